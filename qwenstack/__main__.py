@@ -1,0 +1,3 @@
+from qwenstack.cli.main import main
+
+main()

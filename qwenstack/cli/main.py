@@ -1,0 +1,75 @@
+"""The entry point. Each module in `commands/` is one command, and only the one that runs is imported."""
+
+import importlib
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qwenstack.cli import output
+from qwenstack.errors import QwenstackError
+
+# The order of the help page: the order in which a newcomer meets them.
+_ORDER = (
+    "up down restart status logs list show render init doctor fit diagnose build verify check bench tune report "
+    "prove pull connect chat import lock upgrade service"
+)
+
+
+def command_modules() -> dict[str, str]:
+    """Command name to module name. A trailing underscore keeps `import` and `list` clear of Python's own words."""
+    stems = [path.stem for path in Path(__file__).with_name("commands").glob("[a-z]*.py")]
+    modules = {stem.rstrip("_"): f"qwenstack.cli.commands.{stem}" for stem in sorted(stems)}
+    return {name: modules[name] for name in [*_ORDER.split(), *modules] if name in modules}
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"qwenstack {version('qwenstack')}")
+        raise typer.Exit
+
+
+def _root(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """From a bare NVIDIA machine to a verified, tuned Qwen3.6 endpoint in one command."""
+
+
+def build_app(only: str | None = None) -> typer.Typer:
+    app = typer.Typer(
+        name="qwenstack",
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(_root)
+    modules = command_modules()
+    for name in [only] if only in modules else modules:
+        command = importlib.import_module(modules[name]).command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        build_app(arguments[0] if arguments else None)(arguments, prog_name="qwenstack")
+    except QwenstackError as error:
+        output.findings(error.findings)
+        if "--json" in arguments:
+            output.json({"ok": False, "findings": [finding.to_json() for finding in error.findings]})
+        sys.exit(error.exit_code)
+    except OSError as error:
+        output.findings(QwenstackError(str(error), "Check the path, its permissions and the free disk space.").findings)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # a stdout that failed would fail again at exit
+        sys.exit(1)

@@ -1,0 +1,38 @@
+"""Printing. Data goes to stdout, progress and problems to stderr, and secrets to neither."""
+
+import sys
+from collections.abc import Iterable, Sequence
+
+import typer
+
+from qwenstack.findings import Finding
+from qwenstack.redaction import redact
+
+_COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}
+
+
+def data(text: str, end: str = "\n") -> None:
+    print(text, end=end, flush=True)
+
+
+def json(value: object) -> None:
+    from json import dumps
+
+    data(dumps(value, indent=2))
+
+
+def progress(text: str) -> None:
+    print(redact(text), file=sys.stderr, flush=True)
+
+
+def findings(found: Iterable[Finding], *, to_stdout: bool = False) -> None:
+    for finding in found:
+        label, rest = redact(str(finding)).split(":", 1)
+        typer.echo(typer.style(f"{label}:", fg=_COLOURS[finding.severity], bold=True) + rest, err=not to_stdout)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    cells = [list(header), *([str(cell) for cell in row] for row in rows)]
+    widths = [max(len(row[column]) for row in cells) for column in range(len(header))]
+    for row in cells:
+        data("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

@@ -1,0 +1,181 @@
+"""What a recipe can say. The JSON Schema and the reference page are generated from this."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from qwenstack.recipe.values import (
+    COMMA_LIST,
+    LOWER_CASE,
+    SWITCH,
+    Address,
+    Count,
+    Name,
+    Port,
+    Scalar,
+    Share,
+    Size,
+    Text,
+    Variable,
+    Whole,
+    Word,
+)
+
+RECIPE_VERSION = 1
+
+Switch = Annotated[Literal["on", "off", "auto"], SWITCH]
+FlagValue = bool | Scalar | list[Scalar]
+
+
+def _about(description: str, default: Any = None, engine: str | None = None) -> Any:
+    return Field(default, description=description, json_schema_extra={"x-engine": engine} if engine else None)
+
+
+def _vllm(description: str) -> Any:
+    return _about(description, engine="vllm")
+
+
+def _llamacpp(description: str) -> Any:
+    return _about(description, engine="llamacpp")
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
+
+
+class Mount(Section):
+    source: Name = Field(description="A file or folder on the host. It must exist.")
+    target: Name = Field(description="Its absolute path in the container.", pattern="^/")
+    read_only: bool = _about("Whether the engine is kept from writing there.", True)
+
+
+class Container(Section):
+    gpus: str = Field(
+        "all",
+        pattern=r"^[\w-]+(,[\w-]+)*$",
+        description="`all`, `none`, or GPU numbers or UUIDs such as `0,1`.",
+    )
+    runtime: Name | None = _about("A Docker runtime such as `nvidia`, for hosts that need it named.")
+    ipc: Name | None = _about("`host` shares the host's shared memory.")
+    shm_size: Size | None = _about("Size of /dev/shm when `ipc` is not `host`.")
+    memory: Size | None = _about("Memory limit, such as `100g`.")
+    ulimits: dict[Word, int] = _about("Limits by name; -1 is unlimited.", {})
+    capabilities: Annotated[list[Name], COMMA_LIST] = _about("Added Linux capabilities.", [])
+    devices: Annotated[list[Name], COMMA_LIST] = _about("Host devices, such as /dev/infiniband.", [])
+    mounts: list[Mount] = _about("More bind mounts, each with `source`, `target` and `read_only`.", [])
+    restart: Annotated[Literal["no", "always", "on-failure", "unless-stopped"], LOWER_CASE] = _about(
+        "Docker's restart policy.", "unless-stopped"
+    )
+
+
+class Health(Section):
+    interval: Count = _about("Seconds between Docker's health checks.", 30)
+    timeout: Count = _about("Seconds that one check may take.", 10)
+    retries: Count = _about("Failures in a row before the container is unhealthy.", 30)
+    start_period: Count = _about("Seconds of grace at start. `up` gives up after this long without progress.", 900)
+
+
+class Cluster(Section):
+    nodes: Count = _about("Machines that serve the model together.", 2)
+    head: Address = Field(description="Node 0's address on the link between the machines.")
+    workers: Annotated[list[Address], COMMA_LIST] = Field(description="The other nodes' addresses on that link.")
+    interface: Name = Field(description="The link's network interface.")
+
+
+class Recipe(Section):
+    """What to serve and how. A setting left at None is left to the engine."""
+
+    version: Literal[1] = _about("The recipe format.", RECIPE_VERSION)
+    name: str = Field(
+        pattern=r"^[a-z0-9][a-z0-9_-]{0,62}$", description="The stack's name; by default the file's or the built-in's."
+    )
+    description: Text = _about("One line for `list` and the top of the Compose file.", "")
+
+    engine: Annotated[Literal["vllm", "llamacpp"], LOWER_CASE] = Field(description="The server.")
+    image: str = Field(pattern=r"^[A-Za-z0-9][\w.:/@+-]*$", description="The container image.")
+    engine_version: Word | None = _about(
+        "`0.22.1`, `b9246` or `turboquant`; by default read from the image's tag. It decides how flags are spelt."
+    )
+    build: Word | None = _about("The build target that makes the image. Such an image is never pulled.")
+    build_ref: Name | None = _about("The source commit to build, in place of the target's own pin.")
+
+    model: Name = Field(description="A Hub id (`owner/name`) or a local path.")
+    model_file: Name | None = _llamacpp("The GGUF in the Hub repository: a file name, or a quant such as `Q4_K_M`.")
+    projector: Name | None = _llamacpp("The vision projector: a file in the same repository, or a local path.")
+    revision: Name | None = _about("The Hub revision.")
+    model_context: Count | None = _about("The longest context that the model was trained for.")
+    served_names: Annotated[list[Name], COMMA_LIST] = _about("Names that clients ask for; the first is shown.", [])
+
+    port: Port = _about("The port on the host.", 8000)
+    bind: Address = _about("The host address that the port opens on.", "127.0.0.1")
+    require_api_key: bool | None = _about(
+        "true: never start without `QWENSTACK_API_KEY`. false: never use it. Unset: use it when it is set."
+    )
+
+    context: Count | None = _about("Context length in tokens; `128k` is 131072.")
+    parallel: Count | None = _about("Sequences served at once.")
+    batch_size: Count | None = _about("Prompt tokens per step.")
+    speculative_tokens: Whole | None = _about("Tokens drafted by multi-token prediction; 0 turns it off.")
+    thinking: bool | None = _about("Whether the model reasons before it answers.")
+    sampling: Annotated[Literal["coding", "chat", "non-thinking"] | None, LOWER_CASE] = _about(
+        "Default sampling, from the model card. `non-thinking` also turns thinking off."
+    )
+    chat_template: Name | None = _about("A Jinja file on the host that replaces the model's chat template.")
+
+    memory_share: Share | None = _vllm("The share of GPU memory that vLLM takes.")
+    kv_cache_type: Word | None = _vllm("The KV cache type, such as `fp8` or `auto`.")
+    prefix_caching: bool | None = _vllm("Reuse the cache for prompts that start alike.")
+    language_only: bool | None = _vllm("Leave the vision encoder out.")
+    quantization: Word | None = _vllm("`awq` also sets float16. `auto` lets vLLM detect both.")
+    cluster: Cluster | None = _vllm("Serve from several machines.")
+
+    cache_type_k: Word | None = _llamacpp("The K cache type, such as `f16` or `q8_0`.")
+    cache_type_v: Word | None = _llamacpp("The V cache type; `turbo2` to `turbo4` need the TurboQuant fork.")
+    flash_attention: Switch | None = _llamacpp("Flash attention.")
+    gpu_layers: Whole | None = _llamacpp("Layers on the GPU; 999 is all. It turns llama.cpp's own fitting off.")
+    cpu_experts: Whole | None = _llamacpp("Layers whose experts stay in RAM; 999 is all. It turns fitting off too.")
+    fit_target: Whole | None = _llamacpp("MiB that llama.cpp's own fitting leaves free on each GPU.")
+    tensor_split: Annotated[list[Annotated[float, Field(ge=0, le=1e9)]] | None, COMMA_LIST] = _llamacpp(
+        "Each GPU's share of the layers, in PCI order, such as `10,16`."
+    )
+    main_gpu: Whole | None = _llamacpp("The GPU that holds what is not split.")
+    threads: Count | None = _llamacpp("CPU threads, for prompts and for generation.")
+    ubatch_size: Count | None = _llamacpp("Prompt tokens per GPU pass. Larger is faster and takes more memory.")
+    load_mode: Annotated[Literal["auto", "none", "mmap", "mlock", "mmap+mlock", "dio"] | None, LOWER_CASE] = _llamacpp(
+        "How weights are read. Older builds get `--no-mmap` and `--mlock` instead."
+    )
+    prompt_cache_mib: Whole | None = _llamacpp("RAM for saved prompts; llama.cpp's default is 8192, and 0 is off.")
+
+    flags: dict[Name, FlagValue] = _about(
+        "Any other engine flags, without the dashes: `true` for a bare flag, a list for several values.", {}
+    )
+    env: dict[Variable, Scalar] = _about("Environment variables. Secrets are refused here.", {})
+    pass_env: Annotated[list[Variable], COMMA_LIST] = _about("Variables handed on from your shell, by name.", [])
+    addons: Annotated[list[Annotated[Literal["webui", "monitoring", "proxy"], LOWER_CASE]], COMMA_LIST] = _about(
+        "Services beside the engine; `--with` sets this.", []
+    )
+    addon_images: dict[Word, Name] = _about("Other images for those services, by service name.", {})
+    container: Container = Field(default_factory=Container, description="Docker settings.")
+    health: Health = Field(default_factory=Health, description="Docker's health check.")
+
+    @property
+    def uses_gpu(self) -> bool:
+        return self.container.gpus != "none"
+
+    @property
+    def model_is_local(self) -> bool:
+        return is_local_path(self.model)
+
+    @property
+    def served_name(self) -> str:
+        """The name that clients ask for."""
+        return self.served_names[0] if self.served_names else self.name
+
+    def to_data(self) -> dict[str, Any]:
+        """Plain data that loads back to this recipe."""
+        return {"version": self.version} | self.model_dump(mode="json", exclude_defaults=True)
+
+
+def is_local_path(location: str) -> bool:
+    """Loading makes every local path start this way, and a Hub id never does."""
+    return location.startswith(("/", "~"))

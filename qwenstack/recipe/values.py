@@ -1,0 +1,89 @@
+"""Field types that accept values as people type them."""
+
+import ipaddress
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+
+_GROUPED = re.compile(r"\d{1,3}(?:[,_' \u00a0\u202f]\d{3})+")
+_SUFFIXED = re.compile(r"(\d{1,9}) ?([km])")
+
+
+def parse_count(value: Any) -> Any:
+    """`128k` is 131072; `131,072` and `131_072` are too."""
+    if isinstance(value, bool):
+        raise ValueError("should be a whole number")
+    if not isinstance(value, str):
+        return value
+    text = value.strip().lower()
+    if _GROUPED.fullmatch(text):
+        return int(re.sub(r"\D", "", text))
+    if match := _SUFFIXED.fullmatch(text):
+        return int(match[1]) * (1024 if match[2] == "k" else 1024 * 1024)
+    if re.fullmatch(r"\d{1,3}(?:\.\d{3})+", text):
+        raise ValueError(f"is ambiguous, as the dot may be a decimal point; write {text.replace('.', '')}")
+    return text
+
+
+def _parse_share(value: Any) -> Any:
+    if isinstance(value, str):
+        text = re.sub(r"^0,(?=\d)", "0.", value.strip())
+        return round(float(text[:-1]) / 100, 6) if re.fullmatch(r"\d+(?:\.\d+)? ?%", text) else text
+    return value
+
+
+def _check_share(value: float) -> float:
+    if not 0 < value <= 1:
+        hint = f"; for {value:g} percent write {value / 100:g}" if 2 <= value <= 100 else ""
+        raise ValueError(f"is a share of GPU memory (--gpu-memory-utilization), above 0 and at most 1{hint}")
+    return value
+
+
+def lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _parse_switch(value: Any) -> Any:
+    word = str(value).strip().lower()
+    if word in {"true", "yes", "1", "enabled"}:
+        return "on"
+    return "off" if word in {"false", "no", "0", "disabled"} else word
+
+
+def _parse_list(value: Any) -> Any:
+    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+def _check_text(text: str) -> str:
+    if "\0" in text or any("\ud800" <= character <= "\udfff" for character in text):
+        raise ValueError("holds a NUL or bytes that are not UTF-8, which no command line can carry")
+    return text
+
+
+def _check_address(text: str) -> str:
+    try:
+        return str(ipaddress.ip_address("127.0.0.1" if text.lower() == "localhost" else text.strip("[] ")))
+    except ValueError:
+        raise ValueError("should be an IP address: 127.0.0.1 for this machine only, 0.0.0.0 for all") from None
+
+
+def _or_text(kind: str) -> WithJsonSchema:
+    return WithJsonSchema({"type": [kind, "string"]})
+
+
+Text = Annotated[str, AfterValidator(_check_text)]
+Name = Annotated[Text, Field(min_length=1)]
+Word = Annotated[Name, BeforeValidator(lower)]
+Scalar = Annotated[Text, WithJsonSchema({"type": ["string", "number", "boolean"]})]
+Whole = Annotated[int, Field(ge=0, le=1 << 40), BeforeValidator(parse_count), _or_text("integer")]
+Count = Annotated[int, Field(ge=1, le=1 << 40), BeforeValidator(parse_count), _or_text("integer")]
+Port = Annotated[int, Field(ge=1, le=65535), BeforeValidator(parse_count)]
+Share = Annotated[float, AfterValidator(_check_share), BeforeValidator(_parse_share), _or_text("number")]
+Address = Annotated[str, AfterValidator(_check_address)]
+Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_.]*$")]
+Size = Annotated[str, Field(pattern=r"^\d+(\.\d+)?([kmgt]b?|b)?$"), BeforeValidator(lower)]
+
+LOWER_CASE = BeforeValidator(lower)
+SWITCH = BeforeValidator(_parse_switch)
+COMMA_LIST = BeforeValidator(_parse_list)

@@ -1,0 +1,63 @@
+"""Stored files: written whole or not at all, and always with a format version."""
+
+import json
+import os
+import secrets
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from qwenstack.errors import QwenstackError
+
+
+def write_atomically(path: Path, text: str, mode: int | None = None) -> None:
+    """Replace the file in one step. It keeps its permissions unless `mode` is given, and a link stays a link."""
+    if path.exists() and not path.is_file() and not path.is_dir():
+        path.write_text(text, encoding="utf-8")  # /dev/stdout or a pipe must not be replaced
+        return
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if mode is None and path.exists():
+            mode = path.stat().st_mode & 0o777
+        with draft.open("x", encoding="utf-8", newline="") as file:
+            if mode is not None:
+                draft.chmod(mode)
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise cannot_write(path, error) from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def cannot_write(path: Path, error: OSError) -> QwenstackError:
+    return QwenstackError(
+        f"Cannot write {path}: {error.strerror}.",
+        "Free some disk space there, or check the folder's owner and permissions.",
+        code="cannot-write",
+    )
+
+
+def write_json(path: Path, version: int, content: dict[str, Any]) -> None:
+    write_atomically(path, json.dumps({"version": version} | content, indent=2) + "\n")
+
+
+def read_json(path: Path, newest_version: int) -> dict[str, Any] | None:
+    """What `write_json` stored, or None if there is no such file."""
+    try:
+        content = json.loads(path.read_bytes())
+        is_newer = content["version"] > newest_version
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise QwenstackError(
+            f"{path} cannot be read as a qwenstack file.", "Restore it or move it away.", evidence=str(error)
+        ) from None
+    if is_newer:
+        raise QwenstackError(f"{path} has format {content['version']}, from a newer qwenstack.", "Upgrade qwenstack.")
+    return dict(content)

@@ -1,0 +1,62 @@
+"""Reads text as people save it: with a BOM, as UTF-16, with any line ending."""
+
+import codecs
+import sys
+from pathlib import Path
+
+from qwenstack.errors import InputError
+
+MAX_TEXT_BYTES = 256 * 1024
+
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def sniff_encoding(head: bytes) -> str:
+    for bom, encoding in _BOMS:
+        if head.startswith(bom):
+            return encoding
+    if head[1:4:2] == b"\0\0" and head[0]:
+        return "utf-16-le"
+    if head[0:3:2] == b"\0\0" and head[1:2].strip(b"\0"):
+        return "utf-16-be"
+    return "utf-8"
+
+
+def decode(data: bytes, source: str) -> str:
+    encoding = sniff_encoding(data[:4])
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{source}:{line}: this is not {encoding.upper()} text, and its code page cannot be told from the bytes.",
+            "Save the file as UTF-8.",
+        ) from None
+    if "\0" in text:
+        raise InputError(f"{source} is a binary file, not text.", "Name the text file that you meant.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: str | Path, limit: int = MAX_TEXT_BYTES) -> str:
+    """The file's text, or standard input's for `-`."""
+    source = "standard input" if path == "-" else str(path)
+    try:
+        if path == "-":
+            data = sys.stdin.buffer.read(limit + 1)
+        else:
+            with Path(path).expanduser().open("rb") as file:
+                data = file.read(limit + 1)
+    except (OSError, ValueError, RuntimeError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise InputError(f"Cannot read {source}: {reason}.", "Check the path and its permissions.") from None
+    if len(data) > limit:
+        raise InputError(
+            f"{source} is larger than the limit of {limit // 1024} KiB.", "Check that it is the file you meant."
+        )
+    return decode(data, source)
