@@ -1,0 +1,104 @@
+"""A small real model: SmolLM2-135M-Instruct, converted from its publisher's weights to a Q8_0 GGUF."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from tests.rig.cache import CACHE, making
+from tests.rig.need import Unavailable
+
+_REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
+_FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
+
+
+def small_model() -> Path:
+    model = CACHE / "model" / "SmolLM2-135M-Instruct-Q8_0.gguf"
+    with making("model"):
+        if not model.exists():
+            model.parent.mkdir(exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+                source = Path(scratch)
+                _download(source)
+                _convert(source, source / model.name)
+                (source / model.name).replace(model)
+    return model
+
+
+def _download(folder: Path) -> None:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        for name in _FILES:
+            hf_hub_download(_REPOSITORY, name, local_dir=folder)
+    except Exception as error:  # the Hub client passes on those of whichever HTTP library it uses
+        raise Unavailable(f"{_REPOSITORY} cannot be downloaded: {error}") from None
+
+
+def _convert(source: Path, target: Path) -> None:
+    import gguf
+
+    config, tokenizer, chat = (json.loads((source / name).read_text("utf-8")) for name in _FILES[:3])
+    writer = gguf.GGUFWriter(target, "llama")
+    writer.add_name(_REPOSITORY.partition("/")[2])
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    _describe_shape(writer, config)
+    _describe_tokenizer(writer, config, tokenizer)
+    writer.add_chat_template(chat["chat_template"])
+
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    head_size = config["hidden_size"] // config["num_attention_heads"]
+    for name, weights in _bfloat16_tensors(source / "model.safetensors"):
+        if name.endswith(("q_proj.weight", "k_proj.weight")):
+            # transformers rotates a head's two halves against each other; llama.cpp rotates neighbouring rows.
+            halves = weights.reshape(-1, 2, head_size // 2, weights.shape[1])
+            weights = halves.transpose(0, 2, 1, 3).reshape(weights.shape)
+        kind = gguf.GGMLQuantizationType.Q8_0 if weights.ndim == 2 else gguf.GGMLQuantizationType.F32
+        writer.add_tensor(names.get_name(name, [".weight"]), gguf.quantize(weights, kind), raw_dtype=kind)
+
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def _describe_shape(writer, config: dict) -> None:
+    writer.add_vocab_size(config["vocab_size"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_rope_freq_base(config["rope_theta"])
+
+
+def _describe_tokenizer(writer, config: dict, tokenizer: dict) -> None:
+    from gguf import TokenType
+
+    ids = tokenizer["model"]["vocab"]
+    tokens = sorted(ids, key=ids.get)
+    control = {added["content"] for added in tokenizer["added_tokens"]}
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(tokens)
+    writer.add_token_types([TokenType.CONTROL if token in control else TokenType.NORMAL for token in tokens])
+    writer.add_token_merges(tokenizer["model"]["merges"])
+    writer.add_bos_token_id(config["bos_token_id"])
+    writer.add_eos_token_id(config["eos_token_id"])
+    writer.add_add_bos_token(False)
+
+
+def _bfloat16_tensors(file: Path) -> Iterator[tuple]:
+    """Each tensor of a safetensors file as float32. numpy has no bfloat16, which is the upper half of a float32."""
+    import numpy as np
+
+    with file.open("rb") as stream:
+        index = json.loads(stream.read(int.from_bytes(stream.read(8), "little")))
+        body = stream.read()
+    index.pop("__metadata__", None)
+    for name, entry in index.items():
+        assert entry["dtype"] == "BF16", f"{name} is {entry['dtype']}"
+        upper_halves = np.frombuffer(body[slice(*entry["data_offsets"])], "<u2")
+        yield name, (upper_halves.astype(np.uint32) << 16).view(np.float32).reshape(entry["shape"])
