@@ -16,6 +16,10 @@ def is_secret_name(variable: str) -> bool:
     return _SECRET_NAME.search(variable) is not None
 
 
+def looks_secret(text: str) -> bool:
+    return _SECRET_SHAPE.search(text) is not None
+
+
 def redact(text: str) -> str:
     """Hide the values of this process's secret variables, and anything shaped like a token."""
     values = [os.environ[name] for name in os.environ if is_secret_name(name)]

@@ -27,6 +27,8 @@ class Document:
         self.lines: dict[KeyPath, int] = {}
         self.bare: set[KeyPath] = set()
         """The scalars that were written without quotes."""
+        self.empty: set[KeyPath] = set()
+        """The keys with nothing after them. They read as None, like a written `null`."""
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._values = 0
         self._events = iter(YAML(typ="base", pure=True).parse(text))
@@ -78,7 +80,7 @@ class Document:
         elif event.style:
             value = event.value
         else:
-            self.bare.add(path)
+            (self.bare if event.value else self.empty).add(path)
             value = None if event.value in _NULLS else event.value
         if event.anchor:
             self._anchors[event.anchor] = (value, self._values - before)

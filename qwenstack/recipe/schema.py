@@ -1,8 +1,8 @@
 """What a recipe can say. The JSON Schema and the reference page are generated from this."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from qwenstack.recipe.values import (
     COMMA_LIST,
@@ -22,6 +22,9 @@ from qwenstack.recipe.values import (
 )
 
 RECIPE_VERSION = 1
+
+EngineName = Literal["vllm", "llamacpp"]
+ENGINE_NAMES = get_args(EngineName)
 
 Switch = Annotated[Literal["on", "off", "auto"], SWITCH]
 FlagValue = bool | Scalar | list[Scalar]
@@ -76,10 +79,17 @@ class Health(Section):
 
 
 class Cluster(Section):
-    nodes: Count = _about("Machines that serve the model together.", 2)
-    head: Address = Field(description="Node 0's address on the link between the machines.")
-    workers: Annotated[list[Address], COMMA_LIST] = Field(description="The other nodes' addresses on that link.")
+    addresses: Annotated[list[Address], COMMA_LIST] = Field(
+        min_length=2, description="Each machine's address on the link between them. The first serves HTTP."
+    )
     interface: Name = Field(description="The link's network interface.")
+    node: Whole = _about("Which of the machines this is, from 0; `--node` sets this.", 0)
+
+    @model_validator(mode="after")
+    def _node_exists(self) -> Self:
+        if self.node >= len(self.addresses):
+            raise ValueError(f"has nodes 0 to {len(self.addresses) - 1}, and no node {self.node}")
+        return self
 
 
 class Recipe(Section):
@@ -91,10 +101,11 @@ class Recipe(Section):
     )
     description: Text = _about("One line for `list` and the top of the Compose file.", "")
 
-    engine: Annotated[Literal["vllm", "llamacpp"], LOWER_CASE] = Field(description="The server.")
+    engine: EngineName = Field(description="The server.")
     image: str = Field(pattern=r"^[A-Za-z0-9][\w.:/@+-]*$", description="The container image.")
     engine_version: Word | None = _about(
-        "`0.22.1`, `b9246` or `turboquant`; by default read from the image's tag. It decides how flags are spelt."
+        "`0.22.1`, `b9246` or `turboquant`; by default read from the image's tag. It decides how flags are spelt. "
+        "A trailing `?` marks a guess."
     )
     build: Word | None = _about("The build target that makes the image. Such an image is never pulled.")
     build_ref: Name | None = _about("The source commit to build, in place of the target's own pin.")
@@ -165,6 +176,10 @@ class Recipe(Section):
     @property
     def model_is_local(self) -> bool:
         return is_local_path(self.model)
+
+    @property
+    def thinks(self) -> bool | None:
+        return False if self.thinking is None and self.sampling == "non-thinking" else self.thinking
 
     @property
     def served_name(self) -> str:

@@ -1,0 +1,29 @@
+"""The names and labels by which a stack is known to Docker, whoever started it."""
+
+ENGINE_SERVICE = "engine"
+PROXY_SERVICE = "proxy"
+
+STACK_LABEL = "io.qwenstack.stack"
+ROLE_LABEL = "io.qwenstack.role"
+FORMAT_LABEL = "io.qwenstack.format"
+ENGINE_LABEL = "io.qwenstack.engine"
+MODEL_LABEL = "io.qwenstack.model"
+CONTEXT_LABEL = "io.qwenstack.context"
+PORT_LABEL = "io.qwenstack.port"
+"""The engine's port inside its container."""
+BIND_LABEL = "io.qwenstack.bind"
+"""Set on the host's network only, where no published port tells the address."""
+
+PORT_VARIABLE = "QWENSTACK_PORT"
+BIND_VARIABLE = "QWENSTACK_BIND"
+MODELS_VARIABLE = "QWENSTACK_MODELS"
+CACHE_VARIABLE = "QWENSTACK_CACHE"
+
+
+def project_name(stack: str) -> str:
+    """Also the name of the stack's network."""
+    return f"qwenstack-{stack}"
+
+
+def labels(stack: str, role: str) -> dict[str, str]:
+    return {STACK_LABEL: stack, ROLE_LABEL: role, FORMAT_LABEL: "1"}

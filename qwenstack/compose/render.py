@@ -1,0 +1,28 @@
+"""A recipe's whole Compose file. The same recipe gives the same bytes on every machine."""
+
+from typing import Any
+
+from qwenstack.compose import names
+from qwenstack.compose.document import to_yaml
+from qwenstack.compose.service import engine_service
+from qwenstack.engines import checked, engine_for
+from qwenstack.recipe.schema import Recipe
+from qwenstack.redaction import API_KEY_VARIABLE
+
+
+def render(recipe: Recipe) -> str:
+    """The Compose file's text. Raises InputError for a recipe that is known to fail."""
+    warnings = [finding for finding in checked(recipe) if finding.severity == "warning"]
+    launch = engine_for(recipe).launch(recipe)
+    project = names.project_name(recipe.name)
+    data: dict[str, Any] = {"name": project, "services": {names.ENGINE_SERVICE: engine_service(recipe, launch)}}
+    if not recipe.cluster:
+        data["networks"] = {"default": {"name": project, "labels": names.labels(recipe.name, "network")}}
+    variables = [] if recipe.cluster else [names.PORT_VARIABLE, names.BIND_VARIABLE]
+    header = [
+        f"{recipe.name}: {recipe.description}" if recipe.description else recipe.name,
+        "Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up",
+        f"Optional variables: {', '.join([*variables, names.MODELS_VARIABLE, API_KEY_VARIABLE])}, HF_TOKEN",
+        *(f"Warning: {warning.cause} {warning.fix}" for warning in warnings),
+    ]
+    return to_yaml(data, header)

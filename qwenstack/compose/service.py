@@ -1,0 +1,151 @@
+"""The engine's Compose service."""
+
+from pathlib import PurePosixPath
+from typing import Any
+
+from qwenstack.compose import names
+from qwenstack.compose.document import Noted, literal
+from qwenstack.engines import engine_for
+from qwenstack.engines.base import HUB_CACHE, MODEL_FOLDER, Launch
+from qwenstack.recipe.schema import Mount, Recipe
+from qwenstack.redaction import API_KEY_VARIABLE
+
+
+def log_rotation() -> dict[str, Any]:
+    return {"driver": "json-file", "options": {"max-size": "20m", "max-file": "3"}}
+
+
+def published_port(recipe: Recipe, target: int) -> Noted:
+    """The stack's public port, leading to `target` in a container."""
+    bind = f"[{recipe.bind}]" if ":" in recipe.bind else recipe.bind
+    mapping = f"${{{names.BIND_VARIABLE}:-{bind}}}:${{{names.PORT_VARIABLE}:-{recipe.port}}}:{target}"
+    return Noted([mapping], "Published ports bypass ufw: set an API key before you bind beyond 127.0.0.1.")
+
+
+def api_key(recipe: Recipe) -> str:
+    """The Compose expression for the API key."""
+    if recipe.require_api_key:
+        return f"${{{API_KEY_VARIABLE}:?this stack needs an API key}}"
+    return "" if recipe.require_api_key is False else f"${{{API_KEY_VARIABLE}:-}}"
+
+
+def engine_service(recipe: Recipe, launch: Launch) -> dict[str, Any]:
+    container = recipe.container
+    built_note = f"Built here, never pulled: qwenstack build {recipe.build}"
+    service = {
+        "image": recipe.image,
+        "pull_policy": recipe.build and Noted("never", built_note),
+        "command": [literal(word) for word in launch.argv],
+        "environment": _environment(recipe, launch),
+        **_networking(recipe, launch),
+        "volumes": _volumes(recipe, launch),
+        "deploy": _resources(recipe),
+        "runtime": container.runtime and literal(container.runtime),
+        "devices": [literal(device) for device in container.devices],
+        "ipc": container.ipc and Noted(literal(container.ipc), "The engine's processes talk through shared memory."),
+        "shm_size": container.shm_size and Noted(container.shm_size, "Takes effect only without `ipc: host`."),
+        "ulimits": container.ulimits
+        and Noted(container.ulimits, "memlock lets the engine pin memory; -1 is no limit."),
+        "cap_add": [literal(capability) for capability in container.capabilities],
+        "init": Noted(True, "Passes a stop signal on, even while the model is still loading."),
+        "restart": container.restart,
+        "healthcheck": _healthcheck(recipe, launch),
+        "logging": log_rotation(),
+        "labels": Noted(_labels(recipe, launch), "qwenstack finds the stack by these, whoever started it."),
+    }
+    return {key: value for key, value in service.items() if value}
+
+
+def _environment(recipe: Recipe, launch: Launch) -> dict[str, Any]:
+    environment: dict[str, Any] = {name: literal(value) for name, value in launch.env.items()}
+    if not recipe.model_is_local:
+        environment["HF_TOKEN"] = Noted("${HF_TOKEN:-}", "Only gated and private models need it.")
+        environment.setdefault("HF_ENDPOINT", Noted(None, "null hands a variable on from your shell, if it is set."))
+        environment.setdefault("HF_HUB_OFFLINE", None)
+    if key := api_key(recipe):
+        note = "Compose refuses to start without it." if recipe.require_api_key else "Unset or empty means no key."
+        environment[engine_for(recipe).key_variable] = Noted(key, note)
+    return dict.fromkeys(recipe.pass_env) | environment
+
+
+def _networking(recipe: Recipe, launch: Launch) -> dict[str, Any]:
+    if recipe.cluster:
+        return {"network_mode": Noted("host", "The nodes talk over their own link, unencrypted. Keep it private.")}
+    return {
+        "ports": None if "proxy" in recipe.addons else published_port(recipe, launch.port),
+        "networks": {"default": {"aliases": [recipe.name]}},
+    }
+
+
+def _volumes(recipe: Recipe, launch: Launch) -> list[Any]:
+    volumes: list[Any] = []
+    if not recipe.model_is_local:
+        hub = f"${{{names.MODELS_VARIABLE}:-${{HF_HOME:-${{HOME}}/.cache/huggingface}}}}:{HUB_CACHE}"
+        volumes.append(Noted(hub, "The model is downloaded once, into the standard Hugging Face cache."))
+    for folder, reason in engine_for(recipe).caches.items():
+        volumes.append(Noted(f"${{{names.CACHE_VARIABLE}:-${{HOME}}/.cache}}/{folder}:/root/.cache/{folder}", reason))
+    return volumes + [_bind(mount, is_model(recipe, mount)) for mount in launch.mounts]
+
+
+def is_model(recipe: Recipe, mount: Mount) -> bool:
+    """Whether the model folder variable moves this mount."""
+    return (
+        recipe.model_is_local
+        and mount.target.startswith(f"{MODEL_FOLDER}/")
+        and mount not in recipe.container.mounts
+        and mount.source != recipe.projector
+        # Compose has no way to write these inside a variable's default.
+        and not set(str(PurePosixPath(mount.source).parent)) & set("${}\n")
+    )
+
+
+def _bind(mount: Mount, movable: bool) -> dict[str, Any]:
+    source = literal(mount.source)
+    if source.startswith("~"):
+        source = "${HOME}" + source[1:]
+    if movable:
+        folder, _, name = source.rpartition("/")
+        source = f"${{{names.MODELS_VARIABLE}:-{folder}}}/{name}"
+    return {
+        "type": "bind",
+        "source": source,
+        "target": literal(mount.target),
+        "read_only": mount.read_only,
+        "bind": Noted({"create_host_path": False}, "A missing path is an error, not a new empty folder."),
+    }
+
+
+def _resources(recipe: Recipe) -> dict[str, Any]:
+    resources: dict[str, Any] = {}
+    if recipe.container.memory:
+        resources["limits"] = {"memory": recipe.container.memory}
+    if recipe.uses_gpu:
+        gpus = recipe.container.gpus
+        which = {"count": "all"} if gpus == "all" else {"device_ids": gpus.split(",")}
+        device = {"driver": "nvidia", **which, "capabilities": ["gpu"]}
+        resources["reservations"] = Noted({"devices": [device]}, "Needs the NVIDIA Container Toolkit.")
+    return {"resources": resources} if resources else {}
+
+
+def _healthcheck(recipe: Recipe, launch: Launch) -> Any:
+    if not launch.health:
+        return Noted({"disable": True}, "A worker serves no HTTP.")
+    health = recipe.health
+    return {
+        "test": ["CMD", *launch.health],
+        "interval": f"{health.interval}s",
+        "timeout": f"{health.timeout}s",
+        "retries": health.retries,
+        "start_period": Noted(f"{health.start_period}s", "The first start downloads and loads the model."),
+    }
+
+
+def _labels(recipe: Recipe, launch: Launch) -> dict[str, str]:
+    labels = names.labels(recipe.name, names.ENGINE_SERVICE) | {
+        names.ENGINE_LABEL: recipe.engine,
+        names.MODEL_LABEL: literal(recipe.served_name),
+        names.CONTEXT_LABEL: str(recipe.context or ""),
+        names.PORT_LABEL: str(launch.port) if launch.health else "",
+        names.BIND_LABEL: recipe.bind if recipe.cluster else "",
+    }
+    return {label: value for label, value in labels.items() if value}

@@ -1,0 +1,143 @@
+"""Loads recipes: reads the layers, folds each one's engine flags into fields, merges them and validates."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from qwenstack import yamlio
+from qwenstack.engines import engine_named
+from qwenstack.engines.base import Engine, Fields, image_tag
+from qwenstack.errors import InputError
+from qwenstack.recipe.layers import Layer, data_layer, file_layers, name_from_file, setting_layer, with_parents
+from qwenstack.recipe.locations import family, local_path, model_fields
+from qwenstack.recipe.schema import ENGINE_NAMES, Recipe, is_local_path
+from qwenstack.recipe.validation import validate
+
+# The image that `build: TARGET` gives a recipe which names none, and the engine version in it.
+BUILT_IMAGES = {
+    "turboquant": ("thetom-llama-cpp-turboquant:cuda-server", None),
+    "llamacpp": ("qwenstack/llamacpp:cuda-server", "1.0.0"),
+    "cpu": ("qwenstack/llamacpp:cpu-server", "1.0.0"),
+    "vllm-gb10": ("qwenstack/vllm-gb10:{tag}", None),
+}
+
+
+def load_recipe(
+    source: str | Path, settings: Sequence[str] = (), engine_flags: Sequence[str] = (), *, name: str | None = None
+) -> Recipe:
+    """A built-in recipe or a file, changed by `key=value` settings and then by engine flags."""
+    layers = [*file_layers(source), *map(setting_layer, settings)]
+    if engine_flags:
+        layers.append(data_layer({"flags": _engine_of(layers).read_flags(engine_flags)}, "after --"))
+    if name is not None:
+        layers.append(data_layer({"name": name}, "--name"))
+    return _resolve(layers)
+
+
+def recipe_from_data(data: Mapping[str, Any], source: str) -> Recipe:
+    """The recipe that this plain data describes. It may use `extends`; `source` names it in messages."""
+    name = {"name": name_from_file(str(data.get("extends", "")))}
+    return _resolve(with_parents(data_layer(name | dict(data), source)))
+
+
+def with_changes(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
+    return _resolve([data_layer(changes, "changes")], recipe.to_data())
+
+
+def recipe_text(data: Mapping[str, Any]) -> str:
+    return yamlio.dump({"version": 1} | dict(data))
+
+
+def _engine_of(layers: Sequence[Layer], inherited: str | None = None) -> Engine:
+    layer = next((layer for layer in reversed(layers) if "engine" in layer.data), layers[-1])
+    name = str(layer.data.get("engine", inherited)).lower().replace(".", "").replace("-", "").strip()
+    if name not in ENGINE_NAMES:
+        raise InputError(
+            f"{layer.place(('engine',))}: the recipe names no known engine.",
+            f"Start from a built-in recipe with `extends: NAME`, or set engine to {' or '.join(ENGINE_NAMES)}.",
+        )
+    return engine_named(name)
+
+
+def _resolve(layers: Sequence[Layer], inherited: Fields | None = None) -> Recipe:
+    merged = inherited or {}
+    engine = _engine_of(layers, merged.get("engine"))
+    for layer in layers:
+        try:
+            layer.data = _with_paths(_folded(layer.data, engine), layer.folder)
+        except InputError as error:
+            problem = error.findings[0]
+            raise InputError(f"{layer.place(())}: {problem.cause}", problem.fix, evidence=problem.evidence) from None
+        merged = _merge(merged, _outdated(merged, layer.data, engine) | layer.data)
+    return validate(merged | {"engine": engine.name}, layers)
+
+
+def _folded(data: Fields, engine: Engine) -> Fields:
+    flags = data.get("flags", {})
+    if isinstance(flags, list) and all(isinstance(word, str) for word in flags):
+        flags = engine.read_flags(flags)
+    if not isinstance(flags, dict):
+        return data
+    folded = engine.fold(flags)
+    for field, value in folded.items():
+        if field != "flags" and None not in (value, data.get(field)) and str(value) != str(data[field]):
+            raise InputError(f"{field} is set both by its key and by an engine flag.", "Keep one of the two.")
+    cleared = {flag: None for field, flag in engine.settings.items() if data.get(field) is not None}
+    return folded | data | {"flags": cleared | folded["flags"]}
+
+
+def _with_paths(data: Fields, folder: Path) -> Fields:
+    data = dict(data)
+    if isinstance(data.get("model"), str) and data["model"].strip():
+        data = model_fields(data.pop("model"), folder) | data
+    if isinstance(data.get("chat_template"), str):
+        data["chat_template"] = local_path(data["chat_template"], folder)
+    if isinstance(projector := data.get("projector"), str) and ("/" in projector or (folder / projector).is_file()):
+        data["projector"] = local_path(projector, folder)
+    if isinstance(container := data.get("container"), dict) and isinstance(container.get("mounts"), list):
+        mounts = [
+            mount | {"source": local_path(mount["source"], folder)}
+            if isinstance(mount, dict) and isinstance(mount.get("source"), str)
+            else mount
+            for mount in container["mounts"]
+        ]
+        data["container"] = container | {"mounts": mounts}
+    return data
+
+
+def _outdated(inherited: Fields, layer: Fields, engine: Engine) -> Fields:
+    """Inherited fields that described something which this layer replaces, with what they become."""
+    changes: Fields = {}
+    old_model, old_image = str(inherited.get("model", "")), str(inherited.get("image", ""))
+    if str(layer.get("model", old_model)) != old_model:
+        changes |= {"model_file": None, "revision": None}
+        if not is_local_path(str(inherited.get("projector"))):
+            changes["projector"] = None
+        if family(str(layer["model"])) != family(old_model):
+            changes["model_context"] = None
+    if isinstance(image := layer.get("image"), str):
+        if old_image and image.partition("@")[0] != old_image.partition("@")[0]:
+            # Mirrors and rebuilds lose the version from the name; the one inherited is then the best guess.
+            guess = inherited.get("engine_version") or engine.version_in(old_image)
+            is_telling = engine.version_in(image) or image.startswith(engine.official_image)
+            changes |= {"build": None, "build_ref": None}
+            changes["engine_version"] = f"{str(guess).rstrip('?')}?" if guess and not is_telling else None
+    elif (target := str(layer.get("build")).lower()) in BUILT_IMAGES and target != inherited.get("build"):
+        name, version = BUILT_IMAGES[target]
+        changes |= {"image": name.format(tag=image_tag(old_image)), "engine_version": version, "build_ref": None}
+    if str(layer.get("sampling")).lower() == "non-thinking":
+        changes["thinking"] = None
+    return changes
+
+
+def _merge(base: Fields, layer: Fields) -> Fields:
+    """Mappings merge key by key, None removes a key, and everything else replaces."""
+    merged = dict(base)
+    for key, value in layer.items():
+        if value is None:
+            merged.pop(key, None)
+        elif isinstance(value, dict):
+            merged[key] = _merge(merged[key] if isinstance(merged.get(key), dict) else {}, value)
+        else:
+            merged[key] = value
+    return merged

@@ -1,0 +1,21 @@
+version: 1
+extends: gb10-fp8
+description: DGX Spark, vLLM, 4-bit AWQ weights, leaving memory for other work
+image: vllm/vllm-openai:v0.22.1
+model: cyankiwi/Qwen3.6-35B-A3B-AWQ-4bit
+# Claude Code rejects a name with a slash, hence the second.
+served_names: [cyankiwi/Qwen3.6-35B-A3B-AWQ-4bit, qwen3.6-35b-a3b]
+port: 8000
+memory_share: 0.65
+# If vLLM reports that the checkpoint is compressed-tensors, `auto` drops this flag and --dtype.
+quantization: awq
+language_only: true
+thinking: true
+kv_cache_type: null
+parallel: null
+batch_size: null
+prefix_caching: false
+flags:
+  enforce-eager: true
+  attention-backend: null
+  trust-remote-code: null

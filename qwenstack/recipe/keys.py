@@ -1,0 +1,63 @@
+"""Recipe keys: any letter case, `-` for `_`, and a pointer to the right name for a wrong one."""
+
+import difflib
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from qwenstack.errors import InputError
+from qwenstack.recipe.schema import Cluster, Container, Health, Mount, Recipe, Section
+from qwenstack.yamlio import KeyPath
+
+SECTIONS: dict[str, type[Section]] = {"container": Container, "health": Health, "cluster": Cluster}
+
+# Names from the engines and from Compose that no spelling distance would lead to ours.
+_OTHER_NAMES = {
+    "max_model_len": "context",
+    "ctx_size": "context",
+    "ctx": "context",
+    "host": "bind",
+    "environment": "env",
+    "args": "flags",
+    "command": "flags",
+    "alias": "served_names",
+    "gpu_memory_utilization": "memory_share",
+    "max_num_seqs": "parallel",
+    "n_cpu_moe": "cpu_experts",
+    "ngl": "gpu_layers",
+    "volumes": "container.mounts",
+    "cap_add": "capabilities",
+}
+
+
+def nearest(name: str, valid: Iterable[str]) -> str:
+    matches = difflib.get_close_matches(name[:100].lower(), list(valid), n=1, cutoff=0.5)
+    return f"Did you mean {matches[0]}? " if matches else ""
+
+
+def normalise_keys(
+    data: dict[str, Any], place: Callable[[KeyPath], str], model: type[Section] = Recipe, path: KeyPath = ()
+) -> dict[str, Any]:
+    valid = [*model.model_fields, *(["extends"] if model is Recipe else [])]
+    result: dict[str, Any] = {}
+    for written, value in data.items():
+        key = written.strip().lower().replace("-", "_")
+        if key not in valid:
+            inner = [f"{name}.{key}" for name, section in SECTIONS.items() if key in section.model_fields]
+            known = _OTHER_NAMES.get(key) or (inner[0] if inner and model is Recipe else None)
+            hint = f"Did you mean {known}? " if known else nearest(key, valid)
+            raise InputError(
+                f"{place((*path, written))}: unknown key {'.'.join(map(str, (*path, written)))!r}.",
+                hint + "Engine flags go under `flags:` or after `--`.",
+                code="unknown-key",
+            )
+        if key in result:
+            raise InputError(f"{place((*path, written))}: {key} is set twice, spelt in two ways.", "Keep one of them.")
+        if key in SECTIONS and isinstance(value, dict):
+            value = normalise_keys(value, place, SECTIONS[key], (key,))
+        elif key == "mounts" and isinstance(value, list):
+            value = [
+                normalise_keys(mount, place, Mount, (*path, key, index)) if isinstance(mount, dict) else mount
+                for index, mount in enumerate(value)
+            ]
+        result[key] = value
+    return result

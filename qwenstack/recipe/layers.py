@@ -1,0 +1,157 @@
+"""A recipe is a pile of layers: the files of an `extends` chain, then each `--set`. This reads them."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from qwenstack.errors import InputError
+from qwenstack.recipe.builtins import BUILTIN_FOLDER, builtin_names
+from qwenstack.recipe.keys import SECTIONS, nearest, normalise_keys
+from qwenstack.recipe.schema import RECIPE_VERSION
+from qwenstack.textfile import read_text
+from qwenstack.yamlio import MAX_DEPTH, Document, KeyPath
+
+MAX_EXTENDS = 10
+
+
+@dataclass
+class Layer:
+    data: dict[str, Any]
+    place: Callable[[KeyPath], str]
+    """Where a key was written, for messages."""
+    folder: Path = field(default_factory=Path)
+    """What relative paths start from."""
+
+
+def data_layer(data: Mapping[str, Any], source: str) -> Layer:
+    return Layer(normalise_keys(dict(data), lambda _: source), lambda _: source)
+
+
+def file_layers(source: str | Path) -> list[Layer]:
+    """The built-in recipe or file, after everything that it extends."""
+    first = _read(path := _locate(str(source), Path(), ""))
+    first.data.setdefault("name", name_from_file(path))
+    return with_parents(first, path)
+
+
+def name_from_file(path: str | Path) -> str:
+    return re.sub(r"[^a-z0-9_]+", "-", Path(path).stem.lower())[:63].strip("-_") or "recipe"
+
+
+def with_parents(layer: Layer, path: Path | None = None) -> list[Layer]:
+    layers, paths = [layer], [path.resolve()] if path else []
+    while (parent := layers[0].data.pop("extends", None)) is not None:
+        place = layers[0].place(("extends",))
+        if not isinstance(parent, str):
+            raise InputError(f"{place}: `extends` takes one name or path.", "Write, for example, extends: gb10-fp8")
+        path = _locate(parent, layers[0].folder, f"{place}: ")
+        if path.resolve() in paths:
+            raise InputError(f"{place}: `extends` goes round in a circle, back to {path}.", "Remove one link of it.")
+        if len(layers) > MAX_EXTENDS:
+            raise InputError(f"{place}: over the limit of {MAX_EXTENDS} levels of `extends`.", "Merge some files.")
+        paths.append(path.resolve())
+        layers.insert(0, _read(path))
+        layers[0].data.pop("description", None)
+    return layers
+
+
+def setting_layer(setting: str) -> Layer:
+    """One `--set key=value`. The value is plain text unless it is `null`, or a list or mapping in brackets."""
+    key, equals, text = setting.partition("=")
+    place = f"--set {key.strip()}"
+    if not equals or not key.strip():
+        raise InputError(f"--set takes KEY=VALUE, and got {key!r}.", "Write, for example, --set context=128k")
+    head, _, rest = key.strip().partition(".")
+    is_free_text = bool(rest) and head.lower() in {"flags", "env"}
+    path = [head, rest] if is_free_text else key.strip().split(".", MAX_DEPTH)
+    value: Any = text
+    if text == "null":
+        value = None
+    elif is_free_text:
+        value = {"true": True, "false": False}.get(text, text) if head.lower() == "flags" else text
+    elif not text.strip():
+        raise InputError(f"{place}: the value is empty.", f"Give one, or clear the field with {place}=null")
+    elif text.startswith(("[", "{")) and head.lower() not in {"bind", "description", "model"}:
+        value = Document(text, place).data or ([] if text.startswith("[") else {})
+    for part in reversed(path):
+        value = {part: value}
+    if head.lower() == "extends":
+        raise InputError("--set cannot change `extends`.", "Name that recipe instead.")
+    return data_layer(value, place)
+
+
+def _locate(name: str, folder: Path, place: str) -> Path:
+    if name.strip().lower() in builtin_names():
+        return BUILTIN_FOLDER / f"{name.strip().lower()}.yml"
+    try:
+        path = folder / Path(name).expanduser()
+        if name == "-" or path.exists():
+            return path
+    except (OSError, RuntimeError):
+        pass
+    raise InputError(
+        f"{place}{name!r} is neither a built-in recipe nor a file.",
+        f"{nearest(name, builtin_names())}The built-in recipes are {', '.join(builtin_names())}.",
+    )
+
+
+def _read(path: Path) -> Layer:
+    is_stdin = str(path) == "-"
+    document = Document(read_text("-" if is_stdin else path), "standard input" if is_stdin else str(path))
+    data = document.data
+    if not isinstance(data, dict):
+        raise InputError(f"{document.source} holds no `key: value` lines.", "A recipe can be just `extends: cpu-demo`.")
+    if "services" in data:
+        raise InputError(f"{path} is a Compose file, not a recipe.", f"Convert it: qwenstack import {path}")
+    # Checked first: a newer format's new keys would otherwise be reported as misspelt.
+    if str(data.get("version") or RECIPE_VERSION) not in {str(RECIPE_VERSION), f"{RECIPE_VERSION}.0"}:
+        raise InputError(
+            f"{document.place(('version',))}: this qwenstack reads recipe version {RECIPE_VERSION}, "
+            f"not {data['version']}.",
+            "Upgrade qwenstack. For the engine's version, the key is engine_version.",
+        )
+    data.pop("version", None)
+    _interpret(document)
+    lines = {tuple(str(part).lower().replace("-", "_") for part in key): key for key in document.lines}
+
+    def place(key: KeyPath) -> str:
+        return document.place(lines.get(tuple(str(part).lower().replace("-", "_") for part in key), key))
+
+    return Layer(normalise_keys(data, place), place, path.parent)
+
+
+def _interpret(document: Document) -> None:
+    """Give meaning to what plain text cannot carry: empty values, and the types of flags."""
+    data = document.data
+    for key, value in list(data.items()):
+        section = key.lower()
+        if (key,) in document.empty:
+            if section not in {*SECTIONS, "flags", "env"}:
+                raise InputError(
+                    f"{document.place((key,))}: {key} has no value.", "Give one, or write null to clear it."
+                )
+            del data[key]
+        elif section == "flags" and isinstance(value, dict):
+            data[key] = {name: _flag_value(document, (key, name), item) for name, item in value.items()}
+        elif section == "env" and isinstance(value, dict):
+            data[key] = {name: "" if (key, name) in document.empty else item for name, item in value.items()}
+
+
+def _flag_value(document: Document, path: KeyPath, value: Any) -> Any:
+    if isinstance(value, dict):
+        return json.dumps(_typed(document, path, value), separators=(",", ":"), ensure_ascii=False)
+    typed = _typed(document, path, value)
+    return True if path in document.empty else typed if isinstance(typed, bool) else value
+
+
+def _typed(document: Document, path: KeyPath, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _typed(document, (*path, key), item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_typed(document, (*path, index), item) for index, item in enumerate(value)]
+    if path in document.bare and re.fullmatch(r"true|false|-?(0|[1-9]\d{0,30})(\.\d+)?", str(value).lower()):
+        return json.loads(value.lower())
+    return value

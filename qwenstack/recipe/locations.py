@@ -1,0 +1,42 @@
+"""Tells Hub ids from local paths, and writes each in one way."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from qwenstack.errors import InputError
+
+_HUB = re.compile(
+    r"(?P<site>(?:https?://)?(?:huggingface\.co|hf\.co)/|hf://)?(?P<model>[A-Za-z0-9][\w.-]*/[\w.-]+)"
+    r"(?::(?P<quant>[\w./-]+)|(?(site)/(?:blob|resolve|tree)/(?P<revision>[\w.-]+)(?:/(?P<file>[^?]+))?(?:\?.*)?)|)/?"
+)
+
+
+def local_path(text: str, folder: Path) -> str:
+    """An absolute path, or one from `~` if it lies in the home folder, so that rendered files name nobody's home."""
+    if re.match(r"[A-Za-z]:[\\/]", text):
+        linux = f"/mnt/{text[0].lower()}/" + text[3:].replace("\\", "/")
+        raise InputError(f"{text} is a Windows path.", f"Under WSL2 it is {linux}")
+    if "://" in text:
+        raise InputError(f"{text} is neither a Hub id nor a path.", "Download the file, and give its path.")
+    text = re.sub(r"^\$(HOME|\{HOME\})(?=/|$)", "~", text)
+    # Not resolve(): a link in the Hub cache has the file's name, and its target only a hash.
+    path = Path(os.path.normpath(Path.cwd() / folder / os.path.expanduser(text)))  # noqa: PTH111
+    home = Path.home()
+    return str("~" / path.relative_to(home)) if path.is_relative_to(home) and home != home.parent else str(path)
+
+
+def model_fields(text: str, folder: Path) -> dict[str, Any]:
+    """The fields that a `model` value stands for: `owner/name:Q4_K_M` and a Hub URL also name a file."""
+    hub = _HUB.fullmatch(text.strip())
+    if not hub or (not hub["site"] and (hub["model"].lower().endswith(".gguf") or os.path.exists(folder / text))):  # noqa: PTH110
+        return {"model": local_path(text, folder)}
+    revision = None if hub["revision"] == "main" else hub["revision"]
+    fields = {"model": hub["model"], "model_file": hub["quant"] or hub["file"], "revision": revision}
+    return {field: value for field, value in fields.items() if value}
+
+
+def family(model: str) -> str:
+    """`qwen3.6` for any copy or quant of a Qwen3.6 model that kept its name."""
+    return re.split(r"[-_]", model.rpartition("/")[2].lower())[0]

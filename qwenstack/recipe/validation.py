@@ -1,0 +1,96 @@
+"""Merged layers to a Recipe, or to errors that point at the line that caused them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from qwenstack.errors import InputError
+from qwenstack.findings import Finding
+from qwenstack.recipe.keys import SECTIONS
+from qwenstack.recipe.layers import Layer
+from qwenstack.recipe.schema import Recipe
+from qwenstack.redaction import API_KEY_VARIABLE, is_secret_name, looks_secret
+from qwenstack.yamlio import KeyPath
+
+_MOST_ERRORS = 10
+_ENGINE_KEYS = {"VLLM_API_KEY", "LLAMA_API_KEY"}
+_PLAIN_WORDS = {
+    "int_parsing": "should be a whole number",
+    "int_from_float": "should be a whole number",
+    "float_parsing": "should be a number",
+    "bool_parsing": "should be true or false",
+    "model_type": "should be a mapping of `key: value` lines",
+    "dict_type": "should be a mapping of `key: value` lines",
+    "string_type": "should be a single value",
+}
+
+
+def validate(data: dict[str, Any], layers: Sequence[Layer]) -> Recipe:
+    try:
+        recipe = Recipe.model_validate(data)
+    except ValidationError as error:
+        # A union reports one error per alternative, and the last is the most telling.
+        by_key = {found["loc"][: 2 if found["loc"][0] == "flags" else None]: found for found in error.errors()}
+        findings = [_explain(key, found, layers) for key, found in list(by_key.items())[:_MOST_ERRORS]]
+        raise InputError.from_findings(findings) from None
+    if findings := [*_misplaced(recipe, layers), *_secrets(recipe, layers)]:
+        raise InputError.from_findings(findings)
+    return recipe
+
+
+def _place(path: KeyPath, layers: Sequence[Layer]) -> str:
+    def depth(layer: Layer) -> int:
+        inner = layer.data.get(str(path[0]))
+        return (path[0] in layer.data) + (isinstance(inner, dict) and len(path) > 1 and path[1] in inner)
+
+    return max(reversed(layers), key=depth).place(path)
+
+
+def _explain(path: KeyPath, error: Any, layers: Sequence[Layer]) -> Finding:
+    key = ".".join(map(str, path))
+    place = _place(path, layers)
+    if error["type"] == "missing":
+        return Finding(
+            "error", f"{place}: {key} is missing.", "Add it, or start from a built-in recipe with `extends`."
+        )
+    problem = _PLAIN_WORDS.get(error["type"]) or re.sub(r"^(Value error,|Input|String|List) ", "", error["msg"])
+    section = SECTIONS.get(str(path[0])) if len(path) > 1 else None
+    field = (section or Recipe).model_fields.get(str(path[1 if section else 0]))
+    value = "" if path[0] == "env" or isinstance(error["input"], dict) else f" (got {str(error['input'])[:80]!r})"
+    about = f" {key}: {field.description}" if field else ""
+    return Finding("error", f"{place}: {key} {problem}{value}.", f"Change the value.{about}", code="bad-value")
+
+
+def _misplaced(recipe: Recipe, layers: Sequence[Layer]) -> Iterator[Finding]:
+    for name, field in Recipe.model_fields.items():
+        owner = field.json_schema_extra.get("x-engine") if isinstance(field.json_schema_extra, dict) else None
+        if owner and owner != recipe.engine and getattr(recipe, name) is not None:
+            twins = {"vllm": "kv_cache_type", "llamacpp": "cache_type_k and cache_type_v"}
+            yield Finding(
+                "error",
+                f"{_place((name,), layers)}: {name} is a setting of {owner}, and this recipe runs {recipe.engine}.",
+                f"Use {twins[recipe.engine]}."
+                if "cache_type" in name
+                else "Remove it, or use a recipe of that engine.",
+                code="wrong-engine",
+            )
+
+
+def _secrets(recipe: Recipe, layers: Sequence[Layer]) -> Iterator[Finding]:
+    for name in _ENGINE_KEYS.intersection(recipe.pass_env) | {n for n in recipe.env if is_secret_name(n)}:
+        fix = f"export {API_KEY_VARIABLE}" if name in _ENGINE_KEYS else f"export it and list it: pass_env: [{name}]"
+        place = _place(("env", name) if name in recipe.env else ("pass_env",), layers)
+        yield Finding(
+            "error", f"{place}: {name} is a secret, and recipes hold none.", f"Remove it, then {fix}", code="secret"
+        )
+    for section, values in (("env", recipe.env), ("flags", recipe.flags)):
+        for name, value in values.items():
+            if not is_secret_name(name) and looks_secret(str(value)):
+                yield Finding(
+                    "error",
+                    f"{_place((section, name), layers)}: the value of {name} holds a token or a password.",
+                    "Export it in your shell, and name the variable under pass_env.",
+                    code="secret",
+                )

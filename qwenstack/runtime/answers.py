@@ -1,0 +1,63 @@
+"""Asks a server whether it is ready, and whether it answers."""
+
+import http.client
+import json
+from contextlib import closing
+from typing import Any
+from urllib.parse import urlsplit
+
+from qwenstack.errors import QwenstackError
+from qwenstack.runtime.endpoint import Endpoint
+
+_HEALTH_SECONDS = 5
+_MOST_BYTES = 1 << 20
+
+
+def _request(endpoint: Endpoint, path: str, body: object, timeout: float) -> tuple[int, str]:
+    headers = {"Content-Type": "application/json"}
+    if endpoint.api_key:
+        headers["Authorization"] = f"Bearer {endpoint.api_key}"
+    with closing(http.client.HTTPConnection(urlsplit(endpoint.url).netloc, timeout=timeout)) as connection:
+        connection.request("POST" if body else "GET", path, json.dumps(body) if body else None, headers)
+        response = connection.getresponse()
+        return response.status, response.read(_MOST_BYTES).decode(errors="replace")
+
+
+def is_ready(endpoint: Endpoint) -> bool:
+    try:
+        return _request(endpoint, "/health", None, _HEALTH_SECONDS)[0] == 200
+    except (OSError, http.client.HTTPException):
+        return False
+
+
+def _json(endpoint: Endpoint, path: str, body: object, timeout: float) -> Any:
+    try:
+        status, text = _request(endpoint, path, body, timeout)
+    except (OSError, http.client.HTTPException) as error:
+        raise _no_answer(path, str(error) or type(error).__name__) from None
+    if status != 200:
+        raise _no_answer(path, f"HTTP {status}: {text[:500]}")
+    return json.loads(text)
+
+
+def confirm_answers(endpoint: Endpoint, timeout: float) -> None:
+    """Raises unless the server lists the model and generates something."""
+    path = "/v1/models"
+    try:
+        listed = _json(endpoint, path, None, timeout)["data"]
+        served = [name for model in listed for name in [model["id"], *model.get("aliases", [])]]
+        if endpoint.model.strip() not in served:
+            raise _no_answer(path, f"it lists {served}, without {endpoint.model}")
+        path = "/v1/chat/completions"
+        question = {"model": endpoint.model, "messages": [{"role": "user", "content": "Say hello."}], "max_tokens": 8}
+        reply = _json(endpoint, path, question, timeout)
+        # A thinking model may spend these few tokens on its opening tag alone.
+        if not (reply["choices"][0]["message"].get("content") or reply["usage"]["completion_tokens"]):
+            raise _no_answer(path, "the reply is empty")
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise _no_answer(path, "the reply is not in the OpenAI format") from None
+
+
+def _no_answer(path: str, evidence: str) -> QwenstackError:
+    fix = "Read its log: qwenstack logs, or qwenstack diagnose"
+    return QwenstackError(f"The server is up, but {path} fails.", fix, evidence=evidence, code="no-answer")

@@ -1,0 +1,44 @@
+"""A stack's log."""
+
+import codecs
+from collections.abc import Iterator
+from typing import Literal
+
+from qwenstack.redaction import MASK, redact
+from qwenstack.runtime.daemon import Daemon
+from qwenstack.runtime.stacks import Stack
+
+DIAGNOSED_LINES = 5000
+_LONGEST_LINE = 1 << 20
+
+
+def stream_log(
+    daemon: Daemon, stack: Stack, *, follow: bool = False, tail: int | None = None, since: float = 0
+) -> Iterator[str]:
+    """The engine's log, line by line, with secrets hidden."""
+    lines: int | Literal["all"] = "all" if tail is None else tail
+    chunks = daemon.sdk.api.logs(stack.container_id, stream=True, follow=follow, tail=lines, since=since or None)
+    pending = ""
+    for text in codecs.iterdecode(chunks, "utf-8", errors="replace"):
+        complete, newline, pending = (pending + text).rpartition("\n")
+        if len(pending) > _LONGEST_LINE:
+            complete, pending = complete + newline + pending, ""
+        if complete or newline:
+            yield _hidden(complete, stack) + "\n"
+    if pending:
+        yield _hidden(pending, stack) + "\n"
+
+
+def read_log(daemon: Daemon, stack: Stack, *, since: float = 0) -> str:
+    """The end of the log, with what only Docker knows about the way the engine ended."""
+    text = "".join(stream_log(daemon, stack, tail=DIAGNOSED_LINES, since=since))
+    if stack.start_error:
+        text += stack.start_error + "\n"
+    if stack.oom_killed:
+        text += "container was OOMKilled (exit code 137)\n"
+    return text
+
+
+def _hidden(text: str, stack: Stack) -> str:
+    # The stack's key may be unknown to this shell, and so to redact().
+    return redact(text.replace(stack.api_key, MASK) if stack.api_key and len(stack.api_key) > 5 else text)

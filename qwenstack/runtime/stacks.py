@@ -1,0 +1,194 @@
+"""Stacks as Docker sees them. They are found by label, so one started with plain Compose counts too."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from docker.errors import APIError, NotFound
+
+from qwenstack.compose import names
+from qwenstack.engines import engine_named
+from qwenstack.errors import InputError, QwenstackError
+from qwenstack.recipe.layers import name_from_file
+from qwenstack.runtime.daemon import Daemon
+
+_PROJECT_LABEL = "com.docker.compose.project"
+_STOP_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Stack:
+    name: str
+    engine: str
+    model: str
+    context: int | None
+    image: str
+    image_id: str
+    container_id: str
+    state: str
+    """Docker's word: created, running, restarting, paused, exited or dead."""
+    health: str
+    """Docker's own verdict, which lags by up to one health interval. Empty without a health check."""
+    exit_code: int
+    oom_killed: bool
+    restarts: int
+    started_at: float
+    finished_at: float
+    start_error: str
+    uses_gpu: bool
+    bind: str
+    port: int | None
+    """On the Docker host. None for a node that serves no HTTP."""
+    container_port: int | None
+    on_host_network: bool
+    program: str
+    api_key: str | None = field(repr=False)
+
+    @property
+    def url(self) -> str:
+        """Where the stack answers on the Docker host."""
+        host = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.bind, self.bind)
+        return f"http://{f'[{host}]' if ':' in host else host}:{self.port}" if self.port else ""
+
+    @property
+    def is_running(self) -> bool:
+        return self.state == "running"
+
+
+def containers_of(daemon: Daemon, name: str | None = None) -> list[dict[str, Any]]:
+    label = f"{names.STACK_LABEL}={name}" if name else names.STACK_LABEL
+    return daemon.sdk.api.containers(all=True, filters={"label": label})
+
+
+def list_stacks(daemon: Daemon, name: str | None = None) -> list[Stack]:
+    # An interrupted replacement can leave two engines. The one that runs, or else the newer, is the stack.
+    ordered = sorted(containers_of(daemon, name), key=lambda found: (found["State"] == "running", found["Created"]))
+    ids = {
+        (found["Labels"][names.STACK_LABEL], found["Labels"].get(names.ROLE_LABEL)): found["Id"] for found in ordered
+    }
+    stacks = []
+    for stack, role in sorted(ids, key=str):
+        if role == names.ENGINE_SERVICE:
+            with suppress(NotFound):
+                engine = daemon.sdk.api.inspect_container(ids[stack, role])
+                proxy = ids.get((stack, names.PROXY_SERVICE))
+                stacks.append(_read(engine, daemon.sdk.api.inspect_container(proxy) if proxy else engine))
+    return stacks
+
+
+def get_stack(daemon: Daemon, name: str) -> Stack | None:
+    return next(iter(list_stacks(daemon, name)), None)
+
+
+def find_stack(daemon: Daemon, name: str | None = None) -> Stack:
+    """The stack of that name, or the only one there is."""
+    stacks = {stack.name: stack for stack in list_stacks(daemon)}
+    return stacks[choose_name(name, list(stacks))]
+
+
+def choose_name(name: str | None, existing: list[str]) -> str:
+    if name is None and len(existing) > 1:
+        raise InputError("There are several stacks.", f"Name one of: {', '.join(existing)}.")
+    chosen = stack_name_in(name) if name else next(iter(existing), None)
+    if chosen is None or chosen not in existing:
+        there = f"The stacks are: {', '.join(existing)}." if existing else "Start one with `qwenstack up`."
+        raise QwenstackError(f"There is no stack {name}." if name else "There is no stack.", there, code="no-stack")
+    return chosen
+
+
+def stack_name_in(text: str) -> str:
+    """People name a stack by the recipe file that they started it from, too."""
+    return name_from_file(text) if text.lower().endswith((".yml", ".yaml")) else text.lower()
+
+
+def _read(engine: dict[str, Any], front: dict[str, Any]) -> Stack:
+    labels, state = engine["Config"]["Labels"], engine["State"]
+    env = dict(entry.partition("=")[::2] for entry in engine["Config"]["Env"] or [])
+    container_port = int(labels[names.PORT_LABEL]) if names.PORT_LABEL in labels else None
+    on_host_network = engine["HostConfig"]["NetworkMode"] == "host"
+    published = [binding for bindings in (front["HostConfig"]["PortBindings"] or {}).values() for binding in bindings]
+    if published and published[0]["HostPort"].isdigit():
+        bind, port = published[0]["HostIp"], int(published[0]["HostPort"])
+    else:
+        bind, port = labels.get(names.BIND_LABEL, ""), (container_port or 0) * on_host_network
+    return Stack(
+        name=labels[names.STACK_LABEL],
+        engine=labels[names.ENGINE_LABEL],
+        model=labels[names.MODEL_LABEL],
+        context=int(labels[names.CONTEXT_LABEL]) if names.CONTEXT_LABEL in labels else None,
+        image=engine["Config"]["Image"],
+        image_id=engine["Image"],
+        container_id=engine["Id"],
+        state=state["Status"],
+        health=(state.get("Health") or {}).get("Status", ""),
+        exit_code=state["ExitCode"],
+        oom_killed=state["OOMKilled"],
+        restarts=engine["RestartCount"],
+        started_at=timestamp(state["StartedAt"]),
+        finished_at=timestamp(state["FinishedAt"]),
+        start_error=state["Error"],
+        uses_gpu=bool(engine["HostConfig"].get("DeviceRequests")) or engine["HostConfig"].get("Runtime") == "nvidia",
+        bind=bind,
+        port=port or None,
+        container_port=container_port,
+        on_host_network=on_host_network,
+        program=(engine["Config"]["Entrypoint"] or [engine["Path"]])[0],
+        api_key=env.get(engine_named(labels[names.ENGINE_LABEL]).key_variable) or None,
+    )
+
+
+def timestamp(text: str) -> float:
+    """Seconds since 1970, or 0 for Docker's "never"."""
+    return max(0.0, datetime.fromisoformat(text).timestamp())
+
+
+def refuse_strangers(daemon: Daemon, name: str) -> None:
+    """Compose would adopt, replace or remove anything that carries the project's name, so look first."""
+    project = names.project_name(name)
+    for container in daemon.sdk.api.containers(all=True):
+        labels = container["Labels"] or {}
+        is_in_the_way = labels.get(_PROJECT_LABEL) == project or f"/{project}-engine-1" in (container["Names"] or [])
+        if is_in_the_way and labels.get(names.STACK_LABEL) != name:
+            raise QwenstackError(
+                f"The container {container['Names'][0].lstrip('/')} holds this stack's name, and is not qwenstack's.",
+                "Choose another name with --name, or rename or remove that container yourself.",
+                code="name-conflict",
+            )
+
+
+def stop_stack(daemon: Daemon, name: str) -> None:
+    for container in containers_of(daemon, name):
+        with suppress(NotFound):
+            daemon.sdk.api.stop(container["Id"], timeout=_STOP_SECONDS)
+
+
+def start_stack(daemon: Daemon, name: str) -> None:
+    """Start the existing containers, the engine first."""
+    found = containers_of(daemon, name)
+    for container in sorted(found, key=lambda c: c["Labels"].get(names.ROLE_LABEL) != names.ENGINE_SERVICE):
+        daemon.sdk.api.start(container["Id"])
+
+
+def remove_stack(daemon: Daemon, name: str, *, volumes: bool = False) -> list[str]:
+    """Remove what carries the stack's label. Returns what had to stay, and why."""
+    stop_stack(daemon, name)
+    for container in containers_of(daemon, name):
+        try:
+            daemon.sdk.api.remove_container(container["Id"], v=True, force=True)
+        except APIError as error:
+            if error.status_code not in {404, 409}:  # gone, or going
+                raise
+    ours = {"label": f"{names.STACK_LABEL}={name}"}
+    kept = []
+    for network in daemon.sdk.api.networks(filters=ours):
+        try:
+            daemon.sdk.api.remove_network(network["Id"])
+        except APIError:
+            kept.append(f"The network {network['Name']} stays, because another container is attached to it.")
+    for volume in daemon.sdk.api.volumes(filters=ours)["Volumes"] or []:
+        if volumes:
+            daemon.sdk.api.remove_volume(volume["Name"])
+        else:
+            kept.append(f"The volume {volume['Name']} stays; `qwenstack down {name} --volumes` removes it.")
+    return kept
