@@ -1,0 +1,130 @@
+"""Sends a case's requests and turns the replies into figures."""
+
+import asyncio
+import random
+from collections.abc import Callable
+from statistics import fmean
+
+from qwenstack.bench.client import Client
+from qwenstack.bench.prose import Ruler, no_usage, prompt_tokens, system, user
+from qwenstack.bench.reply import Json, Reply
+from qwenstack.bench.results import Case, Measurement, Percentiles, Speeds, Spread
+from qwenstack.bench.server import growth, identify, read_counters
+from qwenstack.bench.speed.workload import Workload
+from qwenstack.errors import InputError
+
+_TASK = "\n\nWrite a long story about these people."
+
+
+async def run_workload(client: Client, workload: Workload, report: Callable[[str], None]) -> Speeds:
+    context = await identify(client)
+    cases, too_long = workload.cases(context)
+    if not cases:
+        raise InputError(f"No case fits the server's context of {context} tokens.", "Lower --prompt or --generate.")
+    speeds = Speeds(notes=[f"{case.label} was left out: the context is {context}." for case in too_long])
+    for number, case in enumerate(cases, 1):
+        report(f"[{number}/{len(cases)}] {case.label}")
+        measurement = await measure(client, case, workload.repeats)
+        speeds.measurements.append(measurement)
+        if measurement.completion_tokens < case.generate:
+            speeds.notes.append(f"{case.label} stopped after {measurement.completion_tokens} tokens on average.")
+        if measurement.prompt_tokens < 0.9 * (case.depth + case.prompt):
+            speeds.notes.append(f"{case.label}: the server read only {measurement.prompt_tokens} prompt tokens.")
+    return speeds
+
+
+async def measure(client: Client, case: Case, repeats: int) -> Measurement:
+    rng = random.Random()  # unseeded: a prompt of an earlier run may still be in the server's cache
+    ruler = await Ruler.of(client)
+    frame = await prompt_tokens(client, _fresh(rng, []))
+    # A few tokens short rather than over, so that a case as long as the context still fits.
+    text = await ruler.fill(rng, case.depth + case.prompt - frame - 2)
+
+    first = _fresh(rng, text)
+    if case.warm:
+        await _batch(client, [first], 1)
+    else:
+        # Kernels are compiled for each shape on first use. The depth is left out, as it would take minutes.
+        short = text[: len(text) * case.prompt // (case.depth + case.prompt)]
+        await _batch(client, [_fresh(rng, short) for _ in range(case.concurrency)], min(case.generate, 8))
+
+    before = await read_counters(client)
+    batches = [
+        await _batch(
+            client, [first if case.warm else _fresh(rng, text) for _ in range(case.concurrency)], case.generate
+        )
+        for _ in range(repeats)
+    ]
+    return summarise(case, batches, before, await read_counters(client))
+
+
+def _fresh(rng: random.Random, text: list[str]) -> list[Json]:
+    """As long as any other from this text, but different from its first token on, so that no cache can help."""
+    body = rng.sample(text[:-1], len(text[:-1])) + text[-1:]
+    return [system(f"{rng.randrange(10**8, 10**9)} is this reader's number."), user(" ".join(body) + _TASK)]
+
+
+async def _batch(client: Client, prompts: list[list[Json]], tokens: int) -> list[Reply]:
+    requests = [
+        asyncio.create_task(client.chat(messages, max_tokens=tokens, ignore_eos=True, temperature=0))
+        for messages in prompts
+    ]
+    try:
+        replies = await asyncio.gather(*requests)
+    finally:
+        for request in requests:
+            request.cancel()
+        await asyncio.gather(*requests, return_exceptions=True)
+    if not all(reply.prompt_tokens and reply.completion_tokens for reply in replies):
+        raise no_usage(client)
+    return replies
+
+
+def summarise(case: Case, batches: list[list[Reply]], before: dict[str, float], after: dict[str, float]) -> Measurement:
+    """`before` and `after` are the server's counters."""
+    replies = [reply for batch in batches for reply in batch]
+    drafted = growth(before, after, "spec_decode_num_draft_tokens_total") or _total(replies, "draft_n")
+    accepted = growth(before, after, "spec_decode_num_accepted_tokens_total") or _total(replies, "draft_n_accepted")
+    alone = replies if case.concurrency == 1 and not case.warm else []
+    return Measurement(
+        case=case,
+        prompt_speed=Spread.of(_prompt_speed(case, batch) for batch in batches),
+        generation_speed=Spread.of(reply.tokens_per_second for reply in replies),
+        throughput=Spread.of(
+            sum(reply.completion_tokens for reply in batch) / _span(batch, [reply.finished_at for reply in batch])
+            for batch in batches
+        ),
+        server_prompt_speed=Spread.of(_timing(reply, "prompt_per_second") or None for reply in alone),
+        server_generation_speed=Spread.of(_server_generation_speed(reply) for reply in replies),
+        time_to_first_token=Percentiles.of([reply.time_to_first_token for reply in replies]),
+        latency=Percentiles.of([reply.latency for reply in replies]),
+        prompt_tokens=round(fmean(reply.prompt_tokens for reply in replies)),
+        cached_tokens=round(fmean(reply.cached_tokens for reply in replies)),
+        completion_tokens=round(fmean(reply.completion_tokens for reply in replies)),
+        acceptance=accepted / drafted if drafted > 0 else None,
+    )
+
+
+def _prompt_speed(case: Case, batch: list[Reply]) -> float:
+    """A cached token counts only in the warm figure."""
+    tokens = sum(reply.prompt_tokens - (0 if case.warm else reply.cached_tokens) for reply in batch)
+    return tokens / _span(batch, [reply.first_token_at for reply in batch])
+
+
+def _span(batch: list[Reply], ends: list[float]) -> float:
+    return max(ends) - min(reply.sent_at for reply in batch)
+
+
+def _server_generation_speed(reply: Reply) -> float | None:
+    """Older llama.cpp divides all tokens by a time that leaves the first out, so its own rate is not used."""
+    steps, milliseconds = _timing(reply, "predicted_n") - 1, _timing(reply, "predicted_ms")
+    return 1000 * steps / milliseconds if steps > 0 and milliseconds else None
+
+
+def _timing(reply: Reply, key: str) -> float:
+    value = reply.timings.get(key)
+    return value if isinstance(value, int | float) and 1e-6 < value < 1e12 else 0.0
+
+
+def _total(replies: list[Reply], key: str) -> float:
+    return sum(_timing(reply, key) for reply in replies)

@@ -1,0 +1,87 @@
+"""Runs of check, bench and tune: one JSON file each."""
+
+import secrets
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import AwareDatetime, Field, ValidationError
+
+from qwenstack.bench.results import CheckResult, Record, Speeds, Tuning
+from qwenstack.errors import InputError, QwenstackError
+from qwenstack.redaction import redact
+from qwenstack.state.files import read_json, write_json
+from qwenstack.state.paths import state_dir
+
+RUN_VERSION = 1
+
+
+class Subject(Record):
+    """What was measured. A bare URL has no recipe or image, and a host only if it is this machine."""
+
+    name: str
+    model: str = ""
+    recipe: dict[str, Any] | None = None
+    image_id: str | None = None
+    host: dict[str, Any] | None = None
+
+
+class Run(Record):
+    id: str = Field(default_factory=lambda: secrets.token_hex(4), pattern=r"^\w+$")
+    created: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
+    kind: Literal["check", "bench", "native", "tune"]
+    subject: Subject
+    checks: list[CheckResult] = []
+    speeds: Speeds | None = None
+    tuning: Tuning | None = None
+
+    @property
+    def failures(self) -> list[CheckResult]:
+        return [check for check in self.checks if check.status == "fail"]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"version": RUN_VERSION, **_redacted(self.model_dump(mode="json"))}
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _redacted(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_redacted(item) for item in value]
+    return redact(value) if isinstance(value, str) else value
+
+
+def _folder() -> Path:
+    return state_dir() / "runs"
+
+
+def save_run(run: Run) -> None:
+    write_json(_folder() / f"{run.id}.json", RUN_VERSION, run.to_json())
+
+
+def load_runs(report: Callable[[str], None]) -> list[Run]:
+    """Oldest first. A file that cannot be read is reported and left alone; it does not hide the others."""
+    runs = []
+    for path in _folder().glob("*.json"):
+        try:
+            runs.append(Run.model_validate(read_json(path, RUN_VERSION)))
+        except QwenstackError as error:
+            report(f"warning: left out: {error.findings[0].cause}")
+        except ValidationError:
+            report(f"warning: left out: {path} is not a stored run.")
+    return sorted(runs, key=lambda run: run.created)
+
+
+def select_runs(runs: list[Run], selectors: list[str]) -> list[Run]:
+    """Each selector is a run's id or the start of one, a stack's name for all its runs, or `last`."""
+    chosen: dict[str, Run] = {}
+    for selector in selectors:
+        found = runs[-1:] if selector == "last" else [run for run in runs if run.subject.name == selector]
+        if not found:
+            found = [run for run in runs if run.id.startswith(selector.lower())]
+            if len(found) != 1:
+                cause = f"{selector!r} matches {len(found) or 'no'} stored runs."
+                raise InputError(cause, "`qwenstack report` lists their ids.")
+        chosen |= {run.id: run for run in found}
+    return list(chosen.values())
