@@ -1,0 +1,90 @@
+"""Finds the lines of a log that the rulebook knows."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from qwenstack.diagnose.blocks import LONGEST_MESSAGE
+from qwenstack.diagnose.rulebook import Signal, rulebook
+from qwenstack.redaction import MASK, redact
+
+_EVIDENCE_LENGTH = 400
+_LETTERS_ONLY = bytes(byte if chr(byte).isascii() and chr(byte).isalpha() else ord(" ") for byte in range(256))
+_COMPOSE_PREFIX = re.compile(r"([\w.-]{1,100}) +\| ?")
+_PREFIXES = re.compile(
+    r"""(?: \s | [\w.-]{1,100}\ +\|                    # Compose
+          | \d{4}-\d\d-\d\dT[\d:.]+Z                   # docker logs --timestamps
+          | \#\d+\ \d+\.\d+\s                          # BuildKit
+          | \([\w-]+\ pid=\d+\) | \[rank\d+\]:         # vLLM's processes
+          | ERROR\ [\d-]+\ [\d:]+\ \[[\w./]+:\d+\] )*  # vLLM's logger""",
+    re.VERBOSE,
+)
+# In somebody else's log, a secret is known only by what stands before it.
+_LABELLED_SECRET = re.compile(
+    r"""((?:api[-_]?key|hf[-_]token|[?&]token|password|secret)\\?["']?\s?[=:][\s\[\\"']{0,4}"""
+    r"""|(?:--api-key|--hf-token|-hft|bearer)\s["']?)(?!\[?hidden\])[^\s"'\\&\[-][^\s"'\\&]*""",
+    re.IGNORECASE,
+)
+# vLLM can log prompts, and people ask models about errors.
+_QUOTED_PROMPT = re.compile(rb"(?:received request|generated response) .{0,120}(?:prompt|output): ")
+
+
+def _hide_secrets(text: str) -> str:
+    return _LABELLED_SECRET.sub(rf"\1{MASK}", redact(text))
+
+
+@dataclass(frozen=True)
+class Hit:
+    entry: Signal
+    position: int
+    """Grows through the log. Hits on one line share it."""
+    line: str
+    matched: str
+    captured: dict[str, str]
+
+    @property
+    def service(self) -> str:
+        """Who wrote the line, in a Compose log of several containers."""
+        prefix = _COMPOSE_PREFIX.match(self.line)
+        return prefix[1] if prefix else ""
+
+    @property
+    def evidence(self) -> str:
+        line = _hide_secrets(self.line)
+        line = "".join(c if c.isprintable() else " " for c in _PREFIXES.sub("", line, count=1)).strip()
+        if len(line) <= _EVIDENCE_LENGTH:
+            return line
+        start = max(0, line.find(self.matched[:20]) - _EVIDENCE_LENGTH // 4)
+        end = start + _EVIDENCE_LENGTH
+        return ("..." if start else "") + line[start:end] + ("..." if end < len(line) else "")
+
+    def fill(self, template: str) -> str:
+        return template.format_map({name: redact(value) for name, value in self.captured.items()})
+
+
+def _hits_in(block: str, offset: int) -> Iterator[Hit]:
+    folded = block.encode("ascii", "replace").lower()  # one byte for each character, so that offsets carry over
+    # A log repeats few words. Searching those first spares nearly every wording its pass over the block.
+    vocabulary = b" ".join(set(folded.translate(_LETTERS_ONLY).split()))
+    for entry in rulebook():
+        for wording in entry.wordings:
+            if not all(map(vocabulary.__contains__, wording.words)):
+                continue
+            end = 0
+            while match := wording.pattern.search(folded, end):
+                earliest = max(0, match.start() - LONGEST_MESSAGE)
+                start = max(earliest, folded.rfind(b"\n", earliest, match.start()) + 1)
+                end = folded.find(b"\n", match.end(), match.end() + LONGEST_MESSAGE)
+                end = match.end() + LONGEST_MESSAGE if end < 0 else end
+                line = folded[start:end]
+                if not any(phrase.encode() in line for phrase in entry.unless) and not _QUOTED_PROMPT.search(line):
+                    captured = {name: block[slice(*match.span(name))] for name in wording.pattern.groupindex}
+                    yield Hit(entry, offset + start, block[start:end], block[slice(*match.span())], captured)
+
+
+def hits(blocks: Iterable[str]) -> Iterator[Hit]:
+    """In the order of the log, and within a line in the order of the rulebook."""
+    offset = 0
+    for block in blocks:
+        yield from sorted(_hits_in(block, offset), key=lambda hit: hit.position)
+        offset += len(block)

@@ -1,0 +1,63 @@
+"""Every rule against its own samples, and the whole book against logs from the field."""
+
+import json
+import string
+
+import pytest
+
+from qwenstack.diagnose.hits import hits
+from qwenstack.diagnose.rulebook import Rule, rulebook
+from qwenstack.diagnose.scan import diagnose_text
+from qwenstack.findings import errors_in
+
+RULES = [entry for entry in rulebook() if isinstance(entry, Rule)]
+
+
+def _code(entry):
+    return entry.code
+
+
+@pytest.mark.parametrize("rule", RULES, ids=_code)
+def test_each_sample_gets_its_own_rule_first_and_no_other_error(rule):
+    for sample in rule.samples:
+        hit = next((hit for hit in hits([sample]) if hit.entry is rule), None)
+        assert hit, sample
+        first, *others = diagnose_text(sample)
+        assert (first.code, first.severity, first.fix) == (rule.code, rule.severity, hit.fill(rule.fix)), sample
+        assert {finding.code for finding in errors_in(others)} <= {"cpu-fallback"}, sample
+
+
+@pytest.mark.parametrize("entry", rulebook(), ids=_code)
+def test_each_wording_has_a_sample_and_captures_what_the_advice_names(entry):
+    samples = "\n".join(entry.samples).lower().encode()
+    advice = entry.cause + entry.fix if isinstance(entry, Rule) else ""
+    named = {name for _, name, _, _ in string.Formatter().parse(advice) if name}
+    for wording in entry.wordings:
+        assert wording.pattern.search(samples), wording.text
+        assert set(wording.pattern.groupindex) == named, wording.text
+
+
+def test_rules_refer_only_to_codes_that_exist():
+    rules = {rule.code for rule in RULES}
+    signals = {entry.code for entry in rulebook()} - rules
+    assert {code for rule in RULES for code in rule.hides} <= rules
+    assert {code for rule in RULES for code in rule.cleared_by} <= signals
+    assert {rule.severity for rule in RULES} == {"error", "warning", "info"}
+
+
+def test_logs_from_the_field_get_the_right_fix(shared_file):
+    cases = [json.loads(line) for line in shared_file("cases/failures.jsonl").read_text("utf-8").splitlines()]
+    assert cases
+    for case in cases:
+        found = diagnose_text(case["log"])
+        assert any(mention in found[0].fix.lower() for mention in case["fix_mentions"]), case["id"]
+        if case["kind"] == "harmless":
+            assert {finding.severity for finding in found} == {"info"}, case["id"]
+        else:
+            assert (found[0].code, found[0].severity != "info") == (case["kind"], True), case["id"]
+
+
+@pytest.mark.parametrize("name", ["turboquant-healthy.log", "turboquant-help.txt"])
+def test_a_healthy_start_and_a_help_page_get_nothing(shared_file, name):
+    [finding] = diagnose_text(shared_file(f"cases/{name}").read_text("utf-8"))
+    assert (finding.code, finding.evidence) == ("unknown", "")
