@@ -11,7 +11,7 @@ _KEPT = {
     "UV_CACHE_DIR": os.environ.get("UV_CACHE_DIR")
     or str(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "uv"),
 }
-_DROPPED = ("HF_TOKEN", "HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE")
+_DROPPED = ("HF_TOKEN", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE")
 
 
 def move_home(patch: pytest.MonkeyPatch, home: Path) -> None:
@@ -21,4 +21,6 @@ def move_home(patch: pytest.MonkeyPatch, home: Path) -> None:
         patch.setenv(name, value)
     for kind in ("state", "cache", "config"):
         patch.setenv(f"XDG_{kind.upper()}_HOME", str(home / kind))
-    patch.setenv("QWENSTACK_MODELS", str(home / "cache" / "huggingface" / "hub"))
+    # What a stack mounts. QWENSTACK_MODELS would also move a local model file, so it stays unset.
+    patch.setenv("HF_HOME", str(home / "cache" / "huggingface"))
+    patch.setenv("QWENSTACK_CACHE", str(home / "cache"))

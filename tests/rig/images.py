@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from qwenstack.loading import load_recipe
 from tests.rig.cache import making
 from tests.rig.need import Unavailable
 from tests.rig.tools import call
@@ -26,8 +27,7 @@ def base_image() -> str:
 
 def llama_image() -> str:
     """llama.cpp's server for the CPU."""
-    official = "ghcr.io/ggml-org/llama.cpp:server-b9246"
-    return _obtain(official, f"qwenstack-rig/llama:server-b{_LLAMA_BUILD}", _pack_llama)
+    return _obtain(load_recipe("cpu-demo").image, f"qwenstack-rig/llama:server-b{_LLAMA_BUILD}", _pack_llama)
 
 
 def _obtain(official: str, stand_in: str, build: Callable[[str, Path], None]) -> str:
