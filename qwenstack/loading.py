@@ -16,17 +16,22 @@ from qwenstack.recipe.validation import validate
 # The image that `build: TARGET` gives a recipe which names none, and the engine version in it.
 BUILT_IMAGES = {
     "turboquant": ("thetom-llama-cpp-turboquant:cuda-server", None),
-    "llamacpp": ("qwenstack/llamacpp:cuda-server", "1.0.0"),
-    "cpu": ("qwenstack/llamacpp:cpu-server", "1.0.0"),
+    "llamacpp": ("qwenstack/llamacpp:cuda-server", "b12651"),
+    "cpu": ("qwenstack/llamacpp:cpu-server", "b12651"),
     "vllm-gb10": ("qwenstack/vllm-gb10:{tag}", None),
 }
 
 
 def load_recipe(
-    source: str | Path, settings: Sequence[str] = (), engine_flags: Sequence[str] = (), *, name: str | None = None
+    source: str | Path | Mapping[str, Any],
+    settings: Sequence[str] = (),
+    engine_flags: Sequence[str] = (),
+    *,
+    name: str | None = None,
 ) -> Recipe:
-    """A built-in recipe or a file, changed by `key=value` settings and then by engine flags."""
-    layers = [*file_layers(source), *map(setting_layer, settings)]
+    """A built-in recipe, a file or plain data, changed by `key=value` settings and then by engine flags."""
+    layers = _data_layers(source, "recipe") if isinstance(source, Mapping) else file_layers(source)
+    layers += map(setting_layer, settings)
     if engine_flags:
         layers.append(data_layer({"flags": _engine_of(layers).read_flags(engine_flags)}, "after --"))
     if name is not None:
@@ -36,16 +41,19 @@ def load_recipe(
 
 def recipe_from_data(data: Mapping[str, Any], source: str) -> Recipe:
     """The recipe that this plain data describes. It may use `extends`; `source` names it in messages."""
-    name = {"name": name_from_file(str(data.get("extends", "")))}
-    return _resolve(with_parents(data_layer(name | dict(data), source)))
+    return _resolve(_data_layers(data, source))
 
 
-def with_changes(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
-    return _resolve([data_layer(changes, "changes")], recipe.to_data())
+def with_changes(recipe: Recipe, changes: Mapping[str, Any], source: str = "changes") -> Recipe:
+    return _resolve([data_layer(changes, source)], recipe.to_data())
 
 
 def recipe_text(data: Mapping[str, Any]) -> str:
     return yamlio.dump({"version": 1} | dict(data))
+
+
+def _data_layers(data: Mapping[str, Any], source: str) -> list[Layer]:
+    return with_parents(data_layer({"name": name_from_file(str(data.get("extends", "")))} | dict(data), source))
 
 
 def _engine_of(layers: Sequence[Layer], inherited: str | None = None) -> Engine:

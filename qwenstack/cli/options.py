@@ -37,3 +37,7 @@ Settings = Annotated[
 ]
 StackName = Annotated[str | None, typer.Option("--name", help="The stack's name; by default the recipe's.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Addons = Annotated[
+    list[str] | None, typer.Option("--with", metavar="ADDONS", help="Services to add: webui, monitoring, proxy.")
+]
+Node = Annotated[int | None, typer.Option("--node", min=0, help="Which machine of a cluster recipe this is.")]

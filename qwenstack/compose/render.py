@@ -10,14 +10,12 @@ from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import API_KEY_VARIABLE
 
 
-def render(recipe: Recipe) -> str:
-    """The Compose file's text. Raises InputError for a recipe that is known to fail."""
+def render(recipe: Recipe, *, home: str | None = None) -> str:
+    """The Compose file's text. Raises InputError for a recipe that is known to fail.
+
+    `home` is what `~` means on the Docker host, for a host other than the one that runs Compose.
+    """
     warnings = [finding for finding in checked(recipe) if finding.severity == "warning"]
-    launch = engine_for(recipe).launch(recipe)
-    project = names.project_name(recipe.name)
-    data: dict[str, Any] = {"name": project, "services": {names.ENGINE_SERVICE: engine_service(recipe, launch)}}
-    if not recipe.cluster:
-        data["networks"] = {"default": {"name": project, "labels": names.labels(recipe.name, "network")}}
     variables = [] if recipe.cluster else [names.PORT_VARIABLE, names.BIND_VARIABLE]
     header = [
         f"{recipe.name}: {recipe.description}" if recipe.description else recipe.name,
@@ -25,4 +23,21 @@ def render(recipe: Recipe) -> str:
         f"Optional variables: {', '.join([*variables, names.MODELS_VARIABLE, API_KEY_VARIABLE])}, HF_TOKEN",
         *(f"Warning: {warning.cause} {warning.fix}" for warning in warnings),
     ]
-    return to_yaml(data, header)
+    if recipe.engine == "llamacpp" and recipe.revision and not recipe.model_is_local:
+        header.append("llama.cpp cannot download a pinned revision itself: run `qwenstack pull` once first.")
+    return to_yaml(compose_data(recipe, home), header)
+
+
+def compose_data(recipe: Recipe, home: str | None = None) -> dict[str, Any]:
+    launch = engine_for(recipe).launch(recipe)
+    project = names.project_name(recipe.name)
+    data: dict[str, Any] = {"name": project, "services": {names.ENGINE_SERVICE: engine_service(recipe, launch, home)}}
+    if not recipe.cluster:
+        data["networks"] = {"default": {"name": project, "labels": names.labels(recipe.name, "network")}}
+    if recipe.addons:
+        from qwenstack.compose.addons import addon_parts
+
+        parts = addon_parts(recipe, launch.port)
+        data["services"] |= parts.services
+        data |= parts.top_level
+    return data

@@ -29,16 +29,17 @@ def api_key(recipe: Recipe) -> str:
     return "" if recipe.require_api_key is False else f"${{{API_KEY_VARIABLE}:-}}"
 
 
-def engine_service(recipe: Recipe, launch: Launch) -> dict[str, Any]:
+def engine_service(recipe: Recipe, launch: Launch, home: str | None = None) -> dict[str, Any]:
     container = recipe.container
     built_note = f"Built here, never pulled: qwenstack build {recipe.build}"
     service = {
         "image": recipe.image,
         "pull_policy": recipe.build and Noted("never", built_note),
+        "entrypoint": [literal(word) for word in container.entrypoint],
         "command": [literal(word) for word in launch.argv],
         "environment": _environment(recipe, launch),
         **_networking(recipe, launch),
-        "volumes": _volumes(recipe, launch),
+        "volumes": _volumes(recipe, launch, literal(home) if home else "${HOME}"),
         "deploy": _resources(recipe),
         "runtime": container.runtime and literal(container.runtime),
         "devices": [literal(device) for device in container.devices],
@@ -77,14 +78,18 @@ def _networking(recipe: Recipe, launch: Launch) -> dict[str, Any]:
     }
 
 
-def _volumes(recipe: Recipe, launch: Launch) -> list[Any]:
+def _volumes(recipe: Recipe, launch: Launch, home: str) -> list[Any]:
     volumes: list[Any] = []
-    if not recipe.model_is_local:
+    replaced = {mount.target for mount in launch.mounts}
+    if not recipe.model_is_local and HUB_CACHE not in replaced:
         hub = f"${{{names.MODELS_VARIABLE}:-${{HF_HOME:-${{HOME}}/.cache/huggingface}}}}:{HUB_CACHE}"
         volumes.append(Noted(hub, "The model is downloaded once, into the standard Hugging Face cache."))
     for folder, reason in engine_for(recipe).caches.items():
-        volumes.append(Noted(f"${{{names.CACHE_VARIABLE}:-${{HOME}}/.cache}}/{folder}:/root/.cache/{folder}", reason))
-    return volumes + [_bind(mount, is_model(recipe, mount)) for mount in launch.mounts]
+        if f"/root/.cache/{folder}" not in replaced:
+            volumes.append(
+                Noted(f"${{{names.CACHE_VARIABLE}:-${{HOME}}/.cache}}/{folder}:/root/.cache/{folder}", reason)
+            )
+    return volumes + [_bind(mount, home, is_model(recipe, mount)) for mount in launch.mounts]
 
 
 def is_model(recipe: Recipe, mount: Mount) -> bool:
@@ -99,10 +104,10 @@ def is_model(recipe: Recipe, mount: Mount) -> bool:
     )
 
 
-def _bind(mount: Mount, movable: bool) -> dict[str, Any]:
+def _bind(mount: Mount, home: str, movable: bool) -> dict[str, Any]:
     source = literal(mount.source)
     if source.startswith("~"):
-        source = "${HOME}" + source[1:]
+        source = home + source[1:]
     if movable:
         folder, _, name = source.rpartition("/")
         source = f"${{{names.MODELS_VARIABLE}:-{folder}}}/{name}"
@@ -144,7 +149,7 @@ def _labels(recipe: Recipe, launch: Launch) -> dict[str, str]:
     labels = names.labels(recipe.name, names.ENGINE_SERVICE) | {
         names.ENGINE_LABEL: recipe.engine,
         names.MODEL_LABEL: literal(recipe.served_name),
-        names.CONTEXT_LABEL: str(recipe.context or ""),
+        names.CONTEXT_LABEL: str(engine_for(recipe).request_context(recipe) or ""),
         names.PORT_LABEL: str(launch.port) if launch.health else "",
         names.BIND_LABEL: recipe.bind if recipe.cluster else "",
     }

@@ -95,6 +95,10 @@ class Engine(ABC):
             return Version(label.rstrip("?") or self.catalog.versions[-1], self.catalog.versions[-1], certain=False)
         return Version(label.rstrip("?"), snapshot, certain=not label.endswith("?"))
 
+    def request_context(self, recipe: Recipe) -> int | None:
+        """The most tokens that one request can use."""
+        return recipe.context
+
     def fold(self, spelt: Mapping[str, Any]) -> Fields:
         """Recipe fields for some flags. A flag that has a field becomes that field, so neither can hide the other."""
         flags: Flags = {}

@@ -89,6 +89,9 @@ class LlamaCpp(Engine):
             return Version(FORK, FORK, certain=False)
         return version
 
+    def request_context(self, recipe: Recipe) -> int | None:
+        return recipe.context and recipe.context // context_shares(recipe)
+
     def fold_special(self, flags: Flags, fields: Fields) -> None:
         keep_as_flag(flags, fields, "context", "ctx-size", "0")
         keep_as_flag(flags, fields, "gpu_layers", "n-gpu-layers", "auto|-1")
@@ -190,6 +193,13 @@ class LlamaCpp(Engine):
                 "--set speculative_tokens=0",
                 code="mtp-unsupported",
             )
+        if recipe.revision and not recipe.model_is_local and not _is_pinned(recipe):
+            yield Finding(
+                "error",
+                "llama.cpp can hold to a revision only if it is a whole commit hash and model_file is a file name.",
+                "Let `qwenstack lock RECIPE` work both out.",
+                code="revision-unresolved",
+            )
         yield from _risky_pairs(recipe)
 
 
@@ -243,6 +253,10 @@ def _load_mode(old: Flags) -> str:
     return "mmap+mlock" if old.get("mlock") else "mmap" if old.get("mmap") else "auto"
 
 
+def _is_pinned(recipe: Recipe) -> bool:
+    return bool(re.fullmatch(r"[0-9a-f]{40}", recipe.revision or "")) and is_gguf(recipe.model_file or "")
+
+
 def _model_source(recipe: Recipe) -> tuple[Flags, list[Mount]]:
     """The flags that name the model and its projector, and the local files that they need."""
     mounts: list[Mount] = []
@@ -257,7 +271,7 @@ def _model_source(recipe: Recipe) -> tuple[Flags, list[Mount]]:
     flags: Flags
     if recipe.model_is_local:
         flags = {"model": mounted(f"{recipe.model}/{file}" if file and not is_gguf(recipe.model) else recipe.model)}
-    elif recipe.revision and file and is_gguf(file):
+    elif file and _is_pinned(recipe):
         # --hf-repo always follows the main branch, so a pinned file is read from where `pull` put it.
         flags = {"model": f"{snapshot}/{split_parts(file)[0]}"}
     elif file and not is_gguf(file):

@@ -25,8 +25,7 @@ def shared_rules(engine: Engine, recipe: Recipe) -> Iterator[Finding]:
         )
     yield from _flag_rules(engine, recipe)
     yield from _cache_type_rules(engine, recipe)
-    is_divided = engine.name == "llamacpp" and not recipe.flags.get("kv-unified")
-    per_request = (recipe.context or 0) // (recipe.parallel or 1) if is_divided else recipe.context or 0
+    per_request = engine.request_context(recipe) or 0
     if per_request > (recipe.model_context or per_request) and not _CONTEXT_EXTENDERS & {*recipe.flags, *recipe.env}:
         yield Finding(
             "error",
@@ -76,15 +75,15 @@ def _cache_type_rules(engine: Engine, recipe: Recipe) -> Iterator[Finding]:
         )
 
 
-def exposure(recipe: Recipe, bind: str) -> list[Finding]:
-    """What opening the port on `bind` risks, given the key in this environment."""
-    if ipaddress.ip_address(bind).is_loopback:
+def exposure(recipe: Recipe) -> list[Finding]:
+    """What opening the recipe's port risks, given the key in this environment."""
+    if ipaddress.ip_address(recipe.bind).is_loopback:
         return []
     if not (recipe.require_api_key or (recipe.require_api_key is None and os.environ.get(API_KEY_VARIABLE))):
         return [
             Finding(
                 "warning",
-                f"The port is open on {bind} without an API key, and Docker's published ports bypass ufw.",
+                f"The port is open on {recipe.bind} without an API key, and Docker's published ports bypass ufw.",
                 f"Export {API_KEY_VARIABLE} and add --set require_api_key=true, or --set bind=127.0.0.1.",
                 code="open-without-key",
             )

@@ -15,6 +15,7 @@ from qwenstack.textfile import read_text
 from qwenstack.yamlio import MAX_DEPTH, Document, KeyPath
 
 MAX_EXTENDS = 10
+MAX_RECIPE_BYTES = 64 * 1024
 
 
 @dataclass
@@ -100,7 +101,8 @@ def _locate(name: str, folder: Path, place: str) -> Path:
 
 def _read(path: Path) -> Layer:
     is_stdin = str(path) == "-"
-    document = Document(read_text("-" if is_stdin else path), "standard input" if is_stdin else str(path))
+    text = _with_plain_spaces(read_text("-" if is_stdin else path, MAX_RECIPE_BYTES))
+    document = Document(text, "standard input" if is_stdin else str(path))
     data = document.data
     if not isinstance(data, dict):
         raise InputError(f"{document.source} holds no `key: value` lines.", "A recipe can be just `extends: cpu-demo`.")
@@ -121,6 +123,15 @@ def _read(path: Path) -> Layer:
         return document.place(lines.get(tuple(str(part).lower().replace("-", "_") for part in key), key))
 
     return Layer(normalise_keys(data, place), place, path.parent)
+
+
+def _with_plain_spaces(text: str) -> str:
+    """Web pages and editors leave no-break spaces and tabs where YAML needs a space and nobody sees a difference."""
+    lines = []
+    for line in text.split("\n"):
+        line = re.sub(r"^[ \u00a0]+", lambda indent: " " * len(indent[0]), line.rstrip(" \t\u00a0"))
+        lines.append(re.sub(r"^( *[\w.-]+:)[ \t\u00a0]+", r"\1 ", line))
+    return "\n".join(lines)
 
 
 def _interpret(document: Document) -> None:

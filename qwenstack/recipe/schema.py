@@ -58,6 +58,7 @@ class Container(Section):
         pattern=r"^[\w-]+(,[\w-]+)*$",
         description="`all`, `none`, or GPU numbers or UUIDs such as `0,1`.",
     )
+    entrypoint: list[Name] = _about("For an image whose own entrypoint is not the server, such as `[vllm, serve]`.", [])
     runtime: Name | None = _about("A Docker runtime such as `nvidia`, for hosts that need it named.")
     ipc: Name | None = _about("`host` shares the host's shared memory.")
     shm_size: Size | None = _about("Size of /dev/shm when `ipc` is not `host`.")

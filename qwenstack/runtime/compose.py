@@ -1,16 +1,14 @@
 """Runs `docker compose` on a stack's file."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from python_on_whales import DockerClient
 from python_on_whales.exceptions import DockerException
 
 from qwenstack.errors import QwenstackError
-
-
-class ComposeError(QwenstackError):
-    """Compose failed; the evidence holds what it said."""
 
 
 def require_compose() -> None:
@@ -23,13 +21,29 @@ def require_compose() -> None:
         )
 
 
-def compose_up(file: Path, project: str, services: Sequence[str]) -> None:
-    """Create or update these services, and remove those that the file no longer has."""
-    client = DockerClient(
-        compose_files=[file], compose_env_files=[file.with_name(".env")], compose_project_name=project
-    )
+def compose_up(file: Path, project: str, services: Sequence[str], settled: Collection[str]) -> None:
+    """Create or update these services, and remove those that the file no longer has.
+
+    `settled` names the variables that the file and its `.env` decide, whatever this shell says.
+    """
+    env_file = file.with_name(".env")
+    client = DockerClient(compose_files=[file], compose_env_files=[env_file], compose_project_name=project)
     try:
-        client.compose.up(list(services), detach=True, remove_orphans=True, dependencies=False, quiet=True)
+        with _unset(settled):
+            # The stream, unlike quiet mode, keeps what Compose said for the error.
+            list(client.compose.up([*services], detach=True, remove_orphans=True, dependencies=False, stream_logs=True))
     except DockerException as error:
         said = (error.stderr or error.stdout or "").strip()
-        raise ComposeError("Docker could not start the stack.", evidence=said, code="compose-failed") from None
+        raise QwenstackError(
+            "Docker could not start the stack.", "Run `qwenstack doctor`.", evidence=said, code="compose-failed"
+        ) from None
+
+
+@contextmanager
+def _unset(variables: Collection[str]) -> Iterator[None]:
+    """python-on-whales takes no environment of its own."""
+    saved = {name: os.environ.pop(name) for name in variables if name in os.environ}
+    try:
+        yield
+    finally:
+        os.environ.update(saved)

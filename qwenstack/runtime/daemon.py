@@ -78,6 +78,11 @@ def connect() -> Daemon:
     return Daemon(url, sdk)
 
 
+def points_at_remote() -> bool:
+    """Whether `docker` is set to use another machine. No connection is made."""
+    return bool(shutil.which("docker")) and not _current_endpoint()[0].startswith("unix://")
+
+
 def _current_endpoint() -> tuple[str, Any]:
     if not shutil.which("docker"):
         raise QwenstackError(

@@ -61,6 +61,12 @@ def containers_of(daemon: Daemon, name: str | None = None) -> list[dict[str, Any
     return daemon.sdk.api.containers(all=True, filters={"label": label})
 
 
+def stack_names(daemon: Daemon) -> set[str]:
+    """Every stack of which anything is left, be it only a network."""
+    networks = daemon.sdk.api.networks(filters={"label": names.STACK_LABEL})
+    return {found["Labels"][names.STACK_LABEL] for found in [*containers_of(daemon), *networks]}
+
+
 def list_stacks(daemon: Daemon, name: str | None = None) -> list[Stack]:
     # An interrupted replacement can leave two engines. The one that runs, or else the newer, is the stack.
     ordered = sorted(containers_of(daemon, name), key=lambda found: (found["State"] == "running", found["Created"]))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from qwenstack.loading import recipe_from_data
+from qwenstack.recipe.layers import name_from_file
 from qwenstack.recipe.schema import Recipe
 from qwenstack.state.files import read_json, write_atomically, write_json
 from qwenstack.state.paths import state_dir
@@ -22,6 +23,10 @@ class LastGood:
 
 def stack_folder(daemon_key: str, name: str) -> Path:
     return state_dir() / "stacks" / daemon_key / name
+
+
+def stack_lock_key(daemon_key: str, name: str) -> str:
+    return f"stack-{daemon_key}-{name_from_file(name + '.yml')}"
 
 
 def stored_names(daemon_key: str) -> list[str]:

@@ -1,0 +1,15 @@
+from qwenstack.cli import output
+from qwenstack.cli.options import AsJson
+
+
+def command(as_json: AsJson = False) -> None:
+    """List the built-in recipes."""
+    from qwenstack.loading import load_recipe
+    from qwenstack.recipe.builtins import builtin_names
+
+    recipes = [load_recipe(name) for name in builtin_names()]
+    if as_json:
+        fields = {"name", "description", "engine", "image", "model", "context", "port"}
+        output.json({"recipes": [recipe.model_dump(include=fields) for recipe in recipes]})
+    else:
+        output.table(["NAME", "PORT", "FOR"], [[recipe.name, recipe.port, recipe.description] for recipe in recipes])

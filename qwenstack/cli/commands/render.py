@@ -1,0 +1,54 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qwenstack.cli import output
+from qwenstack.cli.options import Addons, EngineFlags, Node, RecipeArgument, Settings, StackName
+
+
+class Format(StrEnum):
+    compose = "compose"
+    kubernetes = "kubernetes"
+
+
+def command(
+    recipe: RecipeArgument,
+    engine_flags: EngineFlags = None,
+    settings: Settings = None,
+    file: Annotated[Path | None, typer.Option("--output", "-o", help="Write here, not to stdout.")] = None,
+    name: StackName = None,
+    addons: Addons = None,
+    node: Node = None,
+    kind: Annotated[Format, typer.Option("--format", case_sensitive=False, help="What to write.")] = Format.compose,
+    replicas: Annotated[int, typer.Option(min=1, help="Pods, with --format kubernetes.")] = 1,
+) -> None:
+    """Write a recipe's Compose file. Needs no Docker."""
+    from qwenstack.compose.render import render
+    from qwenstack.engines import checked
+    from qwenstack.engines.rules import exposure
+    from qwenstack.errors import InputError
+    from qwenstack.findings import Finding
+    from qwenstack.models.local import missing_files, resolve_local
+    from qwenstack.state.files import write_atomically
+    from qwenstack.workflows.inputs import requested_recipe
+
+    if file and file.exists() and Path(recipe).exists() and file.samefile(recipe):
+        raise InputError(f"{file} is the recipe itself.", "Give -o another name, such as compose.yml")
+    loaded = requested_recipe(recipe, settings, engine_flags, output.progress, name=name, addons=addons, node=node)
+    loaded = resolve_local(loaded)
+    warnings = [*checked(loaded), *exposure(loaded)]
+    for path in missing_files(loaded):
+        warnings.append(Finding("warning", f"{path} does not exist here.", "The stack will not start without it."))
+    if kind is Format.kubernetes:
+        from qwenstack.compose.kubernetes import render_kubernetes
+
+        text = render_kubernetes(loaded, replicas)
+    else:
+        text = render(loaded)
+    output.findings(warnings)
+    if file and str(file) != "-":
+        write_atomically(file.expanduser(), text)
+    else:
+        output.data(text, end="")

@@ -1,0 +1,22 @@
+from qwenstack.cli import output
+from qwenstack.cli.options import AsJson, EngineFlags, RecipeArgument, Settings
+
+
+def command(
+    recipe: RecipeArgument, engine_flags: EngineFlags = None, settings: Settings = None, as_json: AsJson = False
+) -> None:
+    """Print a recipe with `extends` and every override resolved."""
+    from qwenstack.engines import engine_for, lint
+    from qwenstack.findings import errors_in
+    from qwenstack.loading import recipe_text
+    from qwenstack.workflows.inputs import requested_recipe
+
+    loaded = requested_recipe(recipe, settings, engine_flags, output.progress)
+    findings = lint(loaded)
+    if as_json:
+        argv = engine_for(loaded).launch(loaded).argv
+        output.json(loaded.model_dump(mode="json") | {"argv": argv, "findings": [f.to_json() for f in findings]})
+    else:
+        output.data(recipe_text(loaded.to_data()), end="")
+    output.findings(findings)
+    raise SystemExit(2 if errors_in(findings) else 0)

@@ -1,0 +1,46 @@
+from typing import Annotated
+
+import typer
+
+from qwenstack.cli import output
+from qwenstack.cli.options import Addons, AsJson, EngineFlags, Node, OptionalRecipe, Settings, StackName
+from qwenstack.cli.stack_output import print_started
+
+
+def command(
+    recipe: OptionalRecipe = None,
+    engine_flags: EngineFlags = None,
+    settings: Settings = None,
+    name: StackName = None,
+    addons: Addons = None,
+    node: Node = None,
+    force: Annotated[bool, typer.Option("--force", help="Start even if the host seems unable to run it.")] = False,
+    adapt: Annotated[bool, typer.Option("--adapt", help="When memory runs out, try ever smaller settings.")] = False,
+    rollback: Annotated[bool, typer.Option(help="When the start fails, bring the last good recipe back.")] = True,
+    as_json: AsJson = False,
+) -> None:
+    """Start a stack, and return once the model has answered.
+
+    Without a RECIPE, one is picked and sized for this host.
+    """
+    from qwenstack.compose.addons import addon_ports
+    from qwenstack.engines import checked
+    from qwenstack.runtime.daemon import connect
+    from qwenstack.workflows.adapt import recipe_for_host, up_adapting
+    from qwenstack.workflows.inputs import requested_recipe
+    from qwenstack.workflows.up import up
+
+    if recipe and recipe.startswith("-") and recipe != "-":  # `up -- -c 4096` names no recipe
+        recipe, engine_flags = None, [recipe, *(engine_flags or [])]
+    source = recipe or recipe_for_host(connect(), name, output.progress)
+    loaded = requested_recipe(source, settings, engine_flags, output.progress, name=name, addons=addons, node=node)
+    checked(loaded)  # a bad recipe is reported even where Docker is missing
+    daemon = connect()
+    try:
+        stack = (up_adapting if adapt else up)(
+            loaded, force=force, rollback=rollback, report=output.progress, daemon=daemon
+        )
+    except KeyboardInterrupt:
+        output.progress("\nInterrupted. `qwenstack status` shows how far it got; `up` goes on and `down` removes it.")
+        raise
+    print_started(stack, daemon, as_json, addon_ports(loaded))

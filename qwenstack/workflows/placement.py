@@ -1,0 +1,83 @@
+"""What a recipe needs from the host before Compose runs: its port, its key, its files and its folders."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from qwenstack.compose import names
+from qwenstack.engines import engine_for
+from qwenstack.errors import InputError
+from qwenstack.loading import with_changes
+from qwenstack.recipe.schema import Recipe
+from qwenstack.redaction import API_KEY_VARIABLE
+from qwenstack.runtime.daemon import Daemon
+from qwenstack.runtime.machine import machine_of
+
+# A daemon reached by plain TCP tells nothing of its users, so caches go to a system folder there.
+_HOME_WITHOUT_A_SHELL = "/var/lib/qwenstack"
+
+
+def with_environment(recipe: Recipe) -> Recipe:
+    """Compose lets these variables win over the file, so the checks and the stored recipe must see them too."""
+    for field, variable in {"port": names.PORT_VARIABLE, "bind": names.BIND_VARIABLE}.items():
+        if os.environ.get(variable) and not recipe.cluster:
+            recipe = with_changes(recipe, {field: os.environ[variable]}, f"the variable {variable}")
+    return recipe
+
+
+def check_api_key(recipe: Recipe, *, had_key: bool) -> None:
+    """Authentication goes off only when the user says so."""
+    if recipe.require_api_key is False:
+        return
+    key = os.environ.get(API_KEY_VARIABLE)
+    fix = f"export {API_KEY_VARIABLE}=YOUR_KEY. To run without a key: --set require_api_key=false"
+    if key is None and (recipe.require_api_key or had_key):
+        reason = "requires an API key" if recipe.require_api_key else "last ran with an API key"
+        raise InputError(f"{recipe.name} {reason}, and {API_KEY_VARIABLE} is not set.", fix, code="key-missing")
+    if key is not None and not key.strip():
+        raise InputError(f"{API_KEY_VARIABLE} is empty, which would turn authentication off.", fix, code="key-empty")
+    # llama.cpp reads the value as a CSV row, and an HTTP header carries neither spaces at its ends nor non-ASCII.
+    if key is not None and not re.fullmatch(r"[!#-+\--~]+", key):
+        raise InputError(
+            f"{API_KEY_VARIABLE} holds a comma, a quote, a space or a character outside ASCII.",
+            f"Use a plain key, such as: export {API_KEY_VARIABLE}=$(openssl rand -hex 24)",
+            code="key-unusable",
+        )
+
+
+def host_home(daemon: Daemon) -> str:
+    """The folder that `~` means on the Docker host."""
+    if daemon.is_local:
+        return str(Path.home())
+    machine = machine_of(daemon)
+    return (machine and machine.run(["printenv", "HOME"]).stdout.strip()) or _HOME_WITHOUT_A_SHELL
+
+
+def check_files(recipe: Recipe, daemon: Daemon, home: str) -> None:
+    """Without a shell on the host this is left to Docker, which the Compose file forbids to create the path."""
+    machine = machine_of(daemon)
+    for mount in engine_for(recipe).launch(recipe).mounts if machine else []:
+        path = home + mount.source[1:] if mount.source.startswith("~") else mount.source
+        if not (
+            os.access(path, os.F_OK)
+            if daemon.is_local
+            else machine and not machine.run(["test", "-e", path]).returncode
+        ):
+            where = "" if daemon.is_local else f" on {daemon.host_name}"
+            raise InputError(
+                f"{path} does not exist{where}.",
+                "Correct the path. A model from the Hub is named as owner/name.",
+                code="model-path-wrong",
+            )
+
+
+def cache_variables(recipe: Recipe, daemon: Daemon, home: str) -> dict[str, str]:
+    """Compose would expand ${HOME} on this machine, whichever host the folders are on."""
+    if not daemon.is_local:
+        return {names.CACHE_VARIABLE: f"{home}/.cache"}
+    for folder in engine_for(recipe).caches:
+        # Left to Docker, these would belong to root.
+        with suppress(OSError):
+            Path(os.environ.get(names.CACHE_VARIABLE) or f"{home}/.cache", folder).mkdir(parents=True, exist_ok=True)
+    return {}

@@ -1,0 +1,64 @@
+"""`status`: what each stack is doing, and what to do about it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from qwenstack.runtime.answers import is_ready
+from qwenstack.runtime.daemon import Daemon, connect
+from qwenstack.runtime.endpoint import open_endpoint
+from qwenstack.runtime.stacks import Stack, choose_name, list_stacks, stack_names
+from qwenstack.state.stacks import stored_names
+
+# 0 after a clean stop; 130, 137 and 143 after the signals that `docker stop` and Ctrl-C send.
+_STOPPED_CODES = {0, 130, 137, 143}
+
+
+@dataclass(frozen=True)
+class Status:
+    name: str
+    state: str
+    """ready, starting, running, unhealthy, crashing, failed, stopped, paused or incomplete."""
+    detail: str
+    stack: Stack | None
+
+    def to_json(self) -> dict[str, Any]:
+        fields = ("url", "model", "engine", "context", "image", "container_id")
+        about = {field: getattr(self.stack, field, None) for field in fields}
+        has_key = bool(self.stack and self.stack.api_key)
+        return {"name": self.name, "state": self.state, "detail": self.detail, **about, "has_api_key": has_key}
+
+
+def status(name: str | None = None, *, daemon: Daemon | None = None) -> list[Status]:
+    """Of the named stack, or of all. The server itself is asked, since Docker's verdict lags."""
+    daemon = daemon or connect()
+    stacks = {stack.name: stack for stack in list_stacks(daemon)}
+    known = sorted({*stack_names(daemon), *stored_names(daemon.key)})
+    chosen = [choose_name(name, known)] if name else known
+    return [Status(each, *_state(daemon, each, stacks.get(each)), stacks.get(each)) for each in chosen]
+
+
+def _state(daemon: Daemon, name: str, stack: Stack | None) -> tuple[str, str]:
+    why = f"qwenstack diagnose {name}"
+    if stack is None:
+        return "incomplete", f"It has no container. `up` starts it; `qwenstack down {name}` clears it."
+    if stack.state == "created":
+        if stack.start_error:
+            return "failed", f"Docker could not start it: {why}"
+        return "incomplete", "Its start was interrupted. `up` finishes it."
+    if stack.state == "paused":
+        return "paused", f"docker unpause {stack.container_id[:12]}"
+    if stack.state == "restarting":
+        return "crashing", f"Restarted {stack.restarts} times: {why}"
+    if not stack.is_running:
+        if stack.oom_killed or stack.exit_code not in _STOPPED_CODES:
+            return "failed", f"{'Out of memory' if stack.oom_killed else f'Exit code {stack.exit_code}'}: {why}"
+        return "stopped", f"qwenstack restart {name}"
+    if not stack.port:
+        return "running", "A worker; node 0 serves the model."
+    with open_endpoint(daemon, stack) as endpoint:
+        if is_ready(endpoint):
+            return "ready", ""
+    if stack.health in {"healthy", "unhealthy"}:
+        return "unhealthy", f"It does not answer: qwenstack restart {name}"
+    restarts = f", after {stack.restarts} restarts" if stack.restarts else ""
+    return "starting", f"Downloading or loading{restarts}: qwenstack logs {name} --follow"

@@ -1,0 +1,97 @@
+"""Regenerates the committed files that follow from the code. A test fails when one is stale."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from qwenstack.compose.render import render
+from qwenstack.loading import load_recipe, with_changes
+from qwenstack.recipe.builtins import builtin_names
+from qwenstack.recipe.keys import SECTIONS
+from qwenstack.recipe.schema import Recipe, Section
+
+ROOT = Path(__file__).parents[1]
+STACK_FILES = {"gb10-fp8": "gb10"}
+
+
+def stack_files() -> dict[str, str]:
+    files = {}
+    for name in builtin_names():
+        recipe = load_recipe(name)
+        if recipe.cluster:
+            for node in range(len(recipe.cluster.addresses)):
+                files[f"stacks/{name}-node{node}.yml"] = render(with_changes(recipe, {"cluster": {"node": node}}))
+        else:
+            files[f"stacks/{STACK_FILES.get(name, name)}.yml"] = render(recipe)
+    return files
+
+
+def editor_schema() -> str:
+    """The schema of a file, which may leave anything to `extends` and take anything away with null."""
+    schema = Recipe.model_json_schema()
+    schema["properties"]["extends"] = {"type": "string", "description": "A built-in recipe's name, or a file."}
+    schema["properties"]["flags"] = {
+        "type": ["object", "array"],
+        "description": Recipe.model_fields["flags"].description,
+    }
+    for section in [schema, *(schema["$defs"][model.__name__] for model in SECTIONS.values())]:
+        section.pop("required", None)
+        section["properties"] = {name: _nullable(field) for name, field in section["properties"].items()}
+    return json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema, indent=2) + "\n"
+
+
+def _nullable(field: dict[str, Any]) -> dict[str, Any]:
+    about = {key: field.pop(key) for key in ("description", "default", "x-engine") if key in field}
+    field.pop("title", None)
+    choices = [choice for choice in field.get("anyOf", [field]) if choice != {"type": "null"}]
+    for choice in list(choices):
+        if choice.get("type") == "array":
+            choices.append({"type": "string"})
+        elif "on" in choice.get("enum", []) or "no" in choice.get("enum", []):
+            choices.append({"type": "boolean"})  # editors that read YAML 1.1 see one there
+        for values in [choice.get("additionalProperties"), *choice.get("patternProperties", {}).values()]:
+            if isinstance(values, dict):
+                kinds = values["type"]
+                values["type"] = [*(kinds if isinstance(kinds, list) else [kinds]), "null"]
+    return about | {"anyOf": [*choices, {"type": "null"}]}
+
+
+def field_table(model: type[Section], prefix: str = "") -> list[str]:
+    rows = []
+    for name, field in model.model_fields.items():
+        if name in SECTIONS:
+            rows += field_table(SECTIONS[name], f"{name}.")
+            continue
+        extra = field.json_schema_extra
+        engine = extra["x-engine"] if isinstance(extra, dict) else "vllm" if prefix == "cluster." else ""
+        default = "" if field.is_required() or field.default in (None, "", [], {}) else f"`{field.default}`"
+        rows.append(f"| `{prefix}{name}` | {engine} | {default} | {field.description} |")
+    return rows
+
+
+def with_tables(page: str, tables: dict[str, list[str]]) -> str:
+    text = (ROOT / page).read_text()
+    for name, rows in tables.items():
+        block = f"<!-- generated: {name} -->\n" + "\n".join(rows) + "\n<!-- end -->"
+        text = re.sub(rf"<!-- generated: {name} -->.*?<!-- end -->", block.replace("\\", r"\\"), text, flags=re.DOTALL)
+    return text
+
+
+def generated_files() -> dict[str, str]:
+    recipes = [load_recipe(name) for name in builtin_names()]
+    tables = {
+        "fields": ["| Key | Only on | Default | Meaning |", "|---|---|---|---|", *field_table(Recipe)],
+        "recipes": ["| Recipe | Port | For |", "|---|---|---|"]
+        + [f"| `{recipe.name}` | {recipe.port} | {recipe.description} |" for recipe in recipes],
+    }
+    return stack_files() | {
+        "recipe.schema.json": editor_schema(),
+        "docs/recipes.md": with_tables("docs/recipes.md", tables),
+    }
+
+
+if __name__ == "__main__":
+    for name, text in generated_files().items():
+        (ROOT / name).parent.mkdir(exist_ok=True)
+        (ROOT / name).write_text(text)

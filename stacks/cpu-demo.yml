@@ -1,0 +1,97 @@
+# cpu-demo: No GPU, llama.cpp, a 0.6B Qwen; for trying the whole path on a laptop
+# Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up
+# Optional variables: QWENSTACK_PORT, QWENSTACK_BIND, QWENSTACK_MODELS, QWENSTACK_API_KEY, HF_TOKEN
+name: qwenstack-cpu-demo
+services:
+  engine:
+    image: ghcr.io/ggml-org/llama.cpp:server-b9282
+    command:
+      - --hf-repo
+      - unsloth/Qwen3-0.6B-GGUF
+      - --hf-file
+      - Qwen3-0.6B-Q8_0.gguf
+      - --no-mmproj
+      - --alias
+      - cpu-demo
+      - --host
+      - "0.0.0.0"
+      - --port
+      - "8080"
+      - --ctx-size
+      - "8192"
+      - --parallel
+      - "1"
+      - --cache-ram
+      - "512"
+      - --reasoning
+      - "off"
+      - --reasoning-budget
+      - "0"
+      - --temp
+      - "0.7"
+      - --top-p
+      - "0.8"
+      - --presence-penalty
+      - "1.5"
+      - --top-k
+      - "20"
+      - --min-p
+      - "0"
+      - --repeat-penalty
+      - "1.0"
+      - --metrics
+    environment:
+      # Only gated and private models need it.
+      HF_TOKEN: "${HF_TOKEN:-}"
+      # null hands a variable on from your shell, if it is set.
+      HF_ENDPOINT: null
+      HF_HUB_OFFLINE: null
+      # Unset or empty means no key.
+      LLAMA_API_KEY: "${QWENSTACK_API_KEY:-}"
+    # Published ports bypass ufw: set an API key before you bind beyond 127.0.0.1.
+    ports:
+      - "${QWENSTACK_BIND:-127.0.0.1}:${QWENSTACK_PORT:-8080}:8080"
+    networks:
+      default:
+        aliases:
+          - cpu-demo
+    volumes:
+      # The model is downloaded once, into the standard Hugging Face cache.
+      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}:/root/.cache/huggingface"
+    # Passes a stop signal on, even while the model is still loading.
+    init: true
+    restart: unless-stopped
+    healthcheck:
+      test:
+        - CMD
+        - curl
+        - -fsS
+        - --noproxy
+        - "*"
+        - http://127.0.0.1:8080/health
+      interval: "5s"
+      timeout: "10s"
+      retries: 30
+      # The first start downloads and loads the model.
+      start_period: "300s"
+    logging:
+      driver: json-file
+      options:
+        max-size: "20m"
+        max-file: "3"
+    # qwenstack finds the stack by these, whoever started it.
+    labels:
+      io.qwenstack.stack: cpu-demo
+      io.qwenstack.role: engine
+      io.qwenstack.format: "1"
+      io.qwenstack.engine: llamacpp
+      io.qwenstack.model: cpu-demo
+      io.qwenstack.context: "8192"
+      io.qwenstack.port: "8080"
+networks:
+  default:
+    name: qwenstack-cpu-demo
+    labels:
+      io.qwenstack.stack: cpu-demo
+      io.qwenstack.role: network
+      io.qwenstack.format: "1"

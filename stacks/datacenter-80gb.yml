@@ -1,0 +1,96 @@
+# datacenter-80gb: One 80 GB x86 card (H100, A100), vLLM, FP8 weights, for many requests at once
+# Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up
+# Optional variables: QWENSTACK_PORT, QWENSTACK_BIND, QWENSTACK_MODELS, QWENSTACK_API_KEY, HF_TOKEN
+name: qwenstack-datacenter-80gb
+services:
+  engine:
+    image: vllm/vllm-openai:v0.28.0
+    command:
+      - Qwen/Qwen3.6-35B-A3B-FP8
+      - --served-model-name
+      - qwen3.6-35b-a3b
+      - --host
+      - "0.0.0.0"
+      - --port
+      - "8000"
+      - --max-model-len
+      - "262144"
+      - --gpu-memory-utilization
+      - "0.9"
+      - --max-num-seqs
+      - "64"
+      - --max-num-batched-tokens
+      - "8192"
+      - --enable-prefix-caching
+      - --enable-auto-tool-choice
+      - --tool-call-parser
+      - qwen3_coder
+      - --reasoning-parser
+      - qwen3
+    environment:
+      VLLM_NO_USAGE_STATS: "1"
+      # Only gated and private models need it.
+      HF_TOKEN: "${HF_TOKEN:-}"
+      # null hands a variable on from your shell, if it is set.
+      HF_ENDPOINT: null
+      HF_HUB_OFFLINE: null
+      # Unset or empty means no key.
+      VLLM_API_KEY: "${QWENSTACK_API_KEY:-}"
+    # Published ports bypass ufw: set an API key before you bind beyond 127.0.0.1.
+    ports:
+      - "${QWENSTACK_BIND:-127.0.0.1}:${QWENSTACK_PORT:-8000}:8000"
+    networks:
+      default:
+        aliases:
+          - datacenter-80gb
+    volumes:
+      # The model is downloaded once, into the standard Hugging Face cache.
+      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}:/root/.cache/huggingface"
+      # Keeps compiled kernels, which saves minutes at each start.
+      - "${QWENSTACK_CACHE:-${HOME}/.cache}/vllm:/root/.cache/vllm"
+    deploy:
+      resources:
+        # Needs the NVIDIA Container Toolkit.
+        reservations:
+          devices:
+            - driver: nvidia
+              count: all
+              capabilities:
+                - gpu
+    # The engine's processes talk through shared memory.
+    ipc: host
+    # Passes a stop signal on, even while the model is still loading.
+    init: true
+    restart: unless-stopped
+    healthcheck:
+      test:
+        - CMD
+        - python3
+        - -c
+        - "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/health', timeout=5)"
+      interval: "30s"
+      timeout: "10s"
+      retries: 30
+      # The first start downloads and loads the model.
+      start_period: "900s"
+    logging:
+      driver: json-file
+      options:
+        max-size: "20m"
+        max-file: "3"
+    # qwenstack finds the stack by these, whoever started it.
+    labels:
+      io.qwenstack.stack: datacenter-80gb
+      io.qwenstack.role: engine
+      io.qwenstack.format: "1"
+      io.qwenstack.engine: vllm
+      io.qwenstack.model: qwen3.6-35b-a3b
+      io.qwenstack.context: "262144"
+      io.qwenstack.port: "8000"
+networks:
+  default:
+    name: qwenstack-datacenter-80gb
+    labels:
+      io.qwenstack.stack: datacenter-80gb
+      io.qwenstack.role: network
+      io.qwenstack.format: "1"

@@ -1,0 +1,131 @@
+# desktop-16gb: One 16 GB card that also drives a desktop, llama.cpp, some experts in RAM
+# Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up
+# Optional variables: QWENSTACK_PORT, QWENSTACK_BIND, QWENSTACK_MODELS, QWENSTACK_API_KEY, HF_TOKEN
+name: qwenstack-desktop-16gb
+services:
+  engine:
+    image: ghcr.io/ggml-org/llama.cpp:server-cuda-b9246
+    command:
+      - --hf-repo
+      - unsloth/Qwen3.6-35B-A3B-GGUF
+      - --hf-file
+      - Qwen3.6-35B-A3B-UD-Q4_K_M.gguf
+      - --no-mmproj
+      - --alias
+      - qwen3.6-35b-a3b
+      - --host
+      - "0.0.0.0"
+      - --port
+      - "8080"
+      - --ctx-size
+      - "128000"
+      - --parallel
+      - "1"
+      - --fit-target
+      - "1536"
+      - --batch-size
+      - "2048"
+      - --ubatch-size
+      - "2048"
+      - --threads
+      - "10"
+      - --flash-attn
+      - "on"
+      - --cache-type-k
+      - q8_0
+      - --cache-type-v
+      - q8_0
+      - --threads-batch
+      - "10"
+      - --reasoning-budget
+      - "-1"
+      - --fit-ctx
+      - "128000"
+      - --no-mmap
+      - --mlock
+      - --temp
+      - "0.6"
+      - --top-p
+      - "0.95"
+      - --presence-penalty
+      - "0"
+      - --top-k
+      - "20"
+      - --min-p
+      - "0"
+      - --repeat-penalty
+      - "1.0"
+      - --fit
+      - "on"
+      - --chat-template-kwargs
+      - '{"preserve_thinking":true}'
+    environment:
+      CUDA_DEVICE_ORDER: PCI_BUS_ID
+      # Only gated and private models need it.
+      HF_TOKEN: "${HF_TOKEN:-}"
+      # null hands a variable on from your shell, if it is set.
+      HF_ENDPOINT: null
+      HF_HUB_OFFLINE: null
+      # Unset or empty means no key.
+      LLAMA_API_KEY: "${QWENSTACK_API_KEY:-}"
+    # Published ports bypass ufw: set an API key before you bind beyond 127.0.0.1.
+    ports:
+      - "${QWENSTACK_BIND:-127.0.0.1}:${QWENSTACK_PORT:-8033}:8080"
+    networks:
+      default:
+        aliases:
+          - desktop-16gb
+    volumes:
+      # The model is downloaded once, into the standard Hugging Face cache.
+      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}:/root/.cache/huggingface"
+    deploy:
+      resources:
+        # Needs the NVIDIA Container Toolkit.
+        reservations:
+          devices:
+            - driver: nvidia
+              count: all
+              capabilities:
+                - gpu
+    # memlock lets the engine pin memory; -1 is no limit.
+    ulimits:
+      memlock: -1
+    cap_add:
+      - IPC_LOCK
+    # Passes a stop signal on, even while the model is still loading.
+    init: true
+    restart: unless-stopped
+    healthcheck:
+      test:
+        - CMD
+        - curl
+        - -fsS
+        - --noproxy
+        - "*"
+        - http://127.0.0.1:8080/health
+      interval: "30s"
+      timeout: "10s"
+      retries: 30
+      # The first start downloads and loads the model.
+      start_period: "900s"
+    logging:
+      driver: json-file
+      options:
+        max-size: "20m"
+        max-file: "3"
+    # qwenstack finds the stack by these, whoever started it.
+    labels:
+      io.qwenstack.stack: desktop-16gb
+      io.qwenstack.role: engine
+      io.qwenstack.format: "1"
+      io.qwenstack.engine: llamacpp
+      io.qwenstack.model: qwen3.6-35b-a3b
+      io.qwenstack.context: "128000"
+      io.qwenstack.port: "8080"
+networks:
+  default:
+    name: qwenstack-desktop-16gb
+    labels:
+      io.qwenstack.stack: desktop-16gb
+      io.qwenstack.role: network
+      io.qwenstack.format: "1"

@@ -1,0 +1,115 @@
+# gb10-pair: Two linked DGX Sparks, vLLM, FP8 weights; one file per node
+# Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up
+# Optional variables: QWENSTACK_MODELS, QWENSTACK_API_KEY, HF_TOKEN
+name: qwenstack-gb10-pair
+services:
+  engine:
+    image: vllm/vllm-openai:v0.28.0
+    command:
+      - Qwen/Qwen3.6-35B-A3B-FP8
+      - --served-model-name
+      - qwen3.6-35b-a3b
+      - --host
+      - "127.0.0.1"
+      - --port
+      - "8888"
+      - --max-model-len
+      - "262144"
+      - --gpu-memory-utilization
+      - "0.7"
+      - --kv-cache-dtype
+      - fp8
+      - --max-num-seqs
+      - "20"
+      - --max-num-batched-tokens
+      - "8192"
+      - --enable-prefix-caching
+      - --tensor-parallel-size
+      - "2"
+      - --nnodes
+      - "2"
+      - --node-rank
+      - "1"
+      - --master-addr
+      - "192.168.100.10"
+      - --headless
+      - --attention-backend
+      - flashinfer
+      - --enable-auto-tool-choice
+      - --tool-call-parser
+      - qwen3_coder
+      - --reasoning-parser
+      - qwen3
+      - --trust-remote-code
+    environment:
+      VLLM_NO_USAGE_STATS: "1"
+      VLLM_HOST_IP: "192.168.100.11"
+      NCCL_SOCKET_IFNAME: enp1s0f1np1
+      GLOO_SOCKET_IFNAME: enp1s0f1np1
+      TP_SOCKET_IFNAME: enp1s0f1np1
+      UCX_NET_DEVICES: enp1s0f1np1
+      NVIDIA_VISIBLE_DEVICES: all
+      CUDA_MANAGED_FORCE_DEVICE_ALLOC: "1"
+      PYTORCH_CUDA_ALLOC_CONF: expandable_segments:True
+      VLLM_MARLIN_USE_ATOMIC_ADD: "1"
+      TRITON_PTXAS_PATH: /usr/local/cuda/bin/ptxas
+      OMP_NUM_THREADS: "4"
+      NCCL_IB_HCA: "rocep1s0f1,roceP2p1s0f1"
+      NCCL_IB_DISABLE: "0"
+      # Only gated and private models need it.
+      HF_TOKEN: "${HF_TOKEN:-}"
+      # null hands a variable on from your shell, if it is set.
+      HF_ENDPOINT: null
+      HF_HUB_OFFLINE: null
+      # Unset or empty means no key.
+      VLLM_API_KEY: "${QWENSTACK_API_KEY:-}"
+    # The nodes talk over their own link, unencrypted. Keep it private.
+    network_mode: host
+    volumes:
+      # The model is downloaded once, into the standard Hugging Face cache.
+      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}:/root/.cache/huggingface"
+      # Keeps compiled kernels, which saves minutes at each start.
+      - "${QWENSTACK_CACHE:-${HOME}/.cache}/vllm:/root/.cache/vllm"
+    deploy:
+      resources:
+        limits:
+          memory: "100g"
+        # Needs the NVIDIA Container Toolkit.
+        reservations:
+          devices:
+            - driver: nvidia
+              count: all
+              capabilities:
+                - gpu
+    devices:
+      - /dev/infiniband
+    # The engine's processes talk through shared memory.
+    ipc: host
+    # Takes effect only without `ipc: host`.
+    shm_size: "64gb"
+    # memlock lets the engine pin memory; -1 is no limit.
+    ulimits:
+      memlock: -1
+      stack: 67108864
+    cap_add:
+      - IPC_LOCK
+    # Passes a stop signal on, even while the model is still loading.
+    init: true
+    restart: unless-stopped
+    # A worker serves no HTTP.
+    healthcheck:
+      disable: true
+    logging:
+      driver: json-file
+      options:
+        max-size: "20m"
+        max-file: "3"
+    # qwenstack finds the stack by these, whoever started it.
+    labels:
+      io.qwenstack.stack: gb10-pair
+      io.qwenstack.role: engine
+      io.qwenstack.format: "1"
+      io.qwenstack.engine: vllm
+      io.qwenstack.model: qwen3.6-35b-a3b
+      io.qwenstack.context: "262144"
+      io.qwenstack.bind: "127.0.0.1"

@@ -1,0 +1,119 @@
+# gb10-fp8: DGX Spark, vLLM, FP8 weights, with multi-token prediction
+# Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up
+# Optional variables: QWENSTACK_PORT, QWENSTACK_BIND, QWENSTACK_MODELS, QWENSTACK_API_KEY, HF_TOKEN
+# Warning: Multi-token prediction with prefix caching is reported to corrupt long tool-calling conversations.
+#   For agents: --set speculative_tokens=0. For one-shot chat: --set prefix_caching=false.
+name: qwenstack-gb10-fp8
+services:
+  engine:
+    image: vllm/vllm-openai:v0.20.0-aarch64-cu130-ubuntu2404
+    command:
+      - Qwen/Qwen3.6-35B-A3B-FP8
+      - --served-model-name
+      - qwen3.6-35b-a3b
+      - --host
+      - "0.0.0.0"
+      - --port
+      - "8000"
+      - --max-model-len
+      - "262144"
+      - --gpu-memory-utilization
+      - "0.7069"
+      - --kv-cache-dtype
+      - fp8
+      - --max-num-seqs
+      - "20"
+      - --max-num-batched-tokens
+      - "32768"
+      - --enable-prefix-caching
+      - --attention-backend
+      - flashinfer
+      - --enable-auto-tool-choice
+      - --tool-call-parser
+      - qwen3_coder
+      - --reasoning-parser
+      - qwen3
+      - --trust-remote-code
+      - --speculative-config
+      - '{"method":"mtp","num_speculative_tokens":2}'
+    environment:
+      VLLM_NO_USAGE_STATS: "1"
+      NVIDIA_VISIBLE_DEVICES: all
+      CUDA_MANAGED_FORCE_DEVICE_ALLOC: "1"
+      PYTORCH_CUDA_ALLOC_CONF: expandable_segments:True
+      VLLM_MARLIN_USE_ATOMIC_ADD: "1"
+      TRITON_PTXAS_PATH: /usr/local/cuda/bin/ptxas
+      OMP_NUM_THREADS: "4"
+      # Only gated and private models need it.
+      HF_TOKEN: "${HF_TOKEN:-}"
+      # null hands a variable on from your shell, if it is set.
+      HF_ENDPOINT: null
+      HF_HUB_OFFLINE: null
+      # Unset or empty means no key.
+      VLLM_API_KEY: "${QWENSTACK_API_KEY:-}"
+    # Published ports bypass ufw: set an API key before you bind beyond 127.0.0.1.
+    ports:
+      - "${QWENSTACK_BIND:-127.0.0.1}:${QWENSTACK_PORT:-8888}:8000"
+    networks:
+      default:
+        aliases:
+          - gb10-fp8
+    volumes:
+      # The model is downloaded once, into the standard Hugging Face cache.
+      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}:/root/.cache/huggingface"
+      # Keeps compiled kernels, which saves minutes at each start.
+      - "${QWENSTACK_CACHE:-${HOME}/.cache}/vllm:/root/.cache/vllm"
+    deploy:
+      resources:
+        limits:
+          memory: "100g"
+        # Needs the NVIDIA Container Toolkit.
+        reservations:
+          devices:
+            - driver: nvidia
+              count: all
+              capabilities:
+                - gpu
+    # The engine's processes talk through shared memory.
+    ipc: host
+    # Takes effect only without `ipc: host`.
+    shm_size: "64gb"
+    # memlock lets the engine pin memory; -1 is no limit.
+    ulimits:
+      memlock: -1
+      stack: 67108864
+    # Passes a stop signal on, even while the model is still loading.
+    init: true
+    restart: unless-stopped
+    healthcheck:
+      test:
+        - CMD
+        - python3
+        - -c
+        - "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/health', timeout=5)"
+      interval: "30s"
+      timeout: "10s"
+      retries: 30
+      # The first start downloads and loads the model.
+      start_period: "900s"
+    logging:
+      driver: json-file
+      options:
+        max-size: "20m"
+        max-file: "3"
+    # qwenstack finds the stack by these, whoever started it.
+    labels:
+      io.qwenstack.stack: gb10-fp8
+      io.qwenstack.role: engine
+      io.qwenstack.format: "1"
+      io.qwenstack.engine: vllm
+      io.qwenstack.model: qwen3.6-35b-a3b
+      io.qwenstack.context: "262144"
+      io.qwenstack.port: "8000"
+networks:
+  default:
+    name: qwenstack-gb10-fp8
+    labels:
+      io.qwenstack.stack: gb10-fp8
+      io.qwenstack.role: network
+      io.qwenstack.format: "1"
