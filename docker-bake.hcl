@@ -56,8 +56,9 @@ function "revision" {
 }
 
 function "labels" {
-  params = [source]
+  params = [name, source]
   result = {
+    "io.qwenstack.target"               = name
     "org.opencontainers.image.source"   = either(SOURCE, source.url)
     "org.opencontainers.image.revision" = revision(source)
   }
@@ -120,7 +121,7 @@ target "turboquant" {
     CUDA_VERSION            = CUDA_VERSION
     UBUNTU_VERSION          = UBUNTU_VERSION
   }
-  labels = labels(fork)
+  labels = labels("turboquant", fork)
   tags   = ["thetom-llama-cpp-turboquant:cuda-server"]
 }
 
@@ -128,7 +129,7 @@ target "turboquant-fallback" {
   inherits = ["_ours-cuda"]
   context  = context(fork)
   args     = version_args(fork)
-  labels   = labels(fork)
+  labels   = labels("turboquant", fork)
   tags     = ["thetom-llama-cpp-turboquant:cuda-server"]
 }
 
@@ -136,7 +137,7 @@ target "llamacpp" {
   inherits = ["_ours-cuda"]
   context  = context(upstream)
   args     = version_args(upstream)
-  labels   = labels(upstream)
+  labels   = labels("llamacpp", upstream)
   tags     = ["qwenstack/llamacpp:cuda-server"]
 }
 
@@ -145,7 +146,7 @@ target "cpu" {
   context  = context(upstream)
   target   = "cpu-server"
   args     = merge(version_args(upstream), { BUILD_IMAGE = either(BUILD_IMAGE, "ubuntu:${UBUNTU_VERSION}") })
-  labels   = labels(upstream)
+  labels   = labels("cpu", upstream)
   tags     = ["qwenstack/llamacpp:cpu-server"]
 }
 
@@ -160,6 +161,8 @@ target "vllm-gb10" {
     "org.opencontainers.image.source"    = "https://github.com/vllm-project/vllm"
     "org.opencontainers.image.base.name" = either(BUILD_IMAGE, "vllm/vllm-openai:${VLLM_TAG}")
     "io.qwenstack.cuda.architectures"    = "121"
+    "io.qwenstack.target"                = "vllm-gb10"
   }
-  tags = ["qwenstack/vllm-gb10:${VLLM_TAG}"]
+  platforms = BUILD_IMAGE == "" ? ["linux/arm64"] : []
+  tags      = ["qwenstack/vllm-gb10:${VLLM_TAG}"]
 }

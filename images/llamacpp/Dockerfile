@@ -19,7 +19,7 @@ COPY . .
 # this machine would load, plus AVX2 and plain x86-64 so that the image runs anywhere. `all` keeps them all.
 # Arm's SME variants need gcc 14.
 ARG CPU_VARIANTS=host
-RUN list=ggml/src/CMakeLists.txt; \
+RUN list=ggml/src/CMakeLists.txt; [ -f $list ] || exit 0; \
     variant='^ *ggml_add_cpu_backend_variant\('; \
     gcc -march=armv9.2-a+sme -E - </dev/null >/dev/null 2>&1 || sed -i -E "/${variant}.* SME\)/d" $list; \
     if [ "$CPU_VARIANTS" = host ]; then \

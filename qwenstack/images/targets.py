@@ -1,11 +1,17 @@
 """What can be built. docker-bake.hcl says the same, and a test compares the two."""
 
+import re
 from dataclasses import dataclass
 
 from qwenstack.errors import InputError
 
 TURBO_TYPES = ("turbo2", "turbo3", "turbo4")
 VLLM_TAG = "v0.20.0-aarch64-cu130-ubuntu2404"
+
+_IMAGE_NAME = re.compile(
+    r"([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9]+(([._/]|__|-+)[a-z0-9]+)*(:\w[\w.-]{0,127})?(@sha256:[0-9a-f]{64})?",
+    re.ASCII,
+)
 
 
 @dataclass(frozen=True)
@@ -60,3 +66,9 @@ def target_named(name: str) -> Target:
         if target.name == name.lower():
             return target
     raise InputError(f"There is no build target {name!r}.", f"Use one of {', '.join(t.name for t in TARGETS)}.")
+
+
+def checked_image_name(name: str) -> str:
+    if len(name) > 400 or not _IMAGE_NAME.fullmatch(name):
+        raise InputError(f"{name[:80]!r} is not an image name.", "Write it like registry.example.com/team/name:tag.")
+    return name

@@ -1,0 +1,40 @@
+from typing import Annotated
+
+import typer
+
+from qwenstack.cli import output
+from qwenstack.cli.options import AsJson, EngineFlags, Settings
+from qwenstack.errors import InputError
+
+
+def command(
+    image: Annotated[str, typer.Argument(metavar="IMAGE", help="An image on the Docker host.")],
+    engine_flags: EngineFlags = None,
+    source: Annotated[
+        str | None, typer.Option("--recipe", metavar="RECIPE", help="Check every flag of this recipe instead.")
+    ] = None,
+    settings: Settings = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check that an image has the turbo cache types, or takes a recipe's flags."""
+    from qwenstack.images.support import cache_types
+    from qwenstack.images.targets import TURBO_TYPES, checked_image_name
+    from qwenstack.loading import load_recipe
+    from qwenstack.runtime.daemon import connect
+    from qwenstack.workflows.verify import verify
+
+    if not source and (settings or engine_flags):
+        raise InputError("Settings and engine flags change a recipe, and none is named.", "Add --recipe RECIPE.")
+    recipe = load_recipe(source, settings or (), engine_flags or ()) if source else None
+    verdict = verify(checked_image_name(image), connect(), recipe)
+    if as_json:
+        findings = [finding.to_json() for finding in verdict.findings]
+        output.json(
+            {"ok": verdict.ok, "image": image, "cache_types": cache_types(verdict.options), "findings": findings}
+        )
+    elif verdict.ok:
+        taken = f"every flag of {recipe.name}" if recipe else f"{', '.join(TURBO_TYPES)} for the K and V caches"
+        output.data(f"{image} takes {taken}.")
+    else:
+        output.findings(verdict.findings, to_stdout=True)
+    raise typer.Exit(0 if verdict.ok else 1)

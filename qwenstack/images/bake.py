@@ -1,0 +1,105 @@
+"""A plan as a Bake definition: what docker-bake.hcl resolves to, with nothing left open."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from qwenstack.images.plan import FORK_DOCKERFILE, Plan
+from qwenstack.images.sources import Source, remote_source
+from qwenstack.images.targets import VLLM_TAG
+from qwenstack.images.toolkit import Toolkit
+
+TARGET_LABEL = "io.qwenstack.target"
+REVISION_LABEL = "org.opencontainers.image.revision"
+_SOURCE_LABEL = "org.opencontainers.image.source"
+_ARCHITECTURES_LABEL = "io.qwenstack.cuda.architectures"
+_CPU_UBUNTU = "24.04"
+
+
+def images_folder() -> Path:
+    """Inside the package when it is installed, and beside it in a checkout."""
+    package = Path(__file__).resolve().parent.parent
+    bundled = package / "_bundled/images"
+    return bundled if bundled.is_dir() else package.parent / "images"
+
+
+def bake_json(plan: Plan, source: Source | None = None) -> str:
+    """Without a fetched source, the definition names one that Buildx can fetch."""
+    request, name = plan.request, plan.request.target.name
+    if repository := request.target.repository:
+        local = Source(str(request.source), str(request.source)) if request.source else None
+        target = _llamacpp_target(plan, source or local or remote_source(repository, request.ref))
+    else:
+        target = _vllm_target(plan)
+    target["labels"][TARGET_LABEL] = name
+    target["tags"] = [plan.tag]
+    if request.platform:
+        target["platforms"] = [request.platform]
+    text = json.dumps({"group": {"default": {"targets": [name]}}, "target": {name: target}}, indent=2)
+    # Bake reads every string as a template, in JSON too.
+    return re.sub(r"([$%])\{", r"\1\1{", text)
+
+
+def _llamacpp_target(plan: Plan, source: Source) -> dict[str, Any]:
+    labels = {_SOURCE_LABEL: source.origin, REVISION_LABEL: source.revision}
+    if toolkit := plan.toolkit:
+        labels[_ARCHITECTURES_LABEL] = ",".join(map(str, toolkit.architectures))
+        labels["io.qwenstack.cuda.version"] = toolkit.release
+    how = _fork_dockerfile(plan, toolkit) if toolkit and plan.uses_fork_dockerfile else _our_dockerfile(plan, source)
+    return {"context": source.context, **how, "labels": labels}
+
+
+def _fork_dockerfile(plan: Plan, toolkit: Toolkit) -> dict[str, Any]:
+    arguments = {
+        "BASE_CUDA_DEV_CONTAINER": plan.request.base_image or toolkit.image("devel"),
+        "BASE_CUDA_RUN_CONTAINER": _chosen_runtime(plan, "runtime") or toolkit.image("runtime"),
+        "CUDA_DOCKER_ARCH": _machine_code(toolkit),
+        "CUDA_VERSION": toolkit.release,
+        "UBUNTU_VERSION": toolkit.ubuntu,
+    }
+    return {"dockerfile": FORK_DOCKERFILE, "target": "server", "args": arguments}
+
+
+def _our_dockerfile(plan: Plan, source: Source) -> dict[str, Any]:
+    request, toolkit = plan.request, plan.toolkit
+    ubuntu = f"ubuntu:{toolkit.ubuntu if toolkit else _CPU_UBUNTU}"
+    arguments = {
+        "BUILD_IMAGE": request.base_image or (toolkit.image("devel") if toolkit else ubuntu),
+        "RUNTIME_IMAGE": _chosen_runtime(plan, "base") or ubuntu,
+        "BUILD_COMMIT": source.revision[:9],
+        "BUILD_NUMBER": str(source.build_number),
+        "CMAKE_FLAGS": " ".join(request.cmake),
+        "CPU_VARIANTS": "host" if request.for_this_host else "all",
+        "JOBS": str(plan.jobs or ""),
+    }
+    if toolkit:
+        arguments |= {"CUDA_DOCKER_ARCH": _machine_code(toolkit), "DRIVER_REQUIREMENT": f"cuda>={toolkit.version}"}
+    stage = "cuda-server" if toolkit else "cpu-server"
+    return {"dockerfile": str(images_folder() / "llamacpp/Dockerfile"), "target": stage, "args": arguments}
+
+
+def _vllm_target(plan: Plan) -> dict[str, Any]:
+    request, folder = plan.request, images_folder() / "vllm-gb10"
+    base = request.base_image or f"vllm/vllm-openai:{request.ref or VLLM_TAG}"
+    return {
+        "context": str(request.patches or folder / "patches"),
+        "dockerfile": str(folder / "Dockerfile"),
+        "args": {"BASE_IMAGE": base, "PIP_PACKAGES": " ".join(request.pip)},
+        "labels": {
+            _SOURCE_LABEL: "https://github.com/vllm-project/vllm",
+            "org.opencontainers.image.base.name": base,
+            _ARCHITECTURES_LABEL: "121",
+        },
+    } | ({} if request.base_image else {"platforms": ["linux/arm64"]})
+
+
+def _chosen_runtime(plan: Plan, flavour: str) -> str | None:
+    """A mirror of NVIDIA's `devel` image has its smaller flavours too. Any other base serves both stages."""
+    base = plan.request.base_image or ""
+    derived = base if "@" in base else base.replace("-devel-", f"-{flavour}-")
+    return plan.request.runtime_image or derived or None
+
+
+def _machine_code(toolkit: Toolkit) -> str:
+    return ";".join(f"{architecture}-real" for architecture in toolkit.architectures)

@@ -1,0 +1,53 @@
+"""Follows Buildx's plain output: what to show while it runs, and what to show when it fails."""
+
+import re
+from collections import deque
+
+_STEP = re.compile(r"#\d+ (\[(?!internal|auth)[^\]]+\] .*)")
+_STEP_OUTPUT = re.compile(r"#\d+ \d+\.\d+ ")
+_NINJA_OR_MAKE = re.compile(r"\[(?:(\d+)/([1-9]\d*)| *(\d+)%)\] ")
+_COMPILER_ERROR = re.compile(
+    r"[\d)]: (?:fatal |catastrophic )?error\b|: (?:fatal|internal compiler) error: |^CMake Error"
+    r"|^(?:nvcc|ptxas)\b.* (?:fatal|error) *:|undefined reference to|ld: cannot find"
+)
+_ERROR_LINES = 4
+_PERCENT_STEP = 5
+
+
+class BuildLog:
+    def __init__(self) -> None:
+        self.compiler_error: list[str] = []
+        """The first one, with the lines after it. Parallel jobs bury it under later output."""
+        self.tail: deque[str] = deque(maxlen=8)
+        self._steps: set[str] = set()
+        self._percent = 0
+
+    def read(self, line: str) -> str | None:
+        """Take in one line, and return the progress that it shows."""
+        line = line.rstrip()[:1000]
+        prefix = _STEP_OUTPUT.match(line)
+        text = line[prefix.end() :] if prefix else line
+        if text:
+            self.tail.append(text)
+        if not prefix:
+            return self._new_step(line)
+        if 0 < len(self.compiler_error) < _ERROR_LINES or (not self.compiler_error and _COMPILER_ERROR.search(text)):
+            self.compiler_error.append(text)
+        return self._compiled(text)
+
+    def _new_step(self, line: str) -> str | None:
+        step = _STEP.match(line)
+        if not step or step[1] in self._steps:
+            return None
+        self._steps.add(step[1])
+        return " ".join(step[1].split())[:90]
+
+    def _compiled(self, text: str) -> str | None:
+        match = _NINJA_OR_MAKE.match(text)
+        if not match:
+            return None
+        percent = int(match[3]) if match[3] else 100 * int(match[1]) // int(match[2])
+        if percent // _PERCENT_STEP <= self._percent // _PERCENT_STEP:
+            return None
+        self._percent = percent
+        return f"compiling, {percent}%"

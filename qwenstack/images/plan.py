@@ -1,0 +1,104 @@
+"""Settles what a request leaves open, from the host: architectures, toolkit, jobs and which Dockerfile."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from qwenstack.errors import InputError
+from qwenstack.host.values import GIB, Host
+from qwenstack.images.cuda import CudaVersion, newest_cuda_for_driver, parse_architectures, parse_version
+from qwenstack.images.request import Request
+from qwenstack.images.targets import checked_image_name
+from qwenstack.images.toolkit import Toolkit, choose_toolkit
+
+FORK_DOCKERFILE = ".devops/cuda.Dockerfile"
+_RAM_PER_JOB = 1.5 * GIB
+_FIRST_CUDA_FOR_GCC_14 = CudaVersion(12, 8)
+_FORK_DOCKERFILE_NEEDS = {
+    "`server` stage": r"(?im)^FROM .* AS server\s*$",
+    **{
+        f"{name} argument": rf"(?m)^ARG {name}\b"
+        for name in ("CUDA_DOCKER_ARCH", "BASE_CUDA_DEV_CONTAINER", "BASE_CUDA_RUN_CONTAINER")
+    },
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: Request
+    tag: str
+    toolkit: Toolkit | None
+    jobs: int | None
+    """None is one for each core."""
+    uses_fork_dockerfile: bool
+    notice: str = ""
+    """Says so when the fork's Dockerfile was passed over unasked."""
+
+    def falling_back(self, reason: str) -> "Plan":
+        notice = f"The fork's {FORK_DOCKERFILE} {reason}, so our fallback Dockerfile is used."
+        return replace(self, uses_fork_dockerfile=False, notice=notice)
+
+
+def plan_build(request: Request, host: Host) -> Plan:
+    target = request.target
+    tag = request.tag or target.tag
+    if not target.repository and request.ref and not request.tag:
+        tag = checked_image_name(f"{tag.partition(':')[0]}:{request.ref}")
+    toolkit = _toolkit(request, host) if target.cuda else None
+    wants_fork_file = target.has_own_dockerfile and not request.fallback
+    plan = Plan(request, tag, toolkit, request.jobs or _jobs_for_ram(host), wants_fork_file)
+    reason = _beyond_fork_dockerfile(plan, host) if wants_fork_file else None
+    return plan.falling_back(reason) if reason else plan
+
+
+def fitted_to_source(plan: Plan, folder: Path) -> Plan:
+    """Fall back if this tree's Dockerfile is missing, or would ignore our arguments."""
+    if not plan.uses_fork_dockerfile:
+        return plan
+    if not (folder / FORK_DOCKERFILE).is_file():
+        return plan.falling_back("is missing")
+    text = (folder / FORK_DOCKERFILE).read_text(encoding="utf-8-sig", errors="replace")
+    lacking = [what for what, pattern in _FORK_DOCKERFILE_NEEDS.items() if not re.search(pattern, text)]
+    return plan.falling_back(f"has no {lacking[0]}") if lacking else plan
+
+
+def _toolkit(request: Request, host: Host) -> Toolkit:
+    present = {gpu.capability for gpu in host.gpus if gpu.capability}
+    if request.arch is None and not present:
+        raise InputError(
+            "No NVIDIA GPU was found to build for.",
+            f"Name the architectures: qwenstack build {request.target.name} --arch 70,86",
+            evidence=host.gpu_problem,
+            code="no-gpu",
+        )
+    architectures = parse_architectures(",".join(map(str, present)) if request.arch is None else request.arch)
+    # The driver has a say only if the image is to run here.
+    runs_here = request.for_this_host and present & set(architectures)
+    driver = parse_version(host.driver_cuda) if host.driver_cuda else newest_cuda_for_driver(host.driver or "")
+    return choose_toolkit(architectures, driver if runs_here else None, _cuda_asked_for(request))
+
+
+def _cuda_asked_for(request: Request) -> str | None:
+    """A base image that names its CUDA version settles it."""
+    in_base = re.search(r"cuda[^:/]*:([0-9]{2}\.[0-9]\.[0-9])\b", request.base_image or "")
+    if in_base and request.cuda and parse_version(request.cuda) != parse_version(in_base[1]):
+        raise InputError(f"--cuda is {request.cuda}, but the base image has CUDA {in_base[1]}.", "Leave --cuda out.")
+    return in_base[1] if in_base else request.cuda
+
+
+def _jobs_for_ram(host: Host) -> int | None:
+    if host.ram_available is None or host.threads is None:
+        return None
+    affordable = max(1, int(host.ram_available // _RAM_PER_JOB))
+    return affordable if affordable < host.threads else None
+
+
+def _beyond_fork_dockerfile(plan: Plan, host: Host) -> str | None:
+    if plan.toolkit and plan.toolkit.version < _FIRST_CUDA_FOR_GCC_14:
+        return f"installs gcc 14, which is too new for CUDA {plan.toolkit.version}"
+    if plan.jobs and (host.threads is None or plan.jobs < host.threads):
+        limit = "--jobs" if plan.request.jobs else "the free RAM"
+        return f"always compiles on every core, and {limit} allows only {plan.jobs}"
+    if plan.request.cmake:
+        return "takes no CMake flags"
+    return None

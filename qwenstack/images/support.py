@@ -1,0 +1,93 @@
+"""Judges an image by what its programs print."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from qwenstack.findings import Finding
+from qwenstack.images.helptext import Option
+
+DRIVER_MISSING = "driver-library-missing"
+_DRIVER_LIBRARY = re.compile(r"lib(?:cuda|nvidia-[\w-]+)\.so")
+_NO_DRIVER = re.compile(
+    rf"{_DRIVER_LIBRARY.pattern}[.\d]*: cannot open|Failed to infer device type|Found no NVIDIA driver"
+)
+_NO_LIBRARY = re.compile(r"shared libraries: (\S+): cannot open")
+_IS_FLAG = re.compile(r"--?[A-Za-z]")
+
+
+def start_failure(image: str, exit_code: int, output: str) -> Finding:
+    """Why `--help` printed no options. Such an image may still have every feature."""
+    lines = output.strip().splitlines()
+    if seen := next(filter(_NO_DRIVER.search, lines), None):
+        return Finding(
+            "error",
+            f"{image} cannot start without the NVIDIA driver's library, so its features could not be checked.",
+            "Try again on a machine with the NVIDIA driver and container toolkit; `qwenstack doctor` checks both.",
+            seen,
+            DRIVER_MISSING,
+        )
+    if match := _NO_LIBRARY.search(output):
+        return _library_missing(image, match[1])
+    return Finding(
+        "error",
+        f"{image} printed no options for --help (exit code {exit_code}).",
+        "Check that it is built for this CPU, and that its entry point is llama-server or `vllm serve`.",
+        "\n".join(lines[-5:]),
+        "image-does-not-start",
+    )
+
+
+def cuda_backend_findings(image: str, exit_code: int, ldd_output: str) -> list[Finding]:
+    """llama.cpp passes over a back end that it cannot load, and serves from the CPU."""
+    if exit_code != 0:
+        fix = "Check that the source has a CUDA back end. `qwenstack up` stops an engine that runs on the CPU."
+        return [Finding("warning", f"No CUDA back end was found in {image}.", fix, ldd_output.strip(), "no-cuda")]
+    missing = dict.fromkeys(re.findall(r"(\S+) => not found", ldd_output))
+    return [_library_missing(image, library) for library in missing if not _DRIVER_LIBRARY.match(library)]
+
+
+def _library_missing(image: str, library: str) -> Finding:
+    fix = "Rebuild it with a last stage that has this library; see --runtime-image."
+    return Finding("error", f"{image} lacks the library {library}.", fix, code="image-library-missing")
+
+
+def cache_types(options: dict[str, Option]) -> dict[str, tuple[str, ...]]:
+    return {cache: options.get(f"--cache-type-{cache}", Option(True)).allowed for cache in "kv"}
+
+
+def cache_type_findings(image: str, options: dict[str, Option], needed: Sequence[str]) -> Iterator[Finding]:
+    for cache, allowed in cache_types(options).items():
+        if missing := [name for name in needed if name not in allowed]:
+            yield Finding(
+                "error",
+                f"{image} does not take {', '.join(missing)} for the {cache.upper()} cache.",
+                "Turbo types need the TurboQuant fork's own branch: `qwenstack build turboquant`. "
+                "To check another kind of image, add --recipe RECIPE.",
+                f"allowed values: {', '.join(allowed) or 'none listed'}",
+                "unsupported-cache-type",
+            )
+
+
+def flag_findings(image: str, options: dict[str, Option], argv: Sequence[str]) -> Iterator[Finding]:
+    """What the engine would refuse in this command line."""
+    words = iter(argv)
+    for word in words:
+        if not _IS_FLAG.match(word):
+            continue
+        spelt, equals, value = word.partition("=")
+        # vLLM's `--speculative-config.method` sets one key of a JSON flag.
+        flag = spelt if spelt in options else spelt.partition(".")[0].replace("_", "-")
+        option = options.get(flag)
+        if option is None:
+            fix = "Use an image that has it, or take the flag out of the recipe."
+            yield Finding("error", f"{image} does not know {flag}.", fix, code="unknown-flag")
+        elif option.takes_value:
+            value = value if equals else next(words, "")
+            if option.allowed and not set(value.split(",")) <= set(option.allowed):
+                yield Finding(
+                    "error",
+                    f"{image} does not take {value!r} for {flag}.",
+                    "Use an image that has it, or one of the allowed values.",
+                    f"allowed values: {', '.join(option.allowed)}",
+                    "unsupported-value",
+                )

@@ -1,0 +1,84 @@
+"""Builds, tags and pushes images."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from docker.errors import APIError, NotFound
+from docker.utils import parse_repository_tag
+
+from qwenstack.errors import QwenstackError
+from qwenstack.runtime.daemon import Daemon
+
+
+def require_buildx() -> None:
+    if subprocess.run(["docker", "buildx", "version"], capture_output=True, check=False).returncode != 0:
+        raise QwenstackError(
+            "Docker's Buildx plugin is not installed.",
+            "Install it: sudo apt-get install docker-buildx-plugin (docker-buildx beside Ubuntu's own docker.io).",
+            code="buildx-missing",
+        )
+
+
+def bake(definition: str, on_line: Callable[[str], None]) -> bool:
+    """Build a Bake definition into the daemon's own store. True if that worked."""
+    with tempfile.TemporaryFile("w+") as file:
+        file.write(definition)
+        file.seek(0)
+        with subprocess.Popen(
+            ["docker", "buildx", "bake", "--file=-", "--progress=plain", "--load"],
+            # Bake asks before it reads outside the working folder, and only some versions have a flag to agree.
+            env=os.environ | {"BUILDX_BAKE_ENTITLEMENTS_FS": "0"},
+            cwd=Path("/"),
+            stdin=file,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        ) as process:
+            try:
+                for line in process.stdout or ():
+                    on_line(line)
+            except BaseException:
+                process.terminate()
+                raise
+    return process.returncode == 0
+
+
+def image_labels(daemon: Daemon, image: str) -> dict[str, str] | None:
+    """None if there is no such image."""
+    try:
+        return daemon.sdk.api.inspect_image(image)["Config"].get("Labels") or {}
+    except NotFound:
+        return None
+
+
+def add_tag(daemon: Daemon, image: str, name: str) -> None:
+    repository, tag = parse_repository_tag(name)
+    try:
+        daemon.sdk.api.tag(image, repository, tag)
+    except APIError as error:
+        raise QwenstackError(f"Docker cannot tag the image as {name}.", evidence=str(error.explanation)) from None
+
+
+def remove_tags(daemon: Daemon, prefix: str) -> None:
+    """An image goes with its last tag, unless a container still uses it."""
+    for image in daemon.sdk.api.images(name=f"{prefix}*"):
+        for name in image["RepoTags"] or ():
+            if name.startswith(prefix):
+                with suppress(APIError):
+                    daemon.sdk.api.remove_image(name)
+
+
+def push(name: str) -> None:
+    """Through the command line, which knows every kind of stored login."""
+    done = subprocess.run(["docker", "push", name], capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        raise QwenstackError(
+            f"{name} is built and verified, but could not be pushed.",
+            f"Check the registry and `docker login`, then run: docker push {name}",
+            evidence=done.stderr.strip(),
+        )

@@ -1,0 +1,154 @@
+"""Source, build, verification and only then the tag. Stopped anywhere, it leaves the tag as it was."""
+
+import hashlib
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from qwenstack.diagnose.scan import diagnose_text
+from qwenstack.engines.base import image_tag
+from qwenstack.errors import QwenstackError
+from qwenstack.findings import Finding, errors_in
+from qwenstack.host.probe import probe_host
+from qwenstack.host.values import Host
+from qwenstack.images.bake import REVISION_LABEL, TARGET_LABEL, bake_json
+from qwenstack.images.buildlog import BuildLog
+from qwenstack.images.plan import Plan, fitted_to_source, plan_build
+from qwenstack.images.request import Request
+from qwenstack.images.sources import Source, cached_source, is_commit, local_source
+from qwenstack.images.targets import target_named
+from qwenstack.recipe.schema import Recipe
+from qwenstack.redaction import redact
+from qwenstack.runtime import buildx
+from qwenstack.runtime.daemon import Daemon, connect
+from qwenstack.runtime.pulling import image_id
+from qwenstack.state.locks import exclusive
+from qwenstack.state.paths import state_dir
+from qwenstack.workflows.verify import verify_built
+
+Report = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Built:
+    image: str
+    image_id: str
+    labels: dict[str, str]
+    log: str
+
+
+def definition_for(request: Request, report: Report) -> str:
+    """The Bake JSON for this machine. Needs no Docker, git or network."""
+    plan = plan_build(request, probe_host(None))
+    plan = fitted_to_source(plan, request.source) if request.source else plan
+    if plan.notice:
+        report(plan.notice)
+    return bake_json(plan)
+
+
+def build(request: Request, report: Report) -> Built:
+    if request.arch is not None:
+        plan_build(request, Host())  # what is impossible on any machine is refused before Docker is needed
+    daemon = connect()
+    return _build(plan_build(request, probe_host(daemon)), daemon, report)
+
+
+def ensure_image(recipe: Recipe, daemon: Daemon, report: Report) -> None:
+    """Build the recipe's image if it is missing, or was built from another commit than `build_ref`."""
+    if not recipe.build:
+        return
+    labels = buildx.image_labels(daemon, recipe.image)
+    if labels is not None and not _from_other_commit(labels, recipe.build_ref):
+        return
+    target = target_named(recipe.build)
+    ref = recipe.build_ref if target.repository else recipe.build_ref or image_tag(recipe.image) or None
+    _build(plan_build(Request(target, ref=ref, tag=recipe.image), probe_host(daemon)), daemon, report)
+
+
+def _from_other_commit(labels: dict[str, str], ref: str | None) -> bool:
+    ours = TARGET_LABEL in labels and REVISION_LABEL in labels
+    return bool(ours and ref and is_commit(ref) and not labels[REVISION_LABEL].startswith(ref))
+
+
+def _build(plan: Plan, daemon: Daemon, report: Report) -> Built:
+    buildx.require_buildx()
+    key = hashlib.sha256(f"{daemon.key} {plan.tag}".encode()).hexdigest()[:12]
+    # Each run has a name of its own, since the Buildx of a killed one may still be at work.
+    candidates = f"qwenstack-unverified:{key}-"
+    candidate = candidates + secrets.token_hex(4)
+    log = state_dir() / "builds" / f"{plan.request.target.name}-{time.strftime('%Y%m%d-%H%M%S')}-{candidate[-4:]}.log"
+    with exclusive(f"build-{key}", f"the image {plan.tag}"):
+        source = _fetch_source(plan.request, report)
+        plan = fitted_to_source(plan, Path(source.context)) if source else plan
+        report(f"Building {plan.tag}{_describe_toolkit(plan)}. The full log is {log}")
+        try:
+            _compile(replace(plan, tag=candidate), source, log, report)
+            built_id = image_id(daemon, candidate) or candidate
+            _verify(built_id, plan, daemon, report)
+            _keep_foreign_image(daemon, plan.tag, report)
+            buildx.add_tag(daemon, built_id, plan.tag)
+        finally:
+            buildx.remove_tags(daemon, candidates)
+        if plan.request.push:
+            report(f"Pushing {plan.tag}")
+            buildx.push(plan.tag)
+    return Built(plan.tag, built_id, buildx.image_labels(daemon, built_id) or {}, str(log))
+
+
+def _describe_toolkit(plan: Plan) -> str:
+    if not plan.toolkit:
+        return ""
+    return f" for sm_{', sm_'.join(map(str, plan.toolkit.architectures))} with CUDA {plan.toolkit.release}"
+
+
+def _fetch_source(request: Request, report: Report) -> Source | None:
+    if request.source:
+        return local_source(request.source, str(request.source))
+    return cached_source(request.target.repository, request.ref, report) if request.target.repository else None
+
+
+def _compile(plan: Plan, source: Source | None, log: Path, report: Report) -> None:
+    if plan.notice:
+        report(plan.notice)
+    output, started = BuildLog(), time.monotonic()
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("a", encoding="utf-8", buffering=1) as file:
+        offset = file.tell()
+
+        def on_line(line: str) -> None:
+            file.write(redact(line))
+            if progress := output.read(line):
+                report(f"{time.monotonic() - started:5.0f} s  {progress}")
+
+        if buildx.bake(bake_json(plan, source), on_line):
+            return
+    # A fault in the source would stop our Dockerfile too.
+    if plan.uses_fork_dockerfile and not output.compiler_error:
+        _compile(plan.falling_back("failed"), source, log, report)
+        return
+    seen = "\n".join(output.compiler_error or output.tail)
+    cause = "The build failed at this compiler error." if output.compiler_error else "The build failed."
+    failed = Finding("error", cause, f"Read the full log: {log}", redact(seen), "build-failed")
+    diagnosed = errors_in(diagnose_text(log.read_bytes()[offset:].decode()))
+    raise QwenstackError.from_findings([failed, *diagnosed])
+
+
+def _verify(built_id: str, plan: Plan, daemon: Daemon, report: Report) -> None:
+    report("Verifying the image")
+    findings = verify_built(built_id, plan.request.target, daemon)
+    if errors_in(findings):
+        untouched = Finding("info", f"The new image was discarded, and {plan.tag} is as it was.")
+        raise QwenstackError.from_findings([*findings, untouched])
+    for finding in findings:
+        report(str(finding))
+
+
+def _keep_foreign_image(daemon: Daemon, tag: str, report: Report) -> None:
+    """The guides have people build under the same tag, and a prune would remove their image once it has none."""
+    labels = buildx.image_labels(daemon, tag)
+    if labels is not None and TARGET_LABEL not in labels:
+        kept = f"{tag if image_tag(tag) else f'{tag}:latest'}-before-qwenstack"
+        buildx.add_tag(daemon, tag, kept)
+        report(f"The image that had this tag was not built by qwenstack. It stays as {kept}")

@@ -1,0 +1,23 @@
+find_program(CCACHE ccache)
+if (CCACHE)
+    set_property(GLOBAL PROPERTY RULE_LAUNCH_COMPILE ccache)
+endif()
+
+add_library(ggml SHARED ggml.c)
+
+function(ggml_add_cpu_backend_variant name)
+    add_library(ggml-cpu-${name} MODULE ggml.c)
+    add_dependencies(ggml ggml-cpu-${name})
+endfunction()
+
+ggml_add_cpu_backend_variant(x64)
+ggml_add_cpu_backend_variant(sse42    SSE42)
+ggml_add_cpu_backend_variant(haswell  SSE42 AVX AVX2)
+ggml_add_cpu_backend_variant(best     SSE42 SSE2 SSE FPU)
+ggml_add_cpu_backend_variant(unusable SSE42 SSE2 SSE FPU NO_CPU_HAS_THIS)
+
+if (GGML_CUDA)
+    add_library(ggml-cuda MODULE ggml.c)
+    target_link_libraries(ggml-cuda -Wl,--no-as-needed -L/usr/local/cuda/lib64 -l:libcublas.so.12 -l:libcuda.so.1)
+    add_dependencies(ggml ggml-cuda)
+endif()

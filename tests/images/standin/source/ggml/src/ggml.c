@@ -1,0 +1,1 @@
+int ggml_ready(void) { return 1; }
