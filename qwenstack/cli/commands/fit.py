@@ -1,0 +1,40 @@
+import sys
+
+import typer
+
+from qwenstack.cli import output
+from qwenstack.cli.hardware_options import Gpus, Ram
+from qwenstack.cli.options import AsJson, EngineFlags, RecipeArgument, Settings
+
+
+def command(
+    recipe: RecipeArgument,
+    engine_flags: EngineFlags = None,
+    settings: Settings = None,
+    gpus: Gpus = None,
+    ram: Ram = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the memory that a recipe takes, and whether it fits. Exits 1 when it does not.
+
+    It sizes for the Docker host, unless --gpu describes another machine. No weights are read or downloaded.
+    """
+    from qwenstack.engines import checked
+    from qwenstack.errors import QwenstackError
+    from qwenstack.fit.report import report_on
+    from qwenstack.workflows.inputs import requested_recipe
+    from qwenstack.workflows.sizing import target_host
+
+    loaded = requested_recipe(recipe, settings, engine_flags, output.progress)
+    checked(loaded)
+    host = target_host(gpus or (), ram, loaded.name, needs_gpus=loaded.uses_gpu)
+    report = report_on(loaded, host)
+    if report.limits is None and report.plan.fits:
+        cause = f"The host's memory is not known: {host.gpu_problem or 'its size is not reported'}"
+        raise QwenstackError(f"{cause}.", "Describe the machine, such as --gpu 16 --ram 64.", code="gpu-unknown")
+    if as_json:
+        output.json(report.to_json())
+    else:
+        output.data("\n".join(report.lines("█" if "utf" in sys.stdout.encoding.lower() else "#")))
+        output.findings(report.findings, to_stdout=True)
+    raise typer.Exit(0 if report.plan.fits else 1)

@@ -1,0 +1,42 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qwenstack.cli import output
+from qwenstack.cli.hardware_options import Gpus, Ram
+from qwenstack.cli.options import AsJson
+
+_FILE = typer.Option("--output", "-o", metavar="FILE", help="Where to write; - is standard output.")
+
+
+def command(
+    file: Annotated[Path, _FILE] = Path("qwenstack.yml"),
+    gpus: Gpus = None,
+    ram: Ram = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Pick and size a recipe for this host, and write it as a short file."""
+    import shlex
+
+    from qwenstack.errors import InputError
+    from qwenstack.fit.choose import choose
+    from qwenstack.loading import recipe_text
+    from qwenstack.recipe.layers import name_from_file
+    from qwenstack.state.files import write_atomically
+    from qwenstack.workflows.sizing import target_host
+
+    to_stdout = str(file) == "-"
+    if not to_stdout and file.is_file() and not force:
+        raise InputError(f"{file} exists already.", "Name another file with -o, or replace it with --force.")
+    choice = choose(target_host(gpus or (), ram, None if to_stdout else name_from_file(str(file))))
+    comments = "".join(f"# {' '.join(reason.split())}\n" for reason in choice.reasons)
+    text = comments + recipe_text({"extends": choice.extends} | choice.changes)
+    if not to_stdout:
+        write_atomically(file, text)
+        output.progress("\n".join([*choice.reasons, f"Wrote {file}. Start it: qwenstack up {shlex.quote(str(file))}"]))
+    if as_json:
+        output.json(vars(choice) | {"file": None if to_stdout else str(file)})
+    elif to_stdout:
+        output.data(text, end="")

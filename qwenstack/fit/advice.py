@@ -1,0 +1,81 @@
+"""Beyond yes or no: how far a recipe could grow, and the cheapest change that makes it fit."""
+
+import json
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from qwenstack.engines import lint
+from qwenstack.findings import errors_in
+from qwenstack.fit.ladder import after, axes_of, first_fitting
+from qwenstack.fit.llamacpp.settings import CONTEXT_STEP, MAX_SEQUENCES
+from qwenstack.fit.memory import Plan
+from qwenstack.fit.moves import Situation, Step, smaller_quant
+from qwenstack.fit.search import last_true
+
+
+@dataclass(frozen=True)
+class Limits:
+    longest_context: int | None
+    """For one request, with all else as it is. None if no context fits."""
+    most_sequences: int
+    """At once, each with the present context."""
+
+
+def limits(now: Situation, plan: Plan, model_context: int) -> Limits:
+    recipe = now.recipe
+    shares = plan.details.get("cache_shares", 1)
+
+    def fits_with(**changes: int) -> bool:
+        tried = Situation.of(recipe.model_copy(update=changes), now.host, now.models)
+        # llama.cpp's own fitting would make room for anything, by running whole layers on the CPU.
+        return tried.fits and tried.plan is not None and _gpu_layers(tried.plan) >= _gpu_layers(plan)
+
+    contexts = range(CONTEXT_STEP, max(model_context, plan.context) + 1, CONTEXT_STEP)
+    longest = last_true(contexts, lambda context: fits_with(context=context * shares))
+    if "full_requests" in plan.details:
+        return Limits(longest, plan.details["full_requests"] * now.fits)
+    counts = range(1, MAX_SEQUENCES + 1)
+    return Limits(
+        longest, last_true(counts, lambda count: fits_with(parallel=count, context=plan.context * count)) or 0
+    )
+
+
+def _gpu_layers(plan: Plan) -> int:
+    return int(plan.details.get("gpu_layers", 0))
+
+
+def remedies(now: Situation) -> list[Step]:
+    """Each single change that would do, cheapest first; failing that, the cheapest combination."""
+    found: list[Step] = []
+    for axis in axes_of(now.recipe):
+        step = next((step for step in axis(now) if _would_do(now, step)), None)
+        if step and all(step.changes.keys() != earlier.changes.keys() for earlier in found):
+            found.append(step)
+    return found or [step for step in [first_fitting(now)] if step]
+
+
+def _would_do(now: Situation, step: Step) -> bool:
+    changed = after(now, step)
+    return changed.fits and not errors_in(lint(changed.recipe))
+
+
+def roomier_quant(now: Situation) -> Step | None:
+    """The largest known quant with which the recipe is no longer tight."""
+    tried = ((step, after(now, step)) for step in smaller_quant(now))
+    return next((step for step, then in tried if then.fits and then.plan and not then.plan.is_tight), None)
+
+
+def as_options(changes: Mapping[str, Any]) -> str:
+    """Changes to a recipe, as they are typed on the command line."""
+    return shlex.join(word for setting in _settings(changes) for word in ("--set", setting))
+
+
+def _settings(changes: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in changes.items():
+        if isinstance(value, Mapping):
+            yield from _settings(value, f"{prefix}{key}.")
+        else:
+            text = ",".join(map(str, value)) if isinstance(value, list) else value
+            yield f"{prefix}{key}={text if isinstance(text, str) else json.dumps(text)}"

@@ -1,0 +1,17 @@
+config:
+  model_type: qwen3
+  num_hidden_layers: 28
+  hidden_size: 1024
+  num_attention_heads: 16
+  num_key_value_heads: 8
+  head_dim: 128
+  intermediate_size: 3072
+  tie_word_embeddings: true
+  vocab_size: 151936
+  max_position_embeddings: 40960
+
+gguf_header_bytes: 6000000
+gguf:
+  unsloth/Qwen3-0.6B-GGUF:
+    Qwen3-0.6B-Q8_0.gguf: {bytes: 639447744}
+    Qwen3-0.6B-Q6_K.gguf: {bytes: 495107776}

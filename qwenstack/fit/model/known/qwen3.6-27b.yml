@@ -1,0 +1,28 @@
+config:
+  model_type: qwen3_5
+  num_hidden_layers: 64
+  full_attention_interval: 4
+  hidden_size: 5120
+  num_attention_heads: 24
+  num_key_value_heads: 4
+  head_dim: 256
+  linear_num_key_heads: 16
+  linear_num_value_heads: 48
+  linear_key_head_dim: 128
+  linear_value_head_dim: 128
+  linear_conv_kernel_dim: 4
+  intermediate_size: 17408
+  mtp_num_hidden_layers: 1
+  vocab_size: 248320
+  max_position_embeddings: 262144
+
+checkpoints:
+  Qwen/Qwen3.6-27B: 55600000000
+  Qwen/Qwen3.6-27B-FP8: 30900000000
+  nvidia/Qwen3.6-27B-NVFP4: 21900000000
+
+gguf_header_bytes: 11000000
+gguf:
+  unsloth/Qwen3.6-27B-GGUF:
+    Qwen3.6-27B-Q4_K_M.gguf: {bytes: 16817244384}
+    Qwen3.6-27B-Q3_K_M.gguf: {bytes: 13586217184}

@@ -1,0 +1,45 @@
+# `config` is the part of the model's config.json that decides its memory. Sizes are bytes, from public listings.
+config:
+  model_type: qwen3_5_moe
+  num_hidden_layers: 40
+  full_attention_interval: 4
+  hidden_size: 2048
+  num_attention_heads: 16
+  num_key_value_heads: 2
+  head_dim: 256
+  linear_num_key_heads: 16
+  linear_num_value_heads: 32
+  linear_key_head_dim: 128
+  linear_value_head_dim: 128
+  linear_conv_kernel_dim: 4
+  num_experts: 256
+  num_experts_per_tok: 8
+  moe_intermediate_size: 512
+  mtp_num_hidden_layers: 1
+  vocab_size: 248320
+  max_position_embeddings: 262144
+
+checkpoints:
+  Qwen/Qwen3.6-35B-A3B: 71900000000
+  Qwen/Qwen3.6-35B-A3B-FP8: 36743000000 # as vLLM logs it once loaded; the files are 37.5 GB
+  cyankiwi/Qwen3.6-35B-A3B-AWQ-4bit: 25000000000
+  nvidia/Qwen3.6-35B-A3B-NVFP4: 23400000000
+
+gguf_header_bytes: 11000000
+gguf:
+  unsloth/Qwen3.6-35B-A3B-GGUF:
+    Qwen3.6-35B-A3B-UD-Q8_K_XL.gguf: {bytes: 38451182560}
+    Qwen3.6-35B-A3B-Q8_0.gguf: {bytes: 36903140320}
+    Qwen3.6-35B-A3B-UD-Q5_K_M.gguf: {bytes: 26456194016}
+    Qwen3.6-35B-A3B-UD-Q4_K_XL.gguf: {bytes: 22360456160}
+    Qwen3.6-35B-A3B-UD-Q4_K_M.gguf: {bytes: 22134528992, experts: 19568525312}
+    Qwen3.6-35B-A3B-MXFP4_MOE.gguf: {bytes: 21706144736}
+    Qwen3.6-35B-A3B-UD-Q4_K_S.gguf: {bytes: 20893015008}
+    Qwen3.6-35B-A3B-UD-IQ4_NL_XL.gguf: {bytes: 19500506080}
+    Qwen3.6-35B-A3B-UD-IQ4_NL.gguf: {bytes: 18000000000}
+    Qwen3.6-35B-A3B-UD-IQ4_XS.gguf: {bytes: 17700000000}
+    Qwen3.6-35B-A3B-UD-Q3_K_M.gguf: {bytes: 16600710112}
+    Qwen3.6-35B-A3B-UD-IQ3_XXS.gguf: {bytes: 13211155424}
+    Qwen3.6-35B-A3B-UD-Q2_K_XL.gguf: {bytes: 12290628576}
+    mmproj-F16.gguf: {bytes: 899283680}
+    mmproj-BF16.gguf: {bytes: 902822624}

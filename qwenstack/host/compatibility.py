@@ -1,0 +1,58 @@
+"""Whether a recipe's image can run on a host's CPU, driver and cards."""
+
+import re
+
+from qwenstack.findings import Finding, Severity
+from qwenstack.host.values import Host
+from qwenstack.images import cuda
+from qwenstack.recipe.schema import Recipe
+
+_ARCHITECTURE_IN_TAG = {"aarch64": "arm64", "arm64": "arm64", "x86_64": "amd64", "amd64": "amd64"}
+_OLDEST_FOR_VLLM = 75
+
+
+def driver_cuda(host: Host) -> cuda.CudaVersion | None:
+    if host.driver_cuda:
+        return cuda.parse_version(host.driver_cuda)
+    return cuda.newest_cuda_for_driver(host.driver) if host.driver else None
+
+
+def cuda_findings(recipe: Recipe, host: Host, image_cuda: cuda.CudaVersion | None = None) -> list[Finding]:
+    """`image_cuda` is the image's own word, where it is at hand; otherwise its name decides."""
+    needed = image_cuda or cuda.image_cuda_version(recipe.image)
+    if not recipe.uses_gpu or needed is None:
+        return []
+    other_image = "--set build=llamacpp" if recipe.engine == "llamacpp" else "a llama.cpp recipe: qwenstack init"
+    findings = []
+    if (offered := driver_cuda(host)) and offered < needed:
+        # Within one major version a newer image often starts on datacenter cards, and fails on GeForce ones.
+        is_certain = offered.major < needed.major or any("GeForce" in gpu.name for gpu in host.gpus)
+        severity: Severity = "error" if is_certain else "warning"
+        driver = cuda.driver_for_cuda(needed)
+        where = "in Windows" if host.is_wsl else f"(sudo ubuntu-drivers install nvidia:{driver})" if driver else ""
+        update = " ".join(filter(None, [f"Install driver {driver} or newer" if driver else "Update the driver", where]))
+        cause = f"{recipe.image} is built with CUDA {needed}, and driver {host.driver} runs up to CUDA {offered}."
+        findings.append(Finding(severity, cause, f"{update}, or use {other_image}", code="driver-too-old"))
+    for gpu in host.gpus_for(recipe.container.gpus):
+        # The images carry PTX, which a driver compiles for cards newer than they are, so only old cards are ruled out.
+        problem = cuda.architecture_problem(needed, gpu.capability or 0) or ""
+        if recipe.engine == "vllm" and (gpu.capability or _OLDEST_FOR_VLLM) < _OLDEST_FOR_VLLM:
+            problem = "its kernels were dropped from vLLM's images"
+        if problem:
+            cause = f"{recipe.image} (CUDA {needed}) has no code for GPU {gpu.index}, {gpu.name}: {problem}."
+            severity = "error" if "dropped" in problem else "warning"
+            findings.append(Finding(severity, cause, f"Use {other_image}", code="gpu-unsupported"))
+    return findings
+
+
+def architecture_findings(recipe: Recipe, host: Host, image_architecture: str | None = None) -> list[Finding]:
+    tag = recipe.image.partition("@")[0].rpartition(":")[2]
+    named = next((name for word, name in _ARCHITECTURE_IN_TAG.items() if re.search(rf"\b{word}\b", tag)), None)
+    needed = image_architecture or named
+    if not needed or not host.architecture or needed == host.architecture:
+        return []
+    plain = re.sub(r"-(aarch64|x86_64)\b.*", "", recipe.image)
+    fix = f"--set image={plain}" if plain != recipe.image else f"Use an image for {host.architecture}: qwenstack init"
+    cause = f"{recipe.image} is built for {needed}, and this host is {host.architecture}."
+    # Docker can emulate another CPU, slowly, but not with a GPU behind it.
+    return [Finding("error" if recipe.uses_gpu else "warning", cause, fix, code="wrong-architecture")]

@@ -1,0 +1,40 @@
+"""Whether Docker can hand a GPU to a container."""
+
+from typing import Any
+
+from qwenstack.findings import Finding
+from qwenstack.recipe.schema import Recipe
+from qwenstack.runtime.machine import Machine
+
+INSTALL_TOOLKIT = (
+    "Add NVIDIA's repository (https://docs.nvidia.com/datacenter/cloud-native/container-toolkit/latest/install-guide.html)"
+    ", then:\nsudo apt-get install -y nvidia-container-toolkit && "
+)
+REGISTER_RUNTIME = "sudo nvidia-ctk runtime configure --runtime=docker && sudo systemctl restart docker"
+
+_HOOK = "nvidia-container-runtime-hook"
+_LOOK = f"command -v {_HOOK}; grep -ls nvidia.com/gpu /etc/cdi/* /var/run/cdi/*; true"
+
+
+def gpu_access(info: dict[str, Any], machine: Machine | None) -> list[str] | None:
+    """The ways that were found; None if there is none to be seen and the host cannot be searched."""
+    ways = ["the nvidia runtime"] if "nvidia" in (info.get("Runtimes") or {}) else []
+    looked = machine.run(["/bin/sh", "-c", _LOOK]) if machine else None
+    if looked is None or looked.returncode:
+        return ways or None
+    has_spec = "/cdi/" in looked.stdout or "nvidia.com/gpu" in str(info.get("DiscoveredDevices"))
+    return ["the container toolkit"] * (_HOOK in looked.stdout) + ways + ["CDI"] * has_spec
+
+
+def toolkit_findings(recipe: Recipe | None, info: dict[str, Any], ways: list[str] | None) -> list[Finding]:
+    runtime = recipe.container.runtime if recipe else None
+    if ways == []:
+        cause = "Docker cannot give a container a GPU: neither the NVIDIA Container Toolkit nor a CDI spec is there."
+        return [Finding("error", cause, INSTALL_TOOLKIT + REGISTER_RUNTIME, code="no-gpu-runtime")]
+    if runtime and info.get("Runtimes") and runtime not in info["Runtimes"]:
+        fix = f"--set container.runtime=null, or register it: {REGISTER_RUNTIME}"
+        return [Finding("error", f"Docker has no runtime named {runtime}.", fix, code="no-gpu-runtime")]
+    if ways == ["CDI"]:
+        cause = f"There is a CDI spec, but no {_HOOK}; many Docker versions then refuse a GPU reservation."
+        return [Finding("warning", cause, INSTALL_TOOLKIT + REGISTER_RUNTIME, code="cdi-only")]
+    return []

@@ -1,0 +1,75 @@
+"""The quick checks before a start: can this host run the recipe, and does it fit beside what already runs?"""
+
+from contextlib import suppress
+
+from qwenstack.errors import InputError, QwenstackError
+from qwenstack.findings import Finding, errors_in
+from qwenstack.fit.moves import Situation
+from qwenstack.fit.neighbours import beside
+from qwenstack.fit.plan import gpu_findings, models_for, plan
+from qwenstack.fit.verdict import verdict
+from qwenstack.host.compatibility import architecture_findings, cuda_findings
+from qwenstack.host.findings import gpu_problem_findings
+from qwenstack.host.probe import engine_info, probe_host
+from qwenstack.host.toolkit import gpu_access, toolkit_findings
+from qwenstack.host.values import Host
+from qwenstack.images.cuda import parse_version
+from qwenstack.recipe.schema import Recipe
+from qwenstack.runtime.daemon import Daemon
+from qwenstack.runtime.image_facts import image_facts
+from qwenstack.runtime.machine import machine_of
+from qwenstack.runtime.stacks import list_stacks
+from qwenstack.state.stacks import load_record
+
+
+def preflight(recipe: Recipe, daemon: Daemon) -> list[Finding]:
+    """Errors are what is known to fail. What cannot be found out is never one."""
+    host = host_for(recipe.name, daemon, gpus=recipe.uses_gpu)
+    findings = image_findings(recipe, host, daemon)
+    if recipe.uses_gpu:
+        info = engine_info(daemon)
+        findings += gpu_problem_findings(host) + toolkit_findings(recipe, info, gpu_access(info, machine_of(daemon)))
+    # The Hub takes seconds, which is worth it only before a large download that nothing else stops.
+    return findings + memory_findings(recipe, host, ask_hub=recipe.uses_gpu and not errors_in(findings))
+
+
+def host_for(name: str | None, daemon: Daemon | None, *, gpus: bool = True) -> Host:
+    """The host as the stack of this name will find it: other stacks count in full, and its own predecessor not."""
+    host = probe_host(daemon, gpus=gpus)
+    return with_stacks(host, name, daemon) if daemon else host
+
+
+def with_stacks(host: Host, name: str | None, daemon: Daemon) -> Host:
+    running = {stack.name: _record(daemon, stack.name) for stack in list_stacks(daemon) if stack.is_running}
+    leaving = [running.pop(name)] if name and name in running else []
+    return beside(host, filter(None, running.values()), leaving) if running or leaving else host
+
+
+def _record(daemon: Daemon, name: str) -> Recipe | None:
+    with suppress(QwenstackError):
+        return load_record(daemon.key, name)
+    return None
+
+
+def image_findings(recipe: Recipe, host: Host, daemon: Daemon | None) -> list[Finding]:
+    facts = image_facts(daemon, recipe.image) if daemon else None
+    if facts is None and recipe.build:
+        return []  # it is yet to be built, for this very host
+    image_cuda = None
+    with suppress(InputError):
+        image_cuda = parse_version(facts.cuda) if facts and facts.cuda else None
+    architecture = facts.architecture if facts else None
+    return architecture_findings(recipe, host, architecture) + cuda_findings(recipe, host, image_cuda)
+
+
+def memory_findings(recipe: Recipe, host: Host, *, ask_hub: bool) -> list[Finding]:
+    if errors_in(findings := gpu_findings(recipe, host)):
+        return findings
+    models = models_for(host, ask_hub=ask_hub)
+    try:
+        planned = plan(recipe, host, models)
+    except QwenstackError as error:
+        reason = error.findings[0]
+        return [*findings, Finding("info", f"Memory was not checked. {reason.cause}", reason.fix, code="not-sized")]
+    remarks = [finding for finding in planned.findings if finding.code != "cache-too-small"]
+    return [*remarks, *verdict(Situation(recipe, host, models, models.of(recipe), planned), planned)]
