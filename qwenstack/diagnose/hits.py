@@ -59,26 +59,27 @@ class Hit:
         return ("..." if start else "") + line[start:end] + ("..." if end < len(line) else "")
 
     def fill(self, template: str) -> str:
-        return template.format_map({name: redact(value) for name, value in self.captured.items()})
+        shown = _hide_secrets(self.line)
+        return template.format_map({name: value if value in shown else MASK for name, value in self.captured.items()})
 
 
 def _hits_in(block: str, offset: int) -> Iterator[Hit]:
     folded = block.encode("ascii", "replace").lower()  # one byte for each character, so that offsets carry over
-    # A log repeats few words. Searching those first spares nearly every wording its pass over the block.
+    # A log repeats few words. Searching those first spares nearly every phrase its pass over the block.
     vocabulary = b" ".join(set(folded.translate(_LETTERS_ONLY).split()))
     for entry in rulebook():
-        for wording in entry.wordings:
-            if not all(map(vocabulary.__contains__, wording.words)):
+        for phrase in entry.phrases:
+            if not all(map(vocabulary.__contains__, phrase.words)):
                 continue
             end = 0
-            while match := wording.pattern.search(folded, end):
+            while match := phrase.pattern.search(folded, end):
                 earliest = max(0, match.start() - LONGEST_MESSAGE)
                 start = max(earliest, folded.rfind(b"\n", earliest, match.start()) + 1)
                 end = folded.find(b"\n", match.end(), match.end() + LONGEST_MESSAGE)
                 end = match.end() + LONGEST_MESSAGE if end < 0 else end
                 line = folded[start:end]
-                if not any(phrase.encode() in line for phrase in entry.unless) and not _QUOTED_PROMPT.search(line):
-                    captured = {name: block[slice(*match.span(name))] for name in wording.pattern.groupindex}
+                if not any(text.encode() in line for text in entry.unless) and not _QUOTED_PROMPT.search(line):
+                    captured = {name: block[slice(*match.span(name))] for name in phrase.pattern.groupindex}
                     yield Hit(entry, offset + start, block[start:end], block[slice(*match.span())], captured)
 
 

@@ -3,11 +3,10 @@
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
 
-from qwenstack.diagnose.wording import Wording
+from qwenstack.diagnose.wording import Phrase, phrases_of
 from qwenstack.findings import Severity
 
 
@@ -16,10 +15,14 @@ class Signal:
     """A kind of log line that is no finding by itself, such as the one that says the server is ready."""
 
     code: str
-    wordings: Sequence[Wording]
+    wordings: Sequence[str]
     samples: Sequence[str]
     unless: Sequence[str] = ()
     """A line that holds one of these lower-case phrases does not count."""
+
+    @cached_property
+    def phrases(self) -> list[Phrase]:
+        return [phrase for wording in self.wordings for phrase in phrases_of(wording)]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -38,13 +41,9 @@ class Rule(Signal):
     """Reported only when no other rule names an error."""
 
 
-def _with_wordings(entry: dict[str, Any]) -> dict[str, Any]:
-    return entry | {"wordings": [Wording(text) for text in entry["wordings"]]}
-
-
 @cache
 def rulebook() -> list[Signal]:
     """Every rule, in the order of the files, and then every signal."""
     files = [tomllib.loads(path.read_text("utf-8")) for path in sorted(Path(__file__).parent.glob("rules/*.toml"))]
-    rules = [Rule(**_with_wordings(entry)) for file in files for entry in file.get("rule", [])]
-    return [*rules, *(Signal(**_with_wordings(entry)) for file in files for entry in file.get("signal", []))]
+    rules = [Rule(**entry) for file in files for entry in file.get("rule", [])]
+    return [*rules, *(Signal(**entry) for file in files for entry in file.get("signal", []))]

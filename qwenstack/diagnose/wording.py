@@ -7,36 +7,37 @@ the start and end of the line. Every hole is bounded and a skip is never retried
 
 import re
 from functools import cached_property
+from itertools import product
 
-_HOLE = re.compile(r"(\{[^{}]*\})")
-_QUOTES = "'\"`"
-
-
-def _literal(text: str) -> str:
-    special = {" ": r"[ \t]{0,40}+", "^": r"(?:^|\|)[ \t]{0,40}+", "$": r"[ \t]{0,40}+$"}
-    special |= dict.fromkeys(_QUOTES, rf"\\{{0,3}}[{_QUOTES}]")
-    return "".join(special.get(character) or re.escape(character) for character in text)
+_CHOICE = re.compile(r"\{([^{}]*\|[^{}]*)\}")
+_CAPTURE = re.compile(r"\{(\w*)(#?)\}")
+_SPACE = r"[ \t]{0,40}+"
+_SPECIAL = {" ": _SPACE, "^": rf"(?:^|\|){_SPACE}", "$": f"{_SPACE}$"} | dict.fromkeys("'\"`", r"""\\{0,3}['"`]""")
 
 
-def _part(text: str) -> str:
-    if not _HOLE.fullmatch(text):
-        return _literal(text)
-    inside = text[1:-1]
-    if "|" in inside:
-        return f"(?:{'|'.join(map(_literal, inside.split('|')))})"
-    value = r"\d{1,20}+(?:\.\d{1,9}+)?" if inside.endswith("#") else r"[\w./@+:-]{0,200}[\w/+]"
-    name = inside.rstrip("#")
+def _translate(token: re.Match[str]) -> str:
+    name, is_number = token.groups()
+    if name is None:
+        return _SPECIAL.get(token[0]) or re.escape(token[0])
+    value = r"\d{1,20}+(?:\.\d{1,9}+)?" if is_number else r"[\w./@+:-]{0,200}[\w/+]"
     return f"(?P<{name}>{value})" if name else value
 
 
-class Wording:
+class Phrase:
+    """A wording with every choice made. Its plain words and plain start are what make it quick to search for."""
+
     def __init__(self, text: str) -> None:
-        self.text = text.lower()
-        self.words = sorted(re.findall(rb"[a-z]+", _HOLE.sub(" ", self.text).encode()), key=len, reverse=True)
+        self.text = text
+        self.words = sorted(re.findall(rb"[a-z]+", _CAPTURE.sub(" ", text).encode()), key=len, reverse=True)
         """Runs of letters that every match holds, the rarest (longest) first."""
 
     @cached_property
     def pattern(self) -> re.Pattern[bytes]:
-        """For lower-case ASCII. Compiled on demand, since a log comes near only a few wordings."""
-        first, *later = ("".join(map(_part, _HOLE.split(piece.strip()))) for piece in self.text.split("..."))
-        return re.compile((first + "".join(f"(?>.{{0,400}}?{piece})" for piece in later)).encode(), re.MULTILINE)
+        """For lower-case ASCII. Compiled on demand, since a log comes near only a few phrases."""
+        first, *later = (re.sub(f"{_CAPTURE.pattern}|.", _translate, part.strip()) for part in self.text.split("..."))
+        return re.compile((first + "".join(f"(?>.{{0,400}}?{part})" for part in later)).encode(), re.MULTILINE)
+
+
+def phrases_of(wording: str) -> list[Phrase]:
+    choices = [part.split("|") for part in _CHOICE.split(wording.lower())]
+    return [Phrase("".join(chosen)) for chosen in product(*choices)]

@@ -8,6 +8,7 @@ import pytest
 from qwenstack.diagnose.hits import hits
 from qwenstack.diagnose.rulebook import Rule, rulebook
 from qwenstack.diagnose.scan import diagnose_text
+from qwenstack.diagnose.wording import phrases_of
 from qwenstack.findings import errors_in
 
 RULES = [entry for entry in rulebook() if isinstance(entry, Rule)]
@@ -33,8 +34,9 @@ def test_each_wording_has_a_sample_and_captures_what_the_advice_names(entry):
     advice = entry.cause + entry.fix if isinstance(entry, Rule) else ""
     named = {name for _, name, _, _ in string.Formatter().parse(advice) if name}
     for wording in entry.wordings:
-        assert wording.pattern.search(samples), wording.text
-        assert set(wording.pattern.groupindex) == named, wording.text
+        assert any(phrase.pattern.search(samples) for phrase in phrases_of(wording)), wording
+    for phrase in entry.phrases:
+        assert set(phrase.pattern.groupindex) == named, phrase.text
 
 
 def test_rules_refer_only_to_codes_that_exist():

@@ -1,0 +1,26 @@
+from typing import Annotated
+
+import typer
+
+from qwenstack.cli import output
+from qwenstack.cli.options import AsJson
+from qwenstack.findings import errors_in
+
+Source = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[FILE | STACK | -]", help="By default what is piped in, or else the only stack.", show_default=False
+    ),
+]
+
+
+def command(source: Source = None, as_json: AsJson = False) -> None:
+    """Read a log and name the cause of a failure, with its fix."""
+    from qwenstack.workflows.diagnose import diagnose
+
+    found = diagnose(source)
+    if as_json:
+        output.json({"ok": not errors_in(found), "findings": [finding.to_json() for finding in found]})
+    else:
+        output.findings(found, to_stdout=True)
+    raise typer.Exit(1 if errors_in(found) else 0)
