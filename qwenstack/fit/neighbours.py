@@ -13,7 +13,7 @@ from qwenstack.recipe.schema import Recipe
 
 def beside(host: Host, staying: Iterable[Recipe], leaving: Iterable[Recipe | None]) -> Host:
     """The host as a new stack will find it. None stands for a leaving stack whose recipe is not known."""
-    empty = replace(host, gpus=tuple(replace(gpu, memory_used=0) for gpu in host.gpus), ram_available=host.ram_total)
+    empty = host.emptied()
     kept = [device for recipe in staying for device in _devices(recipe, empty) or ()]
     freed = [_devices(recipe, empty) if recipe else None for recipe in leaving]
 

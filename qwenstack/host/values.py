@@ -1,6 +1,6 @@
 """A machine as plain values. Memory is in bytes, and None means that it could not be found out."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 MIB = 1 << 20
@@ -70,6 +70,10 @@ class Host:
         """The GPUs that a container sees, for a recipe's `container.gpus`."""
         wanted = set(selection.split(","))
         return tuple(gpu for gpu in self.gpus if wanted & {"all", str(gpu.index), gpu.uuid})
+
+    def emptied(self) -> "Host":
+        """The same machine with nothing running on it."""
+        return replace(self, gpus=tuple(replace(gpu, memory_used=0) for gpu in self.gpus), ram_available=self.ram_total)
 
     def describe(self) -> str:
         cards = [

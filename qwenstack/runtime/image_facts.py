@@ -15,7 +15,7 @@ class ImageFacts:
 
 def image_facts(daemon: Daemon, image: str) -> ImageFacts | None:
     try:
-        found = daemon.sdk.api.inspect_image(image)
+        found = daemon.sdk.images.get(image).attrs
     except DockerException:
         return None
     env = dict(entry.partition("=")[::2] for entry in (found.get("Config") or {}).get("Env") or [])

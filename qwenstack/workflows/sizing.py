@@ -1,6 +1,5 @@
 """The host that `fit` and `init` size for: a described one, or the Docker host."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -19,14 +18,14 @@ def target_host(gpus: Sequence[str], ram: str | None, stack: str | None, *, need
 
 
 def _docker_host(stack: str | None, needs_gpus: bool) -> Host:
-    from qwenstack.runtime.daemon import connect  # Docker's SDK is slow to import, and a described host needs none
+    # Docker's SDK is slow to import, and a described host needs none of it.
+    from qwenstack.runtime.daemon import connect, points_at_remote
     from qwenstack.workflows.preflight import host_for
 
     try:
         return host_for(stack, connect(), gpus=needs_gpus)
-    except QwenstackError as error:
+    except QwenstackError:
         # Sizing needs no Docker, but this machine must not be passed off as a remote one that is away.
-        is_remote = os.environ.get("DOCKER_HOST", "").startswith(("ssh:", "tcp:"))
-        if is_remote or any(f" at {scheme}://" in error.findings[0].cause for scheme in ("ssh", "tcp")):
+        if points_at_remote():
             raise
         return probe_host(gpus=needs_gpus)

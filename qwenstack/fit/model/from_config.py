@@ -4,29 +4,12 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from qwenstack.fit.model.shape import MAX_LAYERS, Dimensions, LinearAttention, Model, Shape, unknown_architecture
+from qwenstack.fit.model.architectures import is_hybrid
+from qwenstack.fit.model.shape import MAX_LAYERS, Dimensions, LinearAttention, Model, Shape
 
 MAX_CONFIG_BYTES = 8 << 20
 """Quantised checkpoints list every layer that they leave alone."""
 
-_PLAIN = frozenset(
-    [
-        "granite",
-        "llama",
-        "mistral",
-        "mixtral",
-        "phi3",
-        "qwen2",
-        "qwen2_5_vl",
-        "qwen2_moe",
-        "qwen3",
-        "qwen3_moe",
-        "qwen3_vl",
-        "qwen3_vl_moe",
-        "smollm3",
-    ]
-)
-_HYBRID = frozenset({"qwen3_5", "qwen3_5_moe", "qwen3_next"})
 _DENSE_BITS = 8.5
 """Quantised mixtures of experts keep what is not an expert at about Q8_0."""
 
@@ -50,16 +33,14 @@ def model_from_config(text: str, source: str, weight_bytes: int) -> Model:
 def shape_from_config(config: Mapping[str, Any], source: str) -> Shape:
     values = {**config, **_section(config, "text_config")}
     architecture = str(values.get("model_type")).removesuffix("_text")
-    if architecture not in _PLAIN | _HYBRID:
-        raise unknown_architecture(source, architecture, _PLAIN | _HYBRID)
+    hybrid = is_hybrid(architecture, "config", source)
     given = Dimensions(values, source)
     width, heads = given.need("hidden_size"), given.need("num_attention_heads")
     kv_heads, head_size = given.need("num_key_value_heads", heads), given.need("head_dim", width // heads)
     experts = given.optional("num_experts", "num_local_experts")
-    is_hybrid = architecture in _HYBRID
     return Shape(
         architecture=architecture,
-        kv_heads=tuple(kv_heads * has_cache for has_cache in _layers_with_cache(given, is_hybrid)),
+        kv_heads=tuple(kv_heads * has_cache for has_cache in _layers_with_cache(given, hybrid)),
         heads=heads,
         key_size=head_size,
         value_size=head_size,
@@ -69,7 +50,7 @@ def shape_from_config(config: Mapping[str, Any], source: str) -> Shape:
         feed_forward=(experts and given.optional("moe_intermediate_size")) or given.need("intermediate_size"),
         experts=experts,
         experts_used=given.optional("num_experts_per_tok"),
-        linear=_linear_attention(given) if is_hybrid else None,
+        linear=_linear_attention(given) if hybrid else None,
         draft_layers=min(given.optional("mtp_num_hidden_layers", "num_nextn_predict_layers"), MAX_LAYERS),
         tied=bool(values.get("tie_word_embeddings")),
     )
@@ -97,12 +78,12 @@ def _section(config: Mapping[str, Any], key: str) -> Mapping[str, Any]:
     return section if isinstance(section, dict) else {}
 
 
-def _layers_with_cache(given: Dimensions, is_hybrid: bool) -> list[bool]:
+def _layers_with_cache(given: Dimensions, hybrid: bool) -> list[bool]:
     layers, kinds = given.need("num_hidden_layers", most=MAX_LAYERS), given.raw("layer_types")
-    if is_hybrid and isinstance(kinds, list) and len(kinds) == layers:
+    if hybrid and isinstance(kinds, list) and len(kinds) == layers:
         has_cache = [kind != "linear_attention" for kind in kinds]
     else:
-        interval = given.need("full_attention_interval", 4) if is_hybrid else 1
+        interval = given.need("full_attention_interval", 4) if hybrid else 1
         has_cache = [(layer + 1) % interval == 0 for layer in range(layers)]
     if not any(has_cache):
         raise given.broken("no layer has full attention")

@@ -2,46 +2,10 @@
 
 from collections.abc import Sequence
 
+from qwenstack.fit.model.architectures import is_hybrid
 from qwenstack.fit.model.gguf import Header, Skipped, Tensor
-from qwenstack.fit.model.shape import MAX_LAYERS, Dimensions, LinearAttention, Model, Shape, unknown_architecture
+from qwenstack.fit.model.shape import MAX_LAYERS, Dimensions, LinearAttention, Model, Shape
 from qwenstack.host.values import MIB
-
-# llama.cpp gives every layer of these a full-length KV cache. Sliding windows and latent attention are laid out
-# otherwise, so an architecture belongs here only once its source has been checked for them.
-_PLAIN = frozenset(
-    [
-        "command-r",
-        "exaone",
-        "falcon",
-        "gemma",
-        "glm4",
-        "glm4moe",
-        "gpt2",
-        "granite",
-        "granitemoe",
-        "internlm2",
-        "llama",
-        "minimax-m2",
-        "mistral3",
-        "nemotron",
-        "olmo",
-        "olmoe",
-        "phi2",
-        "phi3",
-        "qwen2",
-        "qwen2moe",
-        "qwen2vl",
-        "qwen3",
-        "qwen3moe",
-        "qwen3vl",
-        "qwen3vlmoe",
-        "seed_oss",
-        "smollm3",
-        "stablelm",
-        "starcoder2",
-    ]
-)
-_HYBRID = frozenset({"qwen35", "qwen35moe", "qwen3next"})
 
 
 def model_from_headers(headers: Sequence[Header], source: str, projector_bytes: int = 0) -> Model:
@@ -59,16 +23,15 @@ def model_from_headers(headers: Sequence[Header], source: str, projector_bytes: 
 
 
 def _shape(header: Header, tensors: dict[str, Tensor], source: str) -> Shape:
-    architecture = header.metadata.get("general.architecture")
-    if architecture not in _PLAIN | _HYBRID:
-        raise unknown_architecture(source, architecture, _PLAIN | _HYBRID)
+    architecture = str(header.metadata.get("general.architecture"))
+    hybrid = is_hybrid(architecture, "gguf", source)
     given = Dimensions(header.metadata, source, f"{architecture}.")
     blocks = given.need("block_count", most=MAX_LAYERS)
     drafts = given.checked("nextn_predict_layers", given.optional("nextn_predict_layers"), 0, blocks - 1)
     width = given.need("embedding_length")
     heads = given.checked("attention.head_count", max(_per_layer(given, "attention.head_count", blocks, 0)), 1)
     kv_heads = _per_layer(given, "attention.head_count_kv", blocks, heads)[: blocks - drafts]
-    if architecture in _HYBRID:
+    if hybrid:
         recurrent = _recurrent_layers(given, blocks)
         kv_heads = tuple(0 if recurrent[layer] else count for layer, count in enumerate(kv_heads))
     experts = given.optional("expert_count")
@@ -85,7 +48,7 @@ def _shape(header: Header, tensors: dict[str, Tensor], source: str) -> Shape:
         feed_forward=expert_width or max(_per_layer(given, "feed_forward_length", blocks, 4 * width)),
         experts=experts,
         experts_used=given.optional("expert_used_count"),
-        linear=_linear_attention(given) if architecture in _HYBRID else None,
+        linear=_linear_attention(given) if hybrid else None,
         draft_layers=drafts,
         tied="output.weight" not in tensors,
     )

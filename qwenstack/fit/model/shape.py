@@ -1,7 +1,7 @@
 """The dimensions of a model that decide how much memory it takes."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from qwenstack.errors import InputError
@@ -99,7 +99,7 @@ class Model:
     origin: str
     """Where the figures come from."""
     projector_bytes: int = 0
-    warnings: tuple[str, ...] = field(default=())
+    warnings: tuple[str, ...] = ()
 
     @property
     def size(self) -> int:
@@ -131,11 +131,3 @@ class Dimensions:
         return InputError(
             f"{self._source}: {problem}.", "Check the file, or download it again.", code="model-file-broken"
         )
-
-
-def unknown_architecture(source: str, architecture: object, known: Iterable[str]) -> InputError:
-    return InputError(
-        f"{source} has the architecture {str(architecture)[:80]!r}, which is unknown to fit, so it gives no estimate.",
-        f"`qwenstack up` starts it all the same. Fit knows: {', '.join(sorted(known))}.",
-        code="unknown-architecture",
-    )

@@ -1,0 +1,42 @@
+from typing import Annotated
+
+import typer
+
+from qwenstack.cli import output
+from qwenstack.cli.options import AsJson, EngineFlags, OptionalRecipe, Settings
+
+
+def command(
+    recipe: OptionalRecipe = None,
+    engine_flags: EngineFlags = None,
+    settings: Settings = None,
+    deep: Annotated[bool, typer.Option("--deep", help="Also run nvidia-smi in a container.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check Docker, the driver, the GPUs, memory, disk, the port and the token. Exits 1 on an error.
+
+    Without a RECIPE, it checks the one that `up` would pick.
+    """
+    from qwenstack.errors import InputError
+    from qwenstack.findings import errors_in
+    from qwenstack.workflows.doctor import doctor
+    from qwenstack.workflows.inputs import requested_recipe
+    from qwenstack.workflows.placement import with_environment
+
+    if settings and not recipe:
+        raise InputError("--set changes a recipe, and none is named.", "Name one: qwenstack doctor cpu-demo --set ...")
+    loaded = with_environment(requested_recipe(recipe, settings, engine_flags, output.progress)) if recipe else None
+    result = doctor(loaded, deep=deep, report=output.progress)
+    is_ok = not errors_in(result.findings)
+    if as_json:
+        output.json(
+            {
+                "ok": is_ok,
+                "recipe": result.recipe and result.recipe.name,
+                "host": result.host and result.host.to_json(),
+                "findings": [finding.to_json() for finding in result.findings],
+            }
+        )
+    else:
+        output.findings(result.findings, to_stdout=True)
+    raise typer.Exit(0 if is_ok else 1)

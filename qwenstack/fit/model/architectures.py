@@ -1,0 +1,18 @@
+"""The architectures whose memory layout is known. Any other is refused, not guessed."""
+
+import tomllib
+from pathlib import Path
+from typing import Literal
+
+from qwenstack.errors import InputError
+
+
+def is_hybrid(architecture: str, named_in: Literal["gguf", "config"], source: str) -> bool:
+    known = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))[named_in]
+    if architecture not in known["plain"] + known["hybrid"]:
+        raise InputError(
+            f"{source} has the unknown architecture {architecture[:80]!r}, so there is no estimate for it.",
+            f"`qwenstack up` starts it all the same. Known are: {', '.join(known['hybrid'] + known['plain'])}.",
+            code="unknown-architecture",
+        )
+    return architecture in known["hybrid"]
