@@ -1,0 +1,57 @@
+"""The image of an imported launch: its own, or a pinned one that knows its flags."""
+
+from qwenstack.engines import lint
+from qwenstack.engines.base import Engine, Fields, image_tag
+from qwenstack.engines.llamacpp import FORK
+from qwenstack.importing.launches import Launch
+from qwenstack.importing.reading import Reading
+from qwenstack.importing.service import text_of
+from qwenstack.importing.unknown import is_unknown
+from qwenstack.loading import BUILT_IMAGES, load_recipe, recipe_from_data
+
+_PINNED_BY = {"vllm": "gb10-nvfp4", "llamacpp": "desktop-16gb"}
+_VERSION_TROUBLE = {"flag-not-in-version", "unsupported-cache-type", "mtp-unsupported"}
+
+
+def own_image(launch: Launch, reading: Reading) -> Fields:
+    service = launch.service or {}
+    image = text_of(service.get("image"))
+    if is_unknown(image):
+        reading.note_unknown(f"the image {image}", image)
+        return {}
+    if "build" in service:
+        reading.note("The service's `build` was left out.", "Build the image yourself, and name it under `image`.")
+    for target, (built, _) in BUILT_IMAGES.items():
+        if image == built:
+            return {"build": target}
+    return {"image": image} if image else {}
+
+
+def entrypoint(launch: Launch, engine: Engine, image: str) -> list[str]:
+    """Needed where the launch named the program, unless the image is known to start it by itself."""
+    starts_engine = engine.official_image in image and not image_tag(image).startswith(("full", "light"))
+    return [] if starts_engine or any(map(is_unknown, launch.program)) else launch.program
+
+
+def stand_in_image(data: Fields, engine: Engine, reading: Reading) -> Fields:
+    choices: list[Fields] = [{"image": load_recipe(_PINNED_BY[engine.name]).image}]
+    if engine.name == "vllm":
+        choices += [{"image": f"{engine.official_image}:v{version}"} for version in reversed(engine.catalog.versions)]
+    else:
+        choices += [{"build": "llamacpp"}, {"build": FORK}]
+
+    def trouble(choice: Fields) -> int:
+        # Unknown flags say nothing about the version, and looking for their nearest spelling is slow.
+        flags = {name: value for name, value in data.get("flags", {}).items() if name in engine.catalog.flags}
+        findings = lint(recipe_from_data(data | choice | {"flags": flags}, reading.source))
+        return sum(10 if found.severity == "error" else 1 for found in findings if found.code in _VERSION_TROUBLE)
+
+    choice = min(choices, key=trouble)
+    ((key, value),) = choice.items()
+    reading.note(
+        f"No image was named, so the recipe has `{key}: {value}`.",
+        "Change it if you ran another version.",
+        severity="info",
+        code="image-chosen",
+    )
+    return choice

@@ -1,0 +1,129 @@
+"""Undoes what web pages, terminals and word processors do to a command. Every line keeps its number."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+Dialect = Literal["sh", "cmd", "powershell", "compose"]
+
+_CONTINUATIONS = {"sh": "\\", "cmd": "^", "powershell": "`"}
+_SUFFIXES: dict[str, Dialect] = {".bat": "cmd", ".cmd": "cmd", ".ps1": "powershell"}
+_SIGNS: list[tuple[Dialect, str]] = [
+    ("sh", r"\A\s*+#!.*\b(?:ba|z|da)?sh\b"),
+    ("compose", r"^[ \t-]*+(?:services|image|command):(?: |$)|\"services\" *+:"),
+    ("cmd", r"[^\s^~][ \t]*+\^[ \t]*+$|(?i:^[ \t]*+@echo )"),
+    ("powershell", r"[ \t\"']`[ \t]*+$|^[ \t]*+(?:\$[\w:]++ *+\+?=|PS[ >]|& ?[\"'$.]|(?i:param *+\(|start-process ))"),
+    ("sh", r"\\[ \t]*+\n[ \t]*+-|^export |\$\{"),
+    ("cmd", r"(?i)^[ \t]*+set \"?\w++=|%(?:~dp0|[a-z_]\w++%)|^[a-z]:\\[^>\n]{0,200}+>|\A(?=[^']*+\Z)[^']*\.exe\b"),
+    ("powershell", r"(?i)\.exe\b"),
+]
+_PROMPT = re.compile(
+    r"[ \t]*+(?:\([\w.-]++\) )?(?:\[?[\w.-]++@[\w.-]++[: ][^$#%\n]{0,200}+[$#%] "
+    r"|(?:~\S{0,200} ?|\w*sh-[\d.]+)?[$%\u276f] "
+    r"|\u279c +\S+ |PS(?: [^>\n]{0,200}+)?> ?|[A-Za-z]:\\[^>\n\"]{0,200}+>(?=\S)|>>? |More\? )"
+)
+_FENCE = re.compile(r"[ \t>]*+(?:```|~~~)[`~]*+[\w+-]*+\s*+")
+_YAML_DOCUMENT = re.compile(r"(?=.*\.ya?ml\b).*<<-? ?['\"]?(\w+)")
+_TYPOGRAPHY = re.compile(
+    r"""(?P<kept>'(?!\{\s?[\u201c\u201d])[^'\n]*+'|(?<!\\)"(?:[^"\\\n]|\\.)*+"|(?<=\w)\u2019(?=\w))"""
+    r"|(?<!\S)[\u2010-\u2015\u2212]-?(?P<flag>[A-Za-z][\w-]*+)|[^\x00-\x7f]"
+)
+_STRAIGHT = (
+    dict.fromkeys("\u201c\u201d\u201e\u2033", '"')
+    | dict.fromkeys("\u2018\u2019\u201a\u2032", "'")
+    | dict.fromkeys("\u00a0\u2002\u2003\u2009\u202f\u3000", " ")
+    | dict.fromkeys("\u200b\u200c\u2060\ufeff\u00ad", "")
+    | dict.fromkeys("\u2010\u2011\u2212", "-")
+)
+_ONE_DASH = re.compile(r"(?!rm$|ipc$|env$|net$|fit$|pid$)\w{1,3}|fit[tc]|n?cmoe|cram|nkvo")
+_SENTENCE = re.compile(r"(?:[*#>-]+ )?[A-Z][a-z']*+[,:]? [A-Za-z].*")
+_LAUNCH = re.compile(r"(?:docker|podman) run |vllm serve |llama-server(?:\.exe)? -|python3? -m vllm")
+
+
+def sections(text: str, suffix: str) -> Iterator[tuple[Dialect, str]]:
+    """The code in the text. Blocks of one shell are read as one script, since later ones use earlier variables."""
+    lines = text.split("\n") if text.isascii() else _TYPOGRAPHY.sub(_straightened, text).split("\n")
+    scripts: dict[Dialect, list[str]] = {}
+    for start, end in _blocks(lines):
+        block = lines[start:end]
+        dialect = _dialect("\n".join(block), suffix)
+        if dialect == "compose":
+            yield dialect, "\n" * start + "\n".join("" if re.match(r"\S*[$] ", line) else line for line in block)
+        else:
+            scripts.setdefault(dialect, [""] * len(lines))[start:end] = _tidied(block, _CONTINUATIONS[dialect])
+    for dialect, script in scripts.items():
+        yield dialect, "\n".join(script)
+
+
+def narrowings(script: str) -> Iterator[str]:
+    """For text that did not read as a script: without its sentences, and then its first launch alone."""
+    lines = script.split("\n")
+    yield "\n".join("" if _SENTENCE.fullmatch(line) and not _LAUNCH.search(line) else line for line in lines)
+    for number, line in enumerate(lines):
+        if (found := _LAUNCH.search(line)) and not re.search(r"(?i)echo|print|write-|[\"(]", line[: found.start()]):
+            command = [line[found.start() :]]
+            if line[: found.start()].count("`") % 2:
+                command = [command[0].partition("`")[0]]
+            for following in lines[number + 1 :]:
+                if not command[-1].endswith(("\\", "^", "`")) and not following.lstrip().startswith("--"):
+                    break
+                command.append(following)
+            yield "\n" * number + "\n".join(command)
+            return
+
+
+def _straightened(match: re.Match[str]) -> str:
+    if flag := match["flag"]:
+        return ("-" if _ONE_DASH.fullmatch(flag) and match[0][1] != "-" else "--") + flag
+    return match["kept"] or _STRAIGHT.get(match[0], match[0])
+
+
+def _blocks(lines: list[str]) -> list[tuple[int, int]]:
+    fences = [number for number, line in enumerate(lines) if _FENCE.fullmatch(line)]
+    if len(fences) == 1 and _LAUNCH.search("\n".join(lines[: fences[0]])):
+        return [(0, fences[0])]
+    if fences:
+        return [(start + 1, end) for start, end in zip(fences[::2], [*fences[1::2], len(lines)], strict=False)]
+    for number, line in enumerate(lines):
+        if (document := _YAML_DOCUMENT.match(line[:200])) and document[1] in lines[number:]:
+            return [(number + 1, lines.index(document[1], number))]
+    return [(0, len(lines))]
+
+
+def _dialect(text: str, suffix: str) -> Dialect:
+    """Content decides, since pastes are saved under any name. The suffix outranks only the weak signs."""
+    for rank, (dialect, sign) in enumerate(_SIGNS):
+        if rank == 2 and _SUFFIXES.get(suffix) == "powershell" and "^\n" not in text:
+            return "powershell"
+        if rank == 5 and suffix in _SUFFIXES:
+            return _SUFFIXES[suffix]
+        if re.search(sign, text, re.MULTILINE):
+            return dialect
+    return "sh"
+
+
+def _tidied(lines: list[str], mark: str) -> list[str]:
+    lines = [line[prompt.end() :] if (prompt := _PROMPT.match(line)) else line for line in lines]
+    if any(line.startswith("ExecStart=") for line in lines):
+        lines = [_from_unit(line) for line in lines]
+    ending = re.compile(rf"(?:(?<=[ \t]){re.escape(mark)}[ \t]++#.*|{re.escape(mark)}[ \t]++)$")
+    lines = [ending.sub(lambda _: mark, line) for line in lines]
+    # A comment or an empty line inside a continued command: bridge it, if the command plainly goes on.
+    gap: list[int] = []
+    is_continued = False
+    for number, line in enumerate(lines):
+        if re.match(r"\s*+(?:$|#|::|(?i:rem)\b)", line):
+            gap.append(number)
+            continue
+        for skipped in gap if is_continued and line.startswith((" ", "\t", "-")) else []:
+            lines[skipped] = f" {mark}"
+        gap, is_continued = [], line.endswith(mark)
+    return lines
+
+
+def _from_unit(line: str) -> str:
+    key, _, value = line.replace("%h", "${HOME}").partition("=")
+    verbs = {"ExecStart": "", "Environment": "export ", "EnvironmentFile": "set -a; . ", "WorkingDirectory": "cd "}
+    if key in verbs:
+        return verbs[key] + value.lstrip("-")
+    return "" if re.fullmatch(r"[A-Z][a-z]\w*", key) else line.replace("%h", "${HOME}")

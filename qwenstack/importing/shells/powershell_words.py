@@ -1,0 +1,76 @@
+"""Splits PowerShell text into statements of words and bracketed groups."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from qwenstack.importing.reading import Reading
+
+QUOTED = r"'(?:[^']|'')*+'" + r'|"(?:[^"`]|`.|"")*+"'
+
+_TOKEN = re.compile(
+    rf"""
+      (?P<blank>[^\S\n]++|`\n|<\#.*?(?:\#>|\Z)|\#[^\n]*+|[\d*]?>>?[ ]*+\S*+)
+    | (?P<open>[@$]?\(|@?\{{)
+    | (?P<close>[)}}])
+    | (?P<end>[\n;]|&&|\|\|?)
+    | (?P<assign>\]?(?:\[[\w.]{{1,40}}(?:\[\])?\][ ]?)?\$[\w:]++[ \t]*+\+?=)
+    | (?P<verbatim>--%[^\n]*+)
+    | (?P<here>@(?P<quote>['"])\n.*?(?:\n(?P=quote)@|\Z))
+    | (?P<comma>,)
+    | (?P<word>(?:{QUOTED}|`[^\n]|\$\{{[\w:]*+\}}|[^\s'"`(){{}};|,])++)
+    | (?P<stray>.)
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+
+
+@dataclass(frozen=True)
+class Token:
+    kind: str
+    text: str
+    line: int
+    glued: bool
+    """Nothing stands between this token and the one before."""
+    inside: "list[Statement]" = field(default_factory=list)
+
+
+Statement = list[Token]
+
+
+def read_statements(text: str, reading: Reading) -> list[Statement]:
+    return _statements(_tokens(text, reading), reading)
+
+
+def _tokens(text: str, reading: Reading) -> Iterator[Token]:
+    line, glued = 1, False
+    for match in _TOKEN.finditer(text):
+        reading.spend()
+        kind = match.lastgroup or ""
+        if kind == "stray" and match[0] != "`":
+            raise reading.unclosed("quote", line)
+        if kind not in {"blank", "stray"}:
+            yield Token(kind, match[0], line, glued)
+        line += match[0].count("\n")
+        glued = kind not in {"blank", "end"}
+
+
+def _statements(tokens: Iterator[Token], reading: Reading, opener: Token | None = None) -> list[Statement]:
+    statements: list[Statement] = [[]]
+    for token in tokens:
+        current = statements[-1]
+        if token.kind == "close" and opener:
+            break
+        if token.kind == "open":
+            with reading.nested():
+                token.inside.extend(_statements(tokens, reading, token))
+        if token.kind not in {"end", "close"}:
+            if not current and len(statements) > 1 and token.text.lower() in {"else", "elseif", "{"}:
+                statements.pop()
+            statements[-1].append(token)
+        elif current and current[-1].kind not in {"comma", "assign"} and current[-1].text != "+":
+            statements.append([])
+    else:
+        if opener:
+            raise reading.unclosed("bracket", opener.line)
+    return [statement for statement in statements if statement]

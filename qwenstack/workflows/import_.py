@@ -1,0 +1,63 @@
+"""Somebody's launch command, script or Compose file, as a recipe. Nothing in it is run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from qwenstack.engines import lint
+from qwenstack.errors import InputError
+from qwenstack.findings import Finding
+from qwenstack.importing.convert import recipe_data
+from qwenstack.importing.launches import Launch, find_launches
+from qwenstack.importing.reading import Reading
+from qwenstack.importing.secrets import scrubbed
+from qwenstack.loading import recipe_from_data
+from qwenstack.textfile import read_text
+
+_MOST_FINDINGS = 100
+
+
+@dataclass(frozen=True)
+class Imported:
+    data: dict[str, Any]
+    findings: list[Finding]
+    """What was not carried over, then what is wrong or risky in the recipe itself."""
+
+
+def import_file(path: str, variables: Mapping[str, str] | None = None, pick: str | None = None) -> Imported:
+    """`path` may be `-`. `variables` override the file's own, and `pick` chooses among several launches."""
+    source, folder = ("standard input", None) if path == "-" else (path, Path(path).expanduser().parent)
+    return import_text(read_text(path), Reading(source, folder, variables or {}), pick)
+
+
+def import_text(text: str, reading: Reading, pick: str | None = None) -> Imported:
+    for name, value in reading.given.items():
+        reading.watch(name, value)
+    try:
+        launch = _picked(find_launches(text, reading), pick, reading)
+        reading.notes += launch.notes
+        data = recipe_data(launch, reading)
+        findings = reading.notes + lint(recipe_from_data(data, reading.source))
+    except InputError as error:
+        error.findings = [scrubbed(found, reading.secrets) for found in error.findings]
+        error.args = (error.findings[0].cause,)
+        raise
+    kept = sorted(dict.fromkeys(findings), key=lambda found: found.severity != "error")[:_MOST_FINDINGS]
+    return Imported(data, [scrubbed(found, reading.secrets) for found in kept])
+
+
+def _picked(launches: list[Launch], pick: str | None, reading: Reading) -> Launch:
+    listed = ", ".join(f"{number} ({launch.label})" for number, launch in enumerate(launches, 1))
+    if pick is None:
+        if len(launches) > 1:
+            reading.note(
+                f"Imported the first of {len(launches)} launches: {listed}.",
+                "`--pick 2` takes the second.",
+                code="several-launches",
+            )
+        return launches[0]
+    for number, launch in enumerate(launches, 1):
+        if pick in {str(number), launch.label}:
+            return launch
+    raise InputError(f"{reading.source} has no launch {pick!r}.", f"Pick by number or name: {listed}.")

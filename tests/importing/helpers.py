@@ -1,0 +1,29 @@
+from textwrap import dedent
+
+from qwenstack.compose.render import render
+from qwenstack.importing.reading import Reading
+from qwenstack.loading import load_recipe, recipe_text
+from qwenstack.workflows.import_ import import_text
+
+
+def imported(text, source="paste.txt", folder=None, pick=None, **given):
+    return import_text(dedent(text).removeprefix("\n"), Reading(source, folder, given), pick)
+
+
+def recipe_of(text, **options):
+    return imported(text, **options).data
+
+
+def notes_of(result):
+    return "\n".join(map(str, result.findings))
+
+
+def reloaded(data, folder):
+    """The recipe as a user would get it: printed, saved and loaded again."""
+    path = folder / "imported.yml"
+    path.write_text(recipe_text(data), encoding="utf-8")
+    return load_recipe(path)
+
+
+def rendered(data, folder):
+    return render(reloaded(data, folder))

@@ -1,0 +1,76 @@
+"""Any text gives a recipe or an InputError, within the limits."""
+
+import random
+import re
+from textwrap import dedent
+
+import pytest
+
+from qwenstack.errors import InputError
+from qwenstack.importing.reading import OverLimit, Reading
+from qwenstack.workflows.import_ import import_text
+from tests.importing.helpers import reloaded
+from tests.importing.shells.test_sh import SCRIPTS
+from tests.importing.test_pastes import VLLM_PASTES, WINDOWS_PASTES
+
+SEEDS = [dedent(text) for text in [*VLLM_PASTES.values(), *WINDOWS_PASTES.values()]]
+SEEDS += [script.replace("show", "llama-server -m /q.gguf --x") for script in SCRIPTS]
+SEEDS += [
+    "docker run --gpus device=0 -v /a:/models:ro --mount src=/b,dst=/c --ulimit a=1 -e A=1 -l a=b -m 1g --device /d "
+    "-p [::1]:1:8080 -w /models x/llama.cpp -m q.gguf --mmproj /c/p.gguf --lora /c/l --api-key k --no-mmap",
+    "services:\n a:\n  image: vllm/vllm-openai\n  command: [a/b, --nnodes, 2, --master-addr, 10.0.0.1]\n"
+    "  environment: {NCCL_SOCKET_IFNAME: e}\n  ulimits: {memlock: {soft: -1}}\n  ipc: host\n  runtime: nvidia\n"
+    "  volumes: [{type: bind, source: a, target: /a}]\n  deploy: {resources: {limits: {memory: 1g}}}\n  env_file: e",
+]
+PIECES = [piece for seed in SEEDS for piece in re.findall(r"\w+|\W", seed)]
+PIECES += ["$U", "${", "$(", "<<E\n", "[]", "{}", "\u00b2", "\u0663", "\x1b", "\x0c", "9" * 30, "~x", "%U%", "@{"] * 20
+
+
+def mutated(chance):
+    pieces = re.findall(r"\w+|\W", chance.choice(SEEDS))
+    for _ in range(chance.randint(1, 5)):
+        start = chance.randrange(len(pieces) + 1)
+        pieces[start : start + chance.choice([0, 0, 1, 1, 3])] = chance.choices(PIECES, k=chance.choice([0, 1, 1, 2]))
+    return "".join(pieces)
+
+
+def check(text, folder):
+    try:
+        result = import_text(text, Reading("x"))
+    except InputError as error:
+        assert "\0" not in str(error)
+    else:
+        assert "\\x00" not in repr(result).replace("\\\\", "")
+        assert reloaded(result.data, folder).model
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_damaged_launches(seed, tmp_path):
+    chance = random.Random(seed)
+    for _ in range(150):
+        check(mutated(chance), tmp_path)
+
+
+PAST_A_LIMIT = {
+    "doubling": "A=x\n" + "A=$A$A\n" * 60,
+    "doubling array": "A=(x)\n" + 'A=("${A[@]}" "${A[@]}")\n' * 60,
+    "doubling in cmd": "@echo off\nset A=x\n" + "set A=%A%%A%\n" * 60,
+    "doubling in PowerShell": "$a = 'x'\n" + '$a = "$a$a"\n' * 60,
+    "call tree": "f0() { :; }\n" + "".join(f"f{n + 1}() {{ f{n}; f{n}; f{n}; f{n}; }}\n" for n in range(12)) + "f12",
+    "endless eval": "A='eval $A'\neval $A",
+    "substitutions": "$(" * 5000,
+    "defaults": "${A:-" * 5000,
+    "branches": "if true; then " * 2000,
+    "negations": "! " * 5000,
+    "brackets in PowerShell": "$a = " + "(" * 5000,
+    "branches in cmd": "@echo off\n" + "if exist a (\n" * 5000,
+    "words": "a " * 100_000,
+    "flags": "vllm serve a/b " + "--x " * 9000,
+    "extends in a circle": "services:\n  a: {extends: a}",
+}
+
+
+@pytest.mark.parametrize("text", PAST_A_LIMIT.values(), ids=PAST_A_LIMIT)
+def test_input_past_a_limit_is_refused(text):
+    with pytest.raises(OverLimit, match="limit of"):
+        import_text(text, Reading("x"))
