@@ -1,0 +1,17 @@
+from qwenstack.cli import output
+from qwenstack.cli.options import AsJson, RecipeArgument, Settings
+
+
+def command(source: RecipeArgument, settings: Settings = None, as_json: AsJson = False) -> None:
+    """Download a recipe's model into the Hugging Face cache, and print its files."""
+    from dataclasses import asdict
+
+    from qwenstack.loading import load_recipe
+    from qwenstack.workflows.pins import apply_pins
+    from qwenstack.workflows.pull import pull
+
+    pulled = pull(apply_pins(load_recipe(source, settings or ()), source, output.progress), output.progress)
+    if as_json:
+        output.json({"ok": True} | asdict(pulled))
+    else:
+        output.data("\n".join(pulled.files))

@@ -1,0 +1,38 @@
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from qwenstack.cli import output
+from qwenstack.cli.options import AsJson, RecipeArgument, Settings
+
+
+class _Only(StrEnum):
+    image = "image"
+    model = "model"
+
+
+def command(
+    source: RecipeArgument,
+    only: Annotated[_Only | None, typer.Option(help="Move this pin, and keep the other.")] = None,
+    settings: Settings = None,
+    as_json: AsJson = False,
+) -> None:
+    """Move a recipe's pins to what its tag and branches mean today."""
+    from qwenstack.loading import load_recipe
+    from qwenstack.workflows.locking import SUBJECTS, upgrade
+
+    subjects = [subject for subject in SUBJECTS if only in (None, subject)]
+    result = upgrade(load_recipe(source, settings or ()), source, subjects)
+    before, after = result.before, result.after
+    moved = [
+        {"field": field, "from": before.get(field), "to": after.get(field)}
+        for field in before | after
+        if before.get(field) != after.get(field)
+    ]
+    if as_json:
+        output.json({"ok": True, "lock": str(result.path), "moved": moved, "pins": after})
+        return
+    for move in moved:
+        output.data(f"{move['field']}: {move['from'] or 'not pinned'} -> {move['to'] or 'not pinned'}")
+    output.progress(f"Wrote {result.path}. To start it: qwenstack up {source}" if moved else "Nothing has moved.")

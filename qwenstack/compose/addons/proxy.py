@@ -1,0 +1,68 @@
+"""nginx in front of the engine, passing on only the routes that the API key guards."""
+
+from string import Template
+
+from qwenstack.compose.addons.sidecar import Sidecar
+from qwenstack.compose.names import PROXY_SERVICE
+from qwenstack.compose.service import published_port
+from qwenstack.recipe.schema import Recipe
+
+IMAGES = {PROXY_SERVICE: "nginx:1.30.1-alpine"}
+HOST_PORTS: dict[str, int] = {}
+"""It takes the recipe's own port."""
+
+_PORT = 8080
+# Beyond /v1. vLLM's key guards none of these, and llama.cpp's guards them all.
+_ALSO_GUARDED = {"llamacpp": ["tokenize", "detokenize", "apply-template", "props", "metrics"]}
+
+
+class _Config(Template):
+    delimiter = "@"
+
+
+_CONFIG = _Config(r"""pid /tmp/nginx.pid;
+error_log stderr warn;
+events {}
+http {
+  access_log off;
+  server_tokens off;
+  # Matched against the path as sent. With no dots or escapes in it, the engine cannot read it differently.
+  map $request_uri $guarded {
+    "~^/(@routes|v1(/[\w-]+)+)(\?.*)?$" 1;
+    default 0;
+  }
+  server {
+    listen @port;
+    client_max_body_size 100m;
+    # Docker's DNS, asked again and again, as a restarted engine may have a new address.
+    resolver 127.0.0.11 valid=2s ipv6=off;
+    set $engine @upstream;
+    location / {
+      default_type application/json;
+      if ($guarded = 0) {
+        return 404 '{"error": {"message": "The proxy passes on only the routes that the API key guards."}}';
+      }
+      proxy_pass http://$engine$request_uri;
+      proxy_http_version 1.1;
+      proxy_buffering off;
+      proxy_request_buffering off;
+      # A long prompt is read in silence.
+      proxy_read_timeout 1h;
+    }
+  }
+}
+""")
+
+
+def sidecars(recipe: Recipe, upstream: str) -> list[Sidecar]:
+    routes = "|".join(["health", *_ALSO_GUARDED.get(recipe.engine, [])])
+    files = {"/etc/nginx/nginx.conf": _CONFIG.substitute(routes=routes, port=_PORT, upstream=upstream)}
+    return [
+        Sidecar(
+            PROXY_SERVICE,
+            IMAGES[PROXY_SERVICE],
+            {"ports": published_port(recipe, _PORT)},
+            files,
+            waits_for_engine=False,
+        )
+    ]

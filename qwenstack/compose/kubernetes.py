@@ -1,0 +1,225 @@
+"""A recipe as Kubernetes objects: a Deployment, a Service, and a claim for the model."""
+
+import hashlib
+import math
+import re
+from typing import Any
+
+from ruamel.yaml.scalarstring import LiteralScalarString
+
+from qwenstack.compose import names
+from qwenstack.compose.document import Noted, literal, to_yaml
+from qwenstack.engines import checked, engine_for
+from qwenstack.engines.base import HUB_CACHE, Launch
+from qwenstack.engines.gguf_names import is_gguf
+from qwenstack.errors import InputError
+from qwenstack.models.cache import own_cache
+from qwenstack.models.fetch import pinned_fetch_command
+from qwenstack.recipe.schema import Mount, Recipe
+from qwenstack.redaction import API_KEY_VARIABLE
+
+SECRET = "qwenstack"
+MAX_REPLICAS = 1000
+_LONGEST_NAME = 63
+_PROBE_SECONDS = 5
+_PARALLEL_FLAGS = ("tensor-parallel-size", "pipeline-parallel-size", "data-parallel-size")
+# The device plugin sets this to the GPUs that the pod was granted. A value of ours would hand it the others too.
+_DEVICE_PLUGIN_VARIABLE = "NVIDIA_VISIBLE_DEVICES"
+
+
+def render_kubernetes(recipe: Recipe, replicas: int = 1) -> str:
+    """The manifests' text. Kubernetes expands `$(NAME)` in arguments and variables, and reads `$$` as Compose does."""
+    warnings = [f"{finding.cause} {finding.fix}" for finding in checked(recipe) if finding.severity == "warning"]
+    launch = engine_for(recipe).launch(recipe)
+    _refuse_what_cannot_work(recipe, launch, replicas)
+    header = [
+        f"{recipe.name}: {recipe.description}" if recipe.description else recipe.name,
+        "Written by `qwenstack render --format kubernetes`. Start it with: kubectl apply -f FILE",
+        f"{API_KEY_VARIABLE} and HF_TOKEN are read from the Secret `{SECRET}`.",
+        *(f"Warning: {warning}" for warning in [*warnings, *_left_to_the_user(recipe)]),
+    ]
+    objects = [_deployment(recipe, launch, replicas), _service(recipe)]
+    objects += [_claim(recipe, replicas)] if _needs_claim(recipe) else []
+    return "---\n".join(to_yaml(item, [] if index else header) for index, item in enumerate(objects))
+
+
+def _refuse_what_cannot_work(recipe: Recipe, launch: Launch, replicas: int) -> None:
+    if not 0 <= replicas <= MAX_REPLICAS:
+        raise InputError(f"{replicas} replicas is outside 0 to {MAX_REPLICAS}.", "Choose a number in that range.")
+    if recipe.cluster:
+        raise InputError("A Deployment cannot spread one model over machines.", "Render a Compose file for each node.")
+    if recipe.addons:
+        raise InputError("Add-ons exist for Compose only.", "Leave --with out, and use the cluster's own services.")
+    if recipe.image.startswith("sha256:"):
+        raise InputError(
+            "The image is named by its local id, which no node can pull.",
+            "Push it to a registry, and name it with --set image=REGISTRY/NAME:TAG",
+        )
+    for mount in launch.mounts:
+        if mount.source.startswith("~"):
+            raise InputError(f"{mount.source} has no meaning on a node.", "Give the absolute path that it has there.")
+
+
+def _left_to_the_user(recipe: Recipe) -> list[str]:
+    notes = {
+        f"{recipe.image} is built locally. Push it to a registry, and render with --set image=NAME.": recipe.build,
+        "A pod cannot set ulimits; it has those of the node's container runtime.": recipe.container.ulimits,
+        "container.devices is left out; in Kubernetes, device plugins grant devices.": recipe.container.devices,
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
+def _name(recipe: Recipe) -> str:
+    """A DNS label. One that had to be changed gets a fingerprint, so that two stacks never share it."""
+    name = names.project_name(recipe.name)
+    if len(name) <= _LONGEST_NAME and re.fullmatch(r"[a-z0-9-]*[a-z0-9]", name):
+        return name
+    return f"{name.replace('_', '-')[: _LONGEST_NAME - 7]}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+
+
+def _labels(recipe: Recipe) -> dict[str, str]:
+    return {"app.kubernetes.io/name": "qwenstack", "app.kubernetes.io/instance": _name(recipe)}
+
+
+def _object(recipe: Recipe, api_version: str, kind: str, spec: dict[str, Any]) -> dict[str, Any]:
+    metadata = {"name": _name(recipe), "labels": _labels(recipe)}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}
+
+
+def _without_empty(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if value}
+
+
+def _deployment(recipe: Recipe, launch: Launch, replicas: int) -> dict[str, Any]:
+    volumes, mounts = _storage(recipe, launch)
+    pod = {
+        "runtimeClassName": recipe.container.runtime,
+        "enableServiceLinks": Noted(False, "A Service's variables, such as VLLM_PORT, would be read as settings."),
+        "automountServiceAccountToken": Noted(False, "The engine has no use for the cluster's API."),
+        "initContainers": _fetchers(recipe, mounts),
+        "containers": [_engine(recipe, launch, mounts)],
+        "volumes": volumes,
+    }
+    spec = {
+        "replicas": replicas,
+        "strategy": Noted({"type": "Recreate"}, "A rolling update would wait for a GPU that the old pod holds."),
+        "progressDeadlineSeconds": _start_seconds(recipe),
+        "selector": {"matchLabels": _labels(recipe)},
+        "template": {"metadata": {"labels": _labels(recipe)}, "spec": _without_empty(pod)},
+    }
+    return _object(recipe, "apps/v1", "Deployment", spec)
+
+
+def _engine(recipe: Recipe, launch: Launch, mounts: list[dict[str, Any]]) -> dict[str, Any]:
+    health, container = recipe.health, recipe.container
+    probe = {"httpGet": {"path": "/health", "port": "http"}, "timeoutSeconds": health.timeout}
+    often = probe | {"periodSeconds": _PROBE_SECONDS}
+    limits = _without_empty({"nvidia.com/gpu": _gpus(recipe), "memory": _quantity(container.memory)})
+    capabilities = [name.upper().removeprefix("CAP_") for name in container.capabilities]
+    return _without_empty(
+        {
+            "name": names.ENGINE_SERVICE,
+            "image": recipe.image,
+            "command": [literal(word) for word in container.entrypoint],
+            "args": [literal(word) for word in launch.argv],
+            "env": _variables(recipe, launch),
+            "ports": [{"name": "http", "containerPort": launch.port}],
+            "resources": limits and {"limits": limits},
+            "securityContext": capabilities and {"capabilities": {"add": capabilities}},
+            "volumeMounts": mounts,
+            "startupProbe": Noted(
+                often | {"failureThreshold": math.ceil(_start_seconds(recipe) / _PROBE_SECONDS)},
+                "The first start downloads and loads the model.",
+            ),
+            "readinessProbe": often,
+            "livenessProbe": probe | {"periodSeconds": health.interval, "failureThreshold": health.retries},
+        }
+    )
+
+
+def _fetchers(recipe: Recipe, mounts: list[dict[str, Any]]) -> Noted | None:
+    if not (command := pinned_fetch_command(recipe)):
+        return None
+    words = [literal(word) for word in command]
+    fetcher = {
+        "name": "fetch",
+        "image": recipe.image,
+        "command": [*words[:2], LiteralScalarString(words[2]), *words[3:]],
+        "env": [
+            *({"name": name, "value": literal(value)} for name, value in recipe.env.items()),
+            _from_secret("HF_TOKEN", "HF_TOKEN"),
+        ],
+        "volumeMounts": [mount for mount in mounts if mount["mountPath"] == HUB_CACHE],
+    }
+    return Noted([fetcher], "llama.cpp cannot download a pinned revision by itself.")
+
+
+def _start_seconds(recipe: Recipe) -> int:
+    """As long as Docker would wait before it called the container unhealthy."""
+    return recipe.health.start_period + recipe.health.interval * recipe.health.retries
+
+
+def _gpus(recipe: Recipe) -> int:
+    """Kubernetes has no `all`, so this is as many as the recipe spreads the model over."""
+    if recipe.container.gpus != "all":
+        return len(recipe.container.gpus.split(",")) if recipe.uses_gpu else 0
+    sizes = [str(recipe.flags.get(flag)) for flag in _PARALLEL_FLAGS]
+    return max(len(recipe.tensor_split or []), math.prod(int(size) for size in sizes if size.isdecimal()), 1)
+
+
+def _quantity(size: str | None) -> str | None:
+    """Docker's `100g` counts in 1024s, which Kubernetes writes `100Gi`."""
+    return size and re.sub(r"[kmgt]", lambda unit: f"{unit[0].upper()}i", size.removesuffix("b"))
+
+
+def _from_secret(variable: str, key: str, *, optional: bool = True) -> dict[str, Any]:
+    return {"name": variable, "valueFrom": {"secretKeyRef": {"name": SECRET, "key": key, "optional": optional}}}
+
+
+def _variables(recipe: Recipe, launch: Launch) -> list[dict[str, Any]]:
+    handed_on = [*recipe.pass_env, *([] if recipe.model_is_local else ["HF_TOKEN"])]
+    variables = {name: _from_secret(name, name) for name in handed_on}
+    variables |= {name: {"name": name, "value": literal(value)} for name, value in launch.env.items()}
+    if recipe.require_api_key is not False:
+        name = engine_for(recipe).key_variable
+        variables[name] = _from_secret(name, API_KEY_VARIABLE, optional=not recipe.require_api_key)
+    return [variable for name, variable in variables.items() if name != _DEVICE_PLUGIN_VARIABLE]
+
+
+def _needs_claim(recipe: Recipe) -> bool:
+    return not recipe.model_is_local and not own_cache(recipe)
+
+
+def _storage(recipe: Recipe, launch: Launch) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The pod's volumes, and the engine's mounts of them."""
+    shared_memory = _without_empty({"medium": "Memory", "sizeLimit": _quantity(recipe.container.shm_size)})
+    volumes: list[dict[str, Any]] = [{"name": "shm", "emptyDir": shared_memory}]
+    mounts: list[dict[str, Any]] = [{"name": "shm", "mountPath": "/dev/shm"}]
+    if _needs_claim(recipe):
+        volumes.append({"name": "models", "persistentVolumeClaim": {"claimName": _name(recipe)}})
+        replaced = {mount.target for mount in launch.mounts}
+        for path in [HUB_CACHE, *(f"/root/.cache/{folder}" for folder in engine_for(recipe).caches)]:
+            if path not in replaced:
+                mounts.append({"name": "models", "mountPath": path, "subPath": path.rpartition("/")[2]})
+    for number, mount in enumerate(launch.mounts):
+        volumes.append({"name": f"host-{number}", "hostPath": {"path": mount.source, **_path_type(recipe, mount)}})
+        mounts.append({"name": f"host-{number}", "mountPath": mount.target, "readOnly": mount.read_only})
+    return volumes, mounts
+
+
+def _path_type(recipe: Recipe, mount: Mount) -> dict[str, str]:
+    """With a type, a missing path is an error and not a new empty folder. A recipe's own mounts could be either."""
+    if mount in recipe.container.mounts:
+        return {}
+    return {"type": "Directory" if mount.source == recipe.model and not is_gguf(mount.source) else "File"}
+
+
+def _service(recipe: Recipe) -> dict[str, Any]:
+    ports = [{"name": "http", "port": recipe.port, "targetPort": "http"}]
+    return _object(recipe, "v1", "Service", {"selector": _labels(recipe), "ports": ports})
+
+
+def _claim(recipe: Recipe, replicas: int) -> dict[str, Any]:
+    mode = Noted(["ReadWriteMany"], "The replicas share one copy.") if replicas > 1 else ["ReadWriteOnce"]
+    spec = {"accessModes": mode, "resources": {"requests": {"storage": "100Gi" if recipe.uses_gpu else "10Gi"}}}
+    return _object(recipe, "v1", "PersistentVolumeClaim", spec)

@@ -1,0 +1,59 @@
+"""The lock file: what a recipe's image and model meant when they were pinned."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from qwenstack.errors import InputError
+from qwenstack.recipe.builtins import builtin_names
+from qwenstack.state.files import read_json, write_json
+from qwenstack.state.paths import state_dir
+
+LOCK_VERSION = 1
+
+Subject = Literal["image", "model"]
+PinnedField = Literal["image", "build_ref", "revision", "model_file"]
+
+
+class Pin(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    asked: dict[str, str | None]
+    """The recipe's fields at the time. The pin holds only as long as they do."""
+    pinned: dict[PinnedField, str]
+    """What replaces them."""
+
+
+class _Lock(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    pins: dict[Subject, Pin]
+
+
+def lock_path(source: str | Path) -> Path:
+    """Beside a recipe file, so that both can be committed. A built-in recipe's is in the state folder."""
+    if (name := str(source).strip().lower()) in builtin_names():
+        return state_dir() / "pins" / f"{name}.lock"
+    return Path(f"{source}.lock").expanduser()
+
+
+def read_pins(path: Path) -> dict[Subject, Pin]:
+    content = read_json(path, LOCK_VERSION)
+    try:
+        return {} if content is None else _Lock.model_validate(content).pins
+    except ValidationError as error:
+        raise damaged_lock(path, error) from None
+
+
+def write_pins(path: Path, pins: dict[Subject, Pin]) -> None:
+    write_json(path, LOCK_VERSION, _Lock(pins=pins).model_dump())
+
+
+def damaged_lock(path: Path, error: ValidationError) -> InputError:
+    first = error.errors()[0]
+    return InputError(
+        f"{path} holds a pin that cannot be used.",
+        "Restore the file, or delete it and run `qwenstack lock` again.",
+        evidence=f"{'.'.join(map(str, first['loc']))}: {first['msg']}",
+    )
