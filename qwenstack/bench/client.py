@@ -15,6 +15,7 @@ from qwenstack.errors import InputError, QwenstackError
 from qwenstack.redaction import API_KEY_VARIABLE, MASK, redact
 
 DEFAULT_TIMEOUT = 120.0
+FATAL_CODES = {"server-away", "server-timeout", "server-key"}
 MAX_BODY_BYTES = 16 << 20
 MAX_STREAM_BYTES = 128 << 20
 
@@ -34,7 +35,7 @@ class ServerError(QwenstackError):
     @property
     def is_fatal(self) -> bool:
         """No other request would fare better."""
-        return self.findings[0].code in {"server-away", "server-timeout", "server-key"}
+        return self.findings[0].code in FATAL_CODES
 
 
 class Client:

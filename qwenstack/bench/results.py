@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, computed_field
@@ -97,9 +98,29 @@ class Measurement(Record):
 
 class Speeds(Record):
     measurements: list[Measurement] = []
-    peak_gpu_mib: list[int] = []
-    """For each GPU, with whatever else uses it."""
+    peak_gpu_mib: int | None = None
+    """Over all GPUs, with whatever else uses them."""
     notes: list[str] = []
+    failure: Finding | None = None
+    """What stopped the run before its last case."""
+
+
+@dataclass(frozen=True)
+class Knob:
+    """A recipe setting, with the values that a search may give it."""
+
+    name: str
+    values: tuple[str, ...]
+    hunch: str | None = None
+    """The value that is tried first."""
+
+    @property
+    def is_ordered(self) -> bool:
+        return all(value.isdecimal() for value in self.values)
+
+    def including(self, value: str) -> "Knob":
+        knob = replace(self, values=tuple(dict.fromkeys((*self.values, value))))
+        return replace(knob, values=tuple(sorted(knob.values, key=int))) if knob.is_ordered else knob
 
 
 class Trial(Record):
@@ -117,6 +138,7 @@ class Tuning(Record):
     key: str
     """Stands for everything that makes trials comparable. Only a search with the same key is resumed."""
     goal: str
+    space: list[Knob]
     context: int | None = None
     """What the starting recipe served. It sizes the measured case and the recall check for every candidate."""
     required_checks: list[str] = []

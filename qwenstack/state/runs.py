@@ -10,6 +10,7 @@ from pydantic import AwareDatetime, Field, ValidationError
 
 from qwenstack.bench.results import CheckResult, Record, Speeds, Tuning
 from qwenstack.errors import InputError, QwenstackError
+from qwenstack.findings import Finding
 from qwenstack.redaction import redact
 from qwenstack.state.files import read_json, write_json
 from qwenstack.state.paths import state_dir
@@ -32,13 +33,14 @@ class Run(Record):
     created: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
     kind: Literal["check", "bench", "native", "tune"]
     subject: Subject
-    checks: list[CheckResult] = []
+    checks: list[CheckResult] = Field(default_factory=list)
     speeds: Speeds | None = None
     tuning: Tuning | None = None
 
     @property
-    def failures(self) -> list[CheckResult]:
-        return [check for check in self.checks if check.status == "fail"]
+    def failures(self) -> list[Finding]:
+        found = [*(check.finding for check in self.checks), self.speeds.failure if self.speeds else None]
+        return [finding for finding in found if finding]
 
     def to_json(self) -> dict[str, Any]:
         return {"version": RUN_VERSION, **_redacted(self.model_dump(mode="json"))}
@@ -58,6 +60,16 @@ def _folder() -> Path:
 
 def save_run(run: Run) -> None:
     write_json(_folder() / f"{run.id}.json", RUN_VERSION, run.to_json())
+
+
+def keep_run(run: Run, report: Callable[[str], None]) -> Run:
+    """Store a finished run. A full disk must not keep its result from being shown."""
+    try:
+        save_run(run)
+        report(f"stored as run {run.id}")
+    except QwenstackError as error:
+        report(f"warning: the run is not stored. {error.findings[0].cause}")
+    return run
 
 
 def load_runs(report: Callable[[str], None]) -> list[Run]:

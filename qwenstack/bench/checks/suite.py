@@ -47,7 +47,7 @@ def select(only: Sequence[str], skip: Sequence[str]) -> list[str]:
 
 async def run_checks(client: Client, options: CheckOptions, report: Callable[[str], None]) -> list[CheckResult]:
     context = await identify(client)
-    recall_tokens = _recall_tokens(options, context)
+    recall_length = recall_tokens(options, context)
     results: list[CheckResult] = []
     given_up = ""
     for name in options.names:
@@ -56,7 +56,7 @@ async def run_checks(client: Client, options: CheckOptions, report: Callable[[st
             continue
         report(f"checking {name}")
         # Each check has its own generator, so it asks the same whichever others run.
-        exam = Exam(client, context, random.Random(f"{options.seed} {name}"), recall_tokens, 1 if options.quick else 3)
+        exam = Exam(client, context, random.Random(f"{options.seed} {name}"), recall_length, 1 if options.quick else 3)
         started = time.monotonic()
         try:
             result = CheckResult(name=name, status="pass", detail=await CHECKS[name](exam))
@@ -71,7 +71,7 @@ async def run_checks(client: Client, options: CheckOptions, report: Callable[[st
     return results
 
 
-def _recall_tokens(options: CheckOptions, context: int | None) -> int:
+def recall_tokens(options: CheckOptions, context: int | None) -> int:
     if options.recall is None:
         usual = 2048 if options.quick else 16384
         return min(usual, context or usual)

@@ -55,4 +55,4 @@ def _rows(run: Run) -> Iterator[dict[str, object]]:
             row |= _spread(speed, getattr(measurement, speed))
         for time in _TIMES:
             row |= {f"{time}_{cut}": seconds for cut, seconds in getattr(measurement, time) or ()}
-        yield row | {"acceptance": measurement.acceptance, "peak_gpu_mib": sum(run.speeds.peak_gpu_mib) or None}
+        yield row | {"acceptance": measurement.acceptance, "peak_gpu_mib": run.speeds.peak_gpu_mib}

@@ -106,8 +106,8 @@ def speed_table(runs: list[Run]) -> Table:
             continue
         for measurement in run.speeds.measurements:
             cases.setdefault(measurement.case.label, []).append((run, measurement))
-        peaks = " + ".join(map(str, run.speeds.peak_gpu_mib))
-        said = [*run.speeds.notes, *([f"Peak GPU memory: {peaks} MiB."] if peaks else [])]
+        peak = run.speeds.peak_gpu_mib
+        said = [*run.speeds.notes, *([f"Peak GPU memory: {peak} MiB."] if peak else [])]
         notes += [f"{run.id}: {note}" if len(runs) > 1 else note for note in said]
     rows = [
         [

@@ -5,13 +5,12 @@ import random
 from collections.abc import Callable
 from statistics import fmean
 
-from qwenstack.bench.client import Client
+from qwenstack.bench.client import Client, ServerError
 from qwenstack.bench.prose import Ruler, no_usage, prompt_tokens, system, user
 from qwenstack.bench.reply import Json, Reply
 from qwenstack.bench.results import Case, Measurement, Percentiles, Speeds, Spread
 from qwenstack.bench.server import growth, identify, read_counters
 from qwenstack.bench.speed.workload import Workload
-from qwenstack.errors import InputError
 
 _TASK = "\n\nWrite a long story about these people."
 
@@ -19,12 +18,17 @@ _TASK = "\n\nWrite a long story about these people."
 async def run_workload(client: Client, workload: Workload, report: Callable[[str], None]) -> Speeds:
     context = await identify(client)
     cases, too_long = workload.cases(context)
-    if not cases:
-        raise InputError(f"No case fits the server's context of {context} tokens.", "Lower --prompt or --generate.")
     speeds = Speeds(notes=[f"{case.label} was left out: the context is {context}." for case in too_long])
     for number, case in enumerate(cases, 1):
         report(f"[{number}/{len(cases)}] {case.label}")
-        measurement = await measure(client, case, workload.repeats)
+        try:
+            measurement = await measure(client, case, workload.repeats)
+        except ServerError as error:
+            if not speeds.measurements:
+                raise
+            speeds.failure = error.findings[0]
+            speeds.notes.append(f"The run stopped at {case.label}: {speeds.failure.cause}")
+            break
         speeds.measurements.append(measurement)
         if measurement.completion_tokens < case.generate:
             speeds.notes.append(f"{case.label} stopped after {measurement.completion_tokens} tokens on average.")

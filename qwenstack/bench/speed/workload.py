@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from qwenstack.bench.results import Case
+from qwenstack.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,9 @@ class Workload:
         cases += [Case.model_validate(base | {"concurrency": count}) for count in sorted(set(self.concurrency) - {1})]
         too_long = [case for case in cases if context and case.length > context]
         fitting = [case for case in cases if case not in too_long]
-        if self.warm and fitting:
+        if not fitting:
+            raise InputError(f"No case fits the context of {context} tokens.", "Lower --prompt or --generate.")
+        if self.warm:
             longest = max(case.prompt for case in fitting)
             fitting.append(Case(prompt=longest, generate=self.generate, warm=True))
         return fitting, too_long

@@ -1,11 +1,15 @@
-"""A knob is a recipe setting with the values that a search may give it."""
+"""Between a search's knobs and a recipe's settings."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
-from qwenstack.bench.results import Point
+from qwenstack.bench.results import Knob, Point
 from qwenstack.errors import InputError
+from qwenstack.loading import with_changes
+from qwenstack.recipe.layers import setting_layer
 from qwenstack.recipe.schema import Recipe
+from qwenstack.recipe.values import parse_count
 
 UNSET = "default"
 """The value of a knob that the starting recipe leaves to the engine."""
@@ -13,29 +17,14 @@ MAX_VALUES = 64
 
 # What llama.cpp takes when it is not told, so that no trial is spent on saying the same aloud.
 _LLAMACPP_DEFAULTS = {"cache_type_k": "f16", "cache_type_v": "f16", "batch_size": 2048, "ubatch_size": 512}
+_COUNTS = {"context", "batch_size", "ubatch_size"}
 _FIXED = {"name", "port", "bind", "engine", "extends", "version", "cluster", "addons", "served_names"}
-
-
-@dataclass(frozen=True)
-class Knob:
-    name: str
-    values: tuple[str, ...]
-    hunch: str | None = None
-    """The value that is tried first."""
-
-    @property
-    def is_ordered(self) -> bool:
-        return all(value.isdecimal() for value in self.values)
-
-    def including(self, value: str) -> "Knob":
-        values = tuple(dict.fromkeys((*self.values, value)))
-        in_order = tuple(sorted(values, key=int)) if all(one.isdecimal() for one in values) else values
-        return Knob(self.name, in_order, self.hunch)
 
 
 def parse_knob(text: str) -> Knob:
     name, _, listed = text.partition("=")
-    name = name.strip()
+    head, dot, rest = name.strip().partition(".")
+    name = head.lower().replace("-", "_") + dot + rest
     values = tuple(dict.fromkeys(filter(None, map(str.strip, listed.split(",")))))
     if not name or not 0 < len(values) <= MAX_VALUES:
         fix = f"Give a setting and up to {MAX_VALUES} values, such as `threads=4,8,12` or `cache=f16,q8_0/turbo3`."
@@ -44,7 +33,20 @@ def parse_knob(text: str) -> Knob:
         raise InputError(f"`{name}` cannot be tuned.", "Give it one value with --set.")
     if name == "cache":
         values = tuple(dict.fromkeys(value if "/" in value else f"{value}/{value}" for value in values))
+    if name in _COUNTS:
+        with suppress(ValueError):
+            values = tuple(dict.fromkeys(str(parse_count(value)) for value in values))
     return Knob(name, values)
+
+
+def validate_knobs(recipe: Recipe, knobs: Sequence[Knob]) -> None:
+    """Raises InputError for a key or a value that no recipe could hold."""
+    names = [knob.name for knob in knobs]
+    for knob in knobs:
+        if names.count(knob.name) > 1:
+            raise InputError(f"--space names `{knob.name}` twice.", "Give all its values in one list.")
+        for value in knob.values:
+            recipe_at(recipe, {knob.name: value})
 
 
 def value_in(recipe: Recipe, knob: str) -> str:
@@ -53,6 +55,8 @@ def value_in(recipe: Recipe, knob: str) -> str:
     value: Any = recipe.model_dump()
     for key in knob.split(".", 1):
         value = value.get(key) if isinstance(value, dict) else None
+    if value is None and knob == "speculative_tokens":
+        return "0"
     if value is None:
         return str(_LLAMACPP_DEFAULTS.get(knob, UNSET)) if recipe.engine == "llamacpp" else UNSET
     if knob == "tensor_split":
@@ -64,8 +68,13 @@ def split_text(shares: list[float]) -> str:
     return "/".join(f"{share:g}" for share in shares)
 
 
-def changes_for(recipe: Recipe, point: Point) -> dict[str, str]:
-    """The settings that take the recipe to this point."""
+def recipe_at(recipe: Recipe, point: Point) -> Recipe:
+    for key, value in _changes(recipe, point).items():
+        recipe = with_changes(recipe, setting_layer(f"{key}={value}").data, "--space")
+    return recipe
+
+
+def _changes(recipe: Recipe, point: Point) -> dict[str, str]:
     changes = {knob: value for knob, value in point.items() if value != value_in(recipe, knob)}
     if cache := changes.pop("cache", ""):
         changes["cache_type_k"], _, changes["cache_type_v"] = cache.partition("/")

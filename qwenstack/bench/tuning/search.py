@@ -7,8 +7,7 @@ from itertools import combinations, product
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 
-from qwenstack.bench.results import Point, Trial
-from qwenstack.bench.tuning.knobs import Knob
+from qwenstack.bench.results import Knob, Point, Trial
 
 _DRAWS = 32
 

@@ -6,11 +6,12 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
+from qwenstack.bench.client import FATAL_CODES
 from qwenstack.bench.results import CheckResult, Point, Spread, Trial, Tuning, point_text
-from qwenstack.bench.tuning.knobs import Knob
 from qwenstack.bench.tuning.search import leader, propose, score
 from qwenstack.bench.tuning.verdict import gain_and_noise
 from qwenstack.errors import QwenstackError
+from qwenstack.findings import errors_in
 
 _MOST_PRUNED = 200
 # Once may be the user's doing. Twice on one candidate, it is probably what takes the machine down.
@@ -38,10 +39,9 @@ class Lab(Protocol):
 
 @dataclass
 class Session:
-    """Works on `tuning` in place, and calls `save` before and after each trial."""
+    """Works on `tuning` in place, and calls `save` before and after each trial. Saving the verdict is the caller's."""
 
     tuning: Tuning
-    space: Sequence[Knob]
     start: Point
     lab: Lab
     save: Callable[[], None]
@@ -55,11 +55,10 @@ class Session:
             trials.append(Trial(point=self.start))
         if trials[-1].status == "running":
             self._conduct(trials[-1])
-        while self._may_go_on(budget, most_trials) and (point := propose(self.space, trials)):
+        while self._may_go_on(budget, most_trials) and (point := propose(self.tuning.space, trials)):
             trials.append(Trial(point=point))
             self._conduct(trials[-1])
         self._conclude()
-        self._save()
 
     def _may_go_on(self, budget: float, most_trials: int | None) -> bool:
         trials = self.tuning.trials
@@ -115,7 +114,7 @@ class Session:
             except Crash as crash:
                 if is_first:
                     raise
-                trial.status, trial.reason = "crashed", crash.findings[0].cause
+                trial.status, trial.reason = "crashed", " ".join(found.cause for found in errors_in(crash.findings))
             finally:
                 trial.kills -= 1
                 self._save()
@@ -140,6 +139,9 @@ class Session:
             self._save()  # before the stack is taken down, which takes a while
 
     def _set_standard(self, results: list[CheckResult]) -> None:
+        # The checks after such a failure never ran, and no candidate would be held to them.
+        if fatal := [result.finding for result in results if result.finding and result.finding.code in FATAL_CODES]:
+            raise Crash.from_findings(fatal)
         self.tuning.required_checks = [result.name for result in results if result.status == "pass"]
         if failed := [result.name for result in results if result.status == "fail"]:
             self.report(f"warning: the starting recipe fails {', '.join(failed)}, so candidates are not held to that.")

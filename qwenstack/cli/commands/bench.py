@@ -1,0 +1,54 @@
+from typing import Annotated, Any
+
+import typer
+
+from qwenstack.cli import measuring, output
+from qwenstack.cli.options import AsJson, StackArgument
+from qwenstack.errors import InputError
+
+
+def _numbers(about: str) -> Any:
+    return typer.Option(metavar="N,N", help=about)
+
+
+def command(
+    stack: StackArgument = None,
+    url: measuring.Url = None,
+    model: measuring.Model = None,
+    prompt: Annotated[list[str] | None, _numbers("Prompt lengths; by default 512,2048,4096.")] = None,
+    depth: Annotated[list[str] | None, _numbers("Context ahead of the prompt; by default 8k,32k. 0 is none.")] = None,
+    concurrency: Annotated[list[str] | None, _numbers("Requests at once; by default 4,16. 1 is none.")] = None,
+    generate: Annotated[str | None, typer.Option(metavar="N", help="Tokens to generate; by default 128.")] = None,
+    repeats: Annotated[int | None, typer.Option(min=1, max=1000, help="Runs of each case; by default 3.")] = None,
+    warm: Annotated[bool, typer.Option(help="Also measure a prompt that is already in the cache.")] = True,
+    quick: Annotated[bool, typer.Option("--quick", help="A few short cases, twice each.")] = False,
+    native: Annotated[bool, typer.Option("--native", help="Pause the stack and run llama-bench in its place.")] = False,
+    timeout: measuring.Timeout = 120,
+    as_json: AsJson = False,
+) -> None:
+    """Measure prompt and generation speed, and latency."""
+    from qwenstack.bench.report.tables import speed_table
+    from qwenstack.bench.speed.workload import QUICK, Workload
+    from qwenstack.workflows.bench import bench
+    from qwenstack.workflows.target import open_target
+
+    usual = QUICK if quick else Workload()
+    workload = Workload(
+        measuring.counts(prompt, "--prompt", measuring.SHORTEST_PROMPT) if prompt else usual.prompts,
+        measuring.counts(depth, "--depth", 0) if depth else usual.depths,
+        measuring.counts(concurrency, "--concurrency", 1, measuring.MAX_STREAMS) if concurrency else usual.concurrency,
+        usual.generate if generate is None else measuring.count(generate, "--generate"),
+        repeats or usual.repeats,
+        warm,
+    )
+    if native and url is not None:
+        raise InputError("--native runs in a stack's image, so it cannot measure a URL.", "Leave one of the two out.")
+    if native:
+        from qwenstack.workflows.native_bench import native_bench
+
+        with measuring.signals_interrupt():
+            run = native_bench(stack, workload, output.progress)
+    else:
+        with open_target(stack, url, model) as (endpoint, place):
+            run = bench(endpoint, workload, place=place, timeout=timeout, report=output.progress)
+    measuring.finish(run, speed_table([run]), as_json)

@@ -1,0 +1,31 @@
+from typing import Annotated
+
+import typer
+
+from qwenstack.cli import measuring, output
+from qwenstack.cli.options import AsJson, StackArgument
+
+
+def command(
+    stack: StackArgument = None,
+    url: measuring.Url = None,
+    model: measuring.Model = None,
+    only: measuring.Only = None,
+    skip: measuring.Skip = None,
+    recall: measuring.Recall = None,
+    quick: Annotated[bool, typer.Option("--quick", help="One round of each check, and a recall of 2k.")] = False,
+    seed: Annotated[int, typer.Option(help="Another seed asks other questions.")] = 0,
+    timeout: measuring.Timeout = 120,
+    as_json: AsJson = False,
+) -> None:
+    """Check that the model answers right: chat, tools, agents, extraction and long recall."""
+    from qwenstack.bench.checks.suite import CheckOptions, select
+    from qwenstack.bench.report.tables import check_table
+    from qwenstack.workflows.check import check
+    from qwenstack.workflows.target import open_target
+
+    names = select(measuring.words(only), measuring.words(skip))
+    options = CheckOptions(names, measuring.recall_length(recall), quick, seed)
+    with open_target(stack, url, model) as (endpoint, place):
+        run = check(endpoint, options, place=place, timeout=timeout, report=output.progress)
+    measuring.finish(run, check_table([run]), as_json)

@@ -1,0 +1,46 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qwenstack.cli import measuring, output
+from qwenstack.cli.options import AsJson
+from qwenstack.errors import InputError, QwenstackError
+
+
+def command(
+    selectors: Annotated[
+        list[str] | None, typer.Argument(metavar="[RUN]...", help="Run ids, stack names or `last`; by default all.")
+    ] = None,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write one page with plots.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the stored runs of check, bench and tune, or compare those named."""
+    from qwenstack.bench.report import tables
+    from qwenstack.bench.report.page import to_html
+    from qwenstack.bench.report.spreadsheet import to_csv
+    from qwenstack.state.files import write_atomically
+    from qwenstack.state.runs import load_runs, select_runs
+
+    if as_csv and as_json:
+        raise InputError("--csv and --json both print to standard output.", "Choose one.")
+    runs = load_runs(output.progress)
+    if selectors:
+        runs = select_runs(runs, selectors)
+    if html:
+        if not runs:
+            raise QwenstackError("There are no stored runs to show.", "Run `qwenstack bench` first.")
+        write_atomically(html.expanduser(), to_html(runs))
+        output.progress(f"wrote {html}")
+    if as_json:
+        output.json({"runs": [run.to_json() for run in runs]})
+    elif as_csv:
+        output.data(to_csv(runs), end="")
+    elif not runs:
+        output.progress("There are no stored runs yet; check, bench and tune each store one.")
+    elif not html:
+        for number, table in enumerate(tables.comparison(runs) if selectors else [tables.index_table(runs)]):
+            if number:
+                output.data(f"\n{table.title}")
+            measuring.print_table(table)

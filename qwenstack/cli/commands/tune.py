@@ -1,0 +1,85 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from qwenstack.cli import measuring, output
+from qwenstack.cli.options import AsJson, EngineFlags, RecipeArgument, Settings, StackName
+
+if TYPE_CHECKING:
+    from qwenstack.recipe.schema import Recipe
+
+
+class GoalChoice(StrEnum):
+    decode = "decode"
+    prefill = "prefill"
+    throughput = "throughput"
+
+
+def _tokens(about: str) -> Any:
+    return typer.Option(metavar="N", help=f"{about}; by default the goal's own.")
+
+
+def command(
+    recipe: RecipeArgument,
+    engine_flags: EngineFlags = None,
+    goal: Annotated[GoalChoice, typer.Option(case_sensitive=False, help="What to make faster.")] = GoalChoice.decode,
+    budget: Annotated[str, typer.Option(metavar="TIME", help="How long to search, such as 90s or 1h30m.")] = "30m",
+    trials: Annotated[int | None, typer.Option(min=2, help="Start at most this many, before the repeats.")] = None,
+    space: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=A,B,C", help="Search this in place of the usual; repeats.")
+    ] = None,
+    prompt: Annotated[str | None, _tokens("The measured prompt's length")] = None,
+    generate: Annotated[str | None, _tokens("Tokens to generate")] = None,
+    concurrency: Annotated[int | None, typer.Option(min=1, max=measuring.MAX_STREAMS, help="Requests at once.")] = None,
+    repeats: Annotated[int, typer.Option(min=2, max=100, help="Measurements in each trial.")] = 3,
+    only: measuring.Only = None,
+    skip: measuring.Skip = None,
+    recall: measuring.Recall = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Do not resume an interrupted search.")] = False,
+    file: Annotated[Path | None, typer.Option("--output", "-o", help="By default NAME-tuned.yml.")] = None,
+    settings: Settings = None,
+    name: StackName = None,
+    timeout: measuring.Timeout = 120,
+    as_json: AsJson = False,
+) -> None:
+    """Search for faster settings that still answer right, and write them as a recipe."""
+    from qwenstack.bench.checks.suite import CheckOptions, select
+    from qwenstack.bench.report.tables import trial_table
+    from qwenstack.bench.tuning.goals import Goal
+    from qwenstack.bench.tuning.knobs import parse_knob
+    from qwenstack.bench.tuning.tuned_recipe import output_path, tuned_text
+    from qwenstack.state.files import write_atomically
+    from qwenstack.workflows.inputs import requested_recipe
+    from qwenstack.workflows.tune import Search, tune
+
+    measured = Goal(
+        goal.value,
+        None if prompt is None else measuring.count(prompt, "--prompt", measuring.SHORTEST_PROMPT),
+        None if generate is None else measuring.count(generate, "--generate", 2 if goal == "decode" else 1),
+        concurrency,
+        repeats,
+    )
+    checks = CheckOptions(select(measuring.words(only), measuring.words(skip)), measuring.recall_length(recall))
+    knobs = [parse_knob(text) for text in space or []]
+    search = Search(measured, measuring.seconds(budget, "--budget"), trials, knobs, checks, timeout, resume=not fresh)
+    loaded = requested_recipe(recipe, settings, engine_flags, output.progress, name=name)
+    path = output_path(recipe, loaded.name, file)
+
+    def write(winner: "Recipe") -> None:
+        write_atomically(path, tuned_text(recipe, winner, path))
+
+    try:
+        with measuring.signals_interrupt():
+            run = tune(loaded, search, on_winner=write, report=output.progress)
+    except KeyboardInterrupt:
+        output.progress("\nInterrupted. No finished trial is lost: the same command resumes the search.")
+        raise
+    has_winner = bool(run.tuning and run.tuning.winner)
+    if as_json:
+        output.json({"file": str(path) if has_winner else None} | run.to_json())
+        return
+    measuring.print_table(trial_table(run))
+    if has_winner:
+        output.data(f"Wrote {path}; `qwenstack up` starts it.")

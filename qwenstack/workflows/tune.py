@@ -1,0 +1,107 @@
+"""`tune`: search a recipe's settings on this host, and leave everything as it was found."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from qwenstack.bench.checks.suite import CheckOptions
+from qwenstack.bench.client import DEFAULT_TIMEOUT
+from qwenstack.bench.results import Knob, Tuning
+from qwenstack.bench.tuning.goals import Goal
+from qwenstack.bench.tuning.knobs import recipe_at, validate_knobs, value_in
+from qwenstack.bench.tuning.pruning import memory_objection
+from qwenstack.bench.tuning.session import Session
+from qwenstack.bench.tuning.space import search_space
+from qwenstack.engines import checked
+from qwenstack.errors import InputError, QwenstackError
+from qwenstack.fit.model.lookup import Models
+from qwenstack.fit.plan import plan
+from qwenstack.host.probe import probe_host
+from qwenstack.host.values import Host
+from qwenstack.recipe.schema import Recipe
+from qwenstack.runtime.daemon import Daemon, connect
+from qwenstack.runtime.stacks import get_stack
+from qwenstack.state.locks import exclusive
+from qwenstack.state.pauses import load_pause
+from qwenstack.state.runs import Run, Subject, load_runs, save_run
+from qwenstack.state.stacks import stack_lock_key
+from qwenstack.workflows.down import down
+from qwenstack.workflows.pausing import paused
+from qwenstack.workflows.progress import Report, silent
+from qwenstack.workflows.target import host_record
+from qwenstack.workflows.trials import DockerLab, trial_stack_name
+
+
+@dataclass(frozen=True)
+class Search:
+    goal: Goal = field(default_factory=Goal)
+    budget: float = 1800
+    """Seconds, counted across interruptions."""
+    most_trials: int | None = None
+    knobs: Sequence[Knob] = ()
+    checks: CheckOptions = field(default_factory=CheckOptions)
+    timeout: float = DEFAULT_TIMEOUT
+    resume: bool = True
+
+
+def tune(
+    recipe: Recipe, search: Search, *, on_winner: Callable[[Recipe], None] | None = None, report: Report = silent
+) -> Run:
+    """The stored run. `on_winner` is called before the search counts as ended, so no kill can lose its result."""
+    if recipe.cluster:
+        raise InputError("tune starts its candidates on one machine.", "Tune a recipe without `cluster`.")
+    checked(recipe)
+    validate_knobs(recipe, search.knobs)
+    daemon, trial_stack = connect(), trial_stack_name(recipe.name)
+    with exclusive(stack_lock_key(daemon.key, trial_stack), f"the stack {recipe.name}"):
+        if get_stack(daemon, trial_stack) and load_pause(daemon.key, recipe.name) is None:
+            raise QwenstackError(
+                f"tune needs the name {trial_stack}, which a stack has.", f"qwenstack down {trial_stack}"
+            )
+        with paused(daemon, recipe.name, report):
+            down(trial_stack, daemon=daemon)  # left by a kill
+            host = probe_host(daemon)
+            if host.shares_ram and (objection := memory_objection(recipe, host, plan)):
+                fix = "Stop other stacks, or start from a smaller recipe: see `qwenstack fit`."
+                raise QwenstackError(f"{recipe.name} is not safe to tune here. {objection}", fix, code="near-limit")
+            run, tuning = _resumed_or_new(recipe, search, daemon, host, report)
+            lab = DockerLab(daemon, recipe, search.goal, search.checks, search.timeout, tuning, run.subject, report)
+            start = {knob.name: value_in(recipe, knob.name) for knob in tuning.space}
+            Session(tuning, start, lab, lambda: save_run(run), report).run(search.budget, search.most_trials)
+            if tuning.winner and on_winner:
+                on_winner(recipe_at(recipe, tuning.winner))
+            save_run(run)
+    return run
+
+
+def _resumed_or_new(recipe: Recipe, search: Search, daemon: Daemon, host: Host, report: Report) -> tuple[Run, Tuning]:
+    identity = (daemon.key, recipe.to_data(), search.goal, list(search.knobs), search.checks)
+    key = hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
+    earlier = [(run, run.tuning) for run in load_runs(report) if run.tuning and run.tuning.key == key]
+    if search.resume and earlier and not earlier[-1][1].verdict:
+        run, tuning = earlier[-1]
+        report(f"resuming run {run.id} after {sum(trial.status != 'running' for trial in tuning.trials)} trials")
+        return run, tuning
+    tuning = Tuning(key=key, goal=search.goal.name, space=_space(recipe, search, daemon, host))
+    for knob in tuning.space:
+        report(f"searching {knob.name}: {', '.join(knob.values)}")
+    subject = Subject(name=recipe.name, model=recipe.served_name, recipe=recipe.to_data(), host=host_record(host))
+    return Run(kind="tune", subject=subject, tuning=tuning), tuning
+
+
+def _space(recipe: Recipe, search: Search, daemon: Daemon, host: Host) -> list[Knob]:
+    shape = None
+    with suppress(QwenstackError):
+        shape = Models(files_are_here=daemon.is_local).of(recipe).shape
+    space = search_space(
+        recipe,
+        search.goal,
+        search.knobs,
+        host,
+        shape,
+        lambda at: not memory_objection(recipe_at(recipe, at), host, plan),
+    )
+    if not space:
+        raise InputError("There is nothing to search.", "Give --space a value that the recipe does not have yet.")
+    return space
