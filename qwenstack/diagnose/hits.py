@@ -66,10 +66,11 @@ class Hit:
 def _hits_in(block: str, offset: int) -> Iterator[Hit]:
     folded = block.encode("ascii", "replace").lower()  # one byte for each character, so that offsets carry over
     # A log repeats few words. Searching those first spares nearly every phrase its pass over the block.
-    vocabulary = b" ".join(set(folded.translate(_LETTERS_ONLY).split()))
+    words = set(folded.translate(_LETTERS_ONLY).split())
+    joined_words = b" ".join(words)
     for entry in rulebook():
         for phrase in entry.phrases:
-            if not all(map(vocabulary.__contains__, phrase.words)):
+            if not phrase.may_match(words, joined_words):
                 continue
             end = 0
             while match := phrase.pattern.search(folded, end):

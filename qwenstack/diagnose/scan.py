@@ -98,7 +98,7 @@ class _Reading:
         return Finding(
             "info",
             "No known failure is in this log.",
-            "If something did fail, pass the whole log from the start, with standard error (2>&1).",
+            "Nothing to do, unless something did fail: then pass the whole log, with standard error (2>&1).",
             code=UNKNOWN,
         )
 

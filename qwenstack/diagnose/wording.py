@@ -28,8 +28,14 @@ class Phrase:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.words = sorted(re.findall(rb"[a-z]+", _CAPTURE.sub(" ", text).encode()), key=len, reverse=True)
-        """Runs of letters that every match holds, the rarest (longest) first."""
+        outline = re.sub(rf"{_CAPTURE.pattern}| ?\.\.\. ?", "*", f"*{text}*").encode()
+        self._whole_words = frozenset(re.findall(rb"(?<![a-z*])[a-z]++(?!\*)", outline))
+        # Beside a hole or at an end, a word may be part of a longer one.
+        self._word_parts = set(re.findall(rb"[a-z]+", outline)) - self._whole_words
+
+    def may_match(self, words: set[bytes], joined_words: bytes) -> bool:
+        """Whether a text of these runs of letters is worth searching."""
+        return self._whole_words <= words and all(map(joined_words.__contains__, self._word_parts))
 
     @cached_property
     def pattern(self) -> re.Pattern[bytes]:

@@ -52,8 +52,15 @@ def _chunks(file: BufferedReader) -> Iterator[bytes]:
 def _diagnose_stack(name: str | None) -> list[Finding]:
     # Imported here, so that reading a file neither needs Docker nor waits for its libraries.
     from qwenstack.runtime.daemon import connect
+    from qwenstack.runtime.events import ran_out_of_memory
     from qwenstack.runtime.logs import read_log
     from qwenstack.runtime.stacks import find_stack
 
     daemon = connect()
-    return diagnose_text(read_log(daemon, find_stack(daemon, name)))
+    stack = find_stack(daemon, name)
+    log = read_log(daemon, stack)
+    if stack.oom_killed or not ran_out_of_memory(daemon, stack):
+        return diagnose_text(log)
+    if stack.is_running and stack.health == "healthy":
+        return diagnose_text(f"{log}\nDocker recorded an earlier out-of-memory kill")
+    return diagnose_text(f"{log}\nDocker recorded that the container was OOMKilled")

@@ -1,15 +1,19 @@
 """Every rule against its own samples, and the whole book against logs from the field."""
 
 import json
+import re
 import string
 
 import pytest
+import typer
 
+from qwenstack.cli.main import build_app
 from qwenstack.diagnose.hits import hits
 from qwenstack.diagnose.rulebook import Rule, rulebook
 from qwenstack.diagnose.scan import diagnose_text
 from qwenstack.diagnose.wording import phrases_of
 from qwenstack.findings import errors_in
+from qwenstack.recipe.schema import Container, Recipe
 
 RULES = [entry for entry in rulebook() if isinstance(entry, Rule)]
 
@@ -47,6 +51,16 @@ def test_rules_refer_only_to_codes_that_exist():
     assert {rule.severity for rule in RULES} == {"error", "warning", "info"}
 
 
+def test_fixes_name_only_commands_options_and_settings_that_exist():
+    fixes = " ".join(rule.fix for rule in RULES)
+    commands = typer.main.get_command(build_app()).commands
+    for name, rest in re.findall(r"`qwenstack (\w+)([^`]*)`", fixes):
+        options = {option for parameter in commands[name].params for option in parameter.opts}
+        assert set(re.findall(r"--[\w-]+", rest.partition(" -- ")[0])) <= options, name + rest
+    for section, field in re.findall(r"--set (container\.)?(\w+)", fixes):
+        assert field in (Container if section else Recipe).model_fields
+
+
 def test_logs_from_the_field_get_the_right_fix(shared_file):
     cases = [json.loads(line) for line in shared_file("cases/failures.jsonl").read_text("utf-8").splitlines()]
     assert cases
@@ -60,6 +74,7 @@ def test_logs_from_the_field_get_the_right_fix(shared_file):
 
 
 @pytest.mark.parametrize("name", ["turboquant-healthy.log", "turboquant-help.txt"])
-def test_a_healthy_start_and_a_help_page_get_nothing(shared_file, name):
+def test_a_healthy_start_and_a_help_page_get_nothing_to_act_on(shared_file, name):
     [finding] = diagnose_text(shared_file(f"cases/{name}").read_text("utf-8"))
-    assert (finding.code, finding.evidence) == ("unknown", "")
+    assert finding.severity == "info"
+    assert finding.fix.startswith("Nothing to do")

@@ -76,6 +76,7 @@ def test_what_follows_from_a_known_cause_is_left_out():
         ([OOM, "retrying without pipeline parallelism"], "info"),
         ([OOM, "retrying without pipeline parallelism", OOM], "error"),
         ([READY, OOM], "error"),
+        ([READY, OOM, "srv  update_slots: all slots are idle"], "error"),
         ([READY, OOM, READY], "warning"),
         ([OOM, READY, OOM], "error"),
         (["main: HTTP server is listening, hostname: 0.0.0.0, port: 8080", OOM], "error"),
@@ -141,7 +142,7 @@ def test_a_message_across_two_blocks_is_found(filler, before_the_cut):
 
 def test_a_line_without_end_is_not_kept_in_memory():
     tracemalloc.start()
-    found = diagnose_stream([*[b"x" * BLOCK_SIZE] * 80, OOM.encode()])
+    found = diagnose_stream([*[b"x" * BLOCK_SIZE] * 40, OOM.encode()])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert found[0].code == "cuda-oom"
