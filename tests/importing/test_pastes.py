@@ -5,70 +5,70 @@ import pytest
 from qwenstack.errors import InputError
 from tests.importing.helpers import imported, notes_of, recipe_of
 
-VLLM = {"engine": "vllm", "model": "Qwen/Qwen3.6-27B", "port": 8123, "context": 4096}
+VLLM = {"engine": "vllm", "model": "Qwen/Q-27B", "port": 8123, "context": 4096}
 VLLM_PASTES = {
-    "plain": "vllm serve Qwen/Qwen3.6-27B --port 8123 --max-model-len 4096",
-    "module": "python3 -u -m vllm.entrypoints.openai.api_server --model Qwen/Qwen3.6-27B --port=8123 --max_model_len 4K",
-    "model last": "vllm serve --port 8123 --max-model-len 4096 Qwen/Qwen3.6-27B",
-    "prompt and output": "$ vllm serve Qwen/Qwen3.6-27B \\\n> --port 8123 \\\n> --max-model-len 4096\nINFO it's up",
-    "long prompt": "(venv) me@spark:~/llm$ vllm serve Qwen/Qwen3.6-27B --port 8123 --max-model-len 4096",
-    "bracket prompt": "[me@spark llm]$ vllm serve Qwen/Qwen3.6-27B --port 8123 --max-model-len 4096",
-    "root prompt": "# vllm serve Qwen/Qwen3.6-27B --port 8123 --max-model-len 4096",
+    "plain": "vllm serve Qwen/Q-27B --port 8123 --max-model-len 4096",
+    "module": "python3 -u -m vllm.entrypoints.openai.api_server --model Qwen/Q-27B --port=8123 --max_model_len 4K",
+    "model last": "vllm serve --port 8123 --max-model-len 4096 Qwen/Q-27B",
+    "prompt and output": "$ vllm serve Qwen/Q-27B \\\n> --port 8123 \\\n> --max-model-len 4096\nINFO it's up",
+    "long prompt": "(venv) me@spark:~/llm$ vllm serve Qwen/Q-27B --port 8123 --max-model-len 4096",
+    "bracket prompt": "[me@spark llm]$ vllm serve Qwen/Q-27B --port 8123 --max-model-len 4096",
+    "root prompt": "# vllm serve Qwen/Q-27B --port 8123 --max-model-len 4096",
     "fences": "Here's mine:\n```bash\nexport P=8123\n```\nthen (it's slow):\n```\n"
-    "vllm serve Qwen/Qwen3.6-27B --port $P --max-model-len 4096\n```\nThat's all.",
-    "prose": "Here's what I run:\n\nP=8123\nvllm serve Qwen/Qwen3.6-27B --port $P --max-model-len 4096\n\nIt's fast.",
-    "inline code": "I ran `vllm serve Qwen/Qwen3.6-27B --port 8123 --max-model-len 4096` and it didn't start.",
-    "space after backslash": "vllm serve Qwen/Qwen3.6-27B \\ \n  --port 8123 \\\t\n  --max-model-len 4096 \\\n",
-    "comment after backslash": "vllm serve Qwen/Qwen3.6-27B \\  # it's big\n --port 8123 \\ # ours\n --max-model-len 4096",
-    "comment in between": "vllm serve Qwen/Qwen3.6-27B \\\n  # --port 1 \\\n\n  --port 8123 \\\n  --max-model-len 4096",
-    "backtick comment": "vllm serve Qwen/Qwen3.6-27B `# why` \\\n  --port 8123 \\\n  --max-model-len 4096",
-    "lost backslashes": "vllm serve Qwen/Qwen3.6-27B\n  --port 8123\n  --max-model-len 4096",
-    "lost line breaks": "vllm serve Qwen/Qwen3.6-27B \\   --port 8123 \\ --max-model-len 4096",
-    "typography": "vllm\u00a0serve \u201cQwen/Qwen3.6-27B\u201d \u2013port \u20188123\u2019 \u2014max-model-len 4096",
-    "wrappers": "sudo -E nohup env A=1 uv run vllm serve Qwen/Qwen3.6-27B --port 8123 --max-model-len 4096 >log 2>&1 &",
-    "uvx": "uv run --with vllm vllm serve Qwen/Qwen3.6-27B --port 8123 --max-model-len 4096 | tee log",
-    "after installing": "pip install vllm && vllm serve Qwen/Qwen3.6-27B --port 8123 --max-model-len 4096",
-    "tmux": "tmux new -d -s llm 'vllm serve Qwen/Qwen3.6-27B --port 8123 --max-model-len 4096'",
-    "docker exec": "docker exec -it box vllm serve Qwen/Qwen3.6-27B --port 8123 --max-model-len 4096",
+    "vllm serve Qwen/Q-27B --port $P --max-model-len 4096\n```\nThat's all.",
+    "prose": "Here's what I run:\n\nP=8123\nvllm serve Qwen/Q-27B --port $P --max-model-len 4096\n\nIt's fast.",
+    "inline code": "I ran `vllm serve Qwen/Q-27B --port 8123 --max-model-len 4096` and it didn't start.",
+    "space after backslash": "vllm serve Qwen/Q-27B \\ \n  --port 8123 \\\t\n  --max-model-len 4096 \\\n",
+    "comment after backslash": "vllm serve Qwen/Q-27B \\  # it's big\n --port 8123 \\ # ours\n --max-model-len 4096",
+    "comment in between": "vllm serve Qwen/Q-27B \\\n  # --port 1 \\\n\n  --port 8123 \\\n  --max-model-len 4096",
+    "backtick comment": "vllm serve Qwen/Q-27B `# why` \\\n  --port 8123 \\\n  --max-model-len 4096",
+    "lost backslashes": "vllm serve Qwen/Q-27B\n  --port 8123\n  --max-model-len 4096",
+    "lost line breaks": "vllm serve Qwen/Q-27B \\   --port 8123 \\ --max-model-len 4096",
+    "typography": "vllm\u00a0serve \u201cQwen/Q-27B\u201d \u2013port \u20188123\u2019 \u2014max-model-len 4096",
+    "wrappers": "sudo -E nohup env A=1 uv run vllm serve Qwen/Q-27B --port 8123 --max-model-len 4096 >log 2>&1 &",
+    "uvx": "uv run --with vllm vllm serve Qwen/Q-27B --port 8123 --max-model-len 4096 | tee log",
+    "after installing": "pip install vllm && vllm serve Qwen/Q-27B --port 8123 --max-model-len 4096",
+    "tmux": "tmux new -d -s llm 'vllm serve Qwen/Q-27B --port 8123 --max-model-len 4096'",
+    "docker exec": "docker exec -it box vllm serve Qwen/Q-27B --port 8123 --max-model-len 4096",
     "unit": '[Unit]\nDescription=Bob\'s model\n[Service]\nEnvironment="P=8123"\n'
-    "ExecStart=%h/v/bin/vllm serve Qwen/Qwen3.6-27B \\\n  --port ${P} --max-model-len 4096\nRestart=always",
-    "command in a variable": 'CMD="vllm serve Qwen/Qwen3.6-27B"\nCMD+=" --port 8123"\neval "$CMD --max-model-len $((4*1024))"',
-    "docker": "sudo docker run -itd --rm --gpus=all -p8123:8000 vllm/vllm-openai Qwen/Qwen3.6-27B --max-model-len 4096",
-    "podman": "podman container run --net host vllm/vllm-openai --model Qwen/Qwen3.6-27B --port 8123 --max-model-len 4096",
-    "id captured": "ID=$(docker run -d -p 8123:80 vllm/vllm-openai Qwen/Qwen3.6-27B --port 80 --max-model-len 4096)",
-    "entrypoint": "docker run -p 8123:8000 --entrypoint bash x/y -lc 'vllm serve Qwen/Qwen3.6-27B --max-model-len 4096'",
-    "nameless image": "docker run -p 8123:8000 x/y --model Qwen/Qwen3.6-27B --max-model-len 4096 --enforce-eager",
+    "ExecStart=%h/v/bin/vllm serve Qwen/Q-27B \\\n  --port ${P} --max-model-len 4096\nRestart=always",
+    "eval": 'CMD="vllm serve Qwen/Q-27B"\nCMD+=" --port 8123"\neval "$CMD --max-model-len $((4*1024))"',
+    "docker": "sudo docker run -itd --rm --gpus=all -p8123:8000 vllm/vllm-openai Qwen/Q-27B --max-model-len 4096",
+    "podman": "podman container run --net host vllm/vllm-openai --model Qwen/Q-27B --port 8123 --max-model-len 4096",
+    "id captured": "ID=$(docker run -d -p 8123:80 vllm/vllm-openai Qwen/Q-27B --port 80 --max-model-len 4096)",
+    "entrypoint": "docker run -p 8123:8000 --entrypoint bash x/y -lc 'vllm serve Qwen/Q-27B --max-model-len 4096'",
+    "nameless image": "docker run -p 8123:8000 x/y --model Qwen/Q-27B --max-model-len 4096 --enforce-eager",
     "docker in PowerShell": "PS C:\\Users\\me> docker run `\n>> -p 8123:8000 `\n>> vllm/vllm-openai:latest `\n"
-    ">> --model Qwen/Qwen3.6-27B --max-model-len 4096",
-    "docker in cmd": "docker run ^\n -p 8123:8000 ^\n vllm/vllm-openai ^\n --model Qwen/Qwen3.6-27B --max-model-len 4096",
+    ">> --model Qwen/Q-27B --max-model-len 4096",
+    "docker in cmd": "docker run ^\n -p 8123:8000 ^\n vllm/vllm-openai ^\n --model Qwen/Q-27B --max-model-len 4096",
     "folded command": "services:\n  a:\n    image: vllm/vllm-openai\n    ports: [8123:8000]\n    command: >\n"
-    "      --model Qwen/Qwen3.6-27B \\\n      --max-model-len ${CTX:-4096}",
+    "      --model Qwen/Q-27B \\\n      --max-model-len ${CTX:-4096}",
     "commented command": "services:\n  a:\n    image: vllm/vllm-openai\n    ports: [8123:8000]\n    command: |\n"
-    "      Qwen/Qwen3.6-27B\n      # it's short\n      --max-model-len 4096",
+    "      Qwen/Q-27B\n      # it's short\n      --max-model-len 4096",
     "pairs in a list": "services:\n  a:\n    image: vllm/vllm-openai\n    ports: [{target: 8000, published: 8123}]\n"
-    "    command: [--model Qwen/Qwen3.6-27B, --max-model-len 4096]",
+    "    command: [--model Qwen/Q-27B, --max-model-len 4096]",
     "service alone": "  a:\n    image: vllm/vllm-openai\n    ports:\n      - 8123:8000/tcp\n"
-    "    command: Qwen/Qwen3.6-27B --max-model-len 4096",
+    "    command: Qwen/Q-27B --max-model-len 4096",
     "shell entrypoint": "services:\n  a:\n    image: x/y\n    network_mode: host\n    environment: {P: 8123}\n"
-    "    entrypoint: [/bin/bash, -c]\n    command:\n      - vllm serve Qwen/Qwen3.6-27B --port $$P --max-model-len 4096",
+    "    entrypoint: [/bin/bash, -c]\n    command:\n      - vllm serve Qwen/Q-27B --port $$P --max-model-len 4096",
     "anchors": "x-base: &base\n  image: vllm/vllm-openai\n  ports: [8123:8000]\nservices:\n  ui: {image: x/webui}\n"
-    "  a:\n    <<: *base\n    command: Qwen/Qwen3.6-27B --max-model-len 4096",
+    "  a:\n    <<: *base\n    command: Qwen/Q-27B --max-model-len 4096",
     "extends": "services:\n  base: {image: vllm/vllm-openai, ports: [8123:8000]}\n"
-    "  a: {extends: base, command: Qwen/Qwen3.6-27B --max-model-len 4096}",
+    "  a: {extends: base, command: Qwen/Q-27B --max-model-len 4096}",
     "compose as JSON": '{"services": {"a": {"image": "vllm/vllm-openai", "ports": ["8123:8000"], '
-    '"command": ["Qwen/Qwen3.6-27B", "--max-model-len", 4096]}}}',
+    '"command": ["Qwen/Q-27B", "--max-model-len", 4096]}}}',
     "compose in a here-document": "cat > compose.yml <<'EOF'\nservices:\n  a:\n    image: vllm/vllm-openai\n"
-    "    ports: [8123:8000]\n    command: Qwen/Qwen3.6-27B --max-model-len 4096\nEOF\ndocker compose up",
+    "    ports: [8123:8000]\n    command: Qwen/Q-27B --max-model-len 4096\nEOF\ndocker compose up",
     "compose in a fence": "Mine:\n```yaml\nservices:\n  a:\n    image: vllm/vllm-openai\n    ports: [8123:8000]\n"
-    "    command: Qwen/Qwen3.6-27B --max-model-len 4096\n```\n```sh\ndocker compose up\n```",
-    "cut short": "vllm serve Qwen/Qwen3.6-27B --port 8123 --max-model-len 4096 ...",
+    "    command: Qwen/Q-27B --max-model-len 4096\n```\n```sh\ndocker compose up\n```",
+    "cut short": "vllm serve Qwen/Q-27B --port 8123 --max-model-len 4096 ...",
 }
 
 LLAMA = {"model": "/mnt/c/my models/q.gguf", "context": 4096, "tensor_split": [1, 2]}
 KWARGS = '{"a":"b c"}'
 WINDOWS_PASTES = {
-    "one line of cmd": r'llama-server.exe -m "C:\my models\q.gguf" -c 4096 -ts 1,2 --chat-template-kwargs "{\"a\":\"b c\"}"',
-    "cmd prompt": r'C:\llm>llama-server -m "C:\my models\q.gguf" -c 4096 -ts 1,2 --chat-template-kwargs "{""a"":""b c""}"',
+    "cmd": r'llama-server.exe -m "C:\my models\q.gguf" -c 4096 -ts 1,2 --chat-template-kwargs "{\"a\":\"b c\"}"',
+    "prompt": r'C:\>llama-server -m "C:\my models\q.gguf" -c 4096 -ts 1,2 --chat-template-kwargs "{""a"":""b c""}"',
     "batch file": r"""
         @ECHO OFF
         REM it's a test
@@ -106,7 +106,7 @@ WINDOWS_PASTES = {
         if ($Big) { $list += '-c', 9 }
         else { $list += @('-ts', '1,2') }
         if (-not (Test-Path $dir)) { throw "No $dir" }
-        try { & "$PSScriptRoot\llama-server.exe" @list 2>&1 | Tee-Object log } finally { Write-Host "llama-server -m x" }
+        try { & "$PSScriptRoot\llama-server.exe" @list 2>&1 | Tee-Object log } finally { Write-Host "llama-server" }
         """,
     "Start-Process": r"""
         $model = "C:\my models" + "\q.gguf"

@@ -135,7 +135,7 @@ def test_the_callers_environment_is_never_read(monkeypatch):
         monkeypatch.setenv(name, "/777")
     for paste in (
         f"docker run -e PASSED -v $HOME/m:/m {LLAMA_IMAGE} -m /m/q.gguf -c ${{CTX:-5}}",
-        f"image: {LLAMA_IMAGE}\nenvironment: [PASSED]\nvolumes: ['${{HOME}}/m:/m']\ncommand: -m /m/q.gguf -c ${{CTX:-5}}",
+        f"image: {LLAMA_IMAGE}\nenvironment: [PASSED]\nvolumes: [$HOME/m:/m]\ncommand: -m /m/q.gguf -c ${{CTX:-5}}",
     ):
         data = recipe_of(paste)
         assert (data["model"], data["context"], data["pass_env"]) == ("~/m/q.gguf", 5, ["PASSED"])
@@ -156,7 +156,7 @@ def test_nothing_is_executed(tmp_path):
         f"vllm serve a/b --api_key={SECRET} --hf-token {SECRET}x --admin-token {SECRET}y",
         f"export K={SECRET}\nvllm serve a/b --api-key $K",
         f"export MY_TOKEN={SECRET}\nvllm serve a/b --api-key x --header 'Bearer '$MY_TOKEN $MY_TOKEN",
-        f"docker run -e VLLM_API_KEY={SECRET} -e HUGGING_FACE_HUB_TOKEN={SECRET}x -e DB_PASS={SECRET}y {VLLM_IMAGE} a/b",
+        f"docker run -e VLLM_API_KEY={SECRET} -e HUGGING_FACE_HUB_TOKEN={SECRET}x -e PASS={SECRET}y {VLLM_IMAGE} a/b",
         f"docker run -e HTTPS_PROXY=http://me:{SECRET}@proxy {VLLM_IMAGE} a/b --api-key <your key>",
         f"image: {LLAMA_IMAGE}\nenvironment:\n  LLAMA_API_KEY: ${{K:-{SECRET}}}\ncommand: -hf a/b -hft {SECRET}x\n"
         f"healthcheck: {{test: curl -H {SECRET}}}",

@@ -1,0 +1,110 @@
+import sys
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from qwenstack.cli import measuring, output
+from qwenstack.cli.options import AsJson, StackArgument
+from qwenstack.clients.terminal_text import TerminalText
+from qwenstack.errors import InputError, QwenstackError
+
+if TYPE_CHECKING:
+    from qwenstack.bench.reply import Reply
+    from qwenstack.workflows.chat import Conversation
+
+_MOST_PIPED_BYTES = 8 << 20
+
+
+def command(
+    stack: StackArgument = None,
+    message: Annotated[str | None, typer.Option("--message", "-m", help="Ask this, and end.")] = None,
+    system: Annotated[str | None, typer.Option(help="A system prompt.")] = None,
+    max_tokens: Annotated[int | None, typer.Option(min=1, help="The longest answer.")] = None,
+    url: measuring.Url = None,
+    model: measuring.Model = None,
+    timeout: measuring.Timeout = 120,
+    as_json: AsJson = False,
+) -> None:
+    """Talk to the model in the terminal. Piped input is one question."""
+    from qwenstack.textfile import read_text
+    from qwenstack.workflows.chat import Conversation
+    from qwenstack.workflows.target import open_target
+
+    if message is None and not sys.stdin.isatty():
+        message = read_text("-", _MOST_PIPED_BYTES)
+    if message is not None and not message.strip():
+        raise InputError("There is nothing to ask.", "Pipe a question in, give one with -m, or run this in a terminal.")
+    with open_target(stack, url, model) as (endpoint, _):
+        conversation = Conversation(endpoint, system=system, max_tokens=max_tokens, timeout=timeout)
+        if message is None:
+            _converse(conversation, as_json)
+        else:
+            _turn(conversation, message.strip(), as_json)
+
+
+def _converse(conversation: "Conversation", as_json: bool) -> None:
+    with suppress(ImportError):
+        import readline  # noqa: F401  (gives input() editing and history)
+
+    output.progress("Ctrl-C stops an answer, /clear starts afresh, and Ctrl-D or /exit ends.")
+    with suppress(EOFError):
+        while (text := input("> " if sys.stdout.isatty() else "").strip()) not in {"/exit", "/quit"}:
+            try:
+                if text == "/clear":
+                    conversation.clear()
+                elif text:
+                    _turn(conversation, text, as_json)
+            except KeyboardInterrupt:
+                output.progress("[stopped]")
+            except QwenstackError as error:
+                output.findings(error.findings)
+
+
+def _turn(conversation: "Conversation", text: str, as_json: bool) -> None:
+    if as_json:
+        reply = conversation.ask(text)
+        names = ("content", "reasoning", "finish_reason", "prompt_tokens", "completion_tokens")
+        output.json({name: getattr(reply, name) for name in (*names, "tokens_per_second", "time_to_first_token")})
+        return
+    printer = _Printer()
+    try:
+        reply = conversation.ask(text, printer.write)
+    finally:
+        printer.end_line()
+    output.progress(_speed(reply))
+
+
+class _Printer:
+    """The answer goes to stdout, and the reasoning, dimmed, to stderr."""
+
+    def __init__(self) -> None:
+        self._text = TerminalText()
+        self._is_reasoning: bool | None = None
+
+    def write(self, text: str, is_reasoning: bool) -> None:
+        if is_reasoning != self._is_reasoning:
+            self.end_line()
+            text = text.lstrip("\n")
+        self._is_reasoning = is_reasoning
+        self._echo(self._text.feed(text))
+
+    def end_line(self) -> None:
+        if self._is_reasoning is not None:
+            self._echo(self._text.finish() + "\n")
+
+    def _echo(self, text: str) -> None:
+        if self._is_reasoning:
+            typer.secho(text, nl=False, err=True, dim=True)
+        else:
+            output.data(text, end="")
+
+
+def _speed(reply: "Reply") -> str:
+    parts = [f"{reply.completion_tokens} tokens"] if reply.completion_tokens else []
+    if reply.tokens_per_second:
+        parts.append(f"{reply.tokens_per_second:.1f} tokens/s")
+    parts.append(f"first after {reply.time_to_first_token:.2f} s")
+    if reply.finish_reason == "length":
+        parts.append("cut short by --max-tokens or the context")
+    return f"[{', '.join(parts)}]"

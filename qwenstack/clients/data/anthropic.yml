@@ -1,0 +1,14 @@
+title: the Anthropic SDK
+script: |
+  from anthropic import Anthropic
+
+  client = Anthropic(base_url=<url:python>, auth_token=<key:python>, timeout=600)
+  reply = client.messages.create(
+      model=<model:python>,  # a context of <context> tokens
+      messages=[{"role": "user", "content": "Say hello."}],
+      max_tokens=<output>,
+  )
+  print("".join(block.text for block in reply.content if block.type == "text"))
+preamble_with_key: |+
+  import os
+

@@ -1,0 +1,22 @@
+title: Continue
+needs: {probes: [tools]}
+files:
+  - folders: [$CONTINUE_GLOBAL_DIR, ~/.continue]
+    names: [config.yaml]
+    defaults: {name: Local, version: 1.0.0, schema: v1}
+    content:
+      models:
+        - name: <provider>
+          provider: openai
+          model: <model>
+          apiBase: <url>/v1
+          apiKey: none
+          roles: [chat, edit, apply]
+          capabilities: [tool_use]
+          defaultCompletionOptions: {contextLength: <context>, maxTokens: <output>}
+    with_key:
+      models:
+        - name: <provider>
+          apiKey: ${{ secrets.QWENSTACK_API_KEY }}
+advice_with_key:
+  - In an editor, Continue looks for the variable in ~/.continue/.env, not in your shell.

@@ -1,0 +1,10 @@
+title: curl
+script: |
+  curl -sS <api:sh>/chat/completions \
+    -H 'Content-Type: application/json' \
+    -d <request:sh>
+# The header comes through standard input, which keeps the key out of the process list.
+script_with_key: |
+  printf 'Authorization: Bearer %s\n' <key:sh> | curl -sS <api:sh>/chat/completions \
+    -H @- -H 'Content-Type: application/json' \
+    -d <request:sh>

@@ -1,0 +1,14 @@
+title: Hermes
+needs: {context: 64000, refuses_less: true, probes: [tools]}
+files:
+  - folders: [$HERMES_HOME, ~/.hermes]
+    names: [config.yaml]
+    content:
+      model:
+        provider: custom
+        default: <model>
+        base_url: <url>/v1
+        api_key: none
+        context_length: <context>
+    with_key:
+      model: {api_key: "${QWENSTACK_API_KEY}"}

@@ -1,0 +1,11 @@
+title: Open WebUI
+usually_from: container
+script: |
+  export OPENAI_API_BASE_URL=<api:sh>
+  export OPENAI_API_KEY=<key:sh>
+  export ENABLE_OLLAMA_API=false
+  export DEFAULT_MODELS=<model:sh>
+advice:
+  - Open WebUI reads these only at its first start. Later, enter them under Admin Settings > Connections, or set
+    ENABLE_PERSISTENT_CONFIG=false.
+  - "`qwenstack up --with webui` starts one that is already wired up."

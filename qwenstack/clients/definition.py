@@ -1,0 +1,104 @@
+"""A client's YAML file: what it needs of a stack, and its settings with `<placeholders>` in them."""
+
+import json
+import re
+import shlex
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+from ruamel.yaml import YAML
+
+from qwenstack.clients.names import DATA_FOLDER
+from qwenstack.clients.target import Target
+from qwenstack.compose.names import project_name
+from qwenstack.redaction import API_KEY_VARIABLE
+
+ASSUMED_CONTEXT = 32768
+_LONGEST_OUTPUT = 32768
+_PLACEHOLDER = re.compile(r"<(\w+)(?::(\w+))?>")
+_KEY_REFERENCES = {
+    "sh": f'"${{{API_KEY_VARIABLE}:?}}"',
+    "python": f'os.environ["{API_KEY_VARIABLE}"]',
+    "n8n": f'"={{{{ $env.{API_KEY_VARIABLE} }}}}"',
+}
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Needs(_Strict):
+    context: int = 0
+    refuses_less: bool = False
+    """Otherwise a shorter context only leaves too little room."""
+    probes: list[Literal["tools", "messages", "responses"]] = []
+    vllm: str = "0"
+    """Older versions are known to refuse its requests."""
+    plain_model_name: bool = False
+
+
+class SettingsFile(_Strict):
+    folders: list[str]
+    """The first whose variable is set."""
+    names: list[str]
+    """The last that exists, or else the first."""
+    defaults: dict[str, Any] = {}
+    """Set only where the file lacks them."""
+    content: dict[str, Any]
+    with_key: dict[str, Any] = {}
+
+
+class Definition(_Strict):
+    title: str
+    needs: Needs = Needs()
+    usually_from: Literal["here", "container"] = "here"
+    script: str = ""
+    """What is printed. Without one, the first file is."""
+    script_with_key: str = ""
+    preamble_with_key: str = ""
+    files: list[SettingsFile] = []
+    advice: list[str] = []
+    advice_with_key: list[str] = []
+
+
+def load_definition(name: str) -> Definition:
+    return Definition.model_validate(YAML(typ="safe", pure=True).load(DATA_FOLDER / f"{name}.yml"))
+
+
+class Values:
+    """Fills placeholders. `<model:sh>` quotes for a language; `<key:sh>` names the variable, never the key."""
+
+    def __init__(self, target: Target, model: str, url: str) -> None:
+        context = target.context or ASSUMED_CONTEXT
+        output = min(_LONGEST_OUTPUT, context // 4)
+        request = {"model": model, "messages": [{"role": "user", "content": "Say hello."}], "max_tokens": output}
+        self.has_key = target.has_key
+        self._values: dict[str, str | int] = {
+            "url": url,
+            "api": f"{url}/v1",
+            "model": model,
+            "provider": project_name(target.name),
+            "context": context,
+            "output": output,
+            "request": json.dumps(request),
+            "key": "none",
+        }
+
+    def fill(self, template: Any) -> Any:
+        if isinstance(template, dict):
+            return {self.fill(key): self.fill(value) for key, value in template.items()}
+        if isinstance(template, list):
+            return [self.fill(item) for item in template]
+        if not isinstance(template, str):
+            return template
+        whole = _PLACEHOLDER.fullmatch(template)
+        return self._values[whole[1]] if whole and not whole[2] else _PLACEHOLDER.sub(self._spelt, template)
+
+    def _spelt(self, placeholder: re.Match[str]) -> str:
+        name, language = placeholder.groups()
+        if name == "key" and self.has_key:
+            return _KEY_REFERENCES[language]
+        text = str(self._values[name])
+        if language in {None, "text"}:
+            return text
+        return shlex.quote(text) if language == "sh" else json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,80 @@
+"""The formats of clients' settings files. Each reads to plain data, and takes changes without losing comments."""
+
+import io
+import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import tomlkit
+from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+from ruamel.yaml.util import load_yaml_guess_indent
+
+from qwenstack import yamlio
+from qwenstack.clients import jsonc
+from qwenstack.clients.patch import Change, applied, apply
+
+
+@dataclass(frozen=True)
+class Format:
+    title: str
+    load: Callable[[str], Any]
+    edit: Callable[[str, list[Change]], str]
+
+
+def _edit_json(text: str, changes: list[Change]) -> str:
+    for path, value in changes:
+        text = jsonc.edit(text, path, value)
+    return text
+
+
+def _edit_toml(text: str, changes: list[Change]) -> str:
+    document = tomlkit.parse(text)
+    for path, value in changes:
+        apply(document, path, value)
+    return tomlkit.dumps(document)
+
+
+def _load_yaml(text: str) -> Any:
+    yamlio.Document(text, "the file")  # for its limits
+    data = YAML(typ="safe", pure=True).load(text)
+    return {} if data is None else data
+
+
+def _quoted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _quoted(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_quoted(item) for item in value]
+    return DoubleQuotedScalarString(value) if isinstance(value, str) and not yamlio.is_word(value) else value
+
+
+def _edit_yaml(text: str, changes: list[Change]) -> str:
+    editor = YAML()
+    editor.preserve_quotes = True
+    editor.width = 1 << 30
+    if (document := editor.load(text)) is None:
+        return f"{text.rstrip()}\n".lstrip() + yamlio.dump(applied({}, changes))
+    _, indent, offset = load_yaml_guess_indent(text)
+    editor.indent(mapping=offset or indent or 2, sequence=(2 if offset is None else offset) + 2, offset=offset or 0)
+    for path, value in changes:
+        apply(document, path, _quoted(value))
+    stream = io.StringIO()
+    editor.dump(document, stream)
+    return stream.getvalue()
+
+
+_JSON = Format("JSON", jsonc.loads, _edit_json)
+_YAML = Format("YAML", _load_yaml, _edit_yaml)
+_BY_SUFFIX = {
+    "json": _JSON,
+    "jsonc": _JSON,
+    "yaml": _YAML,
+    "yml": _YAML,
+    "toml": Format("TOML", tomllib.loads, _edit_toml),
+}
+
+
+def format_of(file_name: str) -> Format:
+    return _BY_SUFFIX[file_name.rpartition(".")[2]]

@@ -1,0 +1,36 @@
+"""`chat`: a conversation with an endpoint, one turn at a time."""
+
+from dataclasses import replace
+from typing import Any
+
+from qwenstack.bench.client import Client
+from qwenstack.bench.reply import Json, OnText, Reply
+from qwenstack.bench.server import identify
+from qwenstack.runtime.endpoint import Endpoint
+from qwenstack.workflows.target import with_client
+
+
+class Conversation:
+    def __init__(self, endpoint: Endpoint, *, system: str | None, max_tokens: int | None, timeout: float) -> None:
+        self._endpoint = endpoint
+        self._timeout = timeout
+        self._fields: dict[str, Any] = {"max_tokens": max_tokens} if max_tokens else {}
+        self._opening: list[Json] = [{"role": "system", "content": system}] if system else []
+        self._turns: list[Json] = []
+
+    def ask(self, text: str, on_text: OnText | None = None) -> Reply:
+        """A turn that fails or is interrupted is forgotten, so that it can be asked again."""
+        question = {"role": "user", "content": text}
+
+        async def send(client: Client) -> Reply:
+            if not client.model:
+                await identify(client)
+            return await client.chat([*self._opening, *self._turns, question], on_text=on_text, **self._fields)
+
+        reply, model = with_client(self._endpoint, self._timeout, send)
+        self._endpoint = replace(self._endpoint, model=model)
+        self._turns += [question, reply.as_message()]
+        return reply
+
+    def clear(self) -> None:
+        self._turns = []

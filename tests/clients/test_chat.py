@@ -1,0 +1,63 @@
+import json
+import os
+import pty
+import subprocess
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from qwenstack.clients.terminal_text import TerminalText
+from tests.bench.scripted_server import serve
+from tests.rig.cli import QWENSTACK
+
+
+def shown(pieces):
+    text = TerminalText()
+    return "".join(map(text.feed, pieces)) + text.finish()
+
+
+def test_control_sequences_vanish_however_they_are_split():
+    text = "a\x1b[31mb\x1b]0;title\x07c\x1b]52;c;eA==\x1b\\d\r\x08\x9b2J\te\né"
+    assert shown([text]) == shown(text) == "abcd\te\né"
+
+
+@given(st.lists(st.text("a[]0;\\\x1b\x07\x9b\r\x00\x7f\ud800\n")))
+def test_no_control_character_gets_through(pieces):
+    assert shown(pieces).replace("\n", "").isprintable()
+
+
+def test_piped_input_is_one_question_and_stdout_only_the_answer(run):
+    with serve() as server:
+        result = run("chat", "--url", server.url, input="Sums.\nWhat is 2 + 3?\n")
+    assert (result.returncode, result.stdout) == (0, "5\n")
+    assert "I add them." in result.stderr
+    assert "tokens/s" in result.stderr
+    assert [chat["messages"] for chat in server.chats] == [[{"role": "user", "content": "Sums.\nWhat is 2 + 3?"}]]
+
+
+def test_json(run):
+    with serve() as server:
+        answer = json.loads(run("chat", "--url", server.url, "-m", "What is 2 + 3?", "--json").stdout)
+    assert (answer["content"], answer["reasoning"], answer["completion_tokens"]) == ("5", "I add them.", 4)
+
+
+def test_without_a_terminal_or_a_question_nothing_prompts(run):
+    result = run("chat")
+    assert result.returncode == 2
+    assert "nothing to ask" in result.stderr
+
+
+def test_a_terminal_conversation_remembers_until_cleared():
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"What is 2 + 3?\nAnd?\n/clear\nAgain\n/exit\n")
+    with serve() as server:
+        arguments = [*QWENSTACK, "chat", "--url", server.url, "--system", "Be brief."]
+        result = subprocess.run(arguments, stdin=terminal, capture_output=True, text=True, timeout=120)
+    os.close(keyboard)
+    os.close(terminal)
+    assert (result.returncode, result.stdout) == (0, "5\nHello.\nHello.\n")
+    assert [[message["content"] for message in chat["messages"]] for chat in server.chats] == [
+        ["Be brief.", "What is 2 + 3?"],
+        ["Be brief.", "What is 2 + 3?", "5", "And?"],
+        ["Be brief.", "Again"],
+    ]

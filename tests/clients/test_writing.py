@@ -1,0 +1,141 @@
+import json
+import tomllib
+
+import pytest
+from ruamel.yaml import YAML
+
+from qwenstack.clients import jsonc
+from qwenstack.errors import InputError
+from qwenstack.workflows.connect import write
+from tests.clients.helpers import connection
+
+THEIRS = {
+    "opencode": '{\n\t// mine\n\t"theme": "a//b",\n\t"provider": {"other": {"x": [1, 2,]}, /* too */ },\n}\n',
+    "claude-code": '{\n    "permissions": {"allow": ["Bash(ls)"]},\n    "env": {\n        "MINE": "1"\n    }\n}\n',
+    "qwen-code": '{"modelProviders": {"openai": [\n  {"id": "theirs"} // mine\n]}}',
+    "codex": '# mine\nmodel = "gpt" # too\n\n[model_providers.other]\nname = "x"\n\n[projects."/a b"]\ntrust = true\n',
+    "hermes": "# mine\nmodel:\n  default: 'x'\n  extra: off  # too\ntools:\n- a\n- \"b\"\n",
+    "continue": "name: Mine\nversion: 2.0.0\nschema: v1\nmodels:\n  # mine\n  - uses: a/b\nrules:\n  - Be brief\n",
+    "aider": "# only comments\n#model: x\n",
+}
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for variable in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "HERMES_HOME", "CONTINUE_GLOBAL_DIR", "XDG_CONFIG_HOME"):
+        monkeypatch.delenv(variable, raising=False)
+
+
+@pytest.mark.parametrize(
+    ("client", "names"),
+    {
+        "opencode": [".config/opencode/opencode.json"],
+        "claude-code": [".claude/settings.json"],
+        "qwen-code": [".qwen/settings.json"],
+        "codex": [".codex/config.toml"],
+        "hermes": [".hermes/config.yaml"],
+        "continue": [".continue/config.yaml"],
+        "aider": [".aider.conf.yml", ".aider.model.metadata.json"],
+    }.items(),
+)
+def test_a_first_write_makes_the_clients_files(client, names, tmp_path):
+    written = write(connection(client))
+    assert [(each.path, each.backup) for each in written] == [(tmp_path / name, None) for name in names]
+    assert "http://127.0.0.1:9001" in written[0].path.read_text()
+
+
+def test_the_clients_own_variable_and_an_existing_jsonc_choose_the_file(tmp_path, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path / "elsewhere"))
+    assert write(connection("codex"))[0].path == tmp_path / "elsewhere/config.toml"
+    (tmp_path / ".config/opencode").mkdir(parents=True)
+    (tmp_path / ".config/opencode/opencode.jsonc").touch()
+    assert write(connection("opencode"))[0].path.name == "opencode.jsonc"
+
+
+def is_within(old, new):
+    letters = iter(new)
+    return all(letter in letters for letter in old)
+
+
+@pytest.mark.parametrize("client", THEIRS)
+def test_merging_keeps_the_rest_and_settles(client, tmp_path):
+    (path := tmp_path / "settings").write_text(THEIRS[client])
+    first = write(connection(client), path)[0]
+    merged = path.read_text()
+    assert first.backup.read_text() == THEIRS[client]
+    assert first.backup.stat().st_mode & 0o077 == 0
+    assert is_within(THEIRS[client].replace('"gpt"', "").replace("'x'", "").replace(" }", "}"), merged)
+    assert not write(connection(client), path)[0].changed
+    assert path.read_text() == merged
+
+    second = write(connection(client, port=9002), path)[0]
+    assert (first.backup.read_text(), second.backup.read_text()) == (THEIRS[client], merged)
+    assert path.read_text() == merged.replace("9001", "9002")
+
+
+def test_a_key_that_comes_or_goes_changes_the_reference(tmp_path):
+    path = tmp_path / "settings"
+    for has_key in (False, True):
+        write(connection("claude-code", has_key=has_key), path)
+    settings = json.loads(path.read_text())
+    assert settings["apiKeyHelper"] == "printenv QWENSTACK_API_KEY"
+    assert "ANTHROPIC_AUTH_TOKEN" not in settings["env"]
+    path.unlink()
+    for has_key in (True, False):
+        write(connection("codex", has_key=has_key), path)
+    assert "env_key" not in tomllib.loads(path.read_text())["model_providers"]["qwenstack-demo"]
+
+
+def test_two_stacks_stand_side_by_side(tmp_path):
+    for name in ("one", "two", "one"):
+        write(connection("continue", name=name), tmp_path / "settings")
+    models = YAML(typ="safe").load(tmp_path / "settings")["models"]
+    assert [model["name"] for model in models] == ["qwenstack-one", "qwenstack-two"]
+
+
+def test_a_linked_file_saved_on_windows_keeps_its_link_mode_and_line_ends(tmp_path):
+    (real := tmp_path / "real").write_bytes(b'\xef\xbb\xbf{\r\n  "a": 1\r\n}\r\n')
+    real.chmod(0o600)
+    (link := tmp_path / "link").symlink_to(real)
+    write(connection("opencode"), link)
+    assert link.is_symlink()
+    assert real.stat().st_mode & 0o777 == 0o600
+    assert real.read_bytes().count(b"\n") == real.read_bytes().count(b"\r\n")
+    assert jsonc.loads(real.read_text())["a"] == 1
+
+
+@pytest.mark.parametrize(
+    ("client", "text"),
+    [
+        ("opencode", '{"apiKey": "their-secret" "a": 1}'),
+        ("opencode", '{"a": 1, "a": 2}'),
+        ("opencode", "{} /* open"),
+        ("opencode", "[]"),
+        ("opencode", '{"provider": [1]}'),
+        ("opencode", "[" * 100_000),
+        ("codex", "key = their-secret"),
+        ("hermes", "a: their-secret: b"),
+        ("hermes", "base: &shared {default: x}\nmodel: *shared\n"),
+        ("continue", "models: {a: 1}"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_file_that_cannot_be_merged_is_left_alone(client, text, tmp_path):
+    (path := tmp_path / "settings").write_text(text)
+    with pytest.raises(InputError, match="settings") as refusal:
+        write(connection(client), path)
+    assert "their-secret" not in str(refusal.value)
+    assert (path.read_text(), list(tmp_path.iterdir())) == (text, [path])
+
+
+def test_one_bad_file_stops_them_all(tmp_path):
+    (tmp_path / ".aider.model.metadata.json").write_text("{")
+    with pytest.raises(InputError):
+        write(connection("aider"))
+    assert not (tmp_path / ".aider.conf.yml").exists()
+
+
+def test_a_client_without_a_file():
+    with pytest.raises(InputError, match="no settings file"):
+        write(connection("curl"))
