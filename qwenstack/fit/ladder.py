@@ -1,15 +1,15 @@
 """Ever smaller versions of a recipe, for when it does not fit or has run out of memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, Literal
+from typing import Literal
 
 from qwenstack.engines import lint
 from qwenstack.findings import errors_in
 from qwenstack.fit.memory import Plan
 from qwenstack.fit.model.lookup import Models
-from qwenstack.fit.moves import Axis, Situation, Step
+from qwenstack.fit.moves import Axis, Situation, Step, smaller_quant
 from qwenstack.fit.plan import models_for
 from qwenstack.host.values import Host
 from qwenstack.loading import with_changes
@@ -17,8 +17,8 @@ from qwenstack.recipe.schema import Recipe
 
 Memory = Literal["gpu", "ram"]
 
-_WORTH_A_START = 0.95
-"""Each try can take minutes, so a step must need at most this much of what the last one did."""
+_STRIDES = (0.05, 0.08, 0.12, 0.2, 0.3)
+"""Each try can take minutes, so each step must save this share of what the last one needed."""
 
 
 @dataclass(frozen=True)
@@ -43,45 +43,70 @@ def ladder(recipe: Recipe, host: Host, short_of: Memory | None = None, models: M
     """
     start = Situation.of(recipe, host, models or models_for(host))
     short_of = short_of or ("gpu" if recipe.uses_gpu else "ram")
-    rungs = list(_descent(start, short_of))
-    promising = [rung for rung in rungs if rung.situation.fits]
-    last = _demand(start.plan, short_of) if start.plan and (start.fits or not promising) else None
-    steps: list[Step] = []
-    for rung in promising or rungs:
+    first = first_fitting(start) if start.plan and not start.fits else None
+    now, steps = (after(start, first), [first]) if first else (start, [])
+    last = _demand(now.plan, short_of) if now.plan else None
+    rungs = list(_descent(now, first, axes_of(recipe), short_of))
+    for rung in rungs:
         demand = _demand(rung.situation.plan, short_of) if rung.situation.plan else None
-        if last is None or demand is None or demand <= last * _WORTH_A_START or rung is rungs[-1]:
+        stride = _STRIDES[min(len(steps), len(_STRIDES) - 1)]
+        if last is None or demand is None or demand <= last * (1 - stride) or rung is rungs[-1]:
             steps.append(rung.step)
             last = demand
     return steps
 
 
 def first_fitting(start: Situation) -> Step | None:
-    """The cheapest combination of changes that fits."""
-    rungs = _descent(start, "gpu" if start.recipe.uses_gpu else "ram")
-    return next((rung.step for rung in rungs if rung.situation.fits), None)
+    """The cheapest combination of changes that fits. Each quant gets a fresh try, as it needs fewer of the others."""
+    axes = axes_of(start.recipe)
+    quants = list(smaller_quant(start))
+    tries = [(quant, axes[: axes.index(smaller_quant)]) for quant in (None, *quants)]
+    for quant, allowed in [*tries, (quants[-1] if quants else None, axes)]:
+        now = after(start, quant) if quant else start
+        if quant and now.fits:
+            return quant
+        for rung in _descent(now, quant, allowed, "gpu" if start.recipe.uses_gpu else "ram"):
+            if rung.situation.fits:
+                return rung.step
+    return None
 
 
-def _descent(now: Situation, short_of: Memory) -> Iterator[_Rung]:
-    """Every move that helps, each on top of the ones before."""
-    changes: dict[str, Any] = {}
-    costs: dict[tuple[str, ...], str] = {}
-    for axis in axes_of(now.recipe):
+def _descent(now: Situation, taken: Step | None, axes: Sequence[Axis], short_of: Memory) -> Iterator[_Rung]:
+    """Every move that helps, each on top of the ones before and of the step already taken."""
+    moves = list(taken.parts or [taken]) if taken else []
+    for axis in axes:
         for move in axis(now):
             moved = after(now, move)
             if _helps(now, moved, short_of) and not errors_in(lint(moved.recipe)):
-                flags = changes.get("flags", {}) | move.changes.get("flags", {})
-                now, changes = moved, changes | move.changes | ({"flags": flags} if flags else {})
-                costs[(*move.changes, *move.changes.get("flags", ()))] = move.gave_up
-                yield _Rung(Step(changes, " ".join(costs.values())), now)
+                now = moved
+                moves.append(move)
+                yield _Rung(_combined(moves), now)
+
+
+def _combined(moves: Sequence[Step]) -> Step:
+    """A later move of the same kind takes the place of an earlier one."""
+    latest = {(*move.changes, *move.changes.get("flags", ())): move for move in moves}
+    changes = {key: value for move in moves for key, value in move.changes.items()}
+    if "flags" in changes:
+        changes["flags"] = {name: value for move in moves for name, value in move.changes.get("flags", {}).items()}
+    # A split that a later move replaced is not worth a sentence.
+    kept = [
+        move
+        for move in latest.values()
+        if any(changes[key] == value or key == "flags" for key, value in move.changes.items())
+    ]
+    return Step(changes, " ".join(move.gave_up for move in kept), tuple(moves))
 
 
 def _helps(before: Situation, moved: Situation, short_of: Memory) -> bool:
     if before.plan is None or moved.plan is None:
         return True
-    return (moved.plan.shortfall, _demand(moved.plan, short_of)) < (
-        before.plan.shortfall,
-        _demand(before.plan, short_of),
-    )
+    return (_lack(moved.plan), _demand(moved.plan, short_of)) < (_lack(before.plan), _demand(before.plan, short_of))
+
+
+def _lack(plan: Plan) -> int:
+    """A lack of RAM counts for half, as there are more ways to make it up."""
+    return plan.shortfall - sum(device.shortfall for device in plan.devices if not device.is_gpu) // 2
 
 
 def _demand(plan: Plan, short_of: Memory) -> int:

@@ -22,6 +22,8 @@ class Step:
     changes: dict[str, Any]
     gave_up: str
     """One or more sentences."""
+    parts: tuple["Step", ...] = ()
+    """The moves that it combines, if several."""
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,10 @@ class Report:
         return self.plan.to_json() | {
             "longest_context": self.limits and self.limits.longest_context,
             "most_sequences": self.limits and self.limits.most_sequences,
-            "suggestions": [vars(step) | {"options": as_options(step.changes)} for step in self.remedies],
+            "suggestions": [
+                {"changes": step.changes, "options": as_options(step.changes), "cost": step.gave_up}
+                for step in self.remedies
+            ],
             "findings": [finding.to_json() for finding in self.findings],
             "recipe": self.recipe.name,
             "model": {"architecture": self.model.shape.architecture, "source": self.model.origin},

@@ -7,7 +7,7 @@ from qwenstack.host.values import gib
 from qwenstack.runtime.machine import Machine
 
 # A folder that is yet to be made will lie on the disk of its nearest parent.
-_FREE_SPACE = 'p=$1; while [ ! -e "$p" ]; do p=$(dirname "$p"); done; df -Pk "$p"'
+_FREE_SPACE = 'p=$1; until [ -e "$p" ] || [ "$p" = "${p%/*}" ]; do p=${p%/*}; done; df -Pk "${p:-/}"'
 
 
 def free_space(machine: Machine, folder: str) -> int | None:

@@ -19,7 +19,8 @@ _LOOK = f"command -v {_HOOK}; grep -ls nvidia.com/gpu /etc/cdi/* /var/run/cdi/*;
 def gpu_access(info: dict[str, Any], machine: Machine | None) -> list[str] | None:
     """The ways that were found; None if there is none to be seen and the host cannot be searched."""
     ways = ["the nvidia runtime"] if "nvidia" in (info.get("Runtimes") or {}) else []
-    looked = machine.run(["/bin/sh", "-c", _LOOK]) if machine else None
+    is_in_a_vm = info.get("OperatingSystem") == "Docker Desktop"
+    looked = machine.run(["/bin/sh", "-c", _LOOK]) if machine and not is_in_a_vm else None
     if looked is None or looked.returncode:
         return ways or None
     has_spec = "/cdi/" in looked.stdout or "nvidia.com/gpu" in str(info.get("DiscoveredDevices"))

@@ -78,8 +78,8 @@ def doctor(recipe: Recipe | None = None, *, deep: bool = False, report: Report =
     return Examination(findings, host, recipe)
 
 
-def _started(*checks: Check, seconds: float = PROBE_SECONDS) -> list[Probe[Sequence[Finding]]]:
-    return [Probe(*check, seconds) for check in checks]
+def _started(*checks: Check, seconds: float | None = None) -> list[Probe[Sequence[Finding]]]:
+    return [Probe(*check, seconds or PROBE_SECONDS) for check in checks]
 
 
 def _collected(probes: list[Probe[Sequence[Finding]]]) -> list[Finding]:

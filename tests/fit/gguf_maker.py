@@ -127,6 +127,8 @@ def _typed(key: str, value: object) -> bytes:
         return struct.pack(f"<IIQ{len(value)}i", 9, 5, len(value), *value)
     if isinstance(value, float):
         return struct.pack("<If", 6, value)
+    if key == "split.tensors.count":
+        return struct.pack("<Ii", 5, value)
     return struct.pack("<IH", 2, value) if key in {"split.no", "split.count"} else struct.pack("<II", 4, value)
 
 
@@ -156,6 +158,6 @@ def make_split_model(folder: Path, design: Design, parts: int) -> Path:
     tensors = list(tensors_of(design).items())
     paths = [folder / f"model-{part + 1:05}-of-{parts:05}.gguf" for part in range(parts)]
     for part, path in enumerate(paths):
-        split = {"split.no": part, "split.count": parts}
+        split = {"split.no": part, "split.count": parts, "split.tensors.count": len(tensors)}
         write_gguf(path, ({} if part else metadata_of(design)) | split, dict(tensors[part::parts]))
     return paths[0]

@@ -107,6 +107,8 @@ AXES: tuple[Axis, ...] = (
     quantised_cache,
     wider_margin,
     experts_in_ram,
+    smaller_prompt_cache,  # again, as the experts may now crowd it
+    fewer_checkpoints,
     smaller_passes,
     no_speculation,
     useful_context,

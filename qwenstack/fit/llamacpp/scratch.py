@@ -29,7 +29,7 @@ def compute_bytes(shape: Shape, settings: Settings, *, on_gpu: bool, has_output:
     mask = _mask_bytes(settings) * (1 if settings.is_lean or not settings.flash_attention else 1.5)
     layer = mask + max(attention, tokens * _FLOAT * max(feed_forward, mixer) * settings.is_lean + streamed)
     outputs = min(settings.sequences * (1 + settings.draft_tokens), tokens) if settings.is_lean else tokens
-    logits = _FLOAT * (outputs * shape.vocabulary + 2 * tokens * shape.width) if has_output else 0
+    logits = _FLOAT * (outputs * shape.vocabulary + (2 if on_gpu else 3) * tokens * shape.width) if has_output else 0
     return round(max(layer, logits))
 
 

@@ -21,7 +21,9 @@ def split_findings(recipe: Recipe, gpus: Sequence[Gpu]) -> Iterator[Finding]:
         effect = "the extra shares are ignored" if len(split) > len(gpus) else "the other cards get nothing"
         cause = f"The tensor split {written} has {len(split)} shares, but the stack sees {_count(gpus)}: {effect}."
         yield Finding("warning", cause, fix, code="split-mismatch")
-    elif all(sizes) and sizes[split.index(max(split))] < sizes[split.index(min(split))] and min(split):
+    elif recipe.cpu_experts or not all(sizes) or not all(split):
+        return  # layers without their experts are light, so a small card may rightly take most
+    elif sizes[split.index(max(split))] < sizes[split.index(min(split))]:
         cause = f"The tensor split {written} gives the smaller card the larger share; the cards have {by_size} GiB."
         yield Finding("warning", cause, fix, code="split-reversed")
 
