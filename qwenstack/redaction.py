@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable, Mapping
 
 API_KEY_VARIABLE = "QWENSTACK_API_KEY"
 MASK = "[hidden]"
@@ -20,10 +21,12 @@ def looks_secret(text: str) -> bool:
     return _SECRET_SHAPE.search(text) is not None
 
 
-def redact(text: str) -> str:
-    """Hide the values of this process's secret variables, and anything shaped like a token."""
-    values = [os.environ[name] for name in os.environ if is_secret_name(name)]
-    for value in sorted(values, key=len, reverse=True):
-        if len(value) >= _SHORTEST_MASKED:
-            text = text.replace(value, MASK)
+def secrets_in(env: Mapping[str, str]) -> list[str]:
+    return [env[name] for name in env if is_secret_name(name) and len(env[name]) >= _SHORTEST_MASKED]
+
+
+def redact(text: str, also: Iterable[str] = ()) -> str:
+    """Hide the values of this process's secret variables, those in `also`, and anything shaped like a token."""
+    for value in sorted([*secrets_in(os.environ), *also], key=len, reverse=True):
+        text = text.replace(value, MASK)
     return _SECRET_SHAPE.sub(MASK, text)

@@ -1,6 +1,6 @@
 """The engine's Compose service."""
 
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from qwenstack.compose import names
@@ -39,7 +39,7 @@ def engine_service(recipe: Recipe, launch: Launch, home: str | None = None) -> d
         "command": [literal(word) for word in launch.argv],
         "environment": _environment(recipe, launch),
         **_networking(recipe, launch),
-        "volumes": _volumes(recipe, launch, literal(home) if home else "${HOME}"),
+        "volumes": _volumes(recipe, launch, home),
         "deploy": _resources(recipe),
         "runtime": container.runtime and literal(container.runtime),
         "devices": [literal(device) for device in container.devices],
@@ -78,7 +78,7 @@ def _networking(recipe: Recipe, launch: Launch) -> dict[str, Any]:
     }
 
 
-def _volumes(recipe: Recipe, launch: Launch, home: str) -> list[Any]:
+def _volumes(recipe: Recipe, launch: Launch, home: str | None) -> list[Any]:
     volumes: list[Any] = []
     replaced = {mount.target for mount in launch.mounts}
     if not recipe.model_is_local and HUB_CACHE not in replaced:
@@ -104,10 +104,17 @@ def is_model(recipe: Recipe, mount: Mount) -> bool:
     )
 
 
-def _bind(mount: Mount, home: str, movable: bool) -> dict[str, Any]:
-    source = literal(mount.source)
-    if source.startswith("~"):
-        source = home + source[1:]
+def _host_path(path: str, home: str | None) -> str:
+    """For this machine, a path in the home folder is written from ${HOME}, so that the file names nobody's home."""
+    if path.startswith("~"):
+        return (literal(home) if home else "${HOME}") + literal(path[1:])
+    if home is None and path.startswith(f"{Path.home()}/"):
+        return "${HOME}" + literal(path.removeprefix(str(Path.home())))
+    return literal(path)
+
+
+def _bind(mount: Mount, home: str | None, movable: bool) -> dict[str, Any]:
+    source = _host_path(mount.source, home)
     if movable:
         folder, _, name = source.rpartition("/")
         source = f"${{{names.MODELS_VARIABLE}:-{folder}}}/{name}"

@@ -118,7 +118,7 @@ class LlamaCpp(Engine):
             fields["speculative_tokens"] = None
         if flags.get("chat-template-kwargs") is not None:
             json_object("chat-template-kwargs", flags["chat-template-kwargs"])
-        old = {name: flags.pop(name) for name in ("mmap", "mlock", "direct-io") if name in flags}
+        old: Flags = {name: flags.pop(name) for name in ("mmap", "mlock", "direct-io") if name in flags}
         if old and "load-mode" not in flags:
             flags["load-mode"] = _load_mode(old)
 

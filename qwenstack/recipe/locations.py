@@ -2,7 +2,7 @@
 
 import os
 import re
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from qwenstack.errors import InputError
@@ -14,17 +14,17 @@ _HUB = re.compile(
 
 
 def local_path(text: str, folder: Path) -> str:
-    """An absolute path, or one from `~` if it lies in the home folder, so that rendered files name nobody's home."""
+    """An absolute path, or one from `~`, which stays as it is because it means the Docker host's home."""
     if re.match(r"[A-Za-z]:[\\/]", text):
         linux = f"/mnt/{text[0].lower()}/" + text[3:].replace("\\", "/")
         raise InputError(f"{text} is a Windows path.", f"Under WSL2 it is {linux}")
     if "://" in text:
         raise InputError(f"{text} is neither a Hub id nor a path.", "Download the file, and give its path.")
     text = re.sub(r"^\$(HOME|\{HOME\})(?=/|$)", "~", text)
+    if text == "~" or text.startswith("~/"):
+        return str(PurePosixPath(text))
     # Not resolve(): a link in the Hub cache has the file's name, and its target only a hash.
-    path = Path(os.path.normpath(Path.cwd() / folder / os.path.expanduser(text)))  # noqa: PTH111
-    home = Path.home()
-    return str("~" / path.relative_to(home)) if path.is_relative_to(home) and home != home.parent else str(path)
+    return os.path.normpath(Path.cwd() / folder / os.path.expanduser(text))  # noqa: PTH111
 
 
 def model_fields(text: str, folder: Path) -> dict[str, Any]:

@@ -12,13 +12,15 @@ from qwenstack.errors import QwenstackError
 
 
 def require_compose() -> None:
-    if not DockerClient().compose.is_installed():
+    try:
+        DockerClient().compose.version()
+    except DockerException:
         raise QwenstackError(
             "Docker's Compose plugin is missing: `docker compose version` fails.",
             "sudo apt-get install docker-compose-plugin (Ubuntu's own package is docker-compose-v2). "
             "The old `docker-compose` 1.x does not count.",
             code="compose-missing",
-        )
+        ) from None
 
 
 def compose_up(file: Path, project: str, services: Sequence[str], settled: Collection[str]) -> None:

@@ -1,14 +1,15 @@
 """The connection to Docker. The SDK and the command line always reach the same daemon."""
 
+import atexit
 import hashlib
-import json
-import os
 import shutil
+import socket
 import subprocess
+import tempfile
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -16,10 +17,9 @@ import docker
 import requests
 import urllib3
 from docker.errors import DockerException
-from docker.tls import TLSConfig
-from docker.utils import kwargs_from_env
 
 from qwenstack.errors import QwenstackError
+from qwenstack.runtime.relay import relayed
 
 if TYPE_CHECKING:
     import python_on_whales
@@ -68,50 +68,57 @@ class Daemon:
 
 def connect() -> Daemon:
     """The daemon that `docker` itself would use, whether DOCKER_HOST or a context chooses it."""
-    url, tls = _current_endpoint()
-    try:
-        sdk = docker.DockerClient(url, tls=tls, timeout=_CONNECT_SECONDS, use_ssh_client=url.startswith("ssh://"))
-    except (DockerException, ValueError) as error:
-        raise _unreachable(url, error) from None
-    sdk.api.timeout = _REQUEST_SECONDS
-    sdk.api.send = _guarded(sdk.api.send, url)  # type: ignore[method-assign]
-    return Daemon(url, sdk)
+    return _connect(_current_endpoint())
 
 
 def points_at_remote() -> bool:
     """Whether `docker` is set to use another machine. No connection is made."""
-    return bool(shutil.which("docker")) and not _current_endpoint()[0].startswith("unix://")
+    return bool(shutil.which("docker")) and not _current_endpoint().startswith("unix://")
 
 
-def _current_endpoint() -> tuple[str, Any]:
+@cache
+def _connect(url: str) -> Daemon:
+    try:
+        sdk = docker.DockerClient(url if url.startswith("unix://") else _bridge(), timeout=_CONNECT_SECONDS)
+    except (DockerException, ValueError) as error:
+        raise _unreachable(url, error) from None
+    sdk.api.timeout = _REQUEST_SECONDS
+    sdk.api.send = _guarded(sdk.api.send, url)  # type: ignore[method-assign]
+    # The SDK keeps a pool per request URL, which over ssh would be a login per request.
+    adapter: Any = sdk.api.get_adapter(sdk.api.base_url)
+    pool = adapter.get_connection(sdk.api.base_url)
+    adapter.get_connection = lambda *_, **__: pool
+    return Daemon(url, sdk)
+
+
+def _bridge() -> str:
+    """A private socket that leads to a remote daemon through `docker`, which knows its ssh and TLS settings."""
+    bridge = ExitStack()
+    atexit.register(bridge.close)
+    path = bridge.enter_context(tempfile.TemporaryDirectory(prefix="qwenstack-", dir="/tmp")) + "/docker.sock"
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(path)
+    bridge.enter_context(relayed(listener, ["docker", "system", "dial-stdio"]))
+    return f"unix://{path}"
+
+
+def _current_endpoint() -> str:
     if not shutil.which("docker"):
         raise QwenstackError(
             "Docker is not installed: there is no `docker` command.",
             "Install Docker Engine with the Compose plugin: https://docs.docker.com/engine/install/",
             code="docker-missing",
         )
-    answer = subprocess.run(["docker", "context", "inspect"], capture_output=True, text=True, check=False)
-    try:
-        context = json.loads(answer.stdout)[0]
-        url = context["Endpoints"]["docker"]["Host"]
-    except (ValueError, LookupError, TypeError):
+    ask = ["docker", "context", "inspect", "--format", "{{.Endpoints.docker.Host}}"]
+    answer = subprocess.run(ask, capture_output=True, text=True, check=False)
+    if answer.returncode:
         raise QwenstackError(
             "Docker cannot tell which daemon to use.",
             "Check DOCKER_HOST and DOCKER_CONTEXT, and pick one from `docker context ls`.",
             evidence=answer.stderr.strip(),
             code="docker-unreachable",
-        ) from None
-    if not context.get("TLSMaterial"):
-        return url, kwargs_from_env().get("tls", False) if os.environ.get("DOCKER_HOST") == url else False
-    folder = Path(context["Storage"]["TLSPath"], "docker")
-    if not folder.is_dir():
-        return url, kwargs_from_env().get("tls", False)
-    certificate, key, authority = (folder / f"{name}.pem" for name in ("cert", "key", "ca"))
-    return url, TLSConfig(
-        client_cert=(str(certificate), str(key)) if key.exists() else None,
-        ca_cert=str(authority) if authority.exists() else None,
-        verify=not context["Endpoints"]["docker"].get("SkipTLSVerify"),
-    )
+        )
+    return answer.stdout.strip()
 
 
 def _guarded(send: Callable[..., requests.Response], url: str) -> Callable[..., requests.Response]:

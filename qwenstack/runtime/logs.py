@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Iterator
 from typing import Literal
 
-from qwenstack.redaction import MASK, redact
+from qwenstack.redaction import redact
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.stacks import Stack
 
@@ -24,9 +24,9 @@ def stream_log(
         if len(pending) > _LONGEST_LINE:
             complete, pending = complete + newline + pending, ""
         if complete or newline:
-            yield _hidden(complete, stack) + "\n"
+            yield redact(complete, stack.secrets) + "\n"
     if pending:
-        yield _hidden(pending, stack) + "\n"
+        yield redact(pending, stack.secrets) + "\n"
 
 
 def read_log(daemon: Daemon, stack: Stack, *, since: float = 0) -> str:
@@ -37,8 +37,3 @@ def read_log(daemon: Daemon, stack: Stack, *, since: float = 0) -> str:
     if stack.oom_killed:
         text += "container was OOMKilled (exit code 137)\n"
     return text
-
-
-def _hidden(text: str, stack: Stack) -> str:
-    # The stack's key may be unknown to this shell, and so to redact().
-    return redact(text.replace(stack.api_key, MASK) if stack.api_key and len(stack.api_key) > 5 else text)

@@ -13,7 +13,7 @@ _REPORT_SECONDS = 5
 
 def image_id(daemon: Daemon, image: str) -> str | None:
     try:
-        return str(daemon.sdk.api.inspect_image(image)["Id"])
+        return str(daemon.sdk.images.get(image).id)
     except NotFound:
         return None
     except APIError as error:

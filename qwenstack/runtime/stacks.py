@@ -11,6 +11,7 @@ from qwenstack.compose import names
 from qwenstack.engines import engine_named
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.recipe.layers import name_from_file
+from qwenstack.redaction import secrets_in
 from qwenstack.runtime.daemon import Daemon
 
 _PROJECT_LABEL = "com.docker.compose.project"
@@ -44,6 +45,8 @@ class Stack:
     on_host_network: bool
     program: str
     api_key: str | None = field(repr=False)
+    secrets: tuple[str, ...] = field(repr=False, default=())
+    """Every secret in the container's environment. This shell may know none of them."""
 
     @property
     def url(self) -> str:
@@ -58,7 +61,7 @@ class Stack:
 
 def containers_of(daemon: Daemon, name: str | None = None) -> list[dict[str, Any]]:
     label = f"{names.STACK_LABEL}={name}" if name else names.STACK_LABEL
-    return daemon.sdk.api.containers(all=True, filters={"label": label})
+    return list(daemon.sdk.api.containers(all=True, filters={"label": label}))
 
 
 def stack_names(daemon: Daemon) -> set[str]:
@@ -141,6 +144,7 @@ def _read(engine: dict[str, Any], front: dict[str, Any]) -> Stack:
         on_host_network=on_host_network,
         program=(engine["Config"]["Entrypoint"] or [engine["Path"]])[0],
         api_key=env.get(engine_named(labels[names.ENGINE_LABEL]).key_variable) or None,
+        secrets=tuple(secrets_in(env)),
     )
 
 

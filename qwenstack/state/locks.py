@@ -1,9 +1,12 @@
 """Keeps two commands from changing one thing at once. The kernel frees the lock of a killed process."""
 
 import fcntl
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from pathlib import Path
+from typing import IO
 
 from qwenstack.errors import QwenstackError
 from qwenstack.state.files import cannot_write
@@ -19,22 +22,32 @@ def exclusive(key: str, what: str) -> Iterator[None]:
         yield
         return
     path = state_dir() / "locks" / f"{key}.lock"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        file = path.open("a")
-    except OSError as error:
-        raise cannot_write(path, error) from None
-    with file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise QwenstackError(
-                f"Another qwenstack command is working on {what}.",
-                "Wait for it to end, or stop it with Ctrl-C, then try again.",
-                code="busy",
-            ) from None
+    with _locked(path, what):
         token = _held.set(_held.get() | {key})
         try:
             yield
         finally:
             _held.reset(token)
+            path.unlink(missing_ok=True)
+
+
+def _locked(path: Path, what: str) -> IO[str]:
+    while True:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            file = path.open("a")
+        except OSError as error:
+            raise cannot_write(path, error) from None
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            file.close()
+            raise QwenstackError(
+                f"Another qwenstack command is working on {what}.",
+                "Wait for it to end, or stop it with Ctrl-C, then try again.",
+                code="busy",
+            ) from None
+        # The last holder may have removed the file between our opening and our locking it.
+        if os.fstat(file.fileno()).st_nlink:
+            return file
+        file.close()

@@ -51,7 +51,8 @@ def up_adapting(recipe: Recipe, *, force: bool, rollback: bool, report: Report, 
             shortage = next((found for found in failure.findings if found.code in _SHORT_OF), None)
             has_started |= isinstance(failure, StartFailed)
             if shortage and steps is None:
-                steps = ladder(recipe, host_for(recipe.name, daemon), _SHORT_OF[shortage.code])
+                short_of = _SHORT_OF[shortage.code] if recipe.uses_gpu else None
+                steps = ladder(recipe, host_for(recipe.name, daemon), short_of)
             if not (shortage and steps):
                 if rollback and has_started and (good := load_last_good(daemon.key, recipe.name)):
                     failure.findings += roll_back(good, attempt, daemon, Progress(report))

@@ -140,7 +140,7 @@ class Watch:
         if evidence := cpu_fallback(log, lambda: output_of(self._daemon, self.stack, self._list_devices)):
             raise QwenstackError(
                 "llama.cpp found no usable GPU and fell back to the CPU.",
-                "`qwenstack doctor --deep` checks the driver and the image. To run on the CPU: --set container.gpus=none",
+                "`qwenstack doctor --deep` checks driver and image. To run on the CPU: --set container.gpus=none",
                 evidence=evidence,
                 code="cpu-fallback",
             )

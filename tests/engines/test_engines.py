@@ -193,10 +193,8 @@ def test_built_in_recipes_use_only_flags_of_their_version(name):
             assert flag.spelling(version.snapshot, negated=negated) == word
 
 
-WORDS = st.sampled_from(
-    ["-c", "-ot", "-fa", "--alias", "--mlock", "--metrics=x", "-sc", "-sc.a", "--speculative-config.a+", "--model", "-O",
-     "--served-model-name", "--port", "--x", "-y", "--x=", "--reasoning", "-ts", "--host", "-l", "1", "-1", "", "{}", "é"]
-)  # fmt: skip
+ODD_FLAGS = "-c -ot -fa --alias --mlock --metrics=x -sc -sc.a --speculative-config.a+ --model -O --served-model-name"
+WORDS = st.sampled_from(f"{ODD_FLAGS} --port --x -y --x= --reasoning -ts --host -l 1 -1  {{}} é".split(" "))
 
 
 @settings(max_examples=500)

@@ -133,8 +133,8 @@ def test_paths_start_at_the_file_and_never_name_the_home_folder(load, tmp_path, 
         "$HOME/my models/a.gguf",
     ):
         recipe = load(f"extends: cpu-demo\nmodel: {written}")
-        assert (recipe.model, recipe.model_file) == ("~/my models/a.gguf", None)
-    assert str(tmp_path) not in render(recipe)
+        assert (Path(recipe.model).expanduser(), recipe.model_file) == (tmp_path / "my models/a.gguf", None)
+        assert "${HOME}/my models" in render(recipe) and str(tmp_path) not in render(recipe)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from tests.rig.cli import QWENSTACK
 # Runs $BEFORE, so that a test can make the start slow, noisy or fatal, and then the real server.
 SCRIPTED = """
 FROM {base}
-RUN printf '#!/bin/bash\\nif [[ $1 != --list-devices ]]; then eval "$BEFORE"; fi\\nexec /app/llama-server "$@"\\n' >/start \\
+RUN printf '#!/bin/bash\\n[[ $1 = --list-devices ]] || eval "$BEFORE"\\nexec /app/llama-server "$@"\\n' >/start \\
     && chmod +x /start
 ENTRYPOINT ["/start"]
 """

@@ -3,13 +3,13 @@
 import getpass
 import json
 import os
-import shutil
 import socket
 import socketserver
 import subprocess
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -60,7 +60,7 @@ def tcp_host(engine):
 def through_context(tcp_host, tmp_path):
     config = tmp_path / "docker"
     config.mkdir()
-    plugins = os.path.join(os.environ.get("DOCKER_CONFIG", os.path.expanduser("~/.docker")), "cli-plugins")  # noqa: PTH111, PTH118
+    plugins = str(Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker", "cli-plugins"))
     (config / "config.json").write_text(json.dumps({"cliPluginsExtraDirs": [plugins]}))
     create = ["docker", "--config", config, "context", "create", "far", "--docker", f"host={tcp_host.url}"]
     subprocess.run(create, check=True, capture_output=True)
@@ -77,7 +77,7 @@ def through_ssh(engine, tmp_path):
     (tmp_path / "bin").mkdir()
     scripts = {
         "shell": f'echo "$SSH_ORIGINAL_COMMAND" >>{tmp_path}/commands\n'
-        f'HOME={tmp_path}/far-home PATH={os.path.dirname(shutil.which("docker"))}:$PATH exec sh -c "$SSH_ORIGINAL_COMMAND"',  # noqa: PTH120
+        f'HOME={tmp_path}/far-home PATH={Path(program("docker")).parent}:$PATH exec sh -c "$SSH_ORIGINAL_COMMAND"',
         "bin/ssh": f"exec {ssh} -F /dev/null -i {tmp_path}/user -o UserKnownHostsFile={tmp_path}/known "
         '-o StrictHostKeyChecking=accept-new -o LogLevel=ERROR "$@"',
     }
@@ -90,7 +90,7 @@ def through_ssh(engine, tmp_path):
         "KexAlgorithms curve25519-sha256\n"
     )
     with suppress(OSError):
-        os.makedirs("/run/sshd", exist_ok=True)  # noqa: PTH103 - sshd started by root insists on it
+        Path("/run/sshd").mkdir(exist_ok=True)  # sshd started by root insists on it
     server = subprocess.Popen([sshd, "-D", "-f", tmp_path / "sshd_config"])
     for _ in range(100):
         with suppress(OSError), socket.create_connection(("127.0.0.1", port)):

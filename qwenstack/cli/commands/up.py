@@ -31,7 +31,8 @@ def command(
     from qwenstack.workflows.up import up
 
     if recipe and recipe.startswith("-") and recipe != "-":  # `up -- -c 4096` names no recipe
-        recipe, engine_flags = None, [recipe, *(engine_flags or [])]
+        engine_flags = [recipe, *(engine_flags or [])]
+        recipe = None
     source = recipe or recipe_for_host(connect(), name, output.progress)
     loaded = requested_recipe(source, settings, engine_flags, output.progress, name=name, addons=addons, node=node)
     checked(loaded)  # a bad recipe is reported even where Docker is missing
