@@ -13,8 +13,7 @@ from qwenstack.bench.tuning.knobs import recipe_at
 from qwenstack.bench.tuning.pruning import memory_objection, new_risk
 from qwenstack.bench.tuning.session import Crash
 from qwenstack.errors import InputError, QwenstackError
-from qwenstack.fit.plan import plan
-from qwenstack.host.probe import probe_host
+from qwenstack.fit.model.lookup import Models
 from qwenstack.loading import with_changes
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon
@@ -22,6 +21,7 @@ from qwenstack.runtime.endpoint import Endpoint, open_endpoint
 from qwenstack.runtime.ports import port_problem
 from qwenstack.state.runs import Subject
 from qwenstack.workflows.down import down
+from qwenstack.workflows.preflight import host_for
 from qwenstack.workflows.progress import Report, silent
 from qwenstack.workflows.target import with_client
 from qwenstack.workflows.up import up
@@ -50,6 +50,7 @@ def _as_crash() -> Iterator[None]:
 class DockerLab:
     daemon: Daemon
     recipe: Recipe
+    models: Models
     goal: Goal
     checks: CheckOptions
     timeout: float
@@ -63,7 +64,7 @@ class DockerLab:
             candidate = recipe_at(self.recipe, point)
         except InputError as error:
             return error.findings[0].cause
-        return new_risk(self.recipe, candidate) or memory_objection(candidate, probe_host(self.daemon), plan)
+        return new_risk(self.recipe, candidate) or memory_objection(candidate, host_for(None, self.daemon), self.models)
 
     @contextmanager
     def serve(self, point: Point) -> Iterator["_Served"]:

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from qwenstack.bench.checks.suite import CheckOptions
@@ -16,8 +15,7 @@ from qwenstack.bench.tuning.space import search_space
 from qwenstack.engines import checked
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.fit.model.lookup import Models
-from qwenstack.fit.plan import plan
-from qwenstack.host.probe import probe_host
+from qwenstack.fit.plan import models_for
 from qwenstack.host.values import Host
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon, connect
@@ -28,6 +26,7 @@ from qwenstack.state.runs import Run, Subject, load_runs, save_run
 from qwenstack.state.stacks import stack_lock_key
 from qwenstack.workflows.down import down
 from qwenstack.workflows.pausing import paused
+from qwenstack.workflows.preflight import host_for
 from qwenstack.workflows.progress import Report, silent
 from qwenstack.workflows.target import host_record
 from qwenstack.workflows.trials import DockerLab, trial_stack_name
@@ -61,12 +60,15 @@ def tune(
             )
         with paused(daemon, recipe.name, report):
             down(trial_stack, daemon=daemon)  # left by a kill
-            host = probe_host(daemon)
-            if host.shares_ram and (objection := memory_objection(recipe, host, plan)):
+            host = host_for(None, daemon)
+            models = models_for(host)
+            if host.shares_ram and (objection := memory_objection(recipe, host, models)):
                 fix = "Stop other stacks, or start from a smaller recipe: see `qwenstack fit`."
                 raise QwenstackError(f"{recipe.name} is not safe to tune here. {objection}", fix, code="near-limit")
-            run, tuning = _resumed_or_new(recipe, search, daemon, host, report)
-            lab = DockerLab(daemon, recipe, search.goal, search.checks, search.timeout, tuning, run.subject, report)
+            run, tuning = _resumed_or_new(recipe, search, daemon, host, models, report)
+            lab = DockerLab(
+                daemon, recipe, models, search.goal, search.checks, search.timeout, tuning, run.subject, report
+            )
             start = {knob.name: value_in(recipe, knob.name) for knob in tuning.space}
             Session(tuning, start, lab, lambda: save_run(run), report).run(search.budget, search.most_trials)
             if tuning.winner and on_winner:
@@ -75,7 +77,9 @@ def tune(
     return run
 
 
-def _resumed_or_new(recipe: Recipe, search: Search, daemon: Daemon, host: Host, report: Report) -> tuple[Run, Tuning]:
+def _resumed_or_new(
+    recipe: Recipe, search: Search, daemon: Daemon, host: Host, models: Models, report: Report
+) -> tuple[Run, Tuning]:
     identity = (daemon.key, recipe.to_data(), search.goal, list(search.knobs), search.checks)
     key = hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
     earlier = [(run, run.tuning) for run in load_runs(report) if run.tuning and run.tuning.key == key]
@@ -83,25 +87,8 @@ def _resumed_or_new(recipe: Recipe, search: Search, daemon: Daemon, host: Host, 
         run, tuning = earlier[-1]
         report(f"resuming run {run.id} after {sum(trial.status != 'running' for trial in tuning.trials)} trials")
         return run, tuning
-    tuning = Tuning(key=key, goal=search.goal.name, space=_space(recipe, search, daemon, host))
+    tuning = Tuning(key=key, goal=search.goal.name, space=search_space(recipe, search.goal, search.knobs, host, models))
     for knob in tuning.space:
         report(f"searching {knob.name}: {', '.join(knob.values)}")
     subject = Subject(name=recipe.name, model=recipe.served_name, recipe=recipe.to_data(), host=host_record(host))
     return Run(kind="tune", subject=subject, tuning=tuning), tuning
-
-
-def _space(recipe: Recipe, search: Search, daemon: Daemon, host: Host) -> list[Knob]:
-    shape = None
-    with suppress(QwenstackError):
-        shape = Models(files_are_here=daemon.is_local).of(recipe).shape
-    space = search_space(
-        recipe,
-        search.goal,
-        search.knobs,
-        host,
-        shape,
-        lambda at: not memory_objection(recipe_at(recipe, at), host, plan),
-    )
-    if not space:
-        raise InputError("There is nothing to search.", "Give --space a value that the recipe does not have yet.")
-    return space

@@ -20,7 +20,7 @@ def _table(title: str, header: list[str], rows: list[list[str]], notes: Sequence
     """Columns that say nothing are dropped, and a server's text is kept from driving the terminal."""
     kept = [column for column in range(len(header)) if any(row[column] for row in rows)]
     cells = [[_printable(row[column]) for column in kept] for row in rows]
-    return Table(title, [header[column] for column in kept], cells, [_printable(note) for note in notes])
+    return Table(title, [_printable(header[column]) for column in kept], cells, [_printable(note) for note in notes])
 
 
 def _printable(text: str) -> str:

@@ -11,7 +11,7 @@ GoalName = Literal["decode", "prefill", "throughput"]
 _USUAL = {
     "decode": Case(prompt=2048, generate=128),
     "prefill": Case(prompt=4096, generate=1),
-    "throughput": Case(prompt=512, generate=128, concurrency=8),
+    "throughput": Case(prompt=512, generate=128, concurrency=16),
 }
 
 

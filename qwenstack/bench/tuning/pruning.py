@@ -1,15 +1,12 @@
 """Why a candidate is not worth starting, or not safe to."""
 
-from collections.abc import Callable
-
 from qwenstack.engines import lint
 from qwenstack.errors import QwenstackError
 from qwenstack.findings import errors_in
-from qwenstack.fit.memory import Plan
+from qwenstack.fit.model.lookup import Models
+from qwenstack.fit.plan import plan
 from qwenstack.host.values import Host, gib
 from qwenstack.recipe.schema import Recipe
-
-Planner = Callable[[Recipe, Host], Plan]
 
 # On top of the planner's own reserve. Elsewhere a wrong estimate costs a trial; here it freezes the machine.
 _SHARED_MEMORY_MARGIN = 0.05
@@ -27,17 +24,21 @@ def new_risk(start: Recipe, candidate: Recipe) -> str:
     return risks[0].cause if risks else ""
 
 
-def memory_objection(recipe: Recipe, host: Host, planner: Planner) -> str:
+def memory_objection(recipe: Recipe, host: Host, models: Models) -> str:
     try:
-        plan = planner(recipe, host)
+        planned = plan(recipe, host, models)
     except QwenstackError as error:
         is_safe = not (recipe.uses_gpu and host.shares_ram)
         return "" if is_safe else f"Its memory cannot be estimated: {error.findings[0].cause}"
-    if not plan.fits:
-        return f"It does not fit, by {gib(plan.shortfall)}." if plan.shortfall else errors_in(plan.findings)[0].cause
+    if not planned.fits:
+        return (
+            f"It does not fit, by {gib(planned.shortfall)}."
+            if planned.shortfall
+            else errors_in(planned.findings)[0].cause
+        )
     if recipe.uses_gpu and host.shares_ram:
         if (recipe.batch_size or 0) > _MOST_BATCHED_TOKENS:
             return f"Over {_MOST_BATCHED_TOKENS} batched tokens can freeze a machine whose GPU shares its memory."
-        if any((device.spare or 0) <= (device.capacity or 0) * _SHARED_MEMORY_MARGIN for device in plan.devices):
+        if any((device.spare or 0) <= (device.capacity or 0) * _SHARED_MEMORY_MARGIN for device in planned.devices):
             return "It comes too near the limit of the memory that the GPU shares with the system."
     return ""
