@@ -8,6 +8,9 @@ from collections.abc import Callable
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
+from huggingface_hub import hf_hub_download
+from huggingface_hub.constants import MAX_HTTP_DOWNLOAD_SIZE
+
 from qwenstack.compose.names import MODELS_VARIABLE
 from qwenstack.errors import QwenstackError
 from qwenstack.models import hub
@@ -100,7 +103,7 @@ def _store(
         _copy_from(others, digest, cache.blob(digest))
     held = sum(bytes_held(cache.blob(digest)) for digest in lacking)
     if lacking:
-        _fetch(list(lacking.values()), cache, Progress(cache.repository, total, held, report))
+        _fetch(list(lacking.values()), cache, commit, Progress(cache.repository, total, held, report))
     # Weights go last: whoever finds them in a snapshot can count on the rest.
     for file in sorted(files, key=lambda file: file.name.endswith(WEIGHT_FORMATS)):
         cache.link(commit, file.name, file.digest)
@@ -114,9 +117,13 @@ def _copy_from(others: list[CachedRepository], digest: str, blob: Path) -> None:
         shutil.copyfile(source, partial_of(blob))
 
 
-def _fetch(files: list[hub.HubFile], cache: CachedRepository, progress: Progress) -> None:
-    stop = threading.Event()
-    transfers = [Transfer(file, cache.blob(file.digest), progress, stop) for file in files]
+def _fetch(files: list[hub.HubFile], cache: CachedRepository, commit: str, progress: Progress) -> None:
+    stop, transfers = threading.Event(), []
+    for file in files:
+        if file.size > MAX_HTTP_DOWNLOAD_SIZE:  # the Hub serves these through Xet only, which cannot resume
+            hf_hub_download(cache.repository, file.name, revision=commit, cache_dir=cache.path.parent)
+        else:
+            transfers.append(Transfer(file, cache.blob(file.digest), progress, stop))
     # Unlike an executor's, this pool's threads are not waited for, so Ctrl-C ends a stalled download at once.
     with ThreadPool(_PARALLEL_FILES) as pool:
         try:

@@ -64,7 +64,7 @@ def _repin(
     """Writes once, after every look-up, so a failure moves nothing."""
     moved = {subject: pin for subject, pin in pins.items() if subject not in subjects}
     for subject in subjects:
-        if pinned := _image(recipe, connect(), newest) if subject == "image" else _model(recipe, newest):
+        if pinned := _image(recipe, newest) if subject == "image" else _model(recipe, newest):
             moved[subject] = Pin(asked=asked_by(recipe, subject), pinned=pinned)
     if moved != pins:
         write_pins(path, dict(sorted(moved.items())))
@@ -87,9 +87,10 @@ def _model(recipe: Recipe, newest: bool) -> Pinned:
     return {"revision": commit, "model_file": names[0]} if recipe.engine == "llamacpp" else {"revision": commit}
 
 
-def _image(recipe: Recipe, daemon: Daemon, newest: bool) -> Pinned:
+def _image(recipe: Recipe, newest: bool) -> Pinned:
     if "@" in recipe.image:
         return {"image": recipe.image}
+    daemon = connect()
     here = local_image(daemon, recipe.image)
     if recipe.build:
         return _built_image(recipe, recipe.build, daemon, here, newest)

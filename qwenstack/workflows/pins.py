@@ -1,5 +1,6 @@
 """Applies a recipe's lock, if it has one. `render` always calls this, so it stays clear of Docker and the Hub."""
 
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 
@@ -27,7 +28,7 @@ def mismatch(recipe: Recipe, source: str | Path, subject: Subject, pin: Pin) -> 
                 "warning",
                 f"The {subject} pin in {lock_path(source)} is not applied: it was made for "
                 f"{field} {pin.asked.get(field) or 'unset'}, and the recipe now has {value or 'none'}.",
-                f"To pin the new one: qwenstack upgrade {source} --only {subject}",
+                f"To pin the new one: qwenstack upgrade {shlex.quote(str(source))} --only {subject}",
                 code="stale-pin",
             )
     return None
