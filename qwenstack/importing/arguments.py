@@ -72,16 +72,9 @@ def _flags_from_env(env: dict[str, str | None], engine: Engine) -> Flags:
 
 
 def _flags_from_argv(argv: list[str], engine: Engine, reading: Reading) -> Flags:
-    reading.spend(5 * len(argv))
-    words: list[str] = []
-    for word in argv:
-        # A Compose list item such as "--port 8000" is one argument, though its writer means two.
-        spelling, space, value = word.partition(" ")
-        words += (
-            [spelling, value.strip()] if space and spelling[:1] == "-" and engine.catalog.find(spelling) else [word]
-        )
-    flags, loose = engine.syntax.read(words)
-    if engine.argparse and loose and "model" not in flags:
+    reading.spend(40 * len(argv))  # an unknown flag is compared with every known one
+    flags, loose = engine.syntax.read(_as_meant(argv, engine))
+    if engine.argparse and loose and "model" not in flags and loose[0] not in {"...", "\u2026"}:
         flags["model"] = loose.pop(0)
     for word in filter(None, loose):
         if is_unknown(word):
@@ -89,6 +82,21 @@ def _flags_from_argv(argv: list[str], engine: Engine, reading: Reading) -> Flags
         else:
             reading.note(f"Left out {word!r}, which follows no flag that takes a value.", "Check the quotes around it.")
     return flags
+
+
+def _as_meant(argv: list[str], engine: Engine) -> list[str]:
+    """Mends what an engine would refuse although its sense is plain."""
+    words: list[str] = []
+    for word in argv:
+        spelling, space, value = word.partition(" ")
+        last = engine.catalog.find(words[-1]) if words and words[-1].startswith("-") else None
+        if last and last[0].values == "0" and word.lower() in {"true", "false"}:
+            words[-1] += f"={word}"
+        elif space and spelling.startswith("-") and engine.catalog.find(spelling):
+            words += [spelling, value.strip()]  # a Compose list item such as "--port 8000"
+        else:
+            words.append(word)
+    return words
 
 
 def _with_config_file(flags: Flags, engine: Engine, reading: Reading) -> Flags:

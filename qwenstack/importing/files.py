@@ -68,7 +68,7 @@ class Files:
         """Outside a container, this also points flags at the mounts that it makes for their files."""
         if self._launch.service is None:
             return self._mounts_for_flags(flags)
-        values = [item for value in [*flags.values(), *env.values()] for item in texts_of(value)]
+        values = [item for name, value in (flags | env).items() if name not in _NOT_FILES for item in texts_of(value)]
         named = [path for value in values for path in _paths_in(value)]
         mounts = []
         for volume in self._volumes:

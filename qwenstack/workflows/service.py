@@ -15,7 +15,8 @@ from qwenstack.errors import QwenstackError
 from qwenstack.findings import Finding
 from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.daemon import connect
-from qwenstack.runtime.stacks import Stack, choose_name, find_stack, stack_name_in
+from qwenstack.runtime.stacks import Stack, choose_name, find_stack, get_stack, stack_name_in
+from qwenstack.state.stacks import load_record
 
 # Where this shell keeps things. A unit inherits nothing from it.
 _PLACES = ("XDG_STATE_HOME", "XDG_CACHE_HOME", "HF_HOME", "DOCKER_CONFIG", names.MODELS_VARIABLE, names.CACHE_VARIABLE)
@@ -124,6 +125,14 @@ def _account(system: bool) -> tuple[str, Path]:
         return str(os.getuid()), Path.home()
 
 
+def _is_gone(stack: str) -> bool:
+    try:
+        daemon = connect()
+        return daemon.is_local and not get_stack(daemon, stack) and not load_record(daemon.key, stack)
+    except QwenstackError:
+        return False
+
+
 def _inspect(unit: UnitFile) -> Service:
     manager = Manager(unit.system)
     findings = manager.obstacles(_account(unit.system)[0])
@@ -131,6 +140,10 @@ def _inspect(unit: UnitFile) -> Service:
     again = f"qwenstack service install {unit.stack}" + (" --system" if unit.system else "")
     if not unit.is_installed or not unit.is_enabled:
         findings.append(Finding("warning", f"{unit.stack} has no enabled unit.", again, code="not-enabled"))
+    elif _is_gone(unit.stack):
+        cause = f"The stack {unit.stack} is gone, so its unit has nothing to start."
+        fix = f"Start it with `qwenstack up`, or: qwenstack service uninstall {unit.stack}"
+        findings.append(Finding("warning", cause, fix, code="no-stack"))
     elif state.get("ExecMainStatus") == _CANNOT_EXECUTE:
         cause = "systemd could not run the unit's command (203/EXEC): qwenstack has moved or is gone."
         findings.append(Finding("warning", cause, again, code="unit-exec"))

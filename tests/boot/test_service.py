@@ -32,6 +32,7 @@ def _systemd(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tools}:{os.environ['PATH']}")
     (tmp_path / "system").mkdir()
     monkeypatch.setattr(unit_files, "SYSTEM_FOLDER", tmp_path / "system")
+    monkeypatch.setattr(service, "_is_gone", lambda stack: False)
 
 
 def installed(system=False):
@@ -118,3 +119,9 @@ def test_the_unit_brings_a_real_stack_back_and_never_without_its_key(
     assert states() == []
     assert run_as_systemd_would(unit, "ExecStart", QWENSTACK_API_KEY=KEY).returncode == 0
     assert states() == [("running", True)]
+
+    run("down", stack_name, check=True)
+    status = run("service", "status", stack_name)
+    assert (status.returncode, "has nothing to start" in status.stderr) == (1, True)
+    run("service", "uninstall", stack_name, check=True)
+    assert not path.exists()

@@ -172,6 +172,7 @@ def test_a_final_backslash_does_not_swallow_the_next_command():
         ("services:\n  db: {image: postgres}", "does not start"),
         ("apiVersion: v1\nspec:\n  containers:\n    - image: vllm/vllm-openai", "Kubernetes"),
         ("llama-server --port 1", "names no model"),
+        ("vllm serve ... --port 1", "names no model"),
         ("\nvllm serve a/b --x 'open", "paste.txt:2: this quote is never closed"),
         ("vllm serve $MODEL", "--var MODEL=VALUE"),
         ("vllm serve <model-id>", "--var model_id=VALUE"),

@@ -86,6 +86,11 @@ def test_a_bare_command_gets_an_image_that_has_its_flags():
 def test_vllm_keeps_the_name_that_clients_ask_for():
     data = recipe_of(f"docker run -v /w:/weights {VLLM_IMAGE} /weights/big")
     assert (data["model"], data["served_names"]) == ("/w/big", ["/weights/big"])
+    assert "container" not in data
+
+
+def test_false_after_a_switch_turns_it_off():
+    assert recipe_of("vllm serve a/b --enable-prefix-caching False")["prefix_caching"] is False
 
 
 def test_files_that_flags_name_stay_mounted(tmp_path):

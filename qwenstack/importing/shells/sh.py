@@ -12,6 +12,7 @@ from qwenstack.importing.shells.sh_words import Arithmetic, Array, Scanner, Text
 from qwenstack.importing.unknown import unknown, without_unknowns
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=")
+_SETS_UP_TOOLS = re.compile(r"(?:activate|conda\.sh|rc|profile)$")
 _DECLARATIONS = {"export", "local", "readonly", "declare", "typeset"}
 
 
@@ -33,6 +34,9 @@ class _Walker:
         self._running: set[str] = set()
         self._output = ""
         self._exports_all = False
+        self._captures = 0
+        self._has_returned = False
+        """Heeded only inside `$( )`. Elsewhere a guessed early return would hide the launch."""
 
     def read(self, text: str, line: int) -> None:
         self._run_text(text, line)
@@ -51,14 +55,18 @@ class _Walker:
     def _output_of(self, tokens: list[Token]) -> str:
         folder, self._output = self._script.folder, ""
         self._script.reading.spend(len(tokens))
+        self._captures += 1
         self._run_tokens(tokens)
-        self._script.folder = folder
+        self._captures -= 1
+        self._script.folder, self._has_returned = folder, False
         return self._output.rstrip("\n")
 
     def _run(self, block: Block) -> bool:
         succeeded = True
         for node in block:
             self._script.reading.spend()
+            if self._has_returned:
+                break
             if isinstance(node, Function):
                 self._functions[node.name] = node.body
             elif isinstance(node, Negation):
@@ -130,11 +138,14 @@ class _Walker:
         if words[0] == [Text("[[")] or words[-1] == [Text("]]")]:
             return self._test([self._expand.text(word) for word in words])
         argv = [field for word in words for field in self._expand.fields(word)]
+        if argv[:1] == ["return"]:
+            self._has_returned = self._captures > 0 and script.reached
+            return argv[1:] in ([], ["0"])
         self._output = self._printed(argv, simple.document)
         match argv:
             case [] | [":" | "true" | "echo" | "printf", *_]:
                 pass
-            case ["false"]:
+            case ["false" | "getopts", *_]:
                 return False
             case ["[" | "test", *_]:
                 return self._test(argv[1:])
@@ -148,7 +159,7 @@ class _Walker:
                 self._exports_all = switch == "-a"
             case ["eval", *parts]:
                 self._run_text(" ".join(without_unknowns(part) for part in parts), simple.line)
-            case ["source" | ".", name, *_] if not name.endswith("activate"):
+            case ["source" | ".", name, *_] if not _SETS_UP_TOOLS.search(name):
                 if (text := script.reading.neighbour(posixpath.join(script.folder, name))) is None:
                     script.reading.note_unread(name)
                 else:
@@ -171,8 +182,10 @@ class _Walker:
                 return posixpath.basename(path).removesuffix("".join(suffix))
             case ["realpath" | "readlink" | "which", path] | ["command", "-v", path]:
                 return path
-            case ["echo", *parts]:
+            case ["echo", "-n", *parts] | ["echo", *parts]:
                 return " ".join(parts)
+            case ["printf", form, *parts] if form.count("%") == len(re.findall("%[sd]", form)) == len(parts):
+                return re.sub("%[sd]", lambda _: parts.pop(0), form.replace("\\n", "\n"))
             case ["cat"] if document:
                 return self._expand.text(document)
         return unknown(f"({argv[0]})")
@@ -189,6 +202,7 @@ class _Walker:
             succeeded = self._run(self._functions[name])
         self._script.assign("@", outer)
         self._running.remove(name)
+        self._has_returned = False
         return succeeded
 
     def _test(self, words: list[str]) -> bool:
@@ -199,8 +213,11 @@ class _Walker:
                 passed = bool(without_unknowns(value))
             case ["-z", value]:
                 passed = not without_unknowns(value)
-            case [left, "==", *patterns]:
-                passed = any(matches(without_unknowns(left), pattern, self._script) for pattern in patterns)
+            case [left, "=" | "==" | "!=" as sign, *patterns] if not {"-a", "-o"} & set(patterns):
+                found = (matches(without_unknowns(left), without_unknowns(each), self._script) for each in patterns)
+                passed = any(found) != (sign == "!=")
+            case [left, "=~", pattern] if choices := re.fullmatch(r"\^\(?([\w|]+)\)?\$", pattern):
+                passed = left in choices[1].split("|")
             case [left, sign, right] if (outcome := compare(left, sign, right)) is not None:
                 passed = outcome
             case _:

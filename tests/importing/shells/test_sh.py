@@ -12,6 +12,9 @@ from qwenstack.importing.shells.sh import read_sh
 from tests.rig.need import program
 
 SCRIPTS = [
+    "[[ ${E:-0} =~ ^(1|true)$ ]] || A=1; while getopts a o; do A=2; done; show \"$(printf '{%d:%s}\\n' $A b)\"",
+    'pick() { if [ -z "$U" ]; then printf %s a; return; fi; echo b; }; show $(pick) c',
+    'P=/a; [[ $P = /* ]] && A=1; [[ $P != /* ]] && A=2; [ "$U" = "$V" ] && B=3; show $A $B',
     r"""show a\ b "c \"d\" \$e \x" 'f\g' $'h\ti' j"k"'l' "" a#b""",
     'A=\'1  2\'; E=; show $A "$A" x${A}y $E "$E" ${E:-d e} "${E:-d e}" ${E-d} ${A:+set} ${U:+set}',
     'show ${A:=5} $A ${B:-${C:-deep}} "${B:-"q r"}" ${#A}',
