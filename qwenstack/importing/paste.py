@@ -8,12 +8,15 @@ Dialect = Literal["sh", "cmd", "powershell", "compose"]
 
 _CONTINUATIONS = {"sh": "\\", "cmd": "^", "powershell": "`"}
 _SUFFIXES: dict[str, Dialect] = {".bat": "cmd", ".cmd": "cmd", ".ps1": "powershell"}
-_SIGNS: list[tuple[Dialect, str]] = [
+_STRONG_SIGNS: list[tuple[Dialect, str]] = [
     ("sh", r"\A\s*+#!.*\b(?:ba|z|da)?sh\b"),
     ("compose", r"^[ \t-]*+(?:services|image|command):(?: |$)|\"services\" *+:"),
     ("cmd", r"[^\s^~][ \t]*+\^[ \t]*+$|(?i:^[ \t]*+@echo )"),
     ("powershell", r"[ \t\"']`[ \t]*+$|^[ \t]*+(?:\$[\w:]++ *+\+?=|PS[ >]|& ?[\"'$.]|(?i:param *+\(|start-process ))"),
-    ("sh", r"\\[ \t]*+\n[ \t]*+-|^export |\$\{"),
+    ("sh", r"\\[ \t]*+\n[ \t]*+-|^export "),
+]
+_WEAK_SIGNS: list[tuple[Dialect, str]] = [
+    ("sh", r"\$\{"),
     ("cmd", r"(?i)^[ \t]*+set \"?\w++=|%(?:~dp0|[a-z_]\w++%)|^[a-z]:\\[^>\n]{0,200}+>|\A(?=[^']*+\Z)[^']*\.exe\b"),
     ("powershell", r"(?i)\.exe\b"),
 ]
@@ -92,14 +95,11 @@ def _blocks(lines: list[str]) -> list[tuple[int, int]]:
 
 def _dialect(text: str, suffix: str) -> Dialect:
     """Content decides, since pastes are saved under any name. The suffix outranks only the weak signs."""
-    for rank, (dialect, sign) in enumerate(_SIGNS):
-        if rank == 2 and _SUFFIXES.get(suffix) == "powershell" and "^\n" not in text:
-            return "powershell"
-        if rank == 5 and suffix in _SUFFIXES:
-            return _SUFFIXES[suffix]
-        if re.search(sign, text, re.MULTILINE):
-            return dialect
-    return "sh"
+
+    def shown_by(signs: list[tuple[Dialect, str]]) -> Dialect | None:
+        return next((dialect for dialect, sign in signs if re.search(sign, text, re.MULTILINE)), None)
+
+    return shown_by(_STRONG_SIGNS) or _SUFFIXES.get(suffix) or shown_by(_WEAK_SIGNS) or "sh"
 
 
 def _tidied(lines: list[str], mark: str) -> list[str]:

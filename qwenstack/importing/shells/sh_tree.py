@@ -149,7 +149,7 @@ class Parser:
             patterns = []
             while self._tokens and not self._accept(")"):
                 patterns.append(self._tokens.pop().word)
-            words = [[Text("[[")], [Text("", quoted=True), *subject], [Text("==")], *filter(None, patterns)]
-            arms.append(([Simple(words, line)], self.block(";;", ";;&", "esac")))  # type: ignore[arg-type]
+            words: list[Word] = [[Text("[[")], subject, [Text("==")], *filter(None, patterns)]
+            arms.append(([Simple(words, line)], self.block(";;", ";;&", "esac")))
             self._skip_breaks()
         return Branches(arms, line)
