@@ -45,10 +45,11 @@ def main() -> None:
         # In a process of its own, because a child starts with its parent's peak memory.
         measure([sys.executable, __file__, folder])
         model = ["turboquant", "--set", f"model={folder}/qwen.gguf"]
-        exits_with = ["sh", "-c", 'code=$1; shift; "$@"; [ $? = "$code" ]', "sh"]
+        exits_with = ["sh", "-c", 'code=$1; shift; "$@"; case $? in $code) ;; *) exit 1;; esac', "sh"]
         commands = {
             "render": [*QWENSTACK, "render", *model],
             "fit": [*QWENSTACK, "fit", *model, "--gpu", "10", "--gpu", "16", "--ram", "47"],
+            "fit, probing this host": [*exits_with, "[01]", *QWENSTACK, "fit", *model],
             "fit, with advice": [*exits_with, 1, *QWENSTACK, "fit", *model, "--gpu", "12", "--ram", "32"],
             "refusal at the limits": [
                 *exits_with,
@@ -62,7 +63,7 @@ def main() -> None:
         }
         rounds = [{name: measure(argv) for name, argv in commands.items()} for _ in range(ROUNDS + 1)][1:]
     results = {name: summary(name, [taken[name] for taken in rounds]) for name in commands}
-    for name in ("fit", "fit, with advice"):
+    for name in ("fit", "fit, with advice", "fit, probing this host"):
         seconds, peak = results[name]
         print(f"{name}: {seconds / results['render'][0]:.2f} times render (target 2), {peak:.0f} MB (target 150)")
 

@@ -4,11 +4,13 @@ import json
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from qwenstack.engines import lint
 from qwenstack.findings import errors_in
 from qwenstack.fit.ladder import after, axes_of, first_fitting
+from qwenstack.fit.llamacpp.axes import wider_margin
 from qwenstack.fit.llamacpp.settings import CONTEXT_STEP, MAX_SEQUENCES
 from qwenstack.fit.memory import Plan
 from qwenstack.fit.moves import Situation, Step, smaller_quant
@@ -61,9 +63,10 @@ def _would_do(now: Situation, step: Step) -> bool:
     return changed.fits and not errors_in(lint(changed.recipe))
 
 
-def roomier_quant(now: Situation) -> Step | None:
-    """The largest known quant with which the recipe is no longer tight."""
-    tried = ((step, after(now, step)) for step in smaller_quant(now))
+def roomier(now: Situation) -> Step | None:
+    """What ends a tight fit: a wider margin where llama.cpp does the fitting, or else the largest quant that does."""
+    steps = chain(wider_margin(now) if now.recipe.engine == "llamacpp" else (), smaller_quant(now))
+    tried = ((step, after(now, step)) for step in steps)
     return next((step for step, then in tried if then.fits and then.plan and not then.plan.is_tight), None)
 
 

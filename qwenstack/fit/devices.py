@@ -4,13 +4,17 @@ import re
 from collections.abc import Sequence
 
 from qwenstack.fit.memory import Device, Usage
-from qwenstack.host.values import MIB, Gpu, Host
+from qwenstack.host.values import GIB, MIB, Gpu, Host
 from qwenstack.recipe.schema import Recipe
 
 GPU_HEADROOM = 256 * MIB
 RAM_HEADROOM = 512 * MIB
 SYSTEM_RESERVE = 0.1
 """Of shared memory. When a GB10 runs out, the whole machine freezes, and no container limit prevents it."""
+
+# An idle H200 has this much less free than its total. On smaller cards, the CUDA context's figure covers it.
+_DRIVER_RESERVE = 615 * MIB
+_LARGE_CARD = 60 * GIB
 
 UNSEEN_GPU = Gpu(0, "size unknown")
 """Stands in where there is no card, to show what the recipe would take."""
@@ -26,7 +30,9 @@ def visible_gpus(recipe: Recipe, host: Host) -> tuple[Gpu, ...]:
 
 
 def capacity_of(gpu: Gpu, host: Host) -> int | None:
-    return host.ram_total if gpu.shares_ram else gpu.memory_total
+    if gpu.shares_ram or gpu.memory_total is None:
+        return host.ram_total if gpu.shares_ram else None
+    return gpu.memory_total - (_DRIVER_RESERVE if gpu.memory_total > _LARGE_CARD else 0)
 
 
 def in_use_on(gpu: Gpu, host: Host) -> int:
@@ -42,7 +48,9 @@ def devices_for(
         name = f"{gpu.name}, memory shared with the system"
         return (Device(name, usage + in_ram, host.ram_total, host.ram_used, reserve, gpu.index, is_ram=True),)
     cards = [
-        Device(f"GPU {gpu.index} ({gpu.name})", usage, gpu.memory_total, in_use_on(gpu, host), headroom, gpu.index)
+        Device(
+            f"GPU {gpu.index} ({gpu.name})", usage, capacity_of(gpu, host), in_use_on(gpu, host), headroom, gpu.index
+        )
         for gpu, usage in on_gpus
     ]
     limit = size_in_bytes(recipe.container.memory or "")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from qwenstack.findings import Finding
-from qwenstack.fit.advice import as_options, remedies, roomier_quant
+from qwenstack.fit.advice import as_options, remedies, roomier
 from qwenstack.fit.memory import Device, Plan
 from qwenstack.fit.moves import Situation, Step
 from qwenstack.host.values import MIB, gib
@@ -39,8 +39,8 @@ def verdict(now: Situation, plan: Plan, found: list[Step] | None = None) -> Iter
         else:
             yield Finding("warning", f"{name} may run out of memory. {' '.join(causes)}", fix, code="may-not-fit")
     elif plan.is_tight:
-        quant = roomier_quant(now)
-        fix = advice_text(quant) if quant else "Use a smaller quant, or a shorter context."
+        step = roomier(now)
+        fix = advice_text(step) if step else "Use a smaller quant, or a shorter context."
         cause = f"{name} is a tight fit: it should start, but has little memory to spare under load."
         yield Finding("warning", cause, fix, code="tight-fit")
 

@@ -1,11 +1,15 @@
 """Limits, remedies, the ladder and the choice of a recipe."""
 
+import json
 import shlex
 from dataclasses import replace
 
 import pytest
+from hypothesis import given, reject, settings
+from hypothesis import strategies as st
 
 from qwenstack.engines import lint
+from qwenstack.errors import InputError
 from qwenstack.fit.advice import as_options
 from qwenstack.fit.choose import choose
 from qwenstack.fit.ladder import ladder
@@ -85,8 +89,8 @@ def test_the_cheapest_change_comes_first_and_every_one_works_as_typed(name, chan
     assert not report.plan.fits
     assert report.remedies[0].changes.keys() == cheapest
     for remedy in report.remedies:
-        settings = shlex.split(f"{as_options(changes)} {as_options(remedy.changes)}")[1::2]
-        assert plan(load_recipe(name, settings), host).fits, settings
+        typed = shlex.split(f"{as_options(changes)} {as_options(remedy.changes)}")[1::2]
+        assert plan(load_recipe(name, typed), host).fits, typed
 
 
 def test_changes_are_combined_when_no_single_one_does():
@@ -207,3 +211,27 @@ def test_the_stack_being_replaced_does_not_count(name):
     assert plan(recipe, beside(running, [], [recipe])).fits
     assert plan(recipe, beside(running, [], [None])).fits
     assert not plan(recipe, beside(running, [], [load_recipe("cpu-demo")])).fits
+
+
+EXTREMES = st.sampled_from([1, 3, 300, 1 << 40])
+ODD_TEXT = st.sampled_from(["0", "1", "7", "-1", "99999999999", "x", "(=CPU", "=CUDA9", "1,2", "none", "CUDA5", "1G"])
+SIZED_FLAGS = (
+    "override-tensor device split-mode fit-ctx fit-target ctx-checkpoints n-cpu-ffn kv-unified-per-slot "
+    "tensor-parallel-size pipeline-parallel-size nnodes block-size kv-cache-memory-bytes"
+)
+
+
+@settings(max_examples=20)
+@given(
+    st.sampled_from(["turboquant", "desktop-16gb", "cpu-demo", "gb10-fp8"]),
+    st.dictionaries(st.sampled_from(["context", "parallel", "batch_size", "speculative_tokens"]), EXTREMES | st.none()),
+    st.dictionaries(st.sampled_from(SIZED_FLAGS.split()), ODD_TEXT, max_size=2),
+    st.sampled_from([(), (64,), (24, 0.1), ("gb10",)]),
+)
+def test_any_settings_get_a_report(name, fields, flags, gpus):
+    try:
+        report = report_on(builtin(name, flags=flags, **fields), machine(*gpus))
+    except InputError:
+        reject()
+    assert report.lines()
+    assert json.loads(json.dumps(report.to_json()))["fits"] == (not codes(report.findings, "error"))

@@ -103,6 +103,21 @@ def test_the_engine_shrinks_only_a_context_that_is_not_set(shapes):
     assert not plan(bare(shapes["llama"], "-np 1 --fit off"), machine(12)).fits
 
 
+def test_a_card_too_small_for_any_layer_is_no_fit():
+    assert not plan(builtin("desktop-16gb"), machine(4)).fits
+
+
+def test_a_narrow_fit_target_is_tight():
+    assert plan(builtin("desktop-16gb", fit_target=256), machine(16)).is_tight
+
+
+def test_a_locked_file_holds_the_gpus_tensors_that_lie_between_the_experts():
+    locked, copied = (
+        plan(builtin("turboquant", cpu_experts=24, load_mode=mode), machine(16)) for mode in ("mmap+mlock", "mlock")
+    )
+    assert (locked.ram_bytes - copied.ram_bytes) / MIB == pytest.approx(24 * 36, rel=0.1)
+
+
 def test_placing_by_hand_turns_fitting_off():
     assert plan(builtin("desktop-16gb"), machine(16)).fits
     assert not plan(builtin("desktop-16gb", gpu_layers=999), machine(16)).fits

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from qwenstack.errors import InputError
 from qwenstack.fit.model.from_config import model_from_config
 from qwenstack.fit.plan import plan
+from qwenstack.fit.vllm.estimate import estimate
 from qwenstack.host.values import GIB
 from tests.fit.planning import builtin, codes, machine
 
@@ -129,6 +130,8 @@ def test_a_bad_config_is_named(text, message):
 )
 def test_any_config_gives_a_model_or_a_clear_error(changes):
     try:
-        assert model_from_config(json.dumps(QWEN_27B | changes), "config.json", 0).size > 0
+        model = model_from_config(json.dumps(QWEN_27B | changes), "config.json", 0)
     except InputError as error:
         assert "config.json" in str(error)
+    else:
+        assert estimate(builtin("gb10-fp8"), model, SPARK).usage.weights > 0

@@ -37,7 +37,7 @@ class Allocation:
             compute = max(compute, on_cpu)
         usage[RAM] += Usage(
             compute=compute + scratch.output_bytes(shape, settings),
-            overhead=scratch.CUDA_PROCESS if self.gpu_count else scratch.CPU_PROCESS,
+            overhead=(scratch.CUDA_PROCESS + self._locked_beside(placement)) if self.gpu_count else scratch.CPU_PROCESS,
             prompt_cache=saved_prompt_bytes(self.recipe, shape, settings),
         )
         return usage
@@ -86,6 +86,19 @@ class Allocation:
         compute = scratch.compute_bytes(shape, settings, on_gpu=True, has_output=has_output, streamed=streamed)
         contexts = 2 if settings.draft_tokens and has_output else 1
         return Usage(compute=compute * contexts, overhead=scratch.CUDA_CONTEXT + scratch.load_bytes(shape, settings))
+
+    def _locked_beside(self, placement: Placement) -> int:
+        """A mapped file is locked up to the last tensor in RAM, with the GPUs' tensors that lie before it."""
+        layers = self.tensors.layers if self.recipe.load_mode == "mmap+mlock" else []
+        last = max(
+            (n for n, tensors in enumerate(layers) if any(placement.moved.get(t) == RAM for t in tensors)), default=-1
+        )
+        return sum(
+            size
+            for device, tensors in zip(placement.layers, layers[: last + 1], strict=False)
+            for name, size in tensors.items()
+            if placement.moved.get(name, device) != RAM
+        )
 
     def _streamed(self, placement: Placement) -> int:
         in_ram = (

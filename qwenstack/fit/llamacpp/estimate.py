@@ -32,12 +32,12 @@ def estimate(recipe: Recipe, model: Model, host: Host) -> Plan:
     layout = layout_of(recipe, model, gpus, host)
     usage, settings = layout.allocation.usage(layout.placement), layout.allocation.settings
     devices = devices_for(recipe, host, [(gpu, usage[number]) for number, gpu in enumerate(gpus)], usage[RAM])
-    if layout.is_fitted:
+    if layout.misses_target:
+        target = fit_targets(recipe, 1)[0]
+        devices = tuple(replace(d, headroom=max(d.headroom, target)) if d.is_gpu else d for d in devices)
+    elif layout.is_fitted:
         devices = tuple(_with_fitted_headroom(device) for device in devices)
-        is_tight = any(device.is_gpu and device.headroom < GPU_HEADROOM and device.capacity for device in devices)
-    else:
-        is_tight = any(device.is_gpu and device.spare is not None and device.spare < TIGHT for device in devices)
-    placement, experts = layout.placement, layout.allocation.tensors.experts
+    placement = layout.placement
     return Plan(
         devices=_with_pipeline(layout, devices),
         context=settings.sequence_context,
@@ -47,11 +47,11 @@ def estimate(recipe: Recipe, model: Model, host: Host) -> Plan:
         details={
             "gpu_layers": placement.gpu_layers,
             "layers_per_gpu": [placement.layers.count(number) for number in range(len(gpus))],
-            "cpu_expert_layers": sum(any(placement.moved.get(name) == RAM for name in names) for names in experts),
+            "cpu_expert_layers": _expert_layers_in_ram(layout),
             "placed_by_engine": layout.is_fitted,
             "cache_shares": settings.streams,
         },
-        is_tight=is_tight,
+        is_tight=any(_is_tight(device, layout) for device in devices),
     )
 
 
@@ -60,6 +60,12 @@ def _with_fitted_headroom(device: Device) -> Device:
     if device.is_ram or device.spare is None:
         return device
     return replace(device, headroom=max(min(device.headroom, device.headroom + device.spare), 0))
+
+
+def _is_tight(device: Device, layout: Layout) -> bool:
+    if not device.is_gpu or device.spare is None:
+        return False
+    return device.headroom < GPU_HEADROOM if layout.is_fitted else device.spare < TIGHT
 
 
 def _with_pipeline(layout: Layout, devices: tuple[Device, ...]) -> tuple[Device, ...]:
@@ -73,12 +79,17 @@ def _with_pipeline(layout: Layout, devices: tuple[Device, ...]) -> tuple[Device,
     return tuple(replace(d, usage=replace(d.usage, compute=d.usage.compute + extra)) for d in devices)
 
 
+def _expert_layers_in_ram(layout: Layout) -> int:
+    moved = layout.placement.moved
+    return sum(any(moved.get(name) == RAM for name in names) for names in layout.allocation.tensors.experts)
+
+
 def _remarks(layout: Layout, gpus: Sequence[Gpu]) -> Iterator[Finding]:
     allocation, placement = layout.allocation, layout.placement
     recipe, shape, settings = allocation.recipe, allocation.model.shape, allocation.settings
-    if layout.is_fitted and gpus:
+    if layout.is_fitted and gpus and not layout.misses_target:
         in_ram = len(placement.layers) - placement.gpu_layers
-        experts = sum(any(name in placement.moved for name in names) for names in allocation.tensors.experts)
+        experts = _expert_layers_in_ram(layout)
         moves = [f"the experts of {experts} layers"] * bool(experts) + [f"{in_ram} whole layers"] * bool(in_ram)
         done = f"keeps {' and '.join(moves)} in RAM" if moves else f"shortens the context to {settings.context:,}"
         cause = f"llama.cpp's own fitting {done}, to leave {fit_targets(recipe, 1)[0] // MIB} MiB free at start."

@@ -23,6 +23,8 @@ class Layout:
     placement: Placement
     is_fitted: bool = False
     """Whether llama.cpp's own fitting gave something up to reach it."""
+    misses_target: bool = False
+    """Whether that fitting finds no room for even one layer, and so would run the model on the CPU."""
 
 
 def gpus_in_use(recipe: Recipe, host: Host) -> tuple[Gpu, ...]:
@@ -96,7 +98,7 @@ def _offloaded(layout: Layout, rooms: dict[int, int]) -> Layout:
 
     most = len(experts) + count
     steps = first_true(range(most), lambda steps: _is_within(after(steps), rooms))
-    return after(most if steps is None else steps)
+    return replace(after(most - 1), misses_target=True) if steps is None else after(steps)
 
 
 def best_split(layout: Layout, gpus: Sequence[Gpu], host: Host) -> list[int] | None:

@@ -9,33 +9,25 @@ CUDA_CONTEXT = 604 * MIB
 CPU_PROCESS = 128 * MIB
 CUDA_PROCESS = 640 * MIB
 PIPELINE_COPIES = 4
-_LOADED_KERNELS = 76 * MIB
 _FLOAT = 4
 
 
 def compute_bytes(shape: Shape, settings: Settings, *, on_gpu: bool, has_output: bool, streamed: int = 0) -> int:
     """The graph's peak on a device that computes. `streamed` is the weights that it borrows from RAM at one time."""
-    tokens = settings.ubatch
-    attention = tokens * _FLOAT * (2 * shape.width + 3.5 * shape.heads * shape.key_size)
-    if not settings.flash_attention:
-        attention += tokens * settings.sequence_context * shape.heads * _FLOAT
-    elif on_gpu and settings.is_lean:
-        attention += _unpacked_cache(shape, settings)
-    if shape.experts:
-        feed_forward = 3 * shape.width + shape.experts_used * (shape.feed_forward + 2 * shape.width)
-    else:
-        feed_forward = 3 * shape.width + 3 * shape.feed_forward
-    mixer = 2 * shape.width + 3 * shape.linear.convolution_width if shape.linear else 0
-    mask = _mask_bytes(settings) * (1 if settings.is_lean or not settings.flash_attention else 1.5)
-    layer = mask + max(attention, tokens * _FLOAT * max(feed_forward, mixer) * settings.is_lean + streamed)
-    outputs = min(settings.sequences * (1 + settings.draft_tokens), tokens) if settings.is_lean else tokens
-    logits = _FLOAT * (outputs * shape.vocabulary + (2 if on_gpu else 3) * tokens * shape.width) if has_output else 0
-    return round(max(layer, logits))
+    per_value = settings.ubatch * _FLOAT
+    feed_forward = per_value * _feed_forward_values(shape)
+    layer = max(_attention_bytes(shape, settings, on_gpu), feed_forward)
+    layer = max(layer, feed_forward // 2 + streamed) if shape.experts else layer + streamed
+    outputs = (
+        min(settings.sequences * (1 + settings.draft_tokens), settings.ubatch) if settings.is_lean else settings.ubatch
+    )
+    logits = outputs * shape.vocabulary * _FLOAT + per_value * shape.width * (2 if on_gpu else 3)
+    return max(_mask_bytes(settings) + layer, logits * has_output)
 
 
 def input_bytes(shape: Shape, settings: Settings) -> int:
     """What the CPU hands to the GPUs for each batch."""
-    return _mask_bytes(settings) + 2 * settings.ubatch * shape.width * _FLOAT
+    return _mask_bytes(settings) + (4 if settings.is_lean else 2) * settings.ubatch * shape.width * _FLOAT
 
 
 def output_bytes(shape: Shape, settings: Settings) -> int:
@@ -44,8 +36,29 @@ def output_bytes(shape: Shape, settings: Settings) -> int:
 
 def load_bytes(shape: Shape, settings: Settings) -> int:
     """What a GPU gives up only after the start: kernels load on first use, and CUDA's pool grows with the prompt."""
-    pool = settings.ubatch * shape.width * 8
-    return _LOADED_KERNELS + pool + (0 if settings.is_lean else _unpacked_cache(shape, settings))
+    kernels = (108 if settings.is_lean else 76) if shape.linear or shape.experts else 8
+    pool = settings.ubatch * shape.width * 8 + (0 if settings.is_lean else _unpacked_cache(shape, settings))
+    return kernels * MIB + pool
+
+
+def _feed_forward_values(shape: Shape) -> int:
+    if shape.experts:
+        return 4 * shape.width + shape.experts_used * (3 * shape.feed_forward + 2 * shape.width)
+    return 4 * shape.width + 3 * max(shape.feed_forward, shape.linear.convolution_width if shape.linear else 0)
+
+
+def _attention_bytes(shape: Shape, settings: Settings, on_gpu: bool) -> int:
+    queries = shape.heads * shape.key_size
+    values = 2 * shape.width + 3.5 * queries if shape.linear else 4 * shape.width + queries
+    if settings.is_lean and shape.linear:
+        values += 2 * shape.width + queries
+    if not settings.flash_attention:
+        extra = settings.ubatch * settings.sequence_context * shape.heads * _FLOAT
+    elif settings.is_lean:
+        extra = _unpacked_cache(shape, settings) * on_gpu
+    else:
+        extra = _mask_bytes(settings) // 2  # its 16-bit copy
+    return round(settings.ubatch * values * _FLOAT) + extra
 
 
 def _mask_bytes(settings: Settings) -> int:
