@@ -42,7 +42,7 @@ def timed_start(argv: list[str], port: int) -> dict[str, float]:
     if process.returncode:
         sys.exit(f"{' '.join(argv)} failed")
     figures = {"in all": ended - began, "done after readiness": ended - ready.result()}
-    return figures | {"readiness noticed after": moment - ready.result() for moment in noticed}
+    return figures | ({"readiness noticed after": noticed[0] - ready.result()} if noticed else {})
 
 
 def timed_death(argv: list[str]) -> dict[str, float]:

@@ -7,6 +7,7 @@ import typer
 
 from qwenstack.findings import Finding
 from qwenstack.redaction import redact
+from qwenstack.tables import aligned
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}
 
@@ -32,7 +33,4 @@ def findings(found: Iterable[Finding], *, to_stdout: bool = False) -> None:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    cells = [list(header), *([str(cell) for cell in row] for row in rows)]
-    widths = [max(len(row[column]) for row in cells) for column in range(len(header))]
-    for row in cells:
-        data("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    data("\n".join(aligned(header, rows)))

@@ -36,7 +36,7 @@ def test_secrets_reach_the_engine_and_nothing_else(demo, run, xdg_home, tmp_path
             f"logs {demo.name}",
             f"diagnose {demo.name}",
             f"connect curl {demo.name}",
-            f"bench {demo.name} --quick",
+            f"bench {demo.name} --prompt 64 --depth 0 --concurrency 1 --generate 4 --repeats 1 --no-warm",
             "report --json",
             "doctor --json",
             "render gb10-fp8 --with webui,monitoring,proxy",

@@ -1,0 +1,35 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qwenstack.cli import output
+from qwenstack.cli.options import AsJson, EngineFlags, RecipeArgument, Settings, StackName
+
+
+def command(
+    recipe: RecipeArgument,
+    engine_flags: EngineFlags = None,
+    settings: Settings = None,
+    name: StackName = None,
+    file: Annotated[Path | None, typer.Option("--output", "-o", help="Write the report here, not to stdout.")] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Short checks and a short benchmark.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Start even if the host seems unable to run it.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run doctor, fit, up, verify, check and bench, and write a report for a bug ticket."""
+    from json import dumps
+
+    from qwenstack.state.files import write_atomically
+    from qwenstack.workflows.inputs import requested_recipe
+    from qwenstack.workflows.prove import prove
+
+    loaded = requested_recipe(recipe, settings, engine_flags, output.progress, name=name)
+    proof = prove(loaded, quick=quick, force=force, report=output.progress)
+    text = dumps(proof.to_json(), indent=2) + "\n" if as_json else proof.markdown()
+    if file:
+        write_atomically(file.expanduser(), text)
+        output.progress(f"{'Passed' if proof.ok else 'Failed'}. The report is in {file}.")
+    else:
+        output.data(text, end="")
+    raise typer.Exit(0 if proof.ok else 1)
