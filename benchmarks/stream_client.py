@@ -36,7 +36,7 @@ def serve(listener: socket.socket, tokens: int, interval: float) -> None:
     end = event([{"delta": {}, "finish_reason": "length"}], usage={"prompt_tokens": 1, "completion_tokens": tokens})
 
     async def stream(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        await reader.readuntil(b"}}")
+        await reader.readuntil(b'"stream": true}')
         writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n")
         began = time.monotonic()
         for number in range(tokens):

@@ -70,8 +70,9 @@ class Session:
     def _conclude(self) -> None:
         first, best = self.tuning.trials[0], leader(self.tuning.trials)
         if best is first:
-            others = sum(trial.status != "pruned" for trial in self.tuning.trials) - 1
-            self.tuning.verdict = f"Of {others} candidates started, none is both faster and right. Keep the recipe."
+            self.tuning.verdict = "No candidate was both faster and right. Keep the recipe."
+            if len(self.tuning.trials) == 1:
+                self.tuning.verdict = "The budget left no time for a candidate. Raise --budget."
             return
         repeat = self._repeat(best.point)
         if repeat.status != "passed" or not repeat.speed:
@@ -104,7 +105,7 @@ class Session:
         self.report(f"{name}: {point_text(trial.point)}{' (repeat)' if trial.repeat else ''}")
         if trial.point != self.start and (objection := self.lab.objection(trial.point)):
             trial.status, trial.reason = "pruned", objection
-        elif trial.kills >= _MOST_KILLS and not is_first:
+        elif trial.kills >= _MOST_KILLS and not is_first and not trial.repeat:
             trial.status, trial.reason = "crashed", "tune itself died twice during this trial."
         else:
             trial.kills += 1  # stands only if this process never gets to take it back

@@ -130,6 +130,10 @@ def test_the_budget_includes_the_repeat_runs():
     assert (tuning.seconds, [trial.repeat for trial in tuning.trials]) == (70, [False] * 5 + [True] * 2)
 
 
+def test_a_budget_too_short_for_any_candidate_says_so():
+    assert "Raise --budget" in search(FormulaLab(hill), budget=20).verdict
+
+
 def test_killed_at_any_moment_it_resumes_to_the_same_end_and_redoes_no_finished_trial():
     saved = []
     whole = search(FormulaLab(hill, crashing={"1"}), saved=saved, trials=5)
