@@ -51,10 +51,8 @@ def test_an_out_of_memory_kill(explained):
 
 
 def test_no_gpu_runtime(explained, engine):
-    if "nvidia" in engine.info()["Runtimes"]:  # a host with the toolkit can still be asked for a runtime that it lacks
-        setting = "--set=container.runtime=absent"
-    else:
-        setting = "--set=container.gpus=all"
+    # A host with the toolkit can still be asked for a runtime that it lacks.
+    setting = "--set=container.runtime=absent" if "nvidia" in engine.info()["Runtimes"] else "--set=container.gpus=all"
     assert "nvidia-ctk" in explained("no-nvidia-runtime", setting)["fix"]
 
 
