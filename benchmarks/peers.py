@@ -12,9 +12,9 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import NamedTuple
+
+from measuring import Sample, measure
 
 ROOT = Path(__file__).resolve().parent.parent
 PEERS = ("sparkrun==0.4.2", "ramalama==0.25.0")
@@ -31,16 +31,11 @@ JOBS = {
         "qwenstack": (["render", "gb10-fp8"], MODEL),
         "sparkrun": (["export", "recipe", "recipe.yaml"], MODEL),
         "ramalama": (
-            ["--store", "store", "serve", "--generate", "compose", "--image", IMAGE, "file://model.gguf"],
+            ["--store", "store", "serve", "--generate", "compose", "--image", IMAGE, "file://{home}/model.gguf"],
             "docker-compose.yaml",
         ),
     },
 }
-
-
-class Sample(NamedTuple):
-    seconds: float
-    peak_mb: float
 
 
 def install(scratch: Path, python: str) -> dict[str, Path]:
@@ -67,28 +62,20 @@ def furnish(home: Path) -> None:
         (home / name).write_text(text)
 
 
-def measure(argv: list[str], expected: str, home: Path) -> Sample:
+def measure_offline(argv: list[str], expected: str, home: Path) -> Sample:
     environment = {"HOME": str(home), "PATH": os.environ["PATH"], "SPARKRUN_NO_TELEMETRY": "1", "DO_NOT_TRACK": "1"}
-    with tempfile.TemporaryFile("w+") as output:
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            [*NO_NETWORK, *argv], cwd=home, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        text = output.read()
-    if process.returncode or expected not in text:
-        sys.exit(f"{' '.join(argv)} did not do its job (exit code {process.returncode}):\n{text}")
-    return Sample(seconds, usage.ru_maxrss * 1024 / 1e6)
+    sample = measure([*NO_NETWORK, *argv], cwd=home, env=environment, stdin=subprocess.DEVNULL)
+    if expected not in sample.output:
+        sys.exit(f"{' '.join(argv)} did not do its job:\n{sample.output}")
+    return sample
 
 
 def compare(job: str, programs: dict[str, Path], home: Path, runs: int) -> bool:
     samples: dict[str, list[Sample]] = {tool: [] for tool in programs}
     for _ in range(runs + 1):
         for tool, (arguments, expected) in JOBS[job].items():
-            samples[tool].append(measure([str(programs[tool]), *arguments], expected, home))
+            argv = [str(programs[tool]), *(word.format(home=home) for word in arguments)]
+            samples[tool].append(measure_offline(argv, expected, home))
     medians = {}
     for tool, (_warm_up, *taken) in samples.items():
         times = [sample.seconds * 1000 for sample in taken]

@@ -19,7 +19,7 @@ header() {
 }
 
 mkdir -p "$folder/blobs" "$folder/refs"
-exec 9<"$folder/blobs"
+exec 9>"$folder/qwenstack.lock"
 flock -n 9 || { echo "download: waiting for another download of this model"; flock 9; }
 
 plan='' needed=0

@@ -31,7 +31,6 @@ class StandInHub:
     requests: list[str] = field(default_factory=list)
     downloads: list[tuple[str, int]] = field(default_factory=list)
     """Each file that was asked for, and from which byte."""
-    stalled: threading.Event = field(default_factory=threading.Event)
     closing: threading.Event = field(default_factory=threading.Event)
 
     def publish(self, files: dict[str, bytes], branch: str = "main") -> str:
@@ -99,7 +98,6 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):
             self.wfile.write(body[: hub.cut_after])
         if hub.stall_after is not None:
-            hub.stalled.set()
             hub.closing.wait()
         return None
 

@@ -17,7 +17,11 @@ from qwenstack.runtime.daemon import Daemon
 from qwenstack.workflows import pull
 from tests.models.fixtures import use_hub
 from tests.models.stand_in_hub import REPOSITORY, serving
+from tests.rig.cli import QWENSTACK
 from tests.rig.need import unavailable
+from tests.workflows.test_remote import through_ssh
+
+__all__ = ["through_ssh"]
 
 ORDINARY_USER = 54321
 FILE = "tiny-Q8_0.gguf"
@@ -125,13 +129,34 @@ def test_plain_compose_then_pull_as_an_ordinary_user(cli, hub, recipe, small_mod
         same = json.loads(succeeded(cli("pull", own, "--json")).stdout)
         more = succeeded(cli("pull", own, "--set=projector=eyes.gguf"))
         variables = pull.prepare_model(load_recipe(own, ["projector=eyes.gguf"]), Daemon("unix://", None), print)
+        monkeypatch.setenv("QWENSTACK_MODELS", "/no-such-disk/models")
+        mistyped = cli("pull", own)
 
+    assert (mistyped.returncode, "Cannot store models in /no-such-disk" in mistyped.stderr) == (1, True)
     spare = empty_home / ".local/share/qwenstack/models"
     assert Path(same["files"][0]).is_relative_to(empty_home / ".cache/huggingface")
     assert f"sudo chown -R $USER {empty_home}/.cache/huggingface" in more.stderr
     assert [Path(file).read_bytes() for file in more.stdout.splitlines()] == [weights, b"eyes"]
     assert variables == {"QWENSTACK_MODELS": str(spare)}
     assert hub.downloads == [(FILE, 0), ("eyes.gguf", 0)]
+
+
+def test_over_ssh_the_download_outlives_a_killed_pull(run, hub, recipe, through_ssh, engine, base_image, tmp_path):
+    hub.publish({FILE: bytes(range(256)) * 4000})
+    hub.stall_after = 500_000
+    with subprocess.Popen([*QWENSTACK, "pull", *recipe], env=os.environ | through_ssh, stderr=subprocess.PIPE) as first:
+        assert FILE.encode() in first.stderr.readline()
+        while not hub.downloads:
+            time.sleep(0.01)
+        first.kill()
+    hub.stall_after = None
+    hub.closing.set()
+
+    file = Path(succeeded(run("pull", *recipe, env=through_ssh)).stdout.strip())
+
+    assert file.is_relative_to(tmp_path / "far-home/.cache/huggingface")
+    assert (file.stat().st_size, hub.downloads) == (1_024_000, [(FILE, 0), (FILE, 500_000)])
+    engine.containers.run(base_image, ["rm", "-rf", "/t/far-home"], volumes=[f"{tmp_path}:/t"], remove=True)
 
 
 class TestOnARemoteHost:

@@ -6,11 +6,10 @@ def command(source: RecipeArgument, settings: Settings = None, as_json: AsJson =
     """Download a recipe's model into the Hugging Face cache, and print its files."""
     from dataclasses import asdict
 
-    from qwenstack.loading import load_recipe
-    from qwenstack.workflows.pins import apply_pins
+    from qwenstack.workflows.inputs import requested_recipe
     from qwenstack.workflows.pull import pull
 
-    pulled = pull(apply_pins(load_recipe(source, settings or ()), source, output.progress), output.progress)
+    pulled = pull(requested_recipe(source, settings, None, output.progress), output.progress)
     if as_json:
         output.json({"ok": True} | asdict(pulled))
     else:
