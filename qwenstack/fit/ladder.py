@@ -15,7 +15,8 @@ from qwenstack.host.values import Host
 from qwenstack.loading import with_changes
 from qwenstack.recipe.schema import Recipe
 
-Memory = Literal["gpu", "ram"]
+Memory = Literal["gpu", "ram", "cache"]
+"""`cache` is room within vLLM's share, which a smaller share would only make worse."""
 
 _STRIDES = (0.05, 0.08, 0.12, 0.2, 0.3)
 """Each try can take minutes, so each step must save this share of what the last one needed."""
@@ -47,10 +48,12 @@ def ladder(recipe: Recipe, host: Host, short_of: Memory | None = None, models: M
     now, steps = (after(start, first), [first]) if first else (start, [])
     last = _demand(now.plan, short_of) if now.plan else None
     rungs = list(_descent(now, first, axes_of(recipe), short_of))
-    for rung in rungs:
+    for rung, following in zip(rungs, [*rungs[1:], None], strict=False):
         demand = _demand(rung.situation.plan, short_of) if rung.situation.plan else None
         stride = _STRIDES[min(len(steps), len(_STRIDES) - 1)]
-        if last is None or demand is None or demand <= last * (1 - stride) or rung is rungs[-1]:
+        # All else is tried before the first download of other weights.
+        is_last_resort = following is None or (rung.situation.model is now.model is not following.situation.model)
+        if last is None or demand is None or demand <= last * (1 - stride) or is_last_resort:
             steps.append(rung.step)
             last = demand
     return steps
@@ -111,6 +114,6 @@ def _lack(plan: Plan) -> int:
 
 def _demand(plan: Plan, short_of: Memory) -> int:
     """Falls with every change that makes running out less likely. Spare cache is taken, but not needed: half counts."""
-    devices = [device for device in plan.devices if (device.is_gpu if short_of == "gpu" else device.is_ram)]
+    devices = [device for device in plan.devices if (device.is_ram if short_of == "ram" else device.is_gpu)]
     later = 0 if short_of == "ram" and plan.gpu_bytes else sum(device.usage.prompt_cache for device in devices)
-    return sum(device.usage.total for device in devices) - later - plan.spare_cache // 2
+    return sum(device.usage.total for device in devices) - later - plan.spare_cache // (1 if short_of == "cache" else 2)

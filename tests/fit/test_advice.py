@@ -129,6 +129,18 @@ def test_a_lack_of_ram_moves_no_more_experts_there():
     assert "cpu_experts" not in steps[-1].changes
 
 
+def test_all_else_is_tried_before_other_weights_are_fetched():
+    steps = ladder(load_recipe("gb10-fp8"), HARDWARE["gb10-fp8"])
+    *_, last_without_download = (step for step in steps if "model" not in step.changes)
+    assert {"batch_size", "context", "parallel"} <= last_without_download.changes.keys()
+
+
+def test_too_small_a_cache_never_lowers_the_share():
+    steps = ladder(load_recipe("gb10-fp8"), HARDWARE["gb10-fp8"], short_of="cache")
+    assert steps[0].changes.keys() == {"batch_size"}
+    assert "memory_share" not in steps[-1].changes
+
+
 def test_the_ladder_needs_no_estimate(tmp_path):
     recipe = bare(make_model(tmp_path / "x.gguf", Design("mystery")), "-c 8192 -ngl 99")
     steps = ladder(recipe, machine(8))

@@ -96,7 +96,7 @@ def layers_in_ram(now: Situation) -> Iterator[Step]:
             yield Step(unplaced, "llama.cpp's own fitting keeps what finds no room in RAM, which is slower.")
             return
         given = ALL_LAYERS if now.recipe.gpu_layers is None else now.recipe.gpu_layers
-        for layers in reversed(range(1, min(given, now.model.shape.layers + 1))):
+        for layers in reversed(range(2, min(given, now.model.shape.layers + 1))):
             yield Step(split_for(now, {"gpu_layers": layers}), f"Only {layers} layers run on the GPU: much slower.")
 
 

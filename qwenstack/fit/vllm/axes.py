@@ -51,8 +51,8 @@ AXES: tuple[Axis, ...] = (
     quantised_cache,
     no_speculation,
     useful_context,
-    smaller_quant,
     no_graphs,
+    smaller_quant,
     other_share,
     shorter_context,
 )
