@@ -1,6 +1,7 @@
 """The entry point. Each module in `commands/` is one command, and only the one that runs is imported."""
 
 import importlib
+import io
 import os
 import sys
 from pathlib import Path
@@ -62,6 +63,9 @@ def build_app(only: str | None = None) -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # What goes into a file or a pipe is UTF-8 whatever the locale; a terminal gets what it can show.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     try:
         build_app(arguments[0] if arguments else None)(arguments, prog_name="qwenstack")
     except QwenstackError as error:

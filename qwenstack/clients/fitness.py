@@ -1,12 +1,12 @@
 """Whether a stack can serve a client, and what to change if not."""
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from qwenstack.bench.client import Client, ServerError
 from qwenstack.clients.definition import ASSUMED_CONTEXT, Definition
 from qwenstack.clients.target import Target
+from qwenstack.engines.vllm import version_number
 from qwenstack.findings import Finding
 
 CANNOT_SERVE = "cannot-serve"
@@ -83,7 +83,9 @@ def obstacles(client: Definition, target: Target, failed: Mapping[str, ServerErr
             f"{title} rejects a model name with a slash.", f"Start the stack with --set served_names={target.name}"
         )
     version = target.engine_version
-    is_too_old = target.engine == "vllm" and version is not None and _number(version) < _number(needs.vllm)
+    is_too_old = (
+        target.engine == "vllm" and version is not None and version_number(version) < version_number(needs.vllm)
+    )
     if is_too_old:
         yield _obstacle(
             f"vLLM {version} is too old for {title}: it refuses the system or developer messages that it sends.",
@@ -110,7 +112,3 @@ def _explained(probe: str, error: ServerError, title: str, engine: str) -> Findi
 
 def _obstacle(cause: str, fix: str, evidence: str = "") -> Finding:
     return Finding("warning", cause, fix, evidence, CANNOT_SERVE)
-
-
-def _number(version: str) -> list[int]:
-    return [int(part) for part in re.findall(r"\d{1,9}", version)[:2]]

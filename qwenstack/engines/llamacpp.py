@@ -20,6 +20,7 @@ from qwenstack.engines.base import (
 from qwenstack.engines.gguf_names import is_gguf, split_parts
 from qwenstack.engines.sampling import PRESETS
 from qwenstack.findings import Finding
+from qwenstack.recipe.locations import is_commit, repository_folder
 from qwenstack.recipe.schema import Mount, Recipe, is_local_path
 
 FORK = "turboquant"
@@ -254,7 +255,7 @@ def _load_mode(old: Flags) -> str:
 
 
 def _is_pinned(recipe: Recipe) -> bool:
-    return bool(re.fullmatch(r"[0-9a-f]{40}", recipe.revision or "")) and is_gguf(recipe.model_file or "")
+    return is_commit(recipe.revision) and is_gguf(recipe.model_file or "")
 
 
 def _model_source(recipe: Recipe) -> tuple[Flags, list[Mount]]:
@@ -267,7 +268,7 @@ def _model_source(recipe: Recipe) -> tuple[Flags, list[Mount]]:
         return parts[0].target
 
     file = recipe.model_file
-    snapshot = f"{HUB_CACHE}/hub/models--{recipe.model.replace('/', '--')}/snapshots/{recipe.revision}"
+    snapshot = f"{HUB_CACHE}/{repository_folder(recipe.model)}/snapshots/{recipe.revision}"
     flags: Flags
     if recipe.model_is_local:
         flags = {"model": mounted(f"{recipe.model}/{file}" if file and not is_gguf(recipe.model) else recipe.model)}

@@ -23,7 +23,7 @@ _MTP_NAMES = {"mtp", "qwen3_next_mtp", "qwen3_5_mtp"}
 _MULTIPLIERS = {"k": 10**3, "m": 10**6, "K": 2**10, "M": 2**20}
 
 
-def _number(label: str) -> tuple[int, ...]:
+def version_number(label: str) -> tuple[int, ...]:
     return tuple(int(part) for part in re.findall(r"\d{1,9}", label)[:3])
 
 
@@ -58,7 +58,7 @@ class Vllm(Engine):
     def snapshot_for(self, label: str) -> str | None:
         if not re.match(r"v?\d+\.\d+", label):
             return None
-        older = [known for known in self.catalog.versions if _number(known)[:2] <= _number(label)[:2]]
+        older = [known for known in self.catalog.versions if version_number(known)[:2] <= version_number(label)[:2]]
         return older[-1] if older else self.catalog.versions[0]
 
     def fold_special(self, flags: Flags, fields: Fields) -> None:
@@ -123,7 +123,7 @@ class Vllm(Engine):
         if (
             recipe.quantization == "awq"
             and dtype in {"bfloat16", "auto"}
-            and _number(version.label) < _NATIVE_BFLOAT16_AWQ
+            and version_number(version.label) < _NATIVE_BFLOAT16_AWQ
         ):
             yield Finding(
                 "error" if version.certain and dtype == "bfloat16" else "warning",
@@ -166,7 +166,10 @@ class Vllm(Engine):
                 "-- --tool-call-parser qwen3_coder",
                 code="tool-parser-missing",
             )
-        if PRESETS[recipe.sampling].get("presence_penalty") and _number(version.label) < _HONOURS_PRESENCE_PENALTY:
+        if (
+            PRESETS[recipe.sampling].get("presence_penalty")
+            and version_number(version.label) < _HONOURS_PRESENCE_PENALTY
+        ):
             yield Finding(
                 "warning",
                 f"vLLM {version.label} may ignore the preset's presence penalty as a server default.",

@@ -1,25 +1,16 @@
 """The Hugging Face cache on this machine, in the layout that huggingface_hub, vLLM and llama.cpp all read."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from qwenstack.compose.names import MODELS_VARIABLE
 from qwenstack.engines.base import HUB_CACHE
+from qwenstack.recipe.locations import is_commit, repository_folder
 from qwenstack.recipe.schema import Recipe
 from qwenstack.state.files import write_atomically
 
 DEFAULT_REVISION = "main"
-
-
-def is_commit(revision: str | None) -> bool:
-    return re.fullmatch(r"[0-9a-f]{40}", revision or "") is not None
-
-
-def repository_folder(repository: str) -> str:
-    """Where a repository is kept, relative to the model folder."""
-    return "hub/models--" + repository.replace("/", "--")
 
 
 def _from_environment(variable: str) -> Path | None:

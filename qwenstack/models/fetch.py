@@ -6,8 +6,9 @@ from urllib.parse import quote
 
 from qwenstack.engines.base import HUB_CACHE
 from qwenstack.engines.gguf_names import is_gguf
-from qwenstack.models.cache import DEFAULT_REVISION, is_commit, repository_folder
+from qwenstack.models.cache import DEFAULT_REVISION
 from qwenstack.models.selection import gguf_files
+from qwenstack.recipe.locations import is_commit, repository_folder
 from qwenstack.recipe.schema import Recipe
 
 

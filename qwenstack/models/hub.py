@@ -10,8 +10,9 @@ from huggingface_hub import HfApi, constants, errors, get_hf_file_metadata, get_
 from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
 from qwenstack.errors import InputError, QwenstackError
-from qwenstack.models.cache import DEFAULT_REVISION, is_commit
+from qwenstack.models.cache import DEFAULT_REVISION
 from qwenstack.models.selection import needed_files
+from qwenstack.recipe.locations import is_commit
 from qwenstack.recipe.schema import Recipe
 
 TIMEOUT_SECONDS = 20

@@ -101,7 +101,7 @@ def _locate(name: str, folder: Path, place: str) -> Path:
 
 def _read(path: Path) -> Layer:
     is_stdin = str(path) == "-"
-    text = _with_plain_spaces(read_text("-" if is_stdin else path, MAX_RECIPE_BYTES))
+    text = _tidied(read_text("-" if is_stdin else path, MAX_RECIPE_BYTES))
     document = Document(text, "standard input" if is_stdin else str(path))
     data = document.data
     if not isinstance(data, dict):
@@ -125,11 +125,14 @@ def _read(path: Path) -> Layer:
     return Layer(normalise_keys(data, place), place, path.parent)
 
 
-def _with_plain_spaces(text: str) -> str:
-    """Web pages and editors leave no-break spaces and tabs where YAML needs a space and nobody sees a difference."""
+def _tidied(text: str) -> str:
+    """Undo what web pages and editors add: code fences, and no-break spaces or tabs where YAML needs spaces."""
+    # Where tabs and spaces both indent, the width of a tab decides the meaning, so the parser's error stands.
+    tab = "\t" if re.search(r"^ +[^\s#]", text, re.MULTILINE) else "  "
     lines = []
     for line in text.split("\n"):
-        line = re.sub(r"^[ \u00a0]+", lambda indent: " " * len(indent[0]), line.rstrip(" \t\u00a0"))
+        line = "" if line.startswith("```") else line.rstrip(" \t\u00a0")
+        line = re.sub(r"^[ \t\u00a0]+", lambda indent: indent[0].replace("\u00a0", " ").replace("\t", tab), line)
         lines.append(re.sub(r"^( *[\w.-]+:)[ \t\u00a0]+", r"\1 ", line))
     return "\n".join(lines)
 

@@ -37,6 +37,15 @@ def model_fields(text: str, folder: Path) -> dict[str, Any]:
     return {field: value for field, value in fields.items() if value}
 
 
+def is_commit(revision: str | None) -> bool:
+    return re.fullmatch(r"[0-9a-f]{40}", revision or "") is not None
+
+
+def repository_folder(repository: str) -> str:
+    """Where a repository is kept, relative to the model folder."""
+    return "hub/models--" + repository.replace("/", "--")
+
+
 def family(model: str) -> str:
     """`qwen3.6` for any copy or quant of a Qwen3.6 model that kept its name."""
     return re.split(r"[-_]", model.rpartition("/")[2].lower())[0]

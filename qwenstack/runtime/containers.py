@@ -3,13 +3,10 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from docker.errors import APIError
-
 from qwenstack.compose.names import ENGINE_SERVICE, ROLE_LABEL
-from qwenstack.errors import QwenstackError
 from qwenstack.recipe.schema import Mount
 from qwenstack.runtime.daemon import Daemon
-from qwenstack.runtime.stacks import Stack, containers_of
+from qwenstack.runtime.stacks import Stack, containers_of, environment_of
 
 
 @dataclass(frozen=True)
@@ -22,7 +19,7 @@ class Setup:
 def setup_of(daemon: Daemon, stack: Stack) -> Setup:
     """For another container that is to see the same model and GPUs."""
     found = daemon.sdk.api.inspect_container(stack.container_id)
-    env = dict(entry.partition("=")[::2] for entry in found["Config"]["Env"] or [])
+    env = environment_of(found)
     for request in found["HostConfig"].get("DeviceRequests") or []:
         if request.get("DeviceIDs"):
             env.setdefault("CUDA_VISIBLE_DEVICES", ",".join(request["DeviceIDs"]))
@@ -34,12 +31,8 @@ def running_containers(daemon: Daemon, name: str) -> list[str]:
     return [found["Id"] for found in containers_of(daemon, name) if found["State"] in {"running", "restarting"}]
 
 
-def start_containers(daemon: Daemon, name: str, ids: Collection[str]) -> None:
-    """Start those that still exist, the engine first."""
-    wanted = [found for found in containers_of(daemon, name) if found["Id"] in ids]
+def start_containers(daemon: Daemon, name: str, ids: Collection[str] | None = None) -> None:
+    """Start the stack's containers, or those of `ids` that still exist, the engine first."""
+    wanted = [found for found in containers_of(daemon, name) if ids is None or found["Id"] in ids]
     for found in sorted(wanted, key=lambda found: found["Labels"].get(ROLE_LABEL) != ENGINE_SERVICE):
-        try:
-            daemon.sdk.api.start(found["Id"])
-        except APIError as error:
-            fix = f"Remove the cause, then: qwenstack restart {name}"
-            raise QwenstackError(f"{name} could not be started again.", fix, evidence=str(error.explanation)) from None
+        daemon.sdk.api.start(found["Id"])

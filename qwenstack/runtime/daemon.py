@@ -9,8 +9,8 @@ import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any
+from functools import cache
+from typing import Any
 from urllib.parse import urlsplit
 
 import docker
@@ -21,9 +21,6 @@ from docker.errors import DockerException
 from qwenstack.errors import QwenstackError
 from qwenstack.runtime.relay import relayed
 
-if TYPE_CHECKING:
-    import python_on_whales
-
 _CONNECT_SECONDS = 10
 _REQUEST_SECONDS = 120
 _BROKEN_CONNECTION = (requests.ConnectionError, requests.Timeout, urllib3.exceptions.HTTPError)
@@ -33,12 +30,6 @@ _BROKEN_CONNECTION = (requests.ConnectionError, requests.Timeout, urllib3.except
 class Daemon:
     url: str
     sdk: docker.DockerClient
-
-    @cached_property
-    def cli(self) -> "python_on_whales.DockerClient":
-        import python_on_whales
-
-        return python_on_whales.DockerClient()
 
     @property
     def is_local(self) -> bool:

@@ -9,6 +9,8 @@ from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.stacks import Stack
 
 DIAGNOSED_LINES = 5000
+OUT_OF_MEMORY = "container was OOMKilled (exit code 137)\n"
+"""The kernel kills without a word in the log, so this stands in for one."""
 _LONGEST_LINE = 1 << 20
 
 
@@ -35,5 +37,5 @@ def read_log(daemon: Daemon, stack: Stack, *, since: float = 0) -> str:
     if stack.start_error:
         text += stack.start_error + "\n"
     if stack.oom_killed:
-        text += "container was OOMKilled (exit code 137)\n"
+        text += OUT_OF_MEMORY
     return text

@@ -113,7 +113,7 @@ def stack_name_in(text: str) -> str:
 
 def _read(engine: dict[str, Any], front: dict[str, Any]) -> Stack:
     labels, state = engine["Config"]["Labels"], engine["State"]
-    env = dict(entry.partition("=")[::2] for entry in engine["Config"]["Env"] or [])
+    env = environment_of(engine)
     container_port = int(labels[names.PORT_LABEL]) if names.PORT_LABEL in labels else None
     on_host_network = engine["HostConfig"]["NetworkMode"] == "host"
     published = [binding for bindings in (front["HostConfig"]["PortBindings"] or {}).values() for binding in bindings]
@@ -148,6 +148,11 @@ def _read(engine: dict[str, Any], front: dict[str, Any]) -> Stack:
     )
 
 
+def environment_of(inspected: dict[str, Any]) -> dict[str, str]:
+    """Of a container or an image."""
+    return dict(entry.partition("=")[::2] for entry in (inspected.get("Config") or {}).get("Env") or [])
+
+
 def timestamp(text: str) -> float:
     """Seconds since 1970, or 0 for Docker's "never"."""
     return max(0.0, datetime.fromisoformat(text).timestamp())
@@ -171,13 +176,6 @@ def stop_stack(daemon: Daemon, name: str) -> None:
     for container in containers_of(daemon, name):
         with suppress(NotFound):
             daemon.sdk.api.stop(container["Id"], timeout=_STOP_SECONDS)
-
-
-def start_stack(daemon: Daemon, name: str) -> None:
-    """Start the existing containers, the engine first."""
-    found = containers_of(daemon, name)
-    for container in sorted(found, key=lambda c: c["Labels"].get(names.ROLE_LABEL) != names.ENGINE_SERVICE):
-        daemon.sdk.api.start(container["Id"])
 
 
 def remove_stack(daemon: Daemon, name: str, *, volumes: bool = False) -> list[str]:

@@ -6,6 +6,7 @@ from qwenstack.errors import QwenstackError
 from qwenstack.fit.choose import choose
 from qwenstack.fit.ladder import Memory, ladder
 from qwenstack.fit.moves import Step
+from qwenstack.fit.verdict import DOES_NOT_FIT
 from qwenstack.loading import recipe_text, with_changes
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon
@@ -18,11 +19,11 @@ from qwenstack.workflows.up import StartFailed, roll_back, up
 _PICKED = "Picked for this host"
 _SHORT_OF: dict[str, Memory | None] = {
     "cuda-oom": "gpu",
-    "kv-cache-too-small": "gpu",
+    "kv-cache-too-small": "cache",
     "free-memory-below-utilization": "gpu",
-    "mamba-blocks-vs-max-num-seqs": "gpu",
+    "mamba-blocks-vs-max-num-seqs": "cache",
     "host-oom-kill": "ram",
-    "does-not-fit": None,
+    DOES_NOT_FIT: None,
 }
 
 

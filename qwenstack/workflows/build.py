@@ -128,9 +128,8 @@ def _compile(plan: Plan, source: Source | None, log: Path, report: Report) -> No
     if plan.uses_fork_dockerfile and not output.compiler_error:
         _compile(plan.falling_back("failed"), source, log, report)
         return
-    seen = "\n".join(output.compiler_error or output.tail)
     cause = "The build failed at this compiler error." if output.compiler_error else "The build failed."
-    failed = Finding("error", cause, f"Read the full log: {log}", redact(seen), "build-failed")
+    failed = Finding("error", cause, f"Read the full log: {log}", redact(output.evidence), "build-failed")
     diagnosed = errors_in(diagnose_text(log.read_bytes()[offset:].decode()))
     raise QwenstackError.from_findings([failed, *diagnosed])
 

@@ -15,7 +15,6 @@ from qwenstack.clients.reach import Route, routes
 from qwenstack.clients.settings_file import merged_text, plan_update, usual_path, write_update
 from qwenstack.clients.target import Target
 from qwenstack.engines import engine_for, engine_named
-from qwenstack.engines.llamacpp import context_shares
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.findings import Finding
 from qwenstack.loading import load_recipe
@@ -128,13 +127,12 @@ def _not_live(name: str) -> Finding:
 def _planned(recipe: Recipe) -> Target:
     engine = engine_for(recipe)
     version = engine.version(recipe)
-    shares = context_shares(recipe) if recipe.engine == "llamacpp" else 1
     return Target(
         name=recipe.name,
         engine=recipe.engine,
         engine_version=version.label if version.certain else None,
         models=recipe.served_names or [recipe.name],
-        context=recipe.context and recipe.context // shares,
+        context=engine.request_context(recipe),
         has_key=bool(recipe.require_api_key),
         bind=recipe.bind,
         port=recipe.port,

@@ -53,7 +53,7 @@ def _diagnose_stack(name: str | None) -> list[Finding]:
     # Imported here, so that reading a file neither needs Docker nor waits for its libraries.
     from qwenstack.runtime.daemon import connect
     from qwenstack.runtime.events import ran_out_of_memory
-    from qwenstack.runtime.logs import read_log
+    from qwenstack.runtime.logs import OUT_OF_MEMORY, read_log
     from qwenstack.runtime.stacks import find_stack
 
     daemon = connect()
@@ -63,4 +63,4 @@ def _diagnose_stack(name: str | None) -> list[Finding]:
         return diagnose_text(log)
     if stack.is_running and stack.health == "healthy":
         return diagnose_text(f"{log}\nDocker recorded an earlier out-of-memory kill")
-    return diagnose_text(f"{log}\nDocker recorded that the container was OOMKilled")
+    return diagnose_text(log + OUT_OF_MEMORY)

@@ -10,8 +10,8 @@ from qwenstack.engines.base import image_tag
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.images import sources
 from qwenstack.images.targets import target_named
-from qwenstack.models.cache import is_commit
 from qwenstack.models.stored import find_stored
+from qwenstack.recipe.locations import is_commit
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon, connect, points_at_remote
 from qwenstack.runtime.digests import LocalImage, add_tag, local_image, registry_digest

@@ -3,16 +3,21 @@
 import os
 import re
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from qwenstack.compose import names
+from qwenstack.compose.addons import addon_ports
+from qwenstack.compose.addons.sidecar import port_variable
 from qwenstack.engines import engine_for
 from qwenstack.errors import InputError
+from qwenstack.findings import Finding
 from qwenstack.loading import with_changes
 from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.machine import machine_of
+from qwenstack.runtime.ports import port_problem
 
 # A daemon reached by plain TCP tells nothing of its users, so caches go to a system folder there.
 _HOME_WITHOUT_A_SHELL = "/var/lib/qwenstack"
@@ -44,6 +49,18 @@ def check_api_key(recipe: Recipe, *, had_key: bool) -> None:
             f"Use a plain key, such as: export {API_KEY_VARIABLE}=$(openssl rand -hex 24)",
             code="key-unusable",
         )
+
+
+def port_problems(recipe: Recipe, daemon: Daemon) -> list[Finding]:
+    is_worker = recipe.cluster and recipe.cluster.node
+    problems = [None if is_worker else port_problem(daemon, recipe.bind, recipe.port, recipe.name)]
+    for service, port in addon_ports(recipe).items():
+        variable = port_variable(service)
+        if not (port.isdecimal() and 0 < int(port) < 65536):
+            raise InputError(f"{variable} is {port!r}, which is no port.", "Give a number from 1 to 65535.")
+        if taken := port_problem(daemon, "127.0.0.1", int(port), recipe.name):
+            problems.append(replace(taken, fix=f"Give {service} another port: export {variable}=PORT"))
+    return [problem for problem in problems if problem]
 
 
 def host_home(daemon: Daemon) -> str:

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from qwenstack.compose.names import MODELS_VARIABLE
 from qwenstack.engines.gguf_names import split_parts
 from qwenstack.errors import InputError
-from qwenstack.models.cache import own_cache, repository_folder
+from qwenstack.models.cache import own_cache
 from qwenstack.models.fetch import fetch_command, pinned_fetch_command
 from qwenstack.models.local import missing_files, resolve_local
 from qwenstack.models.stored import StoredModel, find_stored
+from qwenstack.recipe.locations import repository_folder
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon, connect, points_at_remote
 from qwenstack.runtime.fetch import run_fetch

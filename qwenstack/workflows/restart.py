@@ -1,8 +1,9 @@
 """`restart`: the same containers, stopped and started, so the stack keeps its key and its settings."""
 
 from qwenstack.recipe.schema import Health
+from qwenstack.runtime.containers import start_containers
 from qwenstack.runtime.daemon import Daemon, connect
-from qwenstack.runtime.stacks import Stack, choose_name, get_stack, list_stacks, start_stack, stop_stack
+from qwenstack.runtime.stacks import Stack, choose_name, get_stack, list_stacks, stop_stack
 from qwenstack.state.locks import exclusive
 from qwenstack.state.stacks import load_record, stack_lock_key, stored_names
 from qwenstack.workflows.progress import Progress, Report, silent
@@ -24,7 +25,7 @@ def restart(name: str | None = None, *, report: Report = silent, daemon: Daemon 
         stop_stack(daemon, name)
         before = get_stack(daemon, name)
         progress.enter("starting", name)
-        start_stack(daemon, name)
+        start_containers(daemon, name)
         stack = await_answer(daemon, name, before, progress, (recipe.health if recipe else Health()).start_period)
     progress.enter("ready")
     return stack

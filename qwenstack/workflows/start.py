@@ -13,7 +13,8 @@ from qwenstack.findings import Finding, errors_in
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.compose import compose_up
 from qwenstack.runtime.daemon import Daemon
-from qwenstack.runtime.logs import read_log
+from qwenstack.runtime.events import ran_out_of_memory
+from qwenstack.runtime.logs import OUT_OF_MEMORY, read_log
 from qwenstack.runtime.pulling import image_id, pull_image
 from qwenstack.runtime.stacks import Stack, find_stack, get_stack, stop_stack
 from qwenstack.state.stacks import write_compose_file
@@ -66,6 +67,8 @@ def await_answer(daemon: Daemon, name: str, before: Stack | None, progress: Prog
         if error.findings[0].code in {"docker-unreachable", "replaced"}:
             raise
         log = read_log(daemon, watch.stack, since=since)
+        if isinstance(error, EngineDied) and ran_out_of_memory(daemon, watch.stack, since):
+            log += OUT_OF_MEMORY
         if isinstance(error, EngineDied) or not was_running:
             stop_stack(daemon, name)
         raise QwenstackError.from_findings(_with_diagnosis(error.findings[0], log)) from None

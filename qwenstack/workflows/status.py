@@ -6,11 +6,14 @@ from typing import Any
 from qwenstack.runtime.answers import is_ready
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.endpoint import open_endpoint
+from qwenstack.runtime.events import ran_out_of_memory
 from qwenstack.runtime.stacks import Stack, choose_name, list_stacks, stack_names
 from qwenstack.state.stacks import stored_names
 
 # 0 after a clean stop; 130, 137 and 143 after the signals that `docker stop` and Ctrl-C send.
 _STOPPED_CODES = {0, 130, 137, 143}
+# A crash loop that `up` stopped in mid-restart also ends with such a code, after a very short life.
+_LOOP_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,12 @@ def _state(daemon: Daemon, name: str, stack: Stack | None) -> tuple[str, str]:
     if stack.state == "restarting":
         return "crashing", f"Restarted {stack.restarts} times: {why}"
     if not stack.is_running:
-        if stack.oom_killed or stack.exit_code not in _STOPPED_CODES:
-            return "failed", f"{'Out of memory' if stack.oom_killed else f'Exit code {stack.exit_code}'}: {why}"
+        if ran_out_of_memory(daemon, stack):
+            return "failed", f"Out of memory: {why}"
+        if stack.exit_code not in _STOPPED_CODES or (
+            stack.restarts and stack.finished_at - stack.started_at < _LOOP_SECONDS
+        ):
+            return "failed", f"The engine ended by itself: {why}"
         return "stopped", f"qwenstack restart {name}"
     if not stack.port:
         return "running", "A worker; node 0 serves the model."

@@ -9,7 +9,6 @@ from qwenstack.models.local import resolve_local
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.compose import require_compose
 from qwenstack.runtime.daemon import Daemon, connect
-from qwenstack.runtime.ports import port_problem
 from qwenstack.runtime.pulling import image_id
 from qwenstack.runtime.stacks import Stack, get_stack, refuse_strangers
 from qwenstack.state.locks import exclusive
@@ -66,10 +65,8 @@ def _check(recipe: Recipe, good: LastGood | None, home: str, daemon: Daemon, for
     placement.check_api_key(recipe, had_key=bool(running.api_key if running else good and good.had_key))
     placement.check_files(recipe, daemon, home)
     refuse_strangers(daemon, recipe.name)
-    if not (recipe.cluster and recipe.cluster.node) and (
-        taken := port_problem(daemon, recipe.bind, recipe.port, recipe.name)
-    ):
-        raise QwenstackError.from_findings([taken])
+    if taken := placement.port_problems(recipe, daemon):
+        raise QwenstackError.from_findings(taken)
     if running and running.is_running and good and good.recipe == recipe:
         return  # it runs, so it fits
     findings = preflight(recipe, daemon)

@@ -23,6 +23,10 @@ def test_render_writes_a_file_and_takes_engine_flags_after_the_dashes(run, tmp_p
     assert (tmp_path / "c.yml").read_text() == render(load_recipe("cpu-demo", ["context=512"], name="x"))
 
 
+def test_output_is_utf_8_in_any_locale(run):
+    assert "café" in run("render", "cpu-demo", "--set", "env.A=café", env={"PYTHONIOENCODING": "ascii"}).stdout
+
+
 def test_a_refused_render_loses_nothing(run, tmp_path):
     file = tmp_path / "mine.yml"
     file.write_text("extends: cpu-demo\n")

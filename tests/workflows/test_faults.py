@@ -100,6 +100,13 @@ def test_a_port_that_a_program_holds_is_named(demo):
         assert_one_message(demo.up(), f"Port {demo.port} is already in use")
 
 
+def test_an_add_ons_port_is_checked_before_the_model_loads(demo):
+    with socket.create_server(("127.0.0.1", 0)) as held:
+        result = demo.up("addons=webui", env={"QWENSTACK_WEBUI_PORT": str(held.getsockname()[1])})
+    assert_one_message(result, "QWENSTACK_WEBUI_PORT")
+    assert demo.containers() == []
+
+
 def test_no_docker(run):
     assert_one_message(run("up", "cpu-demo", env={"PATH": ""}), "Docker is not installed")
 
