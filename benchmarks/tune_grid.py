@@ -6,6 +6,7 @@ With --wrong, tune is offered a model cut down to two layers instead: much faste
 """
 
 import argparse
+import os
 import sys
 from itertools import product
 from pathlib import Path
@@ -35,10 +36,10 @@ GRID = [
     Knob("ubatch_size", ("16", "32", "512")),
     Knob("cache", ("q4_0/q4_0", "q8_0/q8_0", "f16/f16")),
 ]
-GOAL = Goal("prefill", prompt=64, repeats=2)
+GOAL = Goal("prefill", prompt=64, repeats=3)
 CHECKS = CheckOptions(names=("stream",))
 TARGET = 0.95
-PLAY_OFF_ROUNDS = 3
+PLAY_OFF_ROUNDS, PLAY_OFF_REPEATS = 3, 10
 
 
 def tuned(recipe: Recipe, knobs: list[Knob], most_trials: int | None = None) -> Tuning:
@@ -48,10 +49,10 @@ def tuned(recipe: Recipe, knobs: list[Knob], most_trials: int | None = None) -> 
     return run.tuning
 
 
-def speed_at(recipe: Recipe, point: Point) -> float:
+def speed_at(recipe: Recipe, point: Point, repeats: int = GOAL.repeats) -> float:
     stack = up(recipe_at(recipe, point), rollback=False)
     endpoint = Endpoint(stack.url, stack.model, stack.api_key)
-    measured, _ = with_client(endpoint, DEFAULT_TIMEOUT, lambda client: measure(client, GOAL.case(None), GOAL.repeats))
+    measured, _ = with_client(endpoint, DEFAULT_TIMEOUT, lambda client: measure(client, GOAL.case(None), repeats))
     down(recipe.name)
     speed = GOAL.figure(measured).mean
     print(f"{speed:7.1f} t/s  {point_text(point)}", flush=True)
@@ -69,10 +70,13 @@ def against_the_grid(recipe: Recipe) -> bool:
     best, share = points[speeds.index(max(speeds))], speeds[points.index(found)] / max(speeds)
     print(f"\nin {len(tuning.trials)} starts tune found {point_text(found)}, {share:.1%} of the grid's best")
     if found != best:
-        rounds = [(speed_at(recipe, found), speed_at(recipe, best)) for _ in range(PLAY_OFF_ROUNDS)]
+        rounds = [
+            [speed_at(recipe, point, PLAY_OFF_REPEATS) for point in (found, best)] for _ in range(PLAY_OFF_ROUNDS)
+        ]
         share = fmean(ours for ours, _ in rounds) / fmean(theirs for _, theirs in rounds)
         print(f"run again in turns, it has {share:.1%} of the speed of {point_text(best)}")
     print(f"target: {TARGET:.0%} in {len(points) // 3} trials")
+    print(f"load {os.getloadavg()[1]:.1f} over the last 5 minutes; above the number of cores, the result means little")
     return share >= TARGET and len(tuning.trials) <= len(points) // 3
 
 

@@ -35,8 +35,11 @@ def propose(space: Sequence[Knob], trials: Sequence[Trial]) -> Point | None:
             return best | {knob.name: knob.hunch}
     drawn = [point for point in _draw(space, trials) if point not in tried]
     if drawn:
-        # Of Optuna's draws, the nearest to the leader: its result then shows which change did it.
-        return min(drawn, key=lambda point: sum(point[name] != best[name] for name in best))
+        # Of Optuna's draws, the nearest to the leader: its result then shows which change did it. Among those, an
+        # untried cache type or the like, since no other trial says anything about it, as it does about a number.
+        unknown = {(knob.name, value) for knob in space if not knob.is_ordered for value in knob.values}
+        unknown -= {item for point in tried for item in point.items()}
+        return min(drawn, key=lambda point: (len(point.items() - best.items()), unknown.isdisjoint(point.items())))
     return next((point for point in _outwards(space, best) if point not in tried), None)
 
 

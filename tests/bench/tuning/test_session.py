@@ -78,6 +78,12 @@ def test_hunches_go_first_and_build_on_the_leader():
     assert ["".join(point.values()) for point in lab.started] == ["000", "200", "210", "210", "000"]
 
 
+def test_an_untried_name_goes_before_an_untried_number():
+    lab = FormulaLab(slope)
+    search(lab, [Knob("a", ("0", "1", "2", "3"), "3"), Knob("cache", ("0", "f16", "q8_0"))], trials=4)
+    assert {(point["a"], point["cache"]) for point in lab.started[2:4]} == {("3", "f16"), ("3", "q8_0")}
+
+
 def test_a_faster_candidate_that_is_wrong_never_wins():
     tuning = search(FormulaLab(slope, wrong={"3"}), ONE_KNOB)
     assert (outcomes(tuning)["3"], tuning.winner) == ("wrong", {"a": "2"})
