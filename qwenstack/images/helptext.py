@@ -27,7 +27,7 @@ def parse_help(text: str) -> dict[str, Option]:
             entries.append([line.strip()])
         elif entries and line.startswith("   "):
             entries[-1].append(line)
-    options = {}
+    options: dict[str, Option] = {}
     for first, *rest in entries:
         # llama.cpp pads the short flag, so a gap after a comma does not end the heading.
         heading, _, start = re.sub(r", +(?=-)", ", ", first).partition("  ")

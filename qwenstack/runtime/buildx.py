@@ -51,7 +51,7 @@ def bake(definition: str, on_line: Callable[[str], None]) -> bool:
 def image_labels(daemon: Daemon, image: str) -> dict[str, str] | None:
     """None if there is no such image."""
     try:
-        return daemon.sdk.api.inspect_image(image)["Config"].get("Labels") or {}
+        return dict(daemon.sdk.images.get(image).labels)
     except NotFound:
         return None
 

@@ -9,6 +9,6 @@ COPY . .
 RUN cmake -B build -G Ninja -DGGML_CUDA=ON -DCMAKE_CUDA_ARCHITECTURES=$CUDA_DOCKER_ARCH && cmake --build build
 
 FROM ${BASE_CUDA_RUN_CONTAINER} AS server
-COPY --from=build /usr/local/cuda/lib64/libcublas.so.12 /app/build/bin/*.so /app/build/bin/llama-server /app/
+COPY --from=build /usr/local/cuda/lib64/libcublas* /app/build/bin/*.so /app/build/bin/llama-server /app/
 ENV LD_LIBRARY_PATH=/app
 ENTRYPOINT ["/app/llama-server"]

@@ -1,0 +1,2 @@
+message(STATUS "Configuring slowly")
+execute_process(COMMAND sleep 1)

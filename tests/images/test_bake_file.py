@@ -1,0 +1,72 @@
+"""docker-bake.hcl and qwenstack.images.bake must say the same."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from qwenstack.host.values import Host
+from qwenstack.images.bake import bake_json, images_folder
+from qwenstack.images.plan import plan_build
+from qwenstack.images.request import Request
+from qwenstack.images.targets import TARGETS, target_named
+from qwenstack.loading import load_recipe
+
+ROOT = images_folder().parent
+FALLBACK = "turboquant-fallback"
+
+
+def bake(*arguments, **variables):
+    inherited = {name: os.environ[name] for name in os.environ if name in ("PATH", "HOME") or "DOCKER" in name}
+    command = ["docker", "buildx", "bake", *arguments]
+    done = subprocess.run(command, cwd=ROOT, env=inherited | variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def from_file(name, **variables):
+    target = json.loads(bake("--print", name, **variables))["target"][name]
+    target["dockerfile"] = target["dockerfile"].replace("cwd:/", str(ROOT))
+    if "://" not in target["context"]:
+        target["context"] = str(ROOT / target["context"])
+    return target
+
+
+def from_python(name, **options):
+    target = target_named(name.removesuffix("-fallback"))
+    options = ({"arch": "70,86"} if target.cuda else {}) | options
+    plan = plan_build(Request(target, fallback=name == FALLBACK, **options), Host())
+    return json.loads(bake_json(plan))["target"][target.name]
+
+
+@pytest.mark.parametrize("name", [FALLBACK, *(target.name for target in TARGETS)])
+def test_defaults_agree(engine, name):
+    assert from_file(name) == from_python(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "variables", "options"),
+    [
+        ("turboquant", {"CUDA_ARCH": "121", "CUDA_VERSION": "13.0.2", "REF": "x"}, {"arch": "121", "ref": "x"}),
+        (FALLBACK, {"CUDA_VERSION": "12.6.3", "UBUNTU_VERSION": "22.04", "JOBS": "3"}, {"cuda": "12.6", "jobs": 3}),
+        ("llamacpp", {"BUILD_IMAGE": "a", "RUNTIME_IMAGE": "b"}, {"base_image": "a", "runtime_image": "b"}),
+        ("cpu", {"CPU_VARIANTS": "all", "CMAKE_FLAGS": "-DA -DB"}, {"portable": True, "cmake": ("-DA", "-DB")}),
+        ("vllm-gb10", {"VLLM_TAG": "v0.28.0", "PIP_PACKAGES": "ray"}, {"ref": "v0.28.0", "pip": ("ray",)}),
+    ],
+)
+def test_variables_agree_with_options(engine, name, variables, options):
+    assert from_file(name, **variables) == from_python(name, **options)
+
+
+def test_the_vllm_layer_has_the_gb10_recipes_environment():
+    dockerfile = (images_folder() / "vllm-gb10/Dockerfile").read_text()
+    environment = load_recipe("gb10-fp8").env
+    assert environment and not [name for name, value in environment.items() if f"{name}={value}" not in dockerfile]
+
+
+@pytest.mark.parametrize("name", ["turboquant", FALLBACK])
+def test_bake_builds_without_qwenstack(engine, bases, source, tag, name):
+    options = [f"--allow=fs.read={source}", "--load", f"--set={name}.tags={tag}"]
+    bake(name, *options, SOURCE=str(source), BUILD_IMAGE=bases["devel"], RUNTIME_IMAGE=bases["runtime"])
+    assert b"CMAKE_CUDA_ARCHITECTURES=70-real;86-real\n" in engine.containers.run(tag, remove=True)

@@ -1,0 +1,153 @@
+"""Real Buildx and our real Dockerfiles, over stand-in bases and a stand-in source tree."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import requests
+
+from qwenstack.images.plan import FORK_DOCKERFILE
+from qwenstack.loading import load_recipe
+from qwenstack.runtime.daemon import connect
+from qwenstack.workflows import build as workflow
+from tests.images.local_git import commit_all, git
+from tests.rig.need import program
+
+PROGRAMS = {"llama-server", "llama-cli", "llama-bench"}
+
+
+@pytest.fixture
+def build(run, on_bases, tag):
+    def build(*arguments, exit_code=0):
+        done = run("build", *on_bases, "--tag", tag, *arguments)
+        assert done.returncode == exit_code, done.stderr
+        return done
+
+    return build
+
+
+@pytest.fixture
+def look(engine, tag):
+    """The CMake arguments that the image was built with, and its files."""
+
+    def look():
+        script = "/app/llama-server; echo; ls /app /opt/cuda /usr/local/cuda; command -v g++; true"
+        record, files = (
+            engine.containers.run(tag, ["-c", script], entrypoint="sh", remove=True).decode().split("\n\n", 1)
+        )
+        return dict(line.split("=", 1) for line in record.splitlines()), set(re.findall(r"(?m)^.*[^:\n]$", files))
+
+    return look
+
+
+def test_turboquant_from_the_forks_dockerfile(build, look, origin, tag):
+    built = json.loads(build("turboquant", "--arch", "7.0,8.6", "--ref", "work", "--jobs", "999", "--json").stdout)
+    cmake, files = look()
+    assert cmake["CMAKE_CUDA_ARCHITECTURES"] == "70-real;86-real" and "llama-bench" not in files
+    assert built["image"] == tag and "Building C object" in Path(built["log"]).read_text()
+    assert built["labels"] == {
+        "org.opencontainers.image.source": "https://github.com/TheTom/llama-cpp-turboquant",
+        "org.opencontainers.image.revision": git(origin, "rev-parse", "HEAD"),
+        "io.qwenstack.cuda.architectures": "70,86",
+        "io.qwenstack.cuda.version": "12.8.1",
+        "io.qwenstack.target": "turboquant",
+    }
+
+
+@pytest.mark.parametrize("arguments", [["turboquant", "--fallback"], ["llamacpp"]])
+def test_our_cuda_image_holds_only_what_runs(build, look, source, engine, tag, arguments):
+    done = build(*arguments, "--arch", "70;86", "--source", source)
+    cmake, files = look()
+    assert done.stdout == f"{tag}\n" and "Verifying" in done.stderr
+    assert [cmake[name] for name in ("GGML_CUDA", "CMAKE_CUDA_ARCHITECTURES", "GGML_CUDA_NCCL", "GGML_NATIVE")] == [
+        *("ON", "70-real;86-real", "OFF", "OFF")
+    ]
+    assert {name for name in files if "ggml" not in name} == {*PROGRAMS, "libcublas.so.12", "libcublasLt.so.12"}
+    assert "NVIDIA_REQUIRE_CUDA=cuda>=12.8" in engine.images.get(tag).attrs["Config"]["Env"]
+
+
+@pytest.mark.parametrize("portable", [False, True])
+def test_the_cpu_image_and_its_variants(build, look, source, engine, portable):
+    build("cpu", "--source", source, "--cmake=-DMINE=1", *["--portable"] * portable)
+    cmake, files = look()
+    assert "GGML_CUDA" not in cmake and cmake["MINE"] == "1" and files >= PROGRAMS
+    variants = {"x64", "haswell", *["best"] * (engine.version()["Arch"] == "amd64")}
+    expected = variants | {"sse42", "best", "unusable"} if portable else variants
+    assert set(re.findall(r"libggml-cpu-(\w+)", " ".join(files))) == expected
+
+
+def test_the_fallback_is_taken_when_the_forks_dockerfile_fails(build, look, source):
+    with (source / FORK_DOCKERFILE).open("a") as file:
+        file.write("RUN exit 100\n")
+    done = build("turboquant", "--arch", "70,86", "--source", source, "--jobs", "999")
+    assert "failed, so our fallback Dockerfile is used" in done.stderr and "llama-bench" in look()[1]
+
+
+def test_a_bad_build_never_replaces_a_good_one(build, source, engine, tag):
+    arguments = ["turboquant", "--fallback", "--arch", "70,86", "--source", source]
+    build(*arguments)
+    good = engine.images.get(tag).id
+
+    (source / "cache-types.txt").write_text("f16, q8_0")
+    assert "does not take turbo2, turbo3, turbo4" in build(*arguments, exit_code=1).stderr
+
+    (source / "ggml/src/ggml.c").write_text("#error c++: fatal error: Killed signal terminated program cc1plus\n")
+    said = build(*arguments, exit_code=1).stderr
+    assert re.search(r"seen: /src/ggml/src/ggml.c:1:2: error:", said) and "--jobs" in said
+    assert "ninja: build stopped" in Path(re.search(r"Read the full log: (.*)", said)[1]).read_text()
+    assert engine.images.get(tag).id == good
+
+
+def test_an_image_built_by_hand_keeps_a_name(build, source, engine, bases, tag):
+    by_hand = engine.images.get(bases["runtime"])
+    by_hand.tag(*tag.split(":"))
+    build("cpu", "--source", source, "--cmake=-DMINE=1")
+    assert engine.images.get(f"{tag}-before-qwenstack").id == by_hand.id != engine.images.get(tag).id
+
+
+def test_the_vllm_layer_with_a_package_and_a_patch(run, engine, bases, tag, tmp_path):
+    patch = '--- a/vllm/mine.py\n+++ b/vllm/mine.py\n@@ -0,0 +1 @@\n+print("patched")\n'
+    (tmp_path / "1.patch").write_text(patch)
+    arguments = ["build", "vllm-gb10", "--base-image", bases["vllm"], "--tag", tag]
+    assert run(*arguments).returncode == 0
+    done = run(*arguments, "--pip", "extra>=1", "--patches", tmp_path)
+    assert done.returncode == 0, done.stderr
+    config = engine.images.get(tag).attrs["Config"]
+    assert "VLLM_MARLIN_USE_ATOMIC_ADD=1" in config["Env"] and "8000/health" in config["Healthcheck"]["Test"][-1]
+    said = engine.containers.run(tag, ["-c", "import extra, vllm.mine"], entrypoint="python3", remove=True)
+    assert said == b"extra is installed\npatched\n"
+
+    (tmp_path / "2.patch").write_text(patch.replace("@@ -0,0 +1 @@", "@@ -1 +1 @@\n-no such line"))
+    failed = run(*arguments, "--patches", tmp_path)
+    assert failed.returncode == 1 and "1 out of 1 hunk" in failed.stderr
+
+
+def test_a_recipes_image_is_built_when_missing_or_from_another_commit(origin, engine, bases, tag, monkeypatch):
+    real = workflow.Request
+    images = {"base_image": bases["devel"], "runtime_image": bases["runtime"]}
+    monkeypatch.setattr(workflow, "Request", lambda *given, **named: real(*given, **named, **images))
+    first, second = git(origin, "rev-parse", "HEAD"), commit_all(origin)
+    recipe, built = load_recipe("cpu-demo", ["build=cpu"]), []
+    for commit in (first, first, second):
+        said = []
+        workflow.ensure_image(recipe.model_copy(update={"image": tag, "build_ref": commit}), connect(), said.append)
+        built.append((bool(said), engine.images.get(tag).labels["org.opencontainers.image.revision"]))
+    assert built == [(True, first), (False, first), (True, second)]
+
+
+@pytest.mark.optin  # compresses and uploads the whole base image
+def test_push(run, engine, source, on_bases, free_port, tmp_path):
+    address = f"127.0.0.1:{free_port}"
+    settings = {"version": "0.1", "storage": {"inmemory": {}}, "http": {"addr": address}}
+    (tmp_path / "registry.yml").write_text(json.dumps(settings))
+    arguments = ["build", "cpu", "--source", source, *on_bases, "--cmake=-DMINE=1", "--push", "--tag", f"{address}/x:1"]
+    with subprocess.Popen([program("docker-registry"), "serve", tmp_path / "registry.yml"]) as registry:
+        try:
+            done = run(*arguments)
+            assert done.returncode == 0, done.stderr
+            assert requests.get(f"http://{address}/v2/x/tags/list", timeout=10).json()["tags"] == ["1"]
+        finally:
+            registry.terminate()
+            subprocess.run(["docker", "rmi", f"{address}/x:1"], capture_output=True)
