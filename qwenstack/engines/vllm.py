@@ -47,7 +47,7 @@ class Vllm(Engine):
     }
     phases: ClassVar[Mapping[str, str]] = {
         "loading": r"Loading \w+ checkpoint shards|Loading weights took|Time spent downloading weights",
-        "compiling": r"Dynamo bytecode transform|torch\.compile|Compiling a graph|Capturing CUDA graph|Autotuning",
+        "compiling": r"Dynamo bytecode transform|Compiling a graph|Capturing CUDA graphs|Autotuning process starts",
     }
     caches: ClassVar[Mapping[str, str]] = {"vllm": "Keeps compiled kernels, which saves minutes at each start."}
 

@@ -55,9 +55,12 @@ def read_json(path: Path, newest_version: int) -> dict[str, Any] | None:
     except FileNotFoundError:
         return None
     except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
-        raise QwenstackError(
-            f"{path} cannot be read as a qwenstack file.", "Restore it or move it away.", evidence=str(error)
-        ) from None
+        raise unreadable(path, error) from None
     if is_newer:
         raise QwenstackError(f"{path} has format {content['version']}, from a newer qwenstack.", "Upgrade qwenstack.")
     return dict(content)
+
+
+def unreadable(path: Path, error: Exception) -> QwenstackError:
+    cause = f"{path} cannot be read as a qwenstack file."
+    return QwenstackError(cause, "Restore it or move it away.", evidence=f"{type(error).__name__}: {error}")

@@ -7,7 +7,7 @@ from pathlib import Path
 from qwenstack.loading import recipe_from_data
 from qwenstack.recipe.layers import name_from_file
 from qwenstack.recipe.schema import Recipe
-from qwenstack.state.files import read_json, write_atomically, write_json
+from qwenstack.state.files import read_json, unreadable, write_atomically, write_json
 from qwenstack.state.paths import state_dir
 
 RECORD_VERSION = 1
@@ -51,8 +51,11 @@ def load_last_good(daemon_key: str, name: str) -> LastGood | None:
     path = stack_folder(daemon_key, name) / "last-good.json"
     if (content := read_json(path, RECORD_VERSION)) is None:
         return None
-    recipe = recipe_from_data(content["recipe"], str(path))
-    return LastGood(recipe, content["variables"], content["image_id"], content["had_key"])
+    try:
+        recipe = recipe_from_data(content["recipe"], str(path))
+        return LastGood(recipe, dict(content["variables"]), content["image_id"], content["had_key"])
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise unreadable(path, error) from None
 
 
 def load_record(daemon_key: str, name: str) -> Recipe | None:

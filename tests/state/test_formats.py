@@ -1,0 +1,56 @@
+"""What an earlier release stored opens whole. The samples in formats/ hold made-up values and must never change."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from qwenstack import QwenstackError, load_recipe
+from qwenstack.state.files import write_atomically
+from qwenstack.state.pauses import load_pause
+from qwenstack.state.runs import load_runs
+from qwenstack.state.stacks import load_last_good
+from qwenstack.workflows.pins import apply_pins
+
+
+@pytest.fixture(params=sorted(Path(__file__).with_name("formats").iterdir()), ids=lambda path: path.name)
+def state(request, xdg_home):
+    return shutil.copytree(request.param, xdg_home / "state", dirs_exist_ok=True) / "qwenstack"
+
+
+def test_the_last_good_recipe(state):
+    stored = json.loads((state / "stacks/local/mine/last-good.json").read_text())
+    good = load_last_good("local", "mine")
+    assert (good.recipe.to_data(), good.image_id, good.had_key) == (stored["recipe"], stored["image_id"], True)
+
+
+def test_a_run(state):
+    (run,) = load_runs(pytest.fail)
+    assert run.to_json() == json.loads((state / "runs/sample01.json").read_text())
+
+
+def test_a_lock_and_a_pause(state):
+    assert apply_pins(load_recipe("cpu-demo"), "cpu-demo", pytest.fail).revision == "3" * 40
+    assert load_pause("local", "mine") == ["2" * 64]
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [('{"version": 2}', "newer qwenstack"), ("{", "move it away"), ('{"version": 1}', "move it away")],
+)
+def test_a_newer_or_damaged_file_is_refused_and_kept(state, content, words):
+    path = state / "stacks/local/mine/last-good.json"
+    path.write_text(content)
+    with pytest.raises(QwenstackError, match=words):
+        load_last_good("local", "mine")
+    assert path.read_text() == content
+
+
+def test_a_rewritten_file_keeps_its_mode_and_its_link(tmp_path):
+    real, link = tmp_path / "real", tmp_path / "link"
+    real.touch(mode=0o600)
+    link.symlink_to(real)
+    write_atomically(link, "new")
+    assert (link.is_symlink(), real.read_text(), real.stat().st_mode & 0o777) == (True, "new", 0o600)
+    assert sorted(tmp_path.iterdir()) == [link, real]
