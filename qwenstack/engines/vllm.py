@@ -47,7 +47,7 @@ class Vllm(Engine):
     }
     phases: ClassVar[Mapping[str, str]] = {
         "loading": r"Loading \w+ checkpoint shards|Loading weights took|Time spent downloading weights",
-        "compiling": r"Dynamo bytecode transform|Compiling a graph|Capturing CUDA graphs|Autotuning process starts",
+        "compiling": r"Dynamo bytecode transform|Compiling a graph|Capturing CUDA graphs",
     }
     caches: ClassVar[Mapping[str, str]] = {"vllm": "Keeps compiled kernels, which saves minutes at each start."}
 

@@ -1,17 +1,12 @@
-"""Builds, tags and pushes images."""
+"""Builds and pushes images."""
 
 import os
 import subprocess
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
-from docker.errors import APIError, NotFound
-from docker.utils import parse_repository_tag
-
 from qwenstack.errors import QwenstackError
-from qwenstack.runtime.daemon import Daemon
 
 
 def require_buildx() -> None:
@@ -46,31 +41,6 @@ def bake(definition: str, on_line: Callable[[str], None]) -> bool:
                 process.terminate()
                 raise
     return process.returncode == 0
-
-
-def image_labels(daemon: Daemon, image: str) -> dict[str, str] | None:
-    """None if there is no such image."""
-    try:
-        return dict(daemon.sdk.images.get(image).labels)
-    except NotFound:
-        return None
-
-
-def add_tag(daemon: Daemon, image: str, name: str) -> None:
-    repository, tag = parse_repository_tag(name)
-    try:
-        daemon.sdk.api.tag(image, repository, tag)
-    except APIError as error:
-        raise QwenstackError(f"Docker cannot tag the image as {name}.", evidence=str(error.explanation)) from None
-
-
-def remove_tags(daemon: Daemon, prefix: str) -> None:
-    """An image goes with its last tag, unless a container still uses it."""
-    for image in daemon.sdk.api.images(name=f"{prefix}*"):
-        for name in image["RepoTags"] or ():
-            if name.startswith(prefix):
-                with suppress(APIError):
-                    daemon.sdk.api.remove_image(name)
 
 
 def push(name: str) -> None:

@@ -3,7 +3,6 @@
 import hashlib
 import secrets
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,12 +22,11 @@ from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import redact
 from qwenstack.runtime import buildx
 from qwenstack.runtime.daemon import Daemon, connect
-from qwenstack.runtime.pulling import image_id
+from qwenstack.runtime.images import add_tag, image_id, local_image, remove_tags
 from qwenstack.state.locks import exclusive
 from qwenstack.state.paths import state_dir
+from qwenstack.workflows.progress import Report
 from qwenstack.workflows.verify import verify_built
-
-Report = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -59,8 +57,7 @@ def ensure_image(recipe: Recipe, daemon: Daemon, report: Report) -> None:
     """Build the recipe's image if it is missing, or was built from another commit than `build_ref`."""
     if not recipe.build:
         return
-    labels = buildx.image_labels(daemon, recipe.image)
-    if labels is not None and not _from_other_commit(labels, recipe.build_ref):
+    if (here := local_image(daemon, recipe.image)) and not _from_other_commit(here.labels, recipe.build_ref):
         return
     target = target_named(recipe.build)
     ref = recipe.build_ref if target.repository else recipe.build_ref or image_tag(recipe.image) or None
@@ -88,13 +85,14 @@ def _build(plan: Plan, daemon: Daemon, report: Report) -> Built:
             built_id = image_id(daemon, candidate) or candidate
             _verify(built_id, plan, daemon, report)
             _keep_foreign_image(daemon, plan.tag, report)
-            buildx.add_tag(daemon, built_id, plan.tag)
+            add_tag(daemon, built_id, plan.tag)
         finally:
-            buildx.remove_tags(daemon, candidates)
+            remove_tags(daemon, candidates)
         if plan.request.push:
             report(f"Pushing {plan.tag}")
             buildx.push(plan.tag)
-    return Built(plan.tag, built_id, buildx.image_labels(daemon, built_id) or {}, str(log))
+    built = local_image(daemon, built_id)
+    return Built(plan.tag, built_id, built.labels if built else {}, str(log))
 
 
 def _describe_toolkit(plan: Plan) -> str:
@@ -146,8 +144,7 @@ def _verify(built_id: str, plan: Plan, daemon: Daemon, report: Report) -> None:
 
 def _keep_foreign_image(daemon: Daemon, tag: str, report: Report) -> None:
     """The guides have people build under the same tag, and a prune would remove their image once it has none."""
-    labels = buildx.image_labels(daemon, tag)
-    if labels is not None and TARGET_LABEL not in labels:
+    if (here := local_image(daemon, tag)) and TARGET_LABEL not in here.labels:
         kept = f"{tag if image_tag(tag) else f'{tag}:latest'}-before-qwenstack"
-        buildx.add_tag(daemon, tag, kept)
+        add_tag(daemon, tag, kept)
         report(f"The image that had this tag was not built by qwenstack. It stays as {kept}")

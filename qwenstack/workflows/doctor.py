@@ -26,10 +26,10 @@ from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.buildx import require_buildx
 from qwenstack.runtime.compose import require_compose
 from qwenstack.runtime.daemon import Daemon, connect, points_at_remote
+from qwenstack.runtime.images import image_id, pull_image
 from qwenstack.runtime.machine import machine_of
 from qwenstack.runtime.oneshot import run_once
 from qwenstack.runtime.ports import port_problem
-from qwenstack.runtime.pulling import image_id, pull_image
 from qwenstack.workflows.deadline import Probe
 from qwenstack.workflows.placement import host_home
 from qwenstack.workflows.preflight import image_findings, memory_findings, with_stacks

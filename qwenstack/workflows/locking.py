@@ -9,12 +9,13 @@ from pathlib import Path
 from qwenstack.engines.base import image_tag
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.images import sources
+from qwenstack.images.bake import REVISION_LABEL
 from qwenstack.images.targets import target_named
 from qwenstack.models.stored import find_stored
 from qwenstack.recipe.locations import is_commit
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon, connect, points_at_remote
-from qwenstack.runtime.digests import LocalImage, add_tag, local_image, registry_digest
+from qwenstack.runtime.images import LocalImage, add_tag, local_image, registry_digest
 from qwenstack.state.locks import exclusive
 from qwenstack.state.pins import Pin, PinnedField, Subject, lock_path, read_pins, write_pins
 from qwenstack.workflows.pins import asked_by, mismatch
@@ -103,10 +104,11 @@ def _image(recipe: Recipe, newest: bool) -> Pinned:
 def _built_image(recipe: Recipe, build: str, daemon: Daemon, here: LocalImage | None, newest: bool) -> Pinned:
     """A tag of its own keeps the image through later builds and prunes, and lets a host without it build the commit."""
     repository, ref = target_named(build).repository, recipe.build_ref
-    commit = here.revision if here and repository else ""
+    built_from = here.labels.get(REVISION_LABEL, "") if here else ""
+    commit = built_from if repository else ""
     if repository and (not here or (ref and (newest or sources.is_commit(ref)))):
         commit = sources.resolve_ref(repository, ref or repository.commit)
-        here = here if here and here.revision.startswith(commit) else None
+        here = here if here and built_from.startswith(commit) else None
     if not here and not commit:
         raise InputError(f"{recipe.image} is not built yet, so it has no id to pin.", f"qwenstack build {build}")
     identity = (here.id.removeprefix("sha256:") if here else commit)[:_SHORT_ID]
@@ -115,4 +117,4 @@ def _built_image(recipe: Recipe, build: str, daemon: Daemon, here: LocalImage | 
         return {"image": image, "build_ref": commit}
     add_tag(daemon, here.id, image)
     # An image built from a changed folder has no commit to go back to.
-    return {"image": image, "build_ref": here.revision} if is_commit(here.revision) and repository else {"image": image}
+    return {"image": image, "build_ref": built_from} if is_commit(built_from) and repository else {"image": image}

@@ -16,7 +16,7 @@ from qwenstack.host.values import Host
 from qwenstack.images.cuda import parse_version
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon
-from qwenstack.runtime.image_facts import image_facts
+from qwenstack.runtime.images import local_image
 from qwenstack.runtime.machine import machine_of
 from qwenstack.runtime.stacks import list_stacks
 from qwenstack.state.stacks import load_record
@@ -52,12 +52,12 @@ def _record(daemon: Daemon, name: str) -> Recipe | None:
 
 
 def image_findings(recipe: Recipe, host: Host, daemon: Daemon | None) -> list[Finding]:
-    facts = image_facts(daemon, recipe.image) if daemon else None
+    facts = local_image(daemon, recipe.image) if daemon else None
     if facts is None and recipe.build:
         return []  # it is yet to be built, for this very host
     image_cuda = None
     with suppress(InputError):
-        image_cuda = parse_version(facts.cuda) if facts and facts.cuda else None
+        image_cuda = parse_version(facts.env["CUDA_VERSION"]) if facts and "CUDA_VERSION" in facts.env else None
     architecture = facts.architecture if facts else None
     return architecture_findings(recipe, host, architecture) + cuda_findings(recipe, host, image_cuda)
 

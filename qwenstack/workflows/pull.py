@@ -15,7 +15,7 @@ from qwenstack.recipe.locations import repository_folder
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon, connect, points_at_remote
 from qwenstack.runtime.fetch import run_fetch
-from qwenstack.runtime.pulling import image_id, pull_image
+from qwenstack.runtime.images import image_id, pull_image
 from qwenstack.workflows.placement import host_home
 from qwenstack.workflows.progress import Report
 

@@ -14,10 +14,11 @@ from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.compose import compose_up
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.events import ran_out_of_memory
+from qwenstack.runtime.images import image_id, pull_image
 from qwenstack.runtime.logs import OUT_OF_MEMORY, read_log
-from qwenstack.runtime.pulling import image_id, pull_image
 from qwenstack.runtime.stacks import Stack, find_stack, get_stack, stop_stack
 from qwenstack.state.stacks import write_compose_file
+from qwenstack.workflows.build import ensure_image
 from qwenstack.workflows.progress import Progress
 from qwenstack.workflows.watch import EngineDied, Watch
 
@@ -28,8 +29,6 @@ def fetch_images(recipe: Recipe, daemon: Daemon, progress: Progress) -> None:
     for service in compose_data(recipe)["services"].values():
         image = service["image"]
         if recipe.build and image == recipe.image:
-            from qwenstack.workflows.build import ensure_image
-
             ensure_image(recipe, daemon, progress.within("image"))
         elif not image_id(daemon, image):
             progress.enter("image", f"pulling {image}")
