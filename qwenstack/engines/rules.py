@@ -40,7 +40,7 @@ def _flag_rules(engine: Engine, recipe: Recipe) -> Iterator[Finding]:
     for name, value in recipe.flags.items():
         flag = engine.catalog.flags.get(name)
         if flag is None:
-            nearest = difflib.get_close_matches(dashed(name), engine.catalog.spellings, n=1)
+            nearest = difflib.get_close_matches(dashed(name), engine.catalog.spellings, n=1, cutoff=0.8)
             yield Finding(
                 "warning",
                 f"No known {engine.title} has the flag {dashed(name)}. It is passed on as it is.",

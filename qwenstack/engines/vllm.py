@@ -12,9 +12,9 @@ from qwenstack.engines.sampling import PRESETS
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Mount, Recipe
 
-# Written out because 0.35 moved both: it takes all memory, and caches prefixes for hybrid models.
+# Written out because 0.35 takes all memory when it is not told.
 DEFAULT_MEMORY_SHARE = 0.92
-DEFAULT_PREFIX_CACHING = False
+_CACHES_HYBRID_PREFIXES = (0, 28)
 _NATIVE_BFLOAT16_AWQ = (0, 35)
 _HONOURS_PRESENCE_PENALTY = (0, 35)
 # A hybrid model's cache block grows to hold its recurrent state: 2096 to 2160 tokens with an 8-bit cache.
@@ -98,7 +98,7 @@ class Vllm(Engine):
         flags: Flags = {"served-model-name": recipe.served_names or [recipe.name], "host": host, "port": str(port)}
         flags |= self.setting_flags(recipe) | {
             "gpu-memory-utilization": str(recipe.memory_share or DEFAULT_MEMORY_SHARE),
-            "enable-prefix-caching": DEFAULT_PREFIX_CACHING if recipe.prefix_caching is None else recipe.prefix_caching,
+            "enable-prefix-caching": caches_prefixes(recipe),
             "quantization": None if recipe.quantization == "auto" else recipe.quantization,
             "dtype": "float16" if recipe.quantization == "awq" else None,
             "chat-template": CHAT_TEMPLATE if recipe.chat_template else None,
@@ -138,7 +138,7 @@ class Vllm(Engine):
                 "For agents: --set speculative_tokens=0. For one-shot chat: --set prefix_caching=false.",
                 code="mtp-with-prefix-caching",
             )
-        if recipe.prefix_caching and recipe.batch_size and recipe.batch_size < _SMALLEST_BATCH_WITH_PREFIX_CACHING:
+        if caches_prefixes(recipe) and recipe.batch_size and recipe.batch_size < _SMALLEST_BATCH_WITH_PREFIX_CACHING:
             yield Finding(
                 "warning",
                 f"With prefix caching, a hybrid model's cache block can exceed a batch of {recipe.batch_size} tokens.",
@@ -183,6 +183,13 @@ class Vllm(Engine):
                 f"-- --attention-backend {recipe.env['VLLM_ATTENTION_BACKEND']}",
                 code="removed-variable",
             )
+
+
+def caches_prefixes(recipe: Recipe) -> bool:
+    """Unset, it is that version's default for a hybrid model, except beside speculation, which it can corrupt."""
+    if recipe.prefix_caching is not None:
+        return recipe.prefix_caching
+    return version_number(ENGINE.version(recipe).label) >= _CACHES_HYBRID_PREFIXES and not _speculation(recipe)
 
 
 def _given_json(recipe: Recipe, flag: str) -> dict[str, Any]:

@@ -98,12 +98,13 @@ class Recipe(Section):
 
     version: Literal[1] = _about("The recipe format.", RECIPE_VERSION)
     name: str = Field(
-        pattern=r"^[a-z0-9][a-z0-9_-]{0,62}$", description="The stack's name; by default the file's or the built-in's."
+        pattern=r"^[a-z0-9][a-z0-9_-]{0,62}$",
+        description="The stack's name, in a-z, 0-9, `-` and `_`; by default the file's or the built-in's.",
     )
     description: Text = _about("One line for `list` and the top of the Compose file.", "")
 
     engine: EngineName = Field(description="The server.")
-    image: str = Field(pattern=r"^[A-Za-z0-9][\w.:/@+-]*$", description="The container image.")
+    image: str = Field(pattern=r"^[A-Za-z0-9][\w.:/@+-]*$", description="The container image, as `repository:tag`.")
     engine_version: Word | None = _about(
         "`0.22.1`, `b9246` or `turboquant`; by default read from the image's tag. It decides how flags are spelt. "
         "A trailing `?` marks a guess."
@@ -136,7 +137,9 @@ class Recipe(Section):
 
     memory_share: Share | None = _vllm("The share of GPU memory that vLLM takes.")
     kv_cache_type: Word | None = _vllm("The KV cache type, such as `fp8` or `auto`.")
-    prefix_caching: bool | None = _vllm("Reuse the cache for prompts that start alike.")
+    prefix_caching: bool | None = _vllm(
+        "Reuse the cache for prompts that start alike. Unset: on from vLLM 0.28, unless speculation is."
+    )
     language_only: bool | None = _vllm("Leave the vision encoder out.")
     quantization: Word | None = _vllm("`awq` also sets float16. `auto` lets vLLM detect both.")
     cluster: Cluster | None = _vllm("Serve from several machines.")

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from qwenstack.engines.vllm import caches_prefixes
 from qwenstack.fit.flags import number_flag
 from qwenstack.fit.model.shape import Shape
 from qwenstack.recipe.schema import Recipe
@@ -56,7 +57,7 @@ def blocks_of(recipe: Recipe, shape: Shape, tensor_parallel: int = 1, stages: in
         tokens=tokens,
         size=tokens * per_token * -(-layers // stages),
         state_groups=-(-shape.linear_layers // layers),
-        state_copies=drafts + (2 if recipe.prefix_caching else 1),
+        state_copies=drafts + (2 if caches_prefixes(recipe) else 1),
     )
 
 
