@@ -1,3 +1,4 @@
+import shlex
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -82,4 +83,4 @@ def command(
         return
     measuring.print_table(trial_table(run))
     if has_winner:
-        output.data(f"Wrote {path}; `qwenstack up` starts it.")
+        output.data(f"Wrote {path}. To start it: qwenstack up {shlex.quote(str(path))}")
