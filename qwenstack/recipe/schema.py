@@ -99,7 +99,7 @@ class Recipe(Section):
     version: Literal[1] = _about("The recipe format.", RECIPE_VERSION)
     name: str = Field(
         pattern=r"^[a-z0-9][a-z0-9_-]{0,62}$",
-        description="The stack's name, in a-z, 0-9, `-` and `_`; by default the file's or the built-in's.",
+        description="The stack's name, in a-z, 0-9, `-` and `_`; by default the file's.",
     )
     description: Text = _about("One line for `list` and the top of the Compose file.", "")
 

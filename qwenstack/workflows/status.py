@@ -8,6 +8,7 @@ from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.endpoint import open_endpoint
 from qwenstack.runtime.events import ran_out_of_memory
 from qwenstack.runtime.stacks import Stack, choose_name, list_stacks, stack_names
+from qwenstack.state.pauses import load_pause
 from qwenstack.state.stacks import stored_names
 
 # 0 after a clean stop; 130, 137 and 143 after the signals that `docker stop` and Ctrl-C send.
@@ -53,6 +54,8 @@ def _state(daemon: Daemon, name: str, stack: Stack | None) -> tuple[str, str]:
     if stack.state == "restarting":
         return "crashing", f"Restarted {stack.restarts} times: {why}"
     if not stack.is_running:
+        if stack.container_id in (load_pause(daemon.key, name) or []):
+            return "stopped", f"`tune` or `bench --native` stopped it. If that was killed: qwenstack restart {name}"
         if ran_out_of_memory(daemon, stack):
             return "failed", f"Out of memory: {why}"
         if stack.exit_code not in _STOPPED_CODES or (
