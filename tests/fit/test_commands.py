@@ -1,5 +1,6 @@
 import json
 import os
+import subprocess
 
 import pytest
 
@@ -8,6 +9,7 @@ from qwenstack.loading import load_recipe
 from tests.fit.gguf_maker import Design, make_model
 from tests.host.fake_smi import install
 from tests.models.fixtures import cli
+from tests.rig.cli import QWENSTACK
 
 __all__ = ["cli"]
 
@@ -22,10 +24,18 @@ def test_json_sums_over_devices(run, shapes):
         assert answer[key] == sum(device[key] for device in answer["devices"]) > 0
 
 
+def test_a_terminal_without_unicode_gets_plain_bars():
+    reader, terminal = os.openpty()
+    argv = [*QWENSTACK, "fit", "cpu-demo", "--gpu", "none", "--ram", "8"]
+    with os.fdopen(reader, "rb") as screen, os.fdopen(terminal, "wb") as stdout:
+        subprocess.run(argv, stdout=stdout, env=os.environ | {"PYTHONIOENCODING": "ascii"}, check=True)
+        assert b"##" in screen.read1()
+
+
 def test_what_does_not_fit_exits_1_with_bars_and_a_fix(run):
-    result = run("fit", "turboquant", "--gpu", "RTX 4080", "--ram", "32GB", env={"PYTHONIOENCODING": "ascii"})
+    result = run("fit", "turboquant", "--gpu", "RTX 4080", "--ram", "32GB")
     assert (result.returncode, result.stderr) == (1, "")
-    for words in ("#####", "KV cache", "recurrent state", "headroom", "Does not fit", "--set cpu_experts="):
+    for words in ("█████", "KV cache", "recurrent state", "headroom", "Does not fit", "--set cpu_experts="):
         assert words in result.stdout
 
 
