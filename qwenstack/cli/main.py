@@ -1,5 +1,7 @@
 """The entry point. Each module in `commands/` is one command, and only the one that runs is imported."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -61,8 +63,15 @@ def build_app(only: str | None = None) -> typer.Typer:
     return app
 
 
+def _tune_for_a_short_life() -> None:
+    """Searching freshly imported modules for garbage, and once more at exit, is a quarter of a `render`."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    _tune_for_a_short_life()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # What goes into a file or a pipe is UTF-8 whatever the locale; a terminal gets what it can show.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")

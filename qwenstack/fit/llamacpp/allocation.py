@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from qwenstack.fit.llamacpp import scratch
 from qwenstack.fit.llamacpp.cache import kv_bytes_per_token, saved_prompt_bytes, state_bytes
-from qwenstack.fit.llamacpp.placement import RAM, Placement, Tensors, balanced_counts
+from qwenstack.fit.llamacpp.placement import RAM, Placement, balanced_counts, tensors_of
 from qwenstack.fit.llamacpp.settings import Settings
 from qwenstack.fit.memory import Usage
 from qwenstack.fit.model.shape import Model
@@ -15,7 +15,7 @@ from qwenstack.recipe.schema import Recipe
 class Allocation:
     def __init__(self, recipe: Recipe, model: Model, settings: Settings, gpu_count: int) -> None:
         self.recipe, self.model, self.settings, self.gpu_count = recipe, model, settings, gpu_count
-        self.tensors = Tensors(model, with_drafts=bool(settings.draft_tokens))
+        self.tensors = tensors_of(model, with_drafts=bool(settings.draft_tokens))
         shape = model.shape
         state = state_bytes(shape) * settings.sequences * (1 + settings.draft_tokens)
         self._caches = [
@@ -68,8 +68,10 @@ class Allocation:
             usage[placement.moved.get(name, RAM)].weights += size
         for device, tensors, cache in zip(placement.layers, self.tensors.layers, self._caches, strict=True):
             usage[device if offloads_cache else RAM] += cache
-            for name, size in tensors.items():
-                usage[placement.moved.get(name, device)].weights += size
+            usage[device].weights += sum(tensors.values())
+            for name in tensors.keys() & placement.moved.keys():
+                usage[device].weights -= tensors[name]
+                usage[placement.moved[name]].weights += tensors[name]
         if placement.layers[-1] != RAM:
             usage[placement.layers[-1]].weights += self.tensors.tied_output
         offloads_projector = self.gpu_count and self.recipe.flags.get("mmproj-offload") is not False

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import accumulate
 
 from qwenstack.fit.flags import list_flag, number_flag
@@ -51,13 +52,19 @@ class Tensors:
         return {name: RAM for names in self.experts[:layers] for name in names}
 
 
+@lru_cache(maxsize=16)
+def tensors_of(model: Model, with_drafts: bool) -> Tensors:
+    """A search sizes the same model hundreds of times."""
+    return Tensors(model, with_drafts)
+
+
 def moved_by(recipe: Recipe, tensors: Tensors, gpu_count: int) -> dict[str, int]:
     """What --n-cpu-moe, --n-cpu-ffn and --override-tensor move. Of several patterns, the first that matches counts."""
     moved = tensors.experts_in_ram(recipe.cpu_experts or 0)
     for layer in tensors.layers[: number_flag(recipe, "n-cpu-ffn", 0)]:
         moved |= dict.fromkeys(filter(_DENSE_FEED_FORWARD.search, layer), RAM)
-    names = [name for group in (tensors.inputs, *tensors.layers) for name in group]
     for rule in reversed(list_flag(recipe, "override-tensor")):
+        names = [name for group in (tensors.inputs, *tensors.layers) for name in group]
         pattern, _, target = rule.rpartition("=")
         gpu = re.fullmatch(r"CUDA(\d{1,2})", target)
         try:

@@ -91,7 +91,7 @@ class Shape:
         return layers + self.embedding_parameters * (1 if self.tied else 2)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Model:
     shape: Shape
     tensors: Mapping[str, int]
