@@ -9,6 +9,7 @@ import functools
 import http.server
 import json
 import random
+import re
 import shutil
 import sys
 import threading
@@ -22,7 +23,10 @@ from measuring import measure
 
 from qwenstack.bench.prose import sentences
 from qwenstack.bench.speed.workload import Workload
+from qwenstack.runtime.daemon import connect
 from qwenstack.runtime.endpoint import Endpoint
+from qwenstack.runtime.logs import read_log
+from qwenstack.runtime.stacks import Stack
 from qwenstack.workflows.bench import bench
 from qwenstack.workflows.up import up
 
@@ -60,6 +64,12 @@ def run_benchy(program: str, endpoint: Endpoint, scratch: Path) -> dict[str, lis
     return {"prompt": result["pp_throughput"]["values"], "generation": result["tg_throughput"]["values"]}
 
 
+def logged_speeds(stack: Stack, figure: str) -> list[float]:
+    """The machine's speed drifts, so llama-benchy too is held against the server's timings of its own requests."""
+    label = "prompt eval time" if figure == "prompt" else "  eval time"
+    return [float(speed) for speed in re.findall(rf"{label} .*?([\d.]+) tokens per second", read_log(connect(), stack))]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--benchy", default=shutil.which("llama-benchy"))
@@ -79,15 +89,16 @@ def main() -> None:
                 samples["server", figure] += getattr(speeds.measurements[0], f"server_{figure}_speed").samples
             for figure, values in run_benchy(options.benchy, endpoint, scratch).items() if options.benchy else ():
                 samples["llama-benchy", figure] += values
+                samples["server, for it", figure] += logged_speeds(stack, figure)[-len(values) :]
 
     worst = 0.0
     for figure in ("prompt", "generation"):
         ours = samples["bench", figure]
         print(f"\n{figure} speed, {len(ours)} requests of pp{PROMPT} tg{GENERATE}")
-        for source in ("bench", "server", "llama-benchy"):
+        for source in ("bench", "server", "llama-benchy", "server, for it"):
             if values := samples[source, figure]:
                 gap = "" if source == "bench" else f"  bench is {fmean(ours) / fmean(values) - 1:+.2%}"
-                print(f"  {source:13}{fmean(values):8.2f} +/-{stdev(values):.2f} t/s{gap}")
+                print(f"  {source:15}{fmean(values):8.2f} +/-{stdev(values):.2f} t/s{gap}")
         gaps = [abs(mine / its - 1) for mine, its in zip(ours, samples["server", figure], strict=True)]
         print(f"  the worst single request is {max(gaps):.2%} from the server")
         worst = max(worst, abs(fmean(ours) / fmean(samples["server", figure]) - 1))

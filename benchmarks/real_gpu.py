@@ -6,7 +6,6 @@ for a fall back to the CPU, `fit` against nvidia-smi, `check` and `bench`, all a
 With Docker, use `qwenstack prove` instead. The GPU must be otherwise idle.
 """
 
-import json
 import os
 import subprocess
 import sys
@@ -22,8 +21,12 @@ from qwenstack.runtime.answers import confirm_answers, is_ready
 from qwenstack.runtime.endpoint import Endpoint
 from qwenstack.workflows.watch import cpu_fallback
 
-QWENSTACK = [sys.executable, "-m", "qwenstack"]
 MIB = 1 << 20
+
+
+def qwenstack(*arguments: str) -> None:
+    print("\n$ qwenstack", *arguments, flush=True)
+    subprocess.run([sys.executable, "-m", "qwenstack", *arguments])
 
 
 def devices(server: str, **env: str) -> str:
@@ -51,19 +54,14 @@ def main(server: str, model: str, *settings: str) -> None:
             said = Path(log.name).read_text()
             print("fell back to the CPU:", cpu_fallback(said, lambda: devices(server)))
             print("with the GPU hidden:", cpu_fallback("", lambda: devices(server, CUDA_VISIBLE_DEVICES="")))
-            for command in (
-                ["check", "--quick"],
-                ["bench", "--depth", "8k,120k", "--concurrency", "4", "--repeats", "1"],
-            ):
-                print("\n$ qwenstack", *command, flush=True)
-                subprocess.run([*QWENSTACK, *command, "--url", endpoint.url])
+            qwenstack("bench", "--depth", "8k,120k", "--concurrency", "4", "--repeats", "1", "--url", endpoint.url)
             used = (gpu_memory_in_use(None) or 0) - idle
+            print(f"GPU memory: fit said {estimate // MIB} MiB, and nvidia-smi shows {used // MIB} MiB")
+            qwenstack("check", "--quick", "--url", endpoint.url)
         finally:
             process.terminate()
             process.wait()
-        found = json.loads(subprocess.run([*QWENSTACK, "diagnose", log.name, "--json"], capture_output=True).stdout)
-    print("\ndiagnose:", [(finding["severity"], finding["code"]) for finding in found["findings"]])
-    print(f"GPU memory: fit said {estimate // MIB} MiB, nvidia-smi {used // MIB} MiB ({estimate / used - 1:+.1%})")
+        qwenstack("diagnose", log.name)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Keeps secrets out of everything that is printed or stored."""
+"""Keeps secrets and control codes out of everything that is printed or stored."""
 
 import os
 import re
@@ -10,7 +10,7 @@ MASK = "[hidden]"
 _SECRET_NAME = re.compile(r"(?:^|_)(?:TOKEN|API_?KEY|SECRET|SECRET_KEY|ACCESS_KEY|PASSWORD|PASSWD)$", re.IGNORECASE)
 _SECRET_SHAPE = re.compile(r"\bhf_[A-Za-z0-9]{20,}|\bsk-[A-Za-z0-9_-]{20,}|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)")
 # Masking a shorter value would shred ordinary text.
-_SHORTEST_MASKED = 6
+SHORTEST_SECRET = 6
 
 
 def is_secret_name(variable: str) -> bool:
@@ -22,11 +22,17 @@ def looks_secret(text: str) -> bool:
 
 
 def secrets_in(env: Mapping[str, str]) -> list[str]:
-    return [env[name] for name in env if is_secret_name(name) and len(env[name]) >= _SHORTEST_MASKED]
+    return [env[name] for name in env if is_secret_name(name) and len(env[name]) >= SHORTEST_SECRET]
 
 
 def redact(text: str, also: Iterable[str] = ()) -> str:
     """Hide the values of this process's secret variables, those in `also`, and anything shaped like a token."""
-    for value in sorted([*secrets_in(os.environ), *also], key=len, reverse=True):
+    known = [*secrets_in(os.environ), *(value for value in also if len(value) >= SHORTEST_SECRET)]
+    for value in sorted(known, key=len, reverse=True):
         text = text.replace(value, MASK)
     return _SECRET_SHAPE.sub(MASK, text)
+
+
+def printable(text: str, instead: str = " ") -> str:
+    """One line that cannot steer a terminal, nor end a comment."""
+    return "".join(character if character.isprintable() else instead for character in text)

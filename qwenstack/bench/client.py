@@ -12,7 +12,7 @@ from qwenstack.bench.address import proxy_for, root_url
 from qwenstack.bench.reply import Json, OnText, Reply
 from qwenstack.bench.sse import EventParser
 from qwenstack.errors import InputError, QwenstackError
-from qwenstack.redaction import API_KEY_VARIABLE, MASK, redact
+from qwenstack.redaction import API_KEY_VARIABLE, MASK, printable, redact
 
 DEFAULT_TIMEOUT = 120.0
 FATAL_CODES = {"server-away", "server-timeout", "server-key"}
@@ -192,4 +192,4 @@ class Client:
 def excerpt(text: str, length: int = 400) -> str:
     """A server's text made fit for a terminal: one line, no control codes, no secrets."""
     line = " ".join(redact(text).split())
-    return "".join(c if c.isprintable() else "?" for c in line[:length]) + ("..." if len(line) > length else "")
+    return printable(line[:length], "?") + ("..." if len(line) > length else "")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from qwenstack.compose.names import project_name
 from qwenstack.errors import InputError
+from qwenstack.recipe.schema import STACK_NAME
 
 MARK = "# Written by qwenstack, unit format "
 UNIT_VERSION = 1
@@ -30,7 +31,7 @@ class Plan:
 
 
 def unit_name(stack: str) -> str:
-    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,62}", stack):
+    if not re.fullmatch(STACK_NAME, stack):
         raise InputError(f"{stack!r} is not a stack's name.", "`qwenstack status` lists them.")
     return f"{project_name(stack)}.service"
 

@@ -8,13 +8,13 @@ from qwenstack.boot.unit import MARK, boot_target, unit_name
 from qwenstack.compose.names import project_name
 from qwenstack.errors import QwenstackError
 from qwenstack.state.files import write_atomically
+from qwenstack.state.paths import xdg_folder
 
 SYSTEM_FOLDER = Path("/etc/systemd/system")
 
 
 def config_home(home: Path) -> Path:
-    configured = Path(os.environ.get("XDG_CONFIG_HOME", ""))
-    return configured if configured.is_absolute() else home / ".config"
+    return xdg_folder("XDG_CONFIG_HOME", home / ".config")
 
 
 def unit_folder(system: bool) -> Path:

@@ -7,6 +7,7 @@ from typing import Any
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from qwenstack import yamlio
+from qwenstack.redaction import printable
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,7 @@ def to_yaml(data: dict[str, Any], header: list[str]) -> str:
 
 
 def _comment_lines(text: str) -> list[str]:
-    printable = "".join(character if character.isprintable() else " " for character in text)
-    return textwrap.wrap(printable, 110, subsequent_indent="  ", break_on_hyphens=False) or [""]
+    return textwrap.wrap(printable(text), 110, subsequent_indent="  ", break_on_hyphens=False) or [""]
 
 
 def _commented(value: Any, indent: int) -> Any:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from qwenstack.diagnose.blocks import LONGEST_MESSAGE
 from qwenstack.diagnose.rulebook import Signal, rulebook
-from qwenstack.redaction import MASK, redact
+from qwenstack.redaction import MASK, printable, redact
 
 _EVIDENCE_LENGTH = 400
 _LETTERS_ONLY = bytes(byte if chr(byte).isascii() and chr(byte).isalpha() else ord(" ") for byte in range(256))
@@ -51,7 +51,7 @@ class Hit:
     @property
     def evidence(self) -> str:
         line = _hide_secrets(self.line)
-        line = "".join(c if c.isprintable() else " " for c in _PREFIXES.sub("", line, count=1)).strip()
+        line = printable(_PREFIXES.sub("", line, count=1)).strip()
         if len(line) <= _EVIDENCE_LENGTH:
             return line
         start = max(0, line.find(self.matched[:20]) - _EVIDENCE_LENGTH // 4)

@@ -194,7 +194,7 @@ class LlamaCpp(Engine):
                 "--set speculative_tokens=0",
                 code="mtp-unsupported",
             )
-        if recipe.revision and not recipe.model_is_local and not _is_pinned(recipe):
+        if recipe.revision and not recipe.model_is_local and not is_pinned(recipe):
             yield Finding(
                 "error",
                 "llama.cpp can hold to a revision only if it is a whole commit hash and model_file is a file name.",
@@ -254,7 +254,7 @@ def _load_mode(old: Flags) -> str:
     return "mmap+mlock" if old.get("mlock") else "mmap" if old.get("mmap") else "auto"
 
 
-def _is_pinned(recipe: Recipe) -> bool:
+def is_pinned(recipe: Recipe) -> bool:
     return is_commit(recipe.revision) and is_gguf(recipe.model_file or "")
 
 
@@ -272,7 +272,7 @@ def _model_source(recipe: Recipe) -> tuple[Flags, list[Mount]]:
     flags: Flags
     if recipe.model_is_local:
         flags = {"model": mounted(f"{recipe.model}/{file}" if file and not is_gguf(recipe.model) else recipe.model)}
-    elif file and _is_pinned(recipe):
+    elif file and is_pinned(recipe):
         # --hf-repo always follows the main branch, so a pinned file is read from where `pull` put it.
         flags = {"model": f"{snapshot}/{split_parts(file)[0]}"}
     elif file and not is_gguf(file):

@@ -20,11 +20,18 @@ _HONOURS_PRESENCE_PENALTY = (0, 35)
 # A hybrid model's cache block grows to hold its recurrent state: 2096 to 2160 tokens with an 8-bit cache.
 _SMALLEST_BATCH_WITH_PREFIX_CACHING = 2096
 _MTP_NAMES = {"mtp", "qwen3_next_mtp", "qwen3_5_mtp"}
-_MULTIPLIERS = {"k": 10**3, "m": 10**6, "K": 2**10, "M": 2**20}
 
 
 def version_number(label: str) -> tuple[int, ...]:
     return tuple(int(part) for part in re.findall(r"\d{1,9}", label)[:3])
+
+
+def read_count(value: object) -> int | None:
+    """A number on vLLM's own command line, where a small suffix is decimal and a capital one binary."""
+    found = re.fullmatch(r"(\d{1,15})|(\d{1,15}(?:\.\d+)?)([kmgKMG])", str(value))
+    if not found or found[1]:
+        return int(found[1]) if found else None
+    return int(float(found[2]) * (1024 if found[3].isupper() else 1000) ** " kmg".index(found[3].lower()))
 
 
 class Vllm(Engine):
@@ -64,9 +71,8 @@ class Vllm(Engine):
     def fold_special(self, flags: Flags, fields: Fields) -> None:
         keep_as_flag(flags, fields, "context", "max-model-len", r"auto|-1")
         for name in ("max-model-len", "max-num-batched-tokens"):
-            # On vLLM's own command line a small k is 1000 and a capital K is 1024.
-            if match := re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([kKmM])", str(flags.get(name))):
-                flags[name] = str(int(float(match[1]) * _MULTIPLIERS[match[2]]))
+            if count := read_count(flags.get(name)):
+                flags[name] = str(count)
         if "served-model-name" in flags:
             names = flags.pop("served-model-name")
             fields["served_names"] = [names] if isinstance(names, str) else names

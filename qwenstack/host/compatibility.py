@@ -2,6 +2,7 @@
 
 import re
 
+from qwenstack.engines.base import image_tag
 from qwenstack.findings import Finding, Severity
 from qwenstack.host.values import Host
 from qwenstack.images import cuda
@@ -46,7 +47,7 @@ def cuda_findings(recipe: Recipe, host: Host, image_cuda: cuda.CudaVersion | Non
 
 
 def architecture_findings(recipe: Recipe, host: Host, image_architecture: str | None = None) -> list[Finding]:
-    tag = recipe.image.partition("@")[0].rpartition(":")[2]
+    tag = image_tag(recipe.image)
     named = next((name for word, name in _ARCHITECTURE_IN_TAG.items() if re.search(rf"\b{word}\b", tag)), None)
     needed = image_architecture or named
     if not needed or not host.architecture or needed == host.architecture:

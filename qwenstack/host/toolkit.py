@@ -31,10 +31,10 @@ def toolkit_findings(recipe: Recipe | None, info: dict[str, Any], ways: list[str
     runtime = recipe.container.runtime if recipe else None
     if ways == []:
         cause = "Docker cannot give a container a GPU: neither the NVIDIA Container Toolkit nor a CDI spec is there."
-        return [Finding("error", cause, INSTALL_TOOLKIT + REGISTER_RUNTIME, code="no-gpu-runtime")]
+        return [Finding("error", cause, INSTALL_TOOLKIT + REGISTER_RUNTIME, code="no-nvidia-runtime")]
     if runtime and info.get("Runtimes") and runtime not in info["Runtimes"]:
         fix = f"--set container.runtime=null, or register it: {REGISTER_RUNTIME}"
-        return [Finding("error", f"Docker has no runtime named {runtime}.", fix, code="no-gpu-runtime")]
+        return [Finding("error", f"Docker has no runtime named {runtime}.", fix, code="no-nvidia-runtime")]
     if ways == ["CDI"]:
         cause = f"There is a CDI spec, but no {_HOOK}; many Docker versions then refuse a GPU reservation."
         return [Finding("warning", cause, INSTALL_TOOLKIT + REGISTER_RUNTIME, code="cdi-only")]

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from qwenstack.errors import InputError
+from qwenstack.host.compatibility import driver_cuda
 from qwenstack.host.values import GIB, Host
-from qwenstack.images.cuda import CudaVersion, newest_cuda_for_driver, parse_architectures, parse_version
+from qwenstack.images.cuda import CudaVersion, parse_architectures, parse_version
 from qwenstack.images.request import Request
 from qwenstack.images.targets import checked_image_name
 from qwenstack.images.toolkit import Toolkit, choose_toolkit
@@ -74,8 +75,7 @@ def _toolkit(request: Request, host: Host) -> Toolkit:
     architectures = parse_architectures(",".join(map(str, present)) if request.arch is None else request.arch)
     # The driver has a say only if the image is to run here.
     runs_here = request.for_this_host and present & set(architectures)
-    driver = parse_version(host.driver_cuda) if host.driver_cuda else newest_cuda_for_driver(host.driver or "")
-    return choose_toolkit(architectures, driver if runs_here else None, _cuda_asked_for(request))
+    return choose_toolkit(architectures, driver_cuda(host) if runs_here else None, _cuda_asked_for(request))
 
 
 def _cuda_asked_for(request: Request) -> str | None:

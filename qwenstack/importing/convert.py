@@ -17,6 +17,7 @@ from qwenstack.importing.reading import Reading
 from qwenstack.importing.service import pairs_of, text_of
 from qwenstack.importing.unknown import without_unknowns
 from qwenstack.loading import recipe_from_data
+from qwenstack.recipe.layers import as_stack_name
 from qwenstack.recipe.schema import Recipe
 
 _PATH_FIELDS = {"model", "projector", "chat_template"}
@@ -56,7 +57,7 @@ def recipe_data(launch: Launch, reading: Reading) -> Fields:
 def _name(launch: Launch) -> str | None:
     service = launch.service or {}
     name = pairs_of(service.get("labels")).get(STACK_LABEL) or text_of(service.get("container_name"))
-    return re.sub(r"[^a-z0-9_]+", "-", without_unknowns(name).lower()).strip("-_")[:63] or None
+    return as_stack_name(without_unknowns(name)) or None
 
 
 def _settle_projector(flags: Fields, located: Fields, reading: Reading) -> None:

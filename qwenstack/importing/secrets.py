@@ -5,10 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from qwenstack.findings import Finding
-from qwenstack.redaction import MASK, is_secret_name, looks_secret, redact
-
-# A shorter value turns up inside ordinary text by chance.
-_SHORTEST_SOUGHT = 6
+from qwenstack.redaction import SHORTEST_SECRET, is_secret_name, looks_secret, printable, redact
 
 
 def is_secret(name: str) -> bool:
@@ -18,13 +15,11 @@ def is_secret(name: str) -> bool:
 
 
 def holds_secret(value: str, secrets: Collection[str]) -> bool:
-    return looks_secret(value) or any(len(secret) >= _SHORTEST_SOUGHT and secret in value for secret in secrets)
+    return looks_secret(value) or any(len(secret) >= SHORTEST_SECRET and secret in value for secret in secrets)
 
 
 def scrubbed(finding: Finding, secrets: Collection[str]) -> Finding:
     def scrub(text: str) -> str:
-        for secret in sorted(secrets, key=len, reverse=True):
-            text = text.replace(secret, MASK) if len(secret) >= _SHORTEST_SOUGHT else text
-        return "".join(character if character.isprintable() else " " for character in redact(text)[:1000])
+        return printable(redact(text, secrets)[:1000])
 
     return replace(finding, cause=scrub(finding.cause), fix=scrub(finding.fix), evidence=scrub(finding.evidence))

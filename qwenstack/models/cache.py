@@ -9,6 +9,7 @@ from qwenstack.engines.base import HUB_CACHE
 from qwenstack.recipe.locations import is_commit, repository_folder
 from qwenstack.recipe.schema import Recipe
 from qwenstack.state.files import write_atomically
+from qwenstack.state.paths import data_dir
 
 DEFAULT_REVISION = "main"
 
@@ -27,7 +28,7 @@ def model_folders(recipe: Recipe) -> list[Path]:
     if own := own_cache(recipe):
         return [Path(own).expanduser()]
     # For when a container, running as root, made the usual one. It lies outside ~/.cache, which may be root's too.
-    spare = (_from_environment("XDG_DATA_HOME") or Path.home() / ".local/share") / "qwenstack/models"
+    spare = data_dir() / "models"
     if chosen := _from_environment(MODELS_VARIABLE) or _from_environment("HF_HOME"):
         return [chosen, spare]
     # huggingface_hub follows these two variables. A Compose file cannot, so plain Compose fills the one in ~/.cache.

@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from qwenstack.engines.base import HUB_CACHE
-from qwenstack.engines.gguf_names import is_gguf
+from qwenstack.engines.llamacpp import is_pinned
 from qwenstack.models.cache import DEFAULT_REVISION
 from qwenstack.models.selection import gguf_files
 from qwenstack.recipe.locations import is_commit, repository_folder
@@ -24,6 +24,6 @@ def fetch_command(recipe: Recipe, commit: str, names: Sequence[str]) -> list[str
 def pinned_fetch_command(recipe: Recipe) -> list[str] | None:
     """What must run before llama.cpp, which cannot download a given commit. None if the engine needs no help."""
     commit, file = recipe.revision or "", recipe.model_file or ""
-    if recipe.engine == "llamacpp" and not recipe.model_is_local and is_commit(commit) and is_gguf(file):
+    if recipe.engine == "llamacpp" and not recipe.model_is_local and is_pinned(recipe):
         return fetch_command(recipe, commit, gguf_files(recipe, file))
     return None

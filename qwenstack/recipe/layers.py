@@ -39,7 +39,11 @@ def file_layers(source: str | Path) -> list[Layer]:
 
 
 def name_from_file(path: str | Path) -> str:
-    return re.sub(r"[^a-z0-9_]+", "-", Path(path).stem.lower())[:63].strip("-_") or "recipe"
+    return as_stack_name(Path(path).stem) or "recipe"
+
+
+def as_stack_name(text: str) -> str:
+    return re.sub(r"[^a-z0-9_]+", "-", text.lower()).strip("-_")[:63].rstrip("-_")
 
 
 def with_parents(layer: Layer, path: Path | None = None) -> list[Layer]:

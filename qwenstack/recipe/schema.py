@@ -22,6 +22,7 @@ from qwenstack.recipe.values import (
 )
 
 RECIPE_VERSION = 1
+STACK_NAME = r"^[a-z0-9][a-z0-9_-]{0,62}$"
 
 EngineName = Literal["vllm", "llamacpp"]
 ENGINE_NAMES = get_args(EngineName)
@@ -98,7 +99,7 @@ class Recipe(Section):
 
     version: Literal[1] = _about("The recipe format.", RECIPE_VERSION)
     name: str = Field(
-        pattern=r"^[a-z0-9][a-z0-9_-]{0,62}$",
+        pattern=STACK_NAME,
         description="The stack's name, in a-z, 0-9, `-` and `_`; by default the file's.",
     )
     description: Text = _about("One line for `list` and the top of the Compose file.", "")

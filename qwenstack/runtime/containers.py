@@ -1,30 +1,17 @@
-"""A stack's own containers: what the engine was started with, and starting again exactly those that ran."""
+"""Starts, stops and removes a stack's own containers, and nobody else's."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from contextlib import suppress
 
-from qwenstack.compose.names import ENGINE_SERVICE, ROLE_LABEL
-from qwenstack.recipe.schema import Mount
+from docker.errors import APIError, NotFound
+
+from qwenstack.compose import names
+from qwenstack.errors import QwenstackError
 from qwenstack.runtime.daemon import Daemon
-from qwenstack.runtime.stacks import Stack, containers_of, environment_of
+from qwenstack.runtime.stacks import containers_of
 
-
-@dataclass(frozen=True)
-class Setup:
-    argv: list[str]
-    env: dict[str, str]
-    mounts: list[Mount]
-
-
-def setup_of(daemon: Daemon, stack: Stack) -> Setup:
-    """For another container that is to see the same model and GPUs."""
-    found = daemon.sdk.api.inspect_container(stack.container_id)
-    env = environment_of(found)
-    for request in found["HostConfig"].get("DeviceRequests") or []:
-        if request.get("DeviceIDs"):
-            env.setdefault("CUDA_VISIBLE_DEVICES", ",".join(request["DeviceIDs"]))
-    mounts = [Mount(source=m["Source"], target=m["Destination"], read_only=not m["RW"]) for m in found["Mounts"]]
-    return Setup(found["Config"]["Cmd"] or [], env, mounts)
+_PROJECT_LABEL = "com.docker.compose.project"
+_STOP_SECONDS = 10
 
 
 def running_containers(daemon: Daemon, name: str) -> list[str]:
@@ -34,5 +21,49 @@ def running_containers(daemon: Daemon, name: str) -> list[str]:
 def start_containers(daemon: Daemon, name: str, ids: Collection[str] | None = None) -> None:
     """Start the stack's containers, or those of `ids` that still exist, the engine first."""
     wanted = [found for found in containers_of(daemon, name) if ids is None or found["Id"] in ids]
-    for found in sorted(wanted, key=lambda found: found["Labels"].get(ROLE_LABEL) != ENGINE_SERVICE):
+    for found in sorted(wanted, key=lambda found: found["Labels"].get(names.ROLE_LABEL) != names.ENGINE_SERVICE):
         daemon.sdk.api.start(found["Id"])
+
+
+def refuse_strangers(daemon: Daemon, name: str) -> None:
+    """Compose would adopt, replace or remove anything that carries the project's name, so look first."""
+    project = names.project_name(name)
+    for container in daemon.sdk.api.containers(all=True):
+        labels = container["Labels"] or {}
+        is_in_the_way = labels.get(_PROJECT_LABEL) == project or f"/{project}-engine-1" in (container["Names"] or [])
+        if is_in_the_way and labels.get(names.STACK_LABEL) != name:
+            raise QwenstackError(
+                f"The container {container['Names'][0].lstrip('/')} holds this stack's name, and is not qwenstack's.",
+                "Choose another name with --name, or rename or remove that container yourself.",
+                code="name-conflict",
+            )
+
+
+def stop_stack(daemon: Daemon, name: str) -> None:
+    for container in containers_of(daemon, name):
+        with suppress(NotFound):
+            daemon.sdk.api.stop(container["Id"], timeout=_STOP_SECONDS)
+
+
+def remove_stack(daemon: Daemon, name: str, *, volumes: bool = False) -> list[str]:
+    """Remove what carries the stack's label. Returns what had to stay, and why."""
+    stop_stack(daemon, name)
+    for container in containers_of(daemon, name):
+        try:
+            daemon.sdk.api.remove_container(container["Id"], v=True, force=True)
+        except APIError as error:
+            if error.status_code not in {404, 409}:  # gone, or going
+                raise
+    ours = {"label": f"{names.STACK_LABEL}={name}"}
+    kept = []
+    for network in daemon.sdk.api.networks(filters=ours):
+        try:
+            daemon.sdk.api.remove_network(network["Id"])
+        except APIError:
+            kept.append(f"The network {network['Name']} stays, because another container is attached to it.")
+    for volume in daemon.sdk.api.volumes(filters=ours)["Volumes"] or []:
+        if volumes:
+            daemon.sdk.api.remove_volume(volume["Name"])
+        else:
+            kept.append(f"The volume {volume['Name']} stays; `qwenstack down {name} --volumes` removes it.")
+    return kept

@@ -1,12 +1,32 @@
-"""Looks into a running engine's container."""
+"""Looks into an engine's container."""
 
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 
 from docker.errors import APIError
 
+from qwenstack.recipe.schema import Mount
 from qwenstack.runtime.daemon import Daemon
-from qwenstack.runtime.stacks import Stack
+from qwenstack.runtime.stacks import Stack, environment_of
+
+
+@dataclass(frozen=True)
+class Setup:
+    argv: list[str]
+    env: dict[str, str]
+    mounts: list[Mount]
+
+
+def setup_of(daemon: Daemon, stack: Stack) -> Setup:
+    """For another container that is to see the same model and GPUs."""
+    found = daemon.sdk.api.inspect_container(stack.container_id)
+    env = environment_of(found)
+    for request in found["HostConfig"].get("DeviceRequests") or []:
+        if request.get("DeviceIDs"):
+            env.setdefault("CUDA_VISIBLE_DEVICES", ",".join(request["DeviceIDs"]))
+    mounts = [Mount(source=m["Source"], target=m["Destination"], read_only=not m["RW"]) for m in found["Mounts"]]
+    return Setup(found["Config"]["Cmd"] or [], env, mounts)
 
 
 def received_bytes(daemon: Daemon, stack: Stack) -> int:

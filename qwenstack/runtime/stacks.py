@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from docker.errors import APIError, NotFound
+from docker.errors import NotFound
 
 from qwenstack.compose import names
 from qwenstack.engines import engine_named
@@ -13,9 +13,6 @@ from qwenstack.errors import InputError, QwenstackError
 from qwenstack.recipe.layers import name_from_file
 from qwenstack.redaction import secrets_in
 from qwenstack.runtime.daemon import Daemon
-
-_PROJECT_LABEL = "com.docker.compose.project"
-_STOP_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -156,47 +153,3 @@ def environment_of(inspected: dict[str, Any]) -> dict[str, str]:
 def timestamp(text: str) -> float:
     """Seconds since 1970, or 0 for Docker's "never"."""
     return max(0.0, datetime.fromisoformat(text).timestamp())
-
-
-def refuse_strangers(daemon: Daemon, name: str) -> None:
-    """Compose would adopt, replace or remove anything that carries the project's name, so look first."""
-    project = names.project_name(name)
-    for container in daemon.sdk.api.containers(all=True):
-        labels = container["Labels"] or {}
-        is_in_the_way = labels.get(_PROJECT_LABEL) == project or f"/{project}-engine-1" in (container["Names"] or [])
-        if is_in_the_way and labels.get(names.STACK_LABEL) != name:
-            raise QwenstackError(
-                f"The container {container['Names'][0].lstrip('/')} holds this stack's name, and is not qwenstack's.",
-                "Choose another name with --name, or rename or remove that container yourself.",
-                code="name-conflict",
-            )
-
-
-def stop_stack(daemon: Daemon, name: str) -> None:
-    for container in containers_of(daemon, name):
-        with suppress(NotFound):
-            daemon.sdk.api.stop(container["Id"], timeout=_STOP_SECONDS)
-
-
-def remove_stack(daemon: Daemon, name: str, *, volumes: bool = False) -> list[str]:
-    """Remove what carries the stack's label. Returns what had to stay, and why."""
-    stop_stack(daemon, name)
-    for container in containers_of(daemon, name):
-        try:
-            daemon.sdk.api.remove_container(container["Id"], v=True, force=True)
-        except APIError as error:
-            if error.status_code not in {404, 409}:  # gone, or going
-                raise
-    ours = {"label": f"{names.STACK_LABEL}={name}"}
-    kept = []
-    for network in daemon.sdk.api.networks(filters=ours):
-        try:
-            daemon.sdk.api.remove_network(network["Id"])
-        except APIError:
-            kept.append(f"The network {network['Name']} stays, because another container is attached to it.")
-    for volume in daemon.sdk.api.volumes(filters=ours)["Volumes"] or []:
-        if volumes:
-            daemon.sdk.api.remove_volume(volume["Name"])
-        else:
-            kept.append(f"The volume {volume['Name']} stays; `qwenstack down {name} --volumes` removes it.")
-    return kept

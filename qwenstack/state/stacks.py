@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from qwenstack.loading import recipe_from_data
-from qwenstack.recipe.layers import name_from_file
+from qwenstack.recipe.layers import as_stack_name
 from qwenstack.recipe.schema import Recipe
 from qwenstack.state.files import read_json, unreadable, write_atomically, write_json
 from qwenstack.state.paths import state_dir
@@ -26,7 +26,7 @@ def stack_folder(daemon_key: str, name: str) -> Path:
 
 
 def stack_lock_key(daemon_key: str, name: str) -> str:
-    return f"stack-{daemon_key}-{name_from_file(name + '.yml')}"
+    return f"stack-{daemon_key}-{as_stack_name(name)}"
 
 
 def stored_names(daemon_key: str) -> list[str]:

@@ -1,7 +1,8 @@
 """`down`: remove a stack and what was stored about it. Models, images and volumes stay."""
 
+from qwenstack.runtime.containers import remove_stack
 from qwenstack.runtime.daemon import Daemon, connect
-from qwenstack.runtime.stacks import choose_name, remove_stack, stack_name_in, stack_names
+from qwenstack.runtime.stacks import choose_name, stack_name_in, stack_names
 from qwenstack.state.locks import exclusive
 from qwenstack.state.stacks import forget, stack_lock_key, stored_names
 from qwenstack.workflows.progress import Report, silent

@@ -8,8 +8,8 @@ from qwenstack.bench.speed.gpu_memory import PeakMemory
 from qwenstack.bench.speed.workload import Workload
 from qwenstack.engines import engine_named
 from qwenstack.errors import InputError, QwenstackError
-from qwenstack.runtime.containers import setup_of
 from qwenstack.runtime.daemon import Daemon, connect
+from qwenstack.runtime.inside import setup_of
 from qwenstack.runtime.oneshot import run_once
 from qwenstack.runtime.stacks import Stack, find_stack
 from qwenstack.state.runs import Run, keep_run

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from qwenstack.recipe.schema import Health
-from qwenstack.runtime.containers import running_containers, start_containers
+from qwenstack.runtime.containers import running_containers, start_containers, stop_stack
 from qwenstack.runtime.daemon import Daemon
-from qwenstack.runtime.stacks import get_stack, stop_stack
+from qwenstack.runtime.stacks import get_stack
 from qwenstack.state.locks import exclusive
 from qwenstack.state.pauses import end_pause, load_pause, save_pause
 from qwenstack.state.stacks import load_record, stack_lock_key

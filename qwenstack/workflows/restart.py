@@ -1,9 +1,9 @@
 """`restart`: the same containers, stopped and started, so the stack keeps its key and its settings."""
 
 from qwenstack.recipe.schema import Health
-from qwenstack.runtime.containers import start_containers
+from qwenstack.runtime.containers import start_containers, stop_stack
 from qwenstack.runtime.daemon import Daemon, connect
-from qwenstack.runtime.stacks import Stack, choose_name, get_stack, list_stacks, stop_stack
+from qwenstack.runtime.stacks import Stack, choose_name, get_stack, list_stacks
 from qwenstack.state.locks import exclusive
 from qwenstack.state.stacks import load_record, stack_lock_key, stored_names
 from qwenstack.workflows.progress import Progress, Report, silent

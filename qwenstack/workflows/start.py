@@ -12,11 +12,12 @@ from qwenstack.errors import QwenstackError
 from qwenstack.findings import Finding, errors_in
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.compose import compose_up
+from qwenstack.runtime.containers import stop_stack
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.events import ran_out_of_memory
 from qwenstack.runtime.images import image_id, pull_image
 from qwenstack.runtime.logs import OUT_OF_MEMORY, read_log
-from qwenstack.runtime.stacks import Stack, find_stack, get_stack, stop_stack
+from qwenstack.runtime.stacks import Stack, find_stack, get_stack
 from qwenstack.state.stacks import write_compose_file
 from qwenstack.workflows.build import ensure_image
 from qwenstack.workflows.progress import Progress

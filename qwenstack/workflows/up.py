@@ -8,9 +8,10 @@ from qwenstack.loading import with_changes
 from qwenstack.models.local import resolve_local
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.compose import require_compose
+from qwenstack.runtime.containers import refuse_strangers
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.images import image_id
-from qwenstack.runtime.stacks import Stack, get_stack, refuse_strangers
+from qwenstack.runtime.stacks import Stack, get_stack
 from qwenstack.state.locks import exclusive
 from qwenstack.state.stacks import LastGood, load_last_good, save_last_good, stack_lock_key
 from qwenstack.workflows import placement

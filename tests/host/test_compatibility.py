@@ -50,7 +50,7 @@ def test_a_host_that_cannot_be_searched_is_not_said_to_lack_the_toolkit():
 
 def test_toolkit_findings():
     recipe, info = builtin("gb10-fp8"), {"Runtimes": {"runc": {}}}
-    assert codes(toolkit_findings(recipe, info, []), "error") == ["no-gpu-runtime"]
+    assert codes(toolkit_findings(recipe, info, []), "error") == ["no-nvidia-runtime"]
     assert codes(toolkit_findings(recipe, info, ["CDI"]), "warning") == ["cdi-only"]
     assert not toolkit_findings(recipe, info, None)
     assert not toolkit_findings(recipe, info, ["the container toolkit"])

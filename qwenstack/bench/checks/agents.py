@@ -11,8 +11,8 @@ from qwenstack.bench.reply import Json, ToolCall, member
 
 _TOOL = function("read_file", "Read one file.", path="string")
 _INSTRUCTIONS = "You are a coding agent. Use the tools."
-_TASK = "Read /work/index.txt. It names one other file: read that one too."
-_FIRST_ARGUMENTS = {"path": "/work/index.txt"}
+_TASK = "Read /project/index.txt. It names one other file: read that one too."
+_FIRST_ARGUMENTS = {"path": "/project/index.txt"}
 _BUDGET = 1536
 _ROLE_FIX = (
     "This client sends system or developer messages that older engines and strict chat templates refuse. "
@@ -28,7 +28,7 @@ class _Turn:
 
 
 async def claude_code(exam: Exam) -> str:
-    path = f"/work/part-{exam.code()}.txt"
+    path = f"/project/part-{exam.code()}.txt"
     cached = {"cache_control": {"type": "ephemeral"}}
     call = {"type": "tool_use", "id": "toolu_1", "name": _TOOL["name"], "input": _FIRST_ARGUMENTS}
     result = {"type": "tool_result", "tool_use_id": "toolu_1", "content": f"Next: {path}"}
@@ -59,7 +59,7 @@ def _take_messages_event(turn: _Turn, event: Json) -> None:
 
 
 async def codex(exam: Exam) -> str:
-    path = f"/work/part-{exam.code()}.txt"
+    path = f"/project/part-{exam.code()}.txt"
     call = {"call_id": "call_1", "name": _TOOL["name"], "arguments": json.dumps(_FIRST_ARGUMENTS)}
     body = {
         "max_output_tokens": _BUDGET,

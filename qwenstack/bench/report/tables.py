@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from qwenstack.bench.results import Measurement, Percentiles, Spread
-from qwenstack.redaction import redact
+from qwenstack.redaction import printable, redact
 from qwenstack.state.runs import Run
 
 
@@ -24,7 +24,7 @@ def _table(title: str, header: list[str], rows: list[list[str]], notes: Sequence
 
 
 def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else "?" for character in redact(text))
+    return printable(redact(text), "?")
 
 
 def run_label(run: Run) -> str:

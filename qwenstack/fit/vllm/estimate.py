@@ -1,11 +1,10 @@
 """The plan for a vLLM recipe. vLLM takes a share of each GPU, and what the model leaves of it becomes the cache."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from qwenstack.engines import engine_for
-from qwenstack.engines.vllm import DEFAULT_MEMORY_SHARE
+from qwenstack.engines.vllm import DEFAULT_MEMORY_SHARE, read_count
 from qwenstack.findings import Finding
 from qwenstack.fit.devices import capacity_of, devices_for, visible_gpus
 from qwenstack.fit.flags import number_flag
@@ -78,11 +77,7 @@ def _working_bytes(recipe: Recipe, shape: Shape) -> int:
 
 
 def _given_pool(recipe: Recipe) -> int | None:
-    """--kv-cache-memory-bytes. To vLLM, a small suffix is decimal and a capital one binary."""
-    found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?)([kmgKMG]?)", str(recipe.flags.get("kv-cache-memory-bytes")))
-    if not found:
-        return None
-    return int(float(found[1]) * (1024 if found[2].isupper() else 1000) ** " kmg".index(found[2].lower() or " "))
+    return read_count(recipe.flags.get("kv-cache-memory-bytes"))
 
 
 def _on_every_node(devices: tuple[Device, ...], nodes: int) -> tuple[Device, ...]:
