@@ -103,7 +103,9 @@ def test_the_unit_brings_a_real_stack_back_and_never_without_its_key(
     subprocess.run(verify, env=os.environ | {"XDG_RUNTIME_DIR": str(tmp_path)}, check=True)
 
     def containers():
-        return engine.containers.list(all=True, filters={"label": f"io.qwenstack.stack={stack_name}"})
+        return engine.containers.list(
+            all=True, ignore_removed=True, filters={"label": f"io.qwenstack.stack={stack_name}"}
+        )
 
     def states():
         return [(each.status, f"LLAMA_API_KEY={KEY}" in each.attrs["Config"]["Env"]) for each in containers()]

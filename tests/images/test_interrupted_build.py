@@ -60,5 +60,5 @@ def test_a_build_stopped_in_each_phase(run, engine, origin, on_bases, tag, xdg_h
         assert [image.tags for image in engine.images.list(filters=built_now)] == [[tag]]
         assert not list(xdg_home.glob("cache/qwenstack/sources/*/.cloning-*"))
     finally:
-        for container in engine.containers.list(all=True, filters=built_now):
+        for container in engine.containers.list(all=True, ignore_removed=True, filters=built_now):
             container.remove(force=True)

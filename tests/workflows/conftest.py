@@ -57,7 +57,9 @@ class Demo:
         return json.loads(self.run("status", self.name, "--json", **more).stdout)["stacks"][0]
 
     def containers(self):
-        return self.engine.containers.list(all=True, filters={"label": f"io.qwenstack.stack={self.name}"})
+        return self.engine.containers.list(
+            all=True, ignore_removed=True, filters={"label": f"io.qwenstack.stack={self.name}"}
+        )
 
     def await_container(self):
         for _ in range(600):
