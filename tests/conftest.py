@@ -1,5 +1,6 @@
 """Fixtures and rules for the whole suite; docs/testing.md describes them."""
 
+import signal
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,9 @@ from tests.rig.ports import unused_port
 
 _SHARED = Path(__file__).resolve().parents[2] / "shared"
 _NO_SHARED_FILE = "an optional file outside the repository is absent"
+
+# A shell starts background jobs with Ctrl-C ignored, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "repeatable",
