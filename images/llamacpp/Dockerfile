@@ -31,6 +31,43 @@ RUN list=ggml/src/CMakeLists.txt; [ -f $list ] || exit 0; \
         sed -i -E "/${variant}.* SSE42/{/\((haswell|${best:-haswell}) /!d}" $list; \
     fi
 
+# The host code of a kernel instance only launches it, so -O3 buys nothing there.
+# An instance that mmq.cuh does not declare would be compiled a second time in mmq.cu.
+RUN cd ggml/src/ggml-cuda 2>/dev/null || exit 0; \
+    printf '\n%s\n' 'file(GLOB launchers template-instances/*.cu)' \
+        'set_source_files_properties(${launchers} PROPERTIES COMPILE_OPTIONS -Xcompiler=-O1)' >>CMakeLists.txt; \
+    if grep -qs '^extern DECL_MMQ_CASE(' mmq.cuh; then \
+        sed -n 's/^DECL_MMQ_CASE(/\nextern &/p' template-instances/mmq-instance-*.cu >>mmq.cuh; \
+    fi
+
+# nvcc spends 4 s on the headers of each file, so small files are compiled in batches, to the same machine code.
+# Only files that keep no state of their own qualify, and none that CMake lists by name. The kernel instances are
+# long jobs already, so their batches shrink as the cores grow.
+RUN batch() { \
+        size=$1 list=$2 count=0; shift 2; \
+        for file; do \
+            [ -f "$file" ] && ! grep -qwF "${file##*/}" $list || continue; \
+            [ $((count % size)) != 0 ] || into=${file%.*}.batch.${file##*.}; \
+            count=$((count + 1)); \
+            mv "$file" "$file.batched" && echo "#include \"${file##*/}.batched\"" >>"$into"; \
+        done; \
+    }; \
+    if [ -d src/models ] && ! grep -q UNITY_BUILD src/CMakeLists.txt; then \
+        batch 24 src/CMakeLists.txt $(grep -LE '^(static|namespace|using|struct|#define)' src/models/*.cpp); \
+    fi; \
+    cd ggml/src/ggml-cuda 2>/dev/null || exit 0; \
+    batch 15 CMakeLists.txt $(printf '%s.cu ' acc add-id arange argmax clamp concat conv-transpose-1d conv2d \
+        conv2d-transpose count-equal cross-entropy-loss diag diagmask fill gated_delta_net gla im2col mmf mmid norm \
+        opt-step-adamw opt-step-sgd out-prod pad pad_reflect_1d pool2d quantize roll rope scale set snake softcap \
+        solve_tri ssm-conv sumrows topk-moe tri tsembd unary upscale wkv); \
+    batch 4 CMakeLists.txt argsort.cu cumsum.cu mean.cu sum.cu; \
+    cores=$(nproc); [ "$cores" -le 8 ] || exit 0; \
+    for kind in fattn-mma-f16 fattn-tile mmf mmq; do \
+        [ -f $kind.cuh ] || continue; \
+        printf '\n#pragma once\n' >>$kind.cuh; \
+        batch $((cores > 2 ? 16 / cores : 8)) CMakeLists.txt template-instances/$kind-instance-*.cu; \
+    done
+
 # Such as `70-real;86-real`: machine code only, no PTX. Empty leaves CUDA out.
 ARG CUDA_DOCKER_ARCH=
 # llama-server reports these, and the number picks the matching web UI.
@@ -40,21 +77,35 @@ ARG CMAKE_FLAGS=
 ARG JOBS=
 # Any new value compiles everything again and refreshes the compiler cache.
 ARG CCACHE_RECACHE
-# In depend mode a cache miss costs no second preprocessor run.
+# In depend mode a cache miss costs no second preprocessor run. The compilers run faster on huge pages, and when they
+# need not keep a replaceable copy of every inline function.
+# In a source that has moved on, names may clash within a batch. Its files are then compiled one by one.
 RUN --mount=type=cache,id=qwenstack-ccache,target=/root/.cache/ccache \
     export CCACHE_DIR="$HOME/.cache/ccache" CCACHE_DEPEND=1 \
-    && cmake -S . -B ../build -G Ninja \
-        -DCMAKE_BUILD_TYPE=Release \
-        -DCMAKE_BUILD_RPATH_USE_ORIGIN=ON \
-        -DCMAKE_EXE_LINKER_FLAGS=-Wl,--allow-shlib-undefined \
-        -DGGML_NATIVE=OFF -DGGML_BACKEND_DL=ON -DGGML_CPU_ALL_VARIANTS=ON \
-        -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF -DLLAMA_ALL_WARNINGS=OFF \
-        -DLLAMA_BUILD_NUMBER="$BUILD_NUMBER" -DLLAMA_BUILD_COMMIT="$BUILD_COMMIT" \
-        ${CUDA_DOCKER_ARCH:+-DGGML_CUDA=ON -DGGML_CUDA_NCCL=OFF "-DCMAKE_CUDA_ARCHITECTURES=$CUDA_DOCKER_ARCH"} \
-        $CMAKE_FLAGS \
-    && cmake --build ../build -j "${JOBS:-$(nproc)}" --target llama-server llama-cli llama-bench \
-    && mv ../build/bin ../app && rm -r ../build \
-    && find ../app -type f -exec strip --strip-unneeded {} +
+        GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864:glibc.malloc.mmap_threshold=33554432; \
+    compile() { \
+        cmake -S . -B ../build -G Ninja \
+            -DCMAKE_BUILD_TYPE=Release \
+            -DCMAKE_BUILD_RPATH_USE_ORIGIN=ON \
+            -DCMAKE_CXX_FLAGS="-fvisibility-inlines-hidden -fno-semantic-interposition" \
+            -DCMAKE_CUDA_FLAGS_RELEASE="-Xcompiler=-O3 -DNDEBUG" -DGGML_CUDA_COMPRESSION_MODE=balance \
+            -DCMAKE_EXE_LINKER_FLAGS=-Wl,--allow-shlib-undefined \
+            -DGGML_NATIVE=OFF -DGGML_BACKEND_DL=ON -DGGML_CPU_ALL_VARIANTS=ON \
+            -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF -DLLAMA_ALL_WARNINGS=OFF \
+            -DLLAMA_BUILD_NUMBER="$BUILD_NUMBER" -DLLAMA_BUILD_COMMIT="$BUILD_COMMIT" \
+            ${CUDA_DOCKER_ARCH:+-DGGML_CUDA=ON -DGGML_CUDA_NCCL=OFF "-DCMAKE_CUDA_ARCHITECTURES=$CUDA_DOCKER_ARCH"} \
+            $CMAKE_FLAGS \
+        && cmake --build ../build -j "${JOBS:-$(nproc)}" --target llama-server llama-cli llama-bench \
+        && mv ../build/bin ../app; \
+    }; \
+    compile | tee ../compile.log; \
+    if grep -q '^FAILED: .*\.batch\.' ../compile.log; then \
+        echo "A batch did not compile, so every file is now compiled by itself"; \
+        find . -name '*.batch.c*' -delete; \
+        find . -name '*.batched' | while read -r file; do mv "$file" "${file%.batched}"; done; \
+        compile; \
+    fi; \
+    [ -d ../app ] && rm -r ../build && find ../app -type f -exec strip --strip-unneeded {} +
 
 # The CUDA libraries that the binaries load. The driver's own comes from the host.
 FROM compile AS cuda-libraries

@@ -12,6 +12,7 @@ _COMPILER_ERROR = re.compile(
     r"|^(?:nvcc|ptxas)\b.* (?:fatal|error) *:|undefined reference to|ld: cannot find"
 )
 _NO_WEB_UI = "UI: no assets available"
+_WITHOUT_BATCHES = "A batch did not compile"
 _ERROR_LINES = 4
 _TAIL_LINES = 8
 _PERCENT_STEP = 5
@@ -42,6 +43,9 @@ class BuildLog:
             self._failed_step = self._failed_step or failed[1]
         if not prefix:
             return self._new_step(line)
+        if text.startswith(_WITHOUT_BATCHES):  # the errors so far may be the batch's, not the source's
+            self.compiler_error, self._percent = [], 0
+            return text
         if 0 < len(self.compiler_error) < _ERROR_LINES or (not self.compiler_error and _COMPILER_ERROR.search(text)):
             self.compiler_error.append(text)
         if _NO_WEB_UI in text:

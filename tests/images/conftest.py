@@ -1,5 +1,6 @@
 """Stand-in bases, a stand-in source tree and a local repository in place of GitHub's."""
 
+import re
 import secrets
 import shutil
 import time
@@ -67,3 +68,27 @@ def tag(engine):
             with suppress(APIError):
                 if not engine.images.get(event["Actor"]["ID"]).tags:
                     engine.images.remove(event["Actor"]["ID"])
+
+
+@pytest.fixture
+def build(run, on_bases, tag):
+    def build(*arguments, exit_code=0):
+        done = run("build", *on_bases, "--tag", tag, *arguments)
+        assert done.returncode == exit_code, done.stderr
+        return done
+
+    return build
+
+
+@pytest.fixture
+def look(engine, tag):
+    """The CMake arguments that the image was built with, and its files."""
+
+    def look():
+        script = "/app/llama-server; echo; ls /app /opt/cuda /usr/local/cuda; command -v g++; true"
+        record, files = (
+            engine.containers.run(tag, ["-c", script], entrypoint="sh", remove=True).decode().split("\n\n", 1)
+        )
+        return dict(line.split("=", 1) for line in record.splitlines()), set(re.findall(r"(?m)^.*[^:\n]$", files))
+
+    return look

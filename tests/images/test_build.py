@@ -18,30 +18,6 @@ from tests.rig.need import program
 PROGRAMS = {"llama-server", "llama-cli", "llama-bench"}
 
 
-@pytest.fixture
-def build(run, on_bases, tag):
-    def build(*arguments, exit_code=0):
-        done = run("build", *on_bases, "--tag", tag, *arguments)
-        assert done.returncode == exit_code, done.stderr
-        return done
-
-    return build
-
-
-@pytest.fixture
-def look(engine, tag):
-    """The CMake arguments that the image was built with, and its files."""
-
-    def look():
-        script = "/app/llama-server; echo; ls /app /opt/cuda /usr/local/cuda; command -v g++; true"
-        record, files = (
-            engine.containers.run(tag, ["-c", script], entrypoint="sh", remove=True).decode().split("\n\n", 1)
-        )
-        return dict(line.split("=", 1) for line in record.splitlines()), set(re.findall(r"(?m)^.*[^:\n]$", files))
-
-    return look
-
-
 def test_turboquant_from_the_forks_dockerfile(build, look, origin, tag):
     built = json.loads(build("turboquant", "--arch", "7.0,8.6", "--ref", "work", "--jobs", "999", "--json").stdout)
     cmake, files = look()
@@ -64,7 +40,11 @@ def test_our_cuda_image_holds_only_what_runs(build, look, source, engine, tag, a
     assert [cmake[name] for name in ("GGML_CUDA", "CMAKE_CUDA_ARCHITECTURES", "GGML_CUDA_NCCL", "GGML_NATIVE")] == [
         *("ON", "70-real;86-real", "OFF", "OFF")
     ]
-    assert {name for name in files if "ggml" not in name} == {*PROGRAMS, "libcublas.so.12", "libcublasLt.so.12"}
+    assert {name for name in files if not name.startswith(("libggml", "libllama"))} == {
+        *PROGRAMS,
+        "libcublas.so.12",
+        "libcublasLt.so.12",
+    }
     assert "NVIDIA_REQUIRE_CUDA=cuda>=12.8" in engine.images.get(tag).attrs["Config"]["Env"]
 
 

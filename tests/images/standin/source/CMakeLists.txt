@@ -1,19 +1,22 @@
 # llama.cpp's shape in a few lines. The programs print the CMake arguments that built them.
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.20)
 
 get_cmake_property(names CACHE_VARIABLES)
 foreach(name ${names})
     string(APPEND RECORD "${name}=${${name}}\\n")
 endforeach()
 
-project(standin C)
+project(standin C CXX)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 file(STRINGS cache-types.txt CACHE_TYPES)
-configure_file(program.c.in program.c @ONLY)
 
 add_subdirectory(ggml/src)
+add_subdirectory(src)
+file(GLOB_RECURSE units RELATIVE ${CMAKE_SOURCE_DIR} *.cpp *.cu)
+string(APPEND RECORD "UNITS=${units}\\n")
+configure_file(program.c.in program.c @ONLY)
 foreach(program llama-server llama-cli llama-bench llama-quantize)
     add_executable(${program} ${CMAKE_BINARY_DIR}/program.c)
-    target_link_libraries(${program} ggml)
+    target_link_libraries(${program} ggml llama)
 endforeach()

@@ -17,7 +17,6 @@ ggml_add_cpu_backend_variant(best     SSE42 SSE2 SSE FPU)
 ggml_add_cpu_backend_variant(unusable SSE42 SSE2 SSE FPU NO_CPU_HAS_THIS)
 
 if (GGML_CUDA)
-    add_library(ggml-cuda MODULE ggml.c)
-    target_link_libraries(ggml-cuda -Wl,--no-as-needed -L/usr/local/cuda/lib64 -l:libcublas.so.12 -l:libcuda.so.1)
+    add_subdirectory(ggml-cuda)
     add_dependencies(ggml ggml-cuda)
 endif()
