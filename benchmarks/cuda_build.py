@@ -2,8 +2,9 @@
 
     python benchmarks/cuda_build.py LLAMA_CPP_SOURCE --arch 90 [--model GGUF]
 
-Needs nvcc, cmake, ninja and ccache, and no Docker: both sets of commands are read from the Dockerfiles and run here.
-With a model and a GPU, llama-bench then compares the two builds. Neither build fetches the web UI.
+Needs the CUDA toolkit, cmake, ninja and ccache, but no GPU and no Docker: both sets of commands are read from the
+Dockerfiles and run here. Neither build fetches the web UI. The two builds' GPU machine code is then compared, and with
+a model, llama-bench compares their speed, on a GPU if there is one.
 """
 
 import argparse
@@ -12,12 +13,13 @@ import os
 import re
 import resource
 import shutil
-import statistics
 import subprocess
 import tempfile
 import time
-from collections import defaultdict
 from pathlib import Path
+
+from inference_speed import compare_speed
+from kernels import compare_kernels
 
 OUR_DOCKERFILE = Path(__file__).resolve().parent.parent / "images/llamacpp/Dockerfile"
 NO_UI = "-DLLAMA_USE_PREBUILT_UI=OFF"
@@ -37,6 +39,19 @@ def cpu_seconds() -> float:
 
 
 def timed_build(source: Path, folder: Path, commands: list[str], variables: dict[str, str]) -> float:
+    """Wall seconds. A finished build of the same commands in this folder is not repeated."""
+    record, request = folder / "timing.json", [str(source.resolve()), commands, variables]
+    if not record.exists():
+        seconds, cpu = build(source, folder, commands, variables)
+        record.write_text(json.dumps({"request": request, "seconds": seconds, "cpu": cpu}))
+    timing = json.loads(record.read_text())
+    if timing["request"] != request:
+        raise SystemExit(f"{folder} holds another build. Delete it.")
+    print(f"{folder.name:9} {timing['seconds']:6.0f} s  {timing['cpu']:6.0f} CPU s", flush=True)
+    return float(timing["seconds"])
+
+
+def build(source: Path, folder: Path, commands: list[str], variables: dict[str, str]) -> tuple[float, float]:
     tree = shutil.copytree(source, folder / "src", ignore=shutil.ignore_patterns(".git"))
     environment = os.environ | variables | {"HOME": str(folder)}  # an empty compiler cache
     started, used = time.monotonic(), cpu_seconds()
@@ -44,9 +59,7 @@ def timed_build(source: Path, folder: Path, commands: list[str], variables: dict
         for command in commands:
             if subprocess.run(["sh", "-c", command], cwd=tree, env=environment, stdout=log, stderr=log).returncode:
                 raise SystemExit((folder / "build.log").read_text()[-4000:])
-    seconds = time.monotonic() - started
-    print(f"{folder.name:9} {seconds:6.0f} s  {cpu_seconds() - used:6.0f} CPU s", flush=True)
-    return seconds
+    return time.monotonic() - started, cpu_seconds() - used
 
 
 def print_size(name: str, files: list[Path]) -> None:
@@ -54,21 +67,14 @@ def print_size(name: str, files: list[Path]) -> None:
     print(f"{name:40} {size / 1e6:6.1f} MB", flush=True)
 
 
-def compare_speed(folders: dict[str, Path], model: Path) -> None:
-    """On the GPU alone and with half of the experts on the CPU. The builds take turns, so drift hits both."""
-    speeds: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for name in [*folders, *reversed(folders)]:
-        flags = ["-m", model, "-fa", "1", "-ncmoe", "0,20", "-p", "512", "-n", "64", "-r", "5", "-t", "8", "-o", "json"]
-        done = subprocess.run([folders[name] / "llama-bench", *flags], capture_output=True, check=True)
-        for test in json.loads(done.stdout):
-            label = f"pp{test['n_prompt']}" if test["n_prompt"] else f"tg{test['n_gen']}"
-            speeds[f"{test['backends']} {label} -ncmoe {test['n_cpu_moe']}"][name] += test["samples_ts"]
-    for label, builds in speeds.items():
-        cells = [f"{name} {statistics.median(s):.1f} ({min(s):.1f} to {max(s):.1f})" for name, s in builds.items()]
-        print(f"{label:24} tok/s, median and range: {'   '.join(cells)}", flush=True)
-
-
 def measure(source: Path, architectures: list[str], model: Path | None, work: Path) -> None:
+    commands = [line for line in stage_commands(source / ".devops/cuda.Dockerfile", "build")[0] if "cmake -B" in line]
+    # That file passes the variable on unquoted. Its image has no ccache, so it must not find this machine's.
+    variables = {"CUDA_DOCKER_ARCH": f"{';'.join(architectures)} {NO_UI} -DGGML_CCACHE=OFF"}
+    baseline = timed_build(source, work / "baseline", commands, variables)
+    built = work / "baseline/src/build/bin"
+    print_size("baseline: server and libraries", [*built.glob("*.so*"), built / "llama-server"])
+
     commands, defaults = stage_commands(OUR_DOCKERFILE, "compile")
     machine_code = ";".join(f"{architecture}-real" for architecture in architectures)
     ours = timed_build(
@@ -76,13 +82,8 @@ def measure(source: Path, architectures: list[str], model: Path | None, work: Pa
     )
     print_size("ours: server, cli, bench and libraries", list((work / "ours/app").iterdir()))
 
-    commands = [line for line in stage_commands(source / ".devops/cuda.Dockerfile", "build")[0] if "cmake -B" in line]
-    # That file passes the variable on unquoted. Its image has no ccache, so it must not find this machine's.
-    variables = {"CUDA_DOCKER_ARCH": f"{';'.join(architectures)} {NO_UI} -DGGML_CCACHE=OFF"}
-    baseline = timed_build(source, work / "baseline", commands, variables)
-    built = work / "baseline/src/build/bin"
-    print_size("baseline: server and libraries", [*built.glob("*.so*"), built / "llama-server"])
     print(f"ratio {ours / baseline:.3f} on {os.cpu_count()} cores; target: at most {TARGET}", flush=True)
+    compare_kernels(work / "ours/app/libggml-cuda.so", built / "libggml-cuda.so")
     if model:
         compare_speed({"ours": work / "ours/app", "baseline": built}, model)
 
@@ -92,7 +93,7 @@ def main() -> None:
     parser.add_argument("source", type=Path)
     parser.add_argument("--arch", required=True, help="such as 90 or 70,86")
     parser.add_argument("--model", type=Path)
-    parser.add_argument("--keep", type=Path, help="a new folder in which the builds stay")
+    parser.add_argument("--keep", type=Path, help="a folder in which the builds stay, and are found again")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         measure(options.source, options.arch.split(","), options.model, (options.keep or Path(scratch)).resolve())
