@@ -88,7 +88,7 @@ RUN --mount=type=cache,id=qwenstack-ccache,target=/root/.cache/ccache \
             -DCMAKE_BUILD_TYPE=Release \
             -DCMAKE_BUILD_RPATH_USE_ORIGIN=ON \
             -DCMAKE_CXX_FLAGS="-fvisibility-inlines-hidden -fno-semantic-interposition" \
-            -DCMAKE_CUDA_FLAGS_RELEASE="-Xcompiler=-O3 -DNDEBUG" -DGGML_CUDA_COMPRESSION_MODE=balance \
+            -DCMAKE_CUDA_FLAGS_RELEASE="-Xcompiler=-O3 -DNDEBUG" \
             -DCMAKE_EXE_LINKER_FLAGS=-Wl,--allow-shlib-undefined \
             -DGGML_NATIVE=OFF -DGGML_BACKEND_DL=ON -DGGML_CPU_ALL_VARIANTS=ON \
             -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF -DLLAMA_ALL_WARNINGS=OFF \
