@@ -68,6 +68,22 @@ RUN batch() { \
         batch $((cores > 2 ? 16 / cores : 8)) CMakeLists.txt template-instances/$kind-instance-*.cu; \
     done
 
+# Files that CMake lists by name join its unity groups, which instantiate the JSON templates once for all members.
+# On more than 4 cores the large groups would finish last, with the other cores idle.
+RUN group() { \
+        list=$1/CMakeLists.txt; [ -f $list ] && ! grep -q UNITY_BUILD $list || return 0; shift; \
+        printf '\n%s\n' 'get_directory_property(targets BUILDSYSTEM_TARGETS)' \
+            'set_target_properties(${targets} PROPERTIES UNITY_BUILD ${UNITY_GROUPS} UNITY_BUILD_MODE GROUP)' >>$list; \
+        for members; do \
+            echo "file(GLOB members $members)"; \
+            echo "set_source_files_properties(\${members} PROPERTIES UNITY_GROUP ${members%%[!a-z]*})"; \
+        done >>$list; \
+    }; \
+    group tools/mtmd 'models/*.cpp'; \
+    [ "$(nproc)" -le 4 ] || exit 0; \
+    group common 'chat-*.cpp json-*.cpp peg-parser.cpp' 'arg.cpp download.cpp hf-cache.cpp preset.cpp'; \
+    group tools/server 'server*.cpp'
+
 # Such as `70-real;86-real`: machine code only, no PTX. Empty leaves CUDA out.
 ARG CUDA_DOCKER_ARCH=
 # llama-server reports these, and the number picks the matching web UI.
@@ -79,7 +95,8 @@ ARG JOBS=
 ARG CCACHE_RECACHE
 # In depend mode a cache miss costs no second preprocessor run. The compilers run faster on huge pages, and when they
 # need not keep a replaceable copy of every inline function.
-# In a source that has moved on, names may clash within a batch. Its files are then compiled one by one.
+# `balance` compresses GPU code 30 times faster than llama.cpp's choice, but only with -compress-all.
+# In a source that has moved on, names may clash within a batch or group. Its files are then compiled one by one.
 RUN --mount=type=cache,id=qwenstack-ccache,target=/root/.cache/ccache \
     export CCACHE_DIR="$HOME/.cache/ccache" CCACHE_DEPEND=1 \
         GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864:glibc.malloc.mmap_threshold=33554432; \
@@ -88,7 +105,8 @@ RUN --mount=type=cache,id=qwenstack-ccache,target=/root/.cache/ccache \
             -DCMAKE_BUILD_TYPE=Release \
             -DCMAKE_BUILD_RPATH_USE_ORIGIN=ON \
             -DCMAKE_CXX_FLAGS="-fvisibility-inlines-hidden -fno-semantic-interposition" \
-            -DCMAKE_CUDA_FLAGS_RELEASE="-Xcompiler=-O3 -DNDEBUG" \
+            -DCMAKE_CUDA_FLAGS_RELEASE="-Xcompiler=-O3 -Xfatbin=-compress-all -DNDEBUG" \
+            -DGGML_CUDA_COMPRESSION_MODE=balance -DUNITY_GROUPS=$groups \
             -DCMAKE_EXE_LINKER_FLAGS=-Wl,--allow-shlib-undefined \
             -DGGML_NATIVE=OFF -DGGML_BACKEND_DL=ON -DGGML_CPU_ALL_VARIANTS=ON \
             -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF -DLLAMA_ALL_WARNINGS=OFF \
@@ -98,13 +116,16 @@ RUN --mount=type=cache,id=qwenstack-ccache,target=/root/.cache/ccache \
         && cmake --build ../build -j "${JOBS:-$(nproc)}" --target llama-server llama-cli llama-bench \
         && mv ../build/bin ../app; \
     }; \
-    compile | tee ../compile.log; \
-    if grep -q '^FAILED: .*\.batch\.' ../compile.log; then \
-        echo "A batch did not compile, so every file is now compiled by itself"; \
-        find . -name '*.batch.c*' -delete; \
-        find . -name '*.batched' | while read -r file; do mv "$file" "${file%.batched}"; done; \
-        compile; \
-    fi; \
+    groups=ON; \
+    while compile | tee ../compile.log; do \
+        if grep -q '^FAILED: .*\.batch\.' ../compile.log && [ "$(find . -name '*.batch.c*' -print -delete)" ]; then \
+            echo "A batch did not compile, so every file is now compiled by itself"; \
+            find . -name '*.batched' | while read -r file; do mv "$file" "${file%.batched}"; done; \
+        elif grep -q '^FAILED: .*/Unity/' ../compile.log && [ $groups = ON ]; then \
+            echo "A unity group did not compile, so its files are now compiled one by one"; \
+            groups=OFF; \
+        else break; fi; \
+    done; \
     [ -d ../app ] && rm -r ../build && find ../app -type f -exec strip --strip-unneeded {} +
 
 # The CUDA libraries that the binaries load. The driver's own comes from the host.

@@ -12,7 +12,7 @@ _COMPILER_ERROR = re.compile(
     r"|^(?:nvcc|ptxas)\b.* (?:fatal|error) *:|undefined reference to|ld: cannot find"
 )
 _NO_WEB_UI = "UI: no assets available"
-_WITHOUT_BATCHES = "A batch did not compile"
+_WITHOUT_BATCHES = ("A batch did not compile", "A unity group did not compile")
 _ERROR_LINES = 4
 _TAIL_LINES = 8
 _PERCENT_STEP = 5

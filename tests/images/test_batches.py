@@ -23,7 +23,7 @@ RETRY = "every file is now compiled by itself"
 def build_with(build, source):
     def build_with(changes, exit_code=0):
         for name, text in (FILES | changes).items():
-            (source / name).parent.mkdir(exist_ok=True)
+            (source / name).parent.mkdir(parents=True, exist_ok=True)
             (source / name).write_text(text)
         return build("llamacpp", "--arch", "86", "--source", source, exit_code=exit_code).stderr
 
@@ -52,3 +52,28 @@ def test_a_name_clash_in_a_batch_does_not_fail_the_build(build_with, look):
 def test_the_error_shown_is_the_sources_own(build_with):
     said = build_with({f"{CUDA}/pad.cu": "static int helper() { return 5; }\nint broken = missing;"}, exit_code=1)
     assert re.search(rf"seen: /src/{CUDA}/pad.cu:2:\d+: error:.*missing", said)
+
+
+def vision_models(source, second):
+    """Two files in a unity group. The second can tell whether the first was compiled with it."""
+    return {
+        "CMakeLists.txt": (source / "CMakeLists.txt").read_text()
+        + "add_subdirectory(tools/mtmd)\nadd_dependencies(llama-server mtmd)\n",
+        "tools/mtmd/CMakeLists.txt": "add_library(mtmd SHARED models/one.cpp models/two.cpp)",
+        "tools/mtmd/models/one.cpp": "static int helper() { return 1; }\nint one() { return helper(); }",
+        "tools/mtmd/models/two.cpp": second,
+    }
+
+
+def test_files_listed_by_name_are_compiled_as_one_group(build_with, source):
+    assert "did not compile" not in build_with(vision_models(source, "int two() { return helper(); }"))
+
+
+def test_a_name_clash_in_a_group_leaves_the_batches_alone(build_with, look, source):
+    said = build_with(vision_models(source, "static int helper() { return 2; }"))
+    assert "its files are now compiled one by one" in said and "acc.batch.cu" in units(look)
+
+
+def test_a_broken_file_in_a_group_shows_its_own_error(build_with, source):
+    said = build_with(vision_models(source, "static int helper() { return 2; }\nint broken = missing;"), exit_code=1)
+    assert re.search(r"seen: /src/tools/mtmd/models/two.cpp:2:\d+: error:.*missing", said)
