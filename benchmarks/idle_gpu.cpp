@@ -5,7 +5,8 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <string_view>
+#include <regex>
+#include <string>
 #include <unordered_map>
 
 namespace {
@@ -34,7 +35,8 @@ template <class T> cudaError_t answer(T *place, T value) {
 
 extern "C" {
 void __cudaRegisterFunction(void **, const void *kernel, const char *name) {
-    name_digests[kernel] = std::hash<std::string_view>{}(name);
+    static const std::regex path_hash(R"(\d+_(GLOBAL__N_|INTERNAL)_[0-9a-f]{8}_\d+_\w+?_cu_[0-9a-f]{8}(_\d+)?)");
+    name_digests[kernel] = std::hash<std::string>{}(std::regex_replace(name, path_hash, "FILE"));
 }
 int __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, cudaStream_t stream) {
     return answer(&pending, {grid, block, shared, stream});
