@@ -20,7 +20,10 @@ RETRY = "every file is now compiled by itself"
 
 
 @pytest.fixture
-def build_with(build, source):
+def build_with(build, source, tag):
+    # These tests read what the compile step prints, and Docker skips that step for a tree that it has built before.
+    (source / "unique.txt").write_text(tag)
+
     def build_with(changes, exit_code=0):
         for name, text in (FILES | changes).items():
             (source / name).parent.mkdir(parents=True, exist_ok=True)
