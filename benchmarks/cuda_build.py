@@ -2,28 +2,27 @@
 
     python benchmarks/cuda_build.py LLAMA_CPP_SOURCE --arch 90 [--model GGUF]
 
-Needs the CUDA toolkit, cmake, ninja and ccache, but no GPU and no Docker: both sets of commands are read from the
-Dockerfiles and run here. Neither build fetches the web UI. The two builds' GPU machine code is then compared, and with
-a model, llama-bench compares their speed, on a GPU if there is one.
+Needs the CUDA toolkit, cmake, ninja, ccache and pkill, but no GPU and no Docker: both sets of commands are read from
+the Dockerfiles and run here, in turns. Neither build fetches the web UI. The two builds' GPU machine code is then
+compared, and with a model, llama-bench compares their speed, on a GPU if there is one.
 """
 
 import argparse
-import json
 import os
 import re
-import resource
+import shlex
 import shutil
-import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 from inference_speed import compare_speed
 from kernels import compare_kernels
+from turns import Job, take_turns
 
 OUR_DOCKERFILE = Path(__file__).resolve().parent.parent / "images/llamacpp/Dockerfile"
 NO_UI = "-DLLAMA_USE_PREBUILT_UI=OFF"
 TARGET = 0.6
+BASELINE_TURN_SECONDS = 20
 
 
 def stage_commands(dockerfile: Path, stage: str) -> tuple[list[str], dict[str, str]]:
@@ -33,33 +32,13 @@ def stage_commands(dockerfile: Path, stage: str) -> tuple[list[str], dict[str, s
     return re.findall(r"(?m)^RUN (?:--mount=\S+)?(.*)", body), dict(re.findall(r"(?m)^ARG (\w+)=(.*)", body))
 
 
-def cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-def timed_build(source: Path, folder: Path, commands: list[str], variables: dict[str, str]) -> float:
-    """Wall seconds. A finished build of the same commands in this folder is not repeated."""
-    record, request = folder / "timing.json", [str(source.resolve()), commands, variables]
-    if not record.exists():
-        seconds, cpu = build(source, folder, commands, variables)
-        record.write_text(json.dumps({"request": request, "seconds": seconds, "cpu": cpu}))
-    timing = json.loads(record.read_text())
-    if timing["request"] != request:
-        raise SystemExit(f"{folder} holds another build. Delete it.")
-    print(f"{folder.name:9} {timing['seconds']:6.0f} s  {timing['cpu']:6.0f} CPU s", flush=True)
-    return float(timing["seconds"])
-
-
-def build(source: Path, folder: Path, commands: list[str], variables: dict[str, str]) -> tuple[float, float]:
+def build_job(source: Path, folder: Path, commands: list[str], variables: dict[str, str], turn_seconds: float) -> Job:
+    if folder.exists():
+        raise SystemExit(f"{folder} holds an earlier build. Delete it.")
     tree = shutil.copytree(source, folder / "src", ignore=shutil.ignore_patterns(".git"))
     environment = os.environ | variables | {"HOME": str(folder)}  # an empty compiler cache
-    started, used = time.monotonic(), cpu_seconds()
-    with (folder / "build.log").open("w") as log:
-        for command in commands:
-            if subprocess.run(["sh", "-c", command], cwd=tree, env=environment, stdout=log, stderr=log).returncode:
-                raise SystemExit((folder / "build.log").read_text()[-4000:])
-    return time.monotonic() - started, cpu_seconds() - used
+    script = " && ".join(shlex.join(["sh", "-c", command]) for command in commands)
+    return Job(script, tree, environment, folder / "build.log", turn_seconds)
 
 
 def print_size(name: str, files: list[Path]) -> None:
@@ -71,18 +50,22 @@ def measure(source: Path, architectures: list[str], model: Path | None, work: Pa
     commands = [line for line in stage_commands(source / ".devops/cuda.Dockerfile", "build")[0] if "cmake -B" in line]
     # That file passes the variable on unquoted. Its image has no ccache, so it must not find this machine's.
     variables = {"CUDA_DOCKER_ARCH": f"{';'.join(architectures)} {NO_UI} -DGGML_CCACHE=OFF"}
-    baseline = timed_build(source, work / "baseline", commands, variables)
-    built = work / "baseline/src/build/bin"
-    print_size("baseline: server and libraries", [*built.glob("*.so*"), built / "llama-server"])
+    baseline = build_job(source, work / "baseline", commands, variables, BASELINE_TURN_SECONDS)
 
     commands, defaults = stage_commands(OUR_DOCKERFILE, "compile")
     machine_code = ";".join(f"{architecture}-real" for architecture in architectures)
-    ours = timed_build(
-        source, work / "ours", commands, defaults | {"CUDA_DOCKER_ARCH": machine_code, "CMAKE_FLAGS": NO_UI}
-    )
-    print_size("ours: server, cli, bench and libraries", list((work / "ours/app").iterdir()))
+    variables = defaults | {"CUDA_DOCKER_ARCH": machine_code, "CMAKE_FLAGS": NO_UI}
+    # Turns in the target's proportion spread both builds over about the same stretch of time.
+    ours = build_job(source, work / "ours", commands, variables, BASELINE_TURN_SECONDS * TARGET)
 
-    print(f"ratio {ours / baseline:.3f} on {os.cpu_count()} cores; target: at most {TARGET}", flush=True)
+    take_turns([baseline, ours])
+    for name, job in {"baseline": baseline, "ours": ours}.items():
+        print(f"{name:9} {job.seconds:6.0f} s  {job.cpu_seconds:6.0f} CPU s")
+    print(f"ratio {ours.seconds / baseline.seconds:.3f} on {os.cpu_count()} cores; target: at most {TARGET}")
+
+    built = work / "baseline/src/build/bin"
+    print_size("baseline: server and libraries", [*built.glob("*.so*"), built / "llama-server"])
+    print_size("ours: server, cli, bench and libraries", list((work / "ours/app").iterdir()))
     compare_kernels(work / "ours/app/libggml-cuda.so", built / "libggml-cuda.so")
     if model:
         compare_speed({"ours": work / "ours/app", "baseline": built}, model)
@@ -93,7 +76,7 @@ def main() -> None:
     parser.add_argument("source", type=Path)
     parser.add_argument("--arch", required=True, help="such as 90 or 70,86")
     parser.add_argument("--model", type=Path)
-    parser.add_argument("--keep", type=Path, help="a folder in which the builds stay, and are found again")
+    parser.add_argument("--keep", type=Path, help="a folder in which the builds stay")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         measure(options.source, options.arch.split(","), options.model, (options.keep or Path(scratch)).resolve())
