@@ -16,7 +16,7 @@ WORKDIR /src
 COPY . .
 
 # ggml compiles its CPU back end once for each of 14 x86 generations, and loads one. `host` keeps the one that
-# this machine would load, plus AVX2 and plain x86-64 so that the image runs anywhere. `all` keeps them all.
+# this machine would load, plus AVX2 so that the image survives a move. `all` keeps them all.
 # Arm's SME variants need gcc 14.
 ARG CPU_VARIANTS=host
 RUN list=ggml/src/CMakeLists.txt; [ -f $list ] || exit 0; \
@@ -29,6 +29,7 @@ RUN list=ggml/src/CMakeLists.txt; [ -f $list ] || exit 0; \
             echo "$(echo "$needs" | wc -w) $name"; \
         done | sort -n | tail -n 1 | cut -d ' ' -f 2); \
         sed -i -E "/${variant}.* SSE42/{/\((haswell|${best:-haswell}) /!d}" $list; \
+        [ -z "$best" ] || sed -i -E "/${variant}x64\)/d" $list; \
     fi
 
 # The host code of a kernel instance only launches it, so -O3 buys nothing there.
@@ -60,7 +61,7 @@ RUN batch() { \
         conv2d-transpose count-equal cross-entropy-loss diag diagmask fill gated_delta_net gla im2col mmf mmid norm \
         opt-step-adamw opt-step-sgd out-prod pad pad_reflect_1d pool2d quantize roll rope scale set snake softcap \
         solve_tri ssm-conv sumrows topk-moe tri tsembd unary upscale wkv); \
-    batch 4 CMakeLists.txt argsort.cu cumsum.cu mean.cu sum.cu; \
+    batch 5 CMakeLists.txt argsort.cu cumsum.cu mean.cu ssm-scan.cu sum.cu; \
     cores=$(nproc); [ "$cores" -le 8 ] || exit 0; \
     for kind in fattn-mma-f16 fattn-tile mmf mmq; do \
         [ -f $kind.cuh ] || continue; \
@@ -68,7 +69,7 @@ RUN batch() { \
         batch $((cores > 2 ? 16 / cores : 8)) CMakeLists.txt template-instances/$kind-instance-*.cu; \
     done
 
-# Files that CMake lists by name join its unity groups, which instantiate the JSON templates once for all members.
+# Files that CMake lists by name join its unity groups, which instantiate shared templates once for all members.
 # On more than 4 cores the large groups would finish last, with the other cores idle.
 RUN group() { \
         list=$1/CMakeLists.txt; [ -f $list ] && ! grep -q UNITY_BUILD $list || return 0; shift; \
@@ -81,8 +82,14 @@ RUN group() { \
     }; \
     group tools/mtmd 'models/*.cpp'; \
     [ "$(nproc)" -le 4 ] || exit 0; \
-    group common 'chat-*.cpp json-*.cpp peg-parser.cpp' 'arg.cpp download.cpp hf-cache.cpp preset.cpp'; \
+    group src 'llama-kv-cache-*.cpp llama-memory*.cpp llama-model-*.cpp llama-quant.cpp'; \
+    group common 'chat-*.cpp json-*.cpp peg-parser.cpp' 'arg.cpp download.cpp hf-cache.cpp preset.cpp' \
+        'jinja/lexer.cpp jinja/parser.cpp jinja/runtime.cpp jinja/string.cpp jinja/value.cpp'; \
     group tools/server 'server*.cpp'
+
+# The server embeds its web UI only once its libraries are linked, and would then compile alone on one core.
+RUN list=tools/server/CMakeLists.txt; \
+    [ ! -f $list ] || sed -i '1i set(CMAKE_ADD_CUSTOM_COMMAND_DEPENDS_EXPLICIT_ONLY ON)' $list
 
 # Such as `70-real;86-real`: machine code only, no PTX. Empty leaves CUDA out.
 ARG CUDA_DOCKER_ARCH=

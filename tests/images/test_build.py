@@ -53,8 +53,8 @@ def test_the_cpu_image_and_its_variants(build, look, source, engine, portable):
     build("cpu", "--source", source, "--cmake=-DMINE=1", *["--portable"] * portable)
     cmake, files = look()
     assert "GGML_CUDA" not in cmake and cmake["MINE"] == "1" and files >= PROGRAMS
-    variants = {"x64", "haswell", *["best"] * (engine.version()["Arch"] == "amd64")}
-    expected = variants | {"sse42", "best", "unusable"} if portable else variants
+    for_this_host = {"haswell", "best" if engine.version()["Arch"] == "amd64" else "x64"}
+    expected = {"x64", "sse42", "haswell", "best", "unusable"} if portable else for_this_host
     assert set(re.findall(r"libggml-cpu-(\w+)", " ".join(files))) == expected
 
 
