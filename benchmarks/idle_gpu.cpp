@@ -35,7 +35,7 @@ template <class T> cudaError_t answer(T *place, T value) {
 
 extern "C" {
 void __cudaRegisterFunction(void **, const void *kernel, const char *name) {
-    static const std::regex path_hash(R"(\d+_(GLOBAL__N_|INTERNAL)_[0-9a-f]{8}_\d+_\w+?_cu_[0-9a-f]{8}(_\d+)?)");
+    static const std::regex path_hash(std::getenv("IDLE_GPU_FILE_ID"));  // set by inference_speed.py
     name_digests[kernel] = std::hash<std::string>{}(std::regex_replace(name, path_hash, "FILE"));
 }
 int __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, cudaStream_t stream) {

@@ -18,6 +18,8 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+from kernels import FILE_ID
+
 ROUNDS = 4
 
 
@@ -29,7 +31,7 @@ def idle_gpu_environment(folders: list[Path], scratch: Path) -> dict[str, str]:
     sources, driver = [Path(__file__).with_name("idle_gpu.cpp"), scratch / "rest.c"], scratch / "libcuda.so.1"
     flags = ["-O2", "-shared", "-cudart=none", "-Xcompiler=-fPIC", f"-Xlinker=-soname={driver.name}"]
     subprocess.run(["nvcc", *flags, *sources, "-o", driver], check=True)
-    return {"LD_PRELOAD": str(driver), "GGML_CUDA_DISABLE_GRAPHS": "1"}
+    return {"LD_PRELOAD": str(driver), "GGML_CUDA_DISABLE_GRAPHS": "1", "IDLE_GPU_FILE_ID": FILE_ID.pattern}
 
 
 def compare_speed(folders: dict[str, Path], model: Path, idle_gpu: dict[str, str] | None = None) -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 # A slot in the table of global addresses, and the encoding that holds it: both depend on a file's other kernels.
 _ADDRESS_SLOT = re.compile(rb"c\[0x4\]\[\w+\]([^/]*)/\*.*")
 # nvcc puts a hash of the file's path into the names of its anonymous namespaces.
-_FILE_ID = re.compile(r"\d+_(?:GLOBAL__N_|INTERNAL)_[0-9a-f]{8}_\d+_\w+?_cu_[0-9a-f]{8}(?:_\d+)?")
+FILE_ID = re.compile(r"\d+_(?:GLOBAL__N_|INTERNAL)_[0-9a-f]{8}_\d+_\w+?_cu_[0-9a-f]{8}(?:_\d+)?")
 # A kernel without one of these has no result: llama.cpp's stubs for unused shapes only print an error.
 _WRITES_MEMORY = re.compile(rb" (?:STG?|ATOMG?|REDG?)[. ]")
 STUB = "stub"
@@ -27,7 +27,7 @@ def kernels(library: Path) -> dict[str, set[str]]:
         for raw in dump.stdout or ():
             line = b" ".join(raw.split())
             if line.startswith(b"Function : "):
-                copies.append((_FILE_ID.sub("FILE", line.split()[-1].decode()), hashlib.sha256()))
+                copies.append((FILE_ID.sub("FILE", line.split()[-1].decode()), hashlib.sha256()))
             elif line.startswith(b"/*"):
                 copies[-1][1].update(_ADDRESS_SLOT.sub(rb"SLOT\1", line))
                 if _WRITES_MEMORY.search(line):
