@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -59,6 +60,18 @@ def test_check_bench_and_report(run, engine, recipe, stack_name, llama_image, tm
 
     assert run("report", stack_name, "--html", tmp_path / "page.html").returncode == 0
     assert "Throughput against latency" in (tmp_path / "page.html").read_text()
+
+
+def test_the_warm_case_meets_the_cache_of_a_hybrid_model(run, recipe, stack_name, shared_file, tmp_path):
+    model = tmp_path / "hybrid.gguf"
+    shape = ["--layers", "4", "--experts", "8"]
+    subprocess.run([sys.executable, shared_file("tools/shape_model.py"), model, *shape], check=True)
+    started = run("up", recipe, "--set", f"model={model}")
+    assert started.returncode == 0, started.stderr
+    once = ["--prompt", "200", "--generate", "2", "--repeats", "1", "--concurrency", "1"]
+    _, warm = json.loads(run("bench", stack_name, *once, "--json").stdout)["speeds"]["measurements"]
+    model.unlink()
+    assert warm["cached_tokens"] > 0.9 * warm["prompt_tokens"]
 
 
 def test_tune_survives_kill_and_ctrl_c_and_restores_the_stack(run, engine, recipe, stack_name, tmp_path):

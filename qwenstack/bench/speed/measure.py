@@ -46,7 +46,8 @@ async def measure(client: Client, case: Case, repeats: int) -> Measurement:
 
     first = _fresh(rng, text)
     if case.warm:
-        await _batch(client, [first], 1)
+        # After a one-token answer, llama.cpp drops a hybrid model's cache when the same prompt comes again.
+        await _batch(client, [first], 2)
     else:
         # Kernels are compiled for each shape on first use. The depth is left out, as it would take minutes.
         short = text[: len(text) * case.prompt // (case.depth + case.prompt)]
