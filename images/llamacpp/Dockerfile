@@ -77,25 +77,15 @@ RUN group() { \
             'set_target_properties(${targets} PROPERTIES UNITY_BUILD ${UNITY_GROUPS} UNITY_BUILD_MODE GROUP)' >>$list; \
         for members; do \
             echo "file(GLOB members $members)"; \
-            echo "set_source_files_properties(\${members} PROPERTIES UNITY_GROUP ${members%%[!a-z-]*})"; \
+            echo "set_source_files_properties(\${members} PROPERTIES UNITY_GROUP ${members%%[!a-z]*})"; \
         done >>$list; \
     }; \
-    [ "$(nproc)" -le 4 ] || { group tools/mtmd 'models/*.cpp'; exit 0; }; \
-    group tools/mtmd 'models/*.cpp' 'clip.cpp mtmd.cpp mtmd-audio.cpp mtmd-image.cpp'; \
-    group src 'llama-kv-cache-*.cpp llama-memory*.cpp llama-model-*.cpp llama-quant.cpp' \
-        'llama-grammar.cpp llama-sampler.cpp llama-vocab.cpp unicode.cpp' \
-        'llama-adapter.cpp llama-arch.cpp llama-batch.cpp llama-chat.cpp llama-context.cpp llama-cparams.cpp \
-        llama-graph.cpp llama-hparams.cpp llama-impl.cpp llama-io.cpp llama-mmap.cpp llama.cpp'; \
+    group tools/mtmd 'models/*.cpp'; \
+    [ "$(nproc)" -le 4 ] || exit 0; \
+    group src 'llama-kv-cache-*.cpp llama-memory*.cpp llama-model-*.cpp llama-quant.cpp'; \
     group common 'chat-*.cpp json-*.cpp peg-parser.cpp' 'arg.cpp download.cpp hf-cache.cpp preset.cpp' \
-        'jinja/lexer.cpp jinja/parser.cpp jinja/runtime.cpp jinja/string.cpp jinja/value.cpp' \
-        'common.cpp console.cpp debug.cpp fit.cpp log.cpp ngram-*.cpp reasoning-budget.cpp regex-partial.cpp \
-        sampling.cpp speculative.cpp'; \
+        'jinja/lexer.cpp jinja/parser.cpp jinja/runtime.cpp jinja/string.cpp jinja/value.cpp'; \
     group tools/server 'server*.cpp'
-
-# These targets only read options and speak HTTP. The libraries that they call for inference keep -O3.
-RUN for target in cpp-httplib llama-server llama-server-impl llama-cli llama-cli-impl llama-bench llama-bench-impl; do \
-        printf '\n%s\n' "if(TARGET $target)" "target_compile_options($target PRIVATE -O1)" 'endif()'; \
-    done >>CMakeLists.txt
 
 # The server embeds its web UI only once its libraries are linked, and would then compile alone on one core.
 RUN list=tools/server/CMakeLists.txt; \
