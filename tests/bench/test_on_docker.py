@@ -8,7 +8,11 @@ import sys
 import pytest
 
 from qwenstack.loading import load_recipe
+from qwenstack.runtime.daemon import connect
 from qwenstack.state.paths import state_dir
+from qwenstack.workflows import watch
+from qwenstack.workflows.pausing import paused
+from qwenstack.workflows.progress import silent
 from tests.rig.cli import QWENSTACK
 
 SHORT = ("--prompt", "64", "--generate", "4", "--repeats", "2")
@@ -62,6 +66,17 @@ def test_check_bench_and_report(run, engine, recipe, stack_name, llama_image, tm
     assert "Throughput against latency" in (tmp_path / "page.html").read_text()
 
 
+def test_a_paused_stack_may_be_slow_to_come_back(engine, recipe, stack_name, monkeypatch):
+    # Looking at once stands in for a model that takes long to load.
+    monkeypatch.setattr(watch, "_LOOK_SECONDS", 0)
+    monkeypatch.setattr(watch, "_POLL_SECONDS", 0.001)
+    before = containers(engine, stack_name)
+    with paused(connect(), stack_name, silent):
+        assert set(containers(engine, stack_name).values()) == {"exited"}
+    assert containers(engine, stack_name) == before
+
+
+@pytest.mark.optin
 def test_the_warm_case_meets_the_cache_of_a_hybrid_model(run, recipe, stack_name, shared_file, tmp_path):
     model = tmp_path / "hybrid.gguf"
     shape = ["--layers", "4", "--experts", "8"]
