@@ -43,7 +43,7 @@ RUN cd ggml/src/ggml-cuda 2>/dev/null || exit 0; \
 
 # nvcc spends 4 s on the headers of each file, so small files are compiled in batches, to the same machine code.
 # Only files that keep no state of their own qualify, and none that CMake lists by name. The kernel instances are
-# long jobs already, so their batches shrink as the cores grow.
+# long jobs already, so `KIND:N` makes batches of N / cores files, and of 8 at most. mmq's start last, so are smaller.
 RUN batch() { \
         size=$1 list=$2 count=0; shift 2; \
         for file; do \
@@ -62,30 +62,40 @@ RUN batch() { \
         opt-step-adamw opt-step-sgd out-prod pad pad_reflect_1d pool2d quantize roll rope scale set snake softcap \
         solve_tri ssm-conv sumrows topk-moe tri tsembd unary upscale wkv); \
     batch 5 CMakeLists.txt argsort.cu cumsum.cu mean.cu ssm-scan.cu sum.cu; \
-    cores=$(nproc); [ "$cores" -le 8 ] || exit 0; \
-    for kind in fattn-mma-f16 fattn-tile mmf mmq; do \
-        [ -f $kind.cuh ] || continue; \
+    for entry in fattn-mma-f16:32 fattn-tile:32 mmf:32 mmq:16; do \
+        kind=${entry%:*} share=$((${entry#*:} / $(nproc))); \
+        [ -f $kind.cuh ] && [ $share -gt 1 ] || continue; \
         printf '\n#pragma once\n' >>$kind.cuh; \
-        batch $((cores > 2 ? 16 / cores : 8)) CMakeLists.txt template-instances/$kind-instance-*.cu; \
+        batch $((share < 8 ? share : 8)) CMakeLists.txt template-instances/$kind-instance-*.cu; \
     done
 
 # Files that CMake lists by name join its unity groups, which instantiate shared templates once for all members.
-# On more than 4 cores the large groups would finish last, with the other cores idle.
+# On more than 4 cores those of common/ and the server would finish last, with the other cores idle.
 RUN group() { \
         list=$1/CMakeLists.txt; [ -f $list ] && ! grep -q UNITY_BUILD $list || return 0; shift; \
         printf '\n%s\n' 'get_directory_property(targets BUILDSYSTEM_TARGETS)' \
             'set_target_properties(${targets} PROPERTIES UNITY_BUILD ${UNITY_GROUPS} UNITY_BUILD_MODE GROUP)' >>$list; \
         for members; do \
             echo "file(GLOB members $members)"; \
-            echo "set_source_files_properties(\${members} PROPERTIES UNITY_GROUP ${members%%[!a-z]*})"; \
+            echo "set_source_files_properties(\${members} PROPERTIES UNITY_GROUP ${members%%[!a-z-]*})"; \
         done >>$list; \
     }; \
-    group tools/mtmd 'models/*.cpp'; \
+    group tools/mtmd 'models/*.cpp' 'clip.cpp mtmd.cpp mtmd-audio.cpp mtmd-image.cpp'; \
+    group src 'llama-kv-cache-*.cpp llama-memory*.cpp llama-model-*.cpp llama-quant.cpp' \
+        'llama-grammar.cpp llama-sampler.cpp llama-vocab.cpp unicode.cpp' \
+        'llama-adapter.cpp llama-arch.cpp llama-batch.cpp llama-chat.cpp llama-context.cpp llama-cparams.cpp \
+        llama-graph.cpp llama-hparams.cpp llama-impl.cpp llama-io.cpp llama-mmap.cpp llama.cpp'; \
     [ "$(nproc)" -le 4 ] || exit 0; \
-    group src 'llama-kv-cache-*.cpp llama-memory*.cpp llama-model-*.cpp llama-quant.cpp'; \
     group common 'chat-*.cpp json-*.cpp peg-parser.cpp' 'arg.cpp download.cpp hf-cache.cpp preset.cpp' \
-        'jinja/lexer.cpp jinja/parser.cpp jinja/runtime.cpp jinja/string.cpp jinja/value.cpp'; \
+        'jinja/lexer.cpp jinja/parser.cpp jinja/runtime.cpp jinja/string.cpp jinja/value.cpp' \
+        'common.cpp console.cpp debug.cpp fit.cpp log.cpp ngram-*.cpp reasoning-budget.cpp regex-partial.cpp \
+        sampling.cpp speculative.cpp'; \
     group tools/server 'server*.cpp'
+
+# These targets only read options and speak HTTP. The libraries that they call for inference keep -O3.
+RUN for target in cpp-httplib llama-server llama-server-impl llama-cli llama-cli-impl llama-bench llama-bench-impl; do \
+        printf '\n%s\n' "if(TARGET $target)" "target_compile_options($target PRIVATE -O1)" 'endif()'; \
+    done >>CMakeLists.txt
 
 # The server embeds its web UI only once its libraries are linked, and would then compile alone on one core.
 RUN list=tools/server/CMakeLists.txt; \
