@@ -60,7 +60,7 @@ def measure(source: Path, architectures: list[str], model: Path | None, work: Pa
 
     take_turns([baseline, ours])
     for name, job in {"baseline": baseline, "ours": ours}.items():
-        print(f"{name:9} {job.seconds:6.0f} s  {job.cpu_seconds:6.0f} CPU s")
+        print(f"{name:9} {job.seconds:7.1f} s  {job.cpu_seconds:6.0f} CPU s")
     print(f"ratio {ours.seconds / baseline.seconds:.3f} on {os.cpu_count()} cores; target: at most {TARGET}")
 
     built = work / "baseline/src/build/bin"
