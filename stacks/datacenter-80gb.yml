@@ -22,6 +22,7 @@ services:
       - --max-num-batched-tokens
       - "8192"
       - --enable-prefix-caching
+      - --enable-prompt-tokens-details
       - --enable-auto-tool-choice
       - --tool-call-parser
       - qwen3_coder

@@ -22,6 +22,7 @@ services:
       - --language-model-only
       - --quantization
       - awq
+      - --enable-prompt-tokens-details
       - --dtype
       - float16
       - --enable-auto-tool-choice

@@ -24,6 +24,7 @@ services:
       - --max-num-batched-tokens
       - "8192"
       - --enable-prefix-caching
+      - --enable-prompt-tokens-details
       - --tensor-parallel-size
       - "2"
       - --nnodes

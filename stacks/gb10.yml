@@ -26,6 +26,7 @@ services:
       - --max-num-batched-tokens
       - "32768"
       - --enable-prefix-caching
+      - --enable-prompt-tokens-details
       - --attention-backend
       - flashinfer
       - --enable-auto-tool-choice

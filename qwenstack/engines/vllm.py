@@ -14,6 +14,8 @@ from qwenstack.recipe.schema import Mount, Recipe
 
 # Written out because 0.35 takes all memory when it is not told.
 DEFAULT_MEMORY_SHARE = 0.92
+# Without a GPU the share is of the RAM, and vLLM refuses to start unless that much is free.
+_DEFAULT_RAM_SHARE = 0.5
 _CACHES_HYBRID_PREFIXES = (0, 28)
 _NATIVE_BFLOAT16_AWQ = (0, 35)
 _HONOURS_PRESENCE_PENALTY = (0, 35)
@@ -103,8 +105,10 @@ class Vllm(Engine):
         host, port = (recipe.bind, recipe.port) if recipe.cluster else ("0.0.0.0", self.port)
         flags: Flags = {"served-model-name": recipe.served_names or [recipe.name], "host": host, "port": str(port)}
         flags |= self.setting_flags(recipe) | {
-            "gpu-memory-utilization": str(recipe.memory_share or DEFAULT_MEMORY_SHARE),
+            "gpu-memory-utilization": str(memory_share(recipe)),
             "enable-prefix-caching": caches_prefixes(recipe),
+            # Otherwise no reply says how many of its prompt's tokens came from the cache.
+            "enable-prompt-tokens-details": True,
             "quantization": None if recipe.quantization == "auto" else recipe.quantization,
             "dtype": "float16" if recipe.quantization == "awq" else None,
             "chat-template": CHAT_TEMPLATE if recipe.chat_template else None,
@@ -189,6 +193,10 @@ class Vllm(Engine):
                 f"-- --attention-backend {recipe.env['VLLM_ATTENTION_BACKEND']}",
                 code="removed-variable",
             )
+
+
+def memory_share(recipe: Recipe) -> float:
+    return recipe.memory_share or (DEFAULT_MEMORY_SHARE if recipe.uses_gpu else _DEFAULT_RAM_SHARE)
 
 
 def caches_prefixes(recipe: Recipe) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from qwenstack.engines.vllm import DEFAULT_MEMORY_SHARE
+from qwenstack.engines.vllm import memory_share
 from qwenstack.fit.moves import Axis, Situation, Step, no_speculation, shorter_context, smaller_quant, useful_context
 from qwenstack.fit.vllm.estimate import DEFAULT_BATCH
 
@@ -12,7 +12,7 @@ _FEW_SEQUENCES = 4
 
 def other_share(now: Situation) -> Iterator[Step]:
     """Up when the cache finds no room within the share, and down when the share finds none on the GPU."""
-    current = round(100 * (now.recipe.memory_share or DEFAULT_MEMORY_SHARE))
+    current = round(100 * memory_share(now.recipe))
     if now.plan and now.plan.budget_shortfall:
         for percent in range(current + 1, _LARGEST_SHARE + 1):
             yield Step(

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from qwenstack.engines import engine_for
-from qwenstack.engines.vllm import DEFAULT_MEMORY_SHARE, read_count
+from qwenstack.engines.vllm import memory_share, read_count
 from qwenstack.findings import Finding
 from qwenstack.fit.devices import capacity_of, devices_for, visible_gpus
 from qwenstack.fit.flags import number_flag
 from qwenstack.fit.memory import Device, Plan, Usage
 from qwenstack.fit.model.shape import Model, Shape
+from qwenstack.fit.vllm import on_cpu
 from qwenstack.fit.vllm.pool import blocks_of
 from qwenstack.host.values import GIB, MIB, Host, gib
 from qwenstack.recipe.schema import Recipe
@@ -29,6 +30,8 @@ _CONFIDENCE = (
 
 
 def estimate(recipe: Recipe, model: Model, host: Host) -> Plan:
+    if not recipe.uses_gpu:
+        return on_cpu.estimate(recipe, model, host)
     nodes = len(recipe.cluster.addresses) if recipe.cluster else number_flag(recipe, "nnodes", 1) or 1
     tensor_parallel = number_flag(recipe, "tensor-parallel-size", nodes if recipe.cluster else 1) or 1
     stages = number_flag(recipe, "pipeline-parallel-size", 1) or 1
@@ -38,7 +41,7 @@ def estimate(recipe: Recipe, model: Model, host: Host) -> Plan:
     context = recipe.context or model.shape.context
     fixed = Usage(weights=model.size // (tensor_parallel * stages), compute=_working_bytes(recipe, model.shape))
     sizes = [size for gpu in gpus if (size := capacity_of(gpu, host))]
-    budget = round(min(sizes) * (recipe.memory_share or DEFAULT_MEMORY_SHARE)) if sizes else None
+    budget = round(min(sizes) * memory_share(recipe)) if sizes else None
     pool = _given_pool(recipe) or (None if budget is None else max(budget - fixed.total, 0))
     if pool is not None and str(recipe.flags.get("max-model-len")) in ("auto", "-1"):
         context = max(min(context, (pool // blocks.size - blocks.for_state) * blocks.tokens), 1)
@@ -90,7 +93,7 @@ def _on_every_node(devices: tuple[Device, ...], nodes: int) -> tuple[Device, ...
 def _pool_findings(recipe: Recipe, context: int, pool: int, least: int) -> Iterator[Finding]:
     if pool < least:
         is_given = _given_pool(recipe)
-        limit = "--kv-cache-memory-bytes" if is_given else f"A share of {recipe.memory_share or DEFAULT_MEMORY_SHARE}"
+        limit = "--kv-cache-memory-bytes" if is_given else f"A share of {memory_share(recipe)}"
         cause = f"{limit} leaves {gib(pool)} for the cache, and one request of {context:,} tokens takes {gib(least)}."
         yield Finding("warning", cause, code="cache-too-small")
 
