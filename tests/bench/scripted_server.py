@@ -39,7 +39,7 @@ class ScriptedServer:
         self.chats = []
         """Each chat request, with its usage."""
         self._prompts = []
-        self._drafted = 0
+        self._drafted = self._cached = 0
 
     def app(self):
         app = web.Application(middlewares=[self._guard], client_max_size=1 << 26)
@@ -74,6 +74,7 @@ class ScriptedServer:
         return web.Response(
             text=f'vllm:spec_decode_num_draft_tokens_total{{engine="0"}} {4.0 * self._drafted + 1000}\n'
             f'vllm:spec_decode_num_accepted_tokens_total{{engine="0"}} {3.0 * self._drafted}\n'
+            f'vllm:prefix_cache_hits_total{{engine="0"}} {float(self._cached)}\n'
         )
 
     async def _tokenize(self, request):
@@ -94,10 +95,15 @@ class ScriptedServer:
         if "long-thoughts" in self.faults and 1 < body["max_tokens"] < 2000:
             message, finish = {self.reasoning_field: "Let me think about"}, "length"
         cached = max((_shared_start(words, earlier) for earlier in self._prompts), default=0)
+        if "large-blocks" in self.faults:  # vLLM with a hybrid model and speculation
+            cached = max(cached // 2128 - 1, 0) * 2128
+        cached = 0 if "no-cache" in self.faults else cached
+        self._cached += cached
         self._prompts.append(words)
         self._drafted += 1
         usage = {"prompt_tokens": read, "completion_tokens": generated}
-        usage = None if "no-usage" in self.faults else usage | {"prompt_tokens_details": {"cached_tokens": cached}}
+        details = None if "no-details" in self.faults else {"cached_tokens": cached}
+        usage = None if "no-usage" in self.faults else usage | {"prompt_tokens_details": details}
         self.chats.append(body | {"usage": usage})
         if not body.get("stream"):
             return web.json_response({"choices": [{"message": message, "finish_reason": finish}], "usage": usage})

@@ -13,28 +13,57 @@ from qwenstack.bench.server import growth, identify, read_counters
 from qwenstack.bench.speed.workload import Workload
 
 _TASK = "\n\nWrite a long story about these people."
+_LONG_WARM_PROMPT = 8192
+"""vLLM caches whole blocks, of up to 2,160 tokens for a hybrid model, and speculation leaves the last one unused."""
+_LEAST_HIT = 0.1
+"""Of the prompt. The start of the chat template alone is no hit."""
 
 
 async def run_workload(client: Client, workload: Workload, report: Callable[[str], None]) -> Speeds:
     context = await identify(client)
     cases, too_long = workload.cases(context)
     speeds = Speeds(notes=[f"{case.label} was left out: the context is {context}." for case in too_long])
-    for number, case in enumerate(cases, 1):
-        report(f"[{number}/{len(cases)}] {case.label}")
+    for number, planned in enumerate(cases, 1):
+        report(f"[{number}/{len(cases)}] {planned.label}")
         try:
-            measurement = await measure(client, case, workload.repeats)
+            measurement = await measure(client, planned, workload.repeats)
+            if planned.warm and not _hit_cache(measurement):
+                measurement, note = await _lengthen(client, measurement, workload.repeats, context)
+                speeds.notes.append(note)
         except ServerError as error:
             if not speeds.measurements:
                 raise
             speeds.failure = error.findings[0]
-            speeds.notes.append(f"The run stopped at {case.label}: {speeds.failure.cause}")
+            speeds.notes.append(f"The run stopped at {planned.label}: {speeds.failure.cause}")
             break
         speeds.measurements.append(measurement)
+        case = measurement.case
         if measurement.completion_tokens < case.generate:
             speeds.notes.append(f"{case.label} stopped after {measurement.completion_tokens} tokens on average.")
         if measurement.prompt_tokens < 0.9 * (case.depth + case.prompt):
             speeds.notes.append(f"{case.label}: the server read only {measurement.prompt_tokens} prompt tokens.")
     return speeds
+
+
+def _hit_cache(measurement: Measurement) -> bool:
+    return measurement.cached_tokens >= _LEAST_HIT * measurement.prompt_tokens
+
+
+async def _lengthen(client: Client, missed: Measurement, repeats: int, context: int | None) -> tuple[Measurement, str]:
+    """Tries a warm case that missed the cache again with a longer prompt. Returns the one to keep, and a note."""
+    case = missed.case
+    prompt = min(_LONG_WARM_PROMPT, (context or 0) - case.generate)
+    if prompt > case.prompt:
+        longer = await measure(client, case.model_copy(update={"prompt": prompt}), repeats)
+        if _hit_cache(longer):
+            return longer, (
+                f"{case.label} missed the prefix cache, which holds only whole blocks, so {longer.case.label} took its "
+                f"place. {longer.cached_tokens} of its tokens came from the cache."
+            )
+    return missed, (
+        f"{case.label}: the server reported no cache hit, so take these figures for a cold prompt's. "
+        "Check that prefix caching is on."
+    )
 
 
 async def measure(client: Client, case: Case, repeats: int) -> Measurement:
@@ -90,6 +119,9 @@ def summarise(case: Case, batches: list[list[Reply]], before: dict[str, float], 
     replies = [reply for batch in batches for reply in batch]
     drafted = growth(before, after, "spec_decode_num_draft_tokens_total") or _total(replies, "draft_n")
     accepted = growth(before, after, "spec_decode_num_accepted_tokens_total") or _total(replies, "draft_n_accepted")
+    cached: float = sum(reply.cached_tokens for reply in replies)
+    if case.warm and not cached:  # without --enable-prompt-tokens-details, vLLM tells only its counter
+        cached = max(growth(before, after, "prefix_cache_hits_total"), 0)
     alone = replies if case.concurrency == 1 and not case.warm else []
     return Measurement(
         case=case,
@@ -104,7 +136,7 @@ def summarise(case: Case, batches: list[list[Reply]], before: dict[str, float], 
         time_to_first_token=Percentiles.of([reply.time_to_first_token for reply in replies]),
         latency=Percentiles.of([reply.latency for reply in replies]),
         prompt_tokens=round(fmean(reply.prompt_tokens for reply in replies)),
-        cached_tokens=round(fmean(reply.cached_tokens for reply in replies)),
+        cached_tokens=round(cached / len(replies)),
         completion_tokens=round(fmean(reply.completion_tokens for reply in replies)),
         acceptance=accepted / drafted if drafted > 0 else None,
     )

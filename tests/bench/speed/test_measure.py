@@ -11,6 +11,7 @@ from qwenstack.errors import InputError
 from tests.bench.scripted_server import serve
 
 SMALL = Workload(prompts=(512, 1024), depths=(2048, 99_999), concurrency=(3,), generate=30, repeats=2)
+ONE_PROMPT = Workload(prompts=(4096,), depths=(), concurrency=(), generate=30, repeats=2)
 
 
 def bench(server, workload=SMALL):
@@ -41,6 +42,26 @@ def test_a_second_run_meets_no_prompt_of_the_first():
     workload = Workload(prompts=(512,), depths=(), concurrency=(), warm=False)
     with serve() as server:
         assert [bench(server, workload).measurements[0].cached_tokens for _ in range(2)] == [1, 1]
+
+
+@pytest.mark.parametrize("kind", [(), ("no-details",)])
+@pytest.mark.parametrize(("context", "prompt", "cached"), [(16384, 8192, 4256), (5000, 4970, 2128)])
+def test_a_warm_prompt_grows_until_it_fills_cache_blocks(kind, context, prompt, cached):
+    with serve("large-blocks", *kind, context=context) as server:
+        speeds = bench(server, ONE_PROMPT)
+    cold, warm = speeds.measurements
+    assert (cold.cached_tokens, warm.case.label, warm.cached_tokens) == (0, f"pp{prompt} tg30 warm", cached)
+    [note] = speeds.notes
+    assert f"pp{prompt} tg30 warm took its place. {cached} of its tokens" in note
+
+
+@pytest.mark.parametrize(("fault", "context"), [("no-cache", 16384), ("large-blocks", 4200), ("large-blocks", None)])
+def test_a_warm_case_that_cannot_hit_says_so(fault, context):
+    with serve(fault, context=context) as server:
+        speeds = bench(server, ONE_PROMPT)
+    assert speeds.measurements[-1].case.label == "pp4096 tg30 warm"
+    [note] = speeds.notes
+    assert note.startswith("pp4096 tg30 warm: the server reported no cache hit")
 
 
 def test_no_usage_means_no_figures():
