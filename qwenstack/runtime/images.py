@@ -1,5 +1,6 @@
 """Images on the Docker host: looking at them, fetching them and naming them."""
 
+import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,13 +15,15 @@ from qwenstack.runtime.stacks import environment_of
 
 _REPORT_SECONDS = 5
 _CHECK_THE_NAME = "Check its name, the Docker host's network and `docker login`"
+# Some daemons pass the registry's refusal on as an error of their own.
+_NOT_IN_REGISTRY = re.compile(r"manifest unknown|name unknown|denied:|unauthorized:")
 
 
 @dataclass(frozen=True)
 class LocalImage:
     id: str
     digest: str | None
-    """Its digest in the registry that its name points to. None if it never was there."""
+    """Its digest in the registry that its name points to. None if it never was there, but see `was_published`."""
     architecture: str | None
     labels: dict[str, str]
     env: dict[str, str]
@@ -51,6 +54,20 @@ def registry_digest(daemon: Daemon, image: str) -> str:
         return str(daemon.sdk.images.get_registry_data(image).id)
     except DockerException as error:
         raise _failure(f"Cannot find the digest of {image}.", f"{_CHECK_THE_NAME}.", error) from None
+
+
+def was_published(daemon: Daemon, image: str, here: LocalImage) -> bool:
+    """Whether the local copy came from its registry, or went there. Raises if the registry has to say and cannot."""
+    # The containerd store gives even a local build a digest, which there is also its id.
+    if here.digest != here.id:
+        return here.digest is not None
+    try:
+        daemon.sdk.api.inspect_distribution(f"{parse_repository_tag(image)[0]}@{here.digest}")
+    except APIError as error:
+        if error.is_client_error() or _NOT_IN_REGISTRY.search(str(error.explanation)):
+            return False
+        raise _failure(f"Cannot find out whether {image} is in its registry.", f"{_CHECK_THE_NAME}.", error) from None
+    return True
 
 
 def pull_image(daemon: Daemon, image: str, report: Callable[[str], None]) -> None:

@@ -15,7 +15,7 @@ from qwenstack.models.stored import find_stored
 from qwenstack.recipe.locations import is_commit
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon, connect, points_at_remote
-from qwenstack.runtime.images import LocalImage, add_tag, local_image, registry_digest
+from qwenstack.runtime.images import LocalImage, add_tag, local_image, registry_digest, was_published
 from qwenstack.state.locks import exclusive
 from qwenstack.state.pins import Pin, PinnedField, Subject, lock_path, read_pins, write_pins
 from qwenstack.workflows.pins import asked_by, mismatch
@@ -95,10 +95,20 @@ def _image(recipe: Recipe, newest: bool) -> Pinned:
     here = local_image(daemon, recipe.image)
     if recipe.build:
         return _built_image(recipe, recipe.build, daemon, here, newest)
-    if here and not here.digest:
+    if here and not _is_published(daemon, recipe.image, here, newest):
         return {"image": here.id}
     digest = here.digest if here and not newest else registry_digest(daemon, recipe.image)
     return {"image": f"{recipe.image}@{digest}"}
+
+
+def _is_published(daemon: Daemon, image: str, here: LocalImage, newest: bool) -> bool:
+    """`lock` also works offline, since the id holds on this host. `upgrade` must not take silence for an answer."""
+    try:
+        return was_published(daemon, image, here)
+    except QwenstackError:
+        if newest:
+            raise
+        return False
 
 
 def _built_image(recipe: Recipe, build: str, daemon: Daemon, here: LocalImage | None, newest: bool) -> Pinned:

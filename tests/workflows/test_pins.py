@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 import requests
+from docker import APIClient
 from docker.errors import NotFound
 from ruamel.yaml import YAML
 
@@ -145,6 +146,44 @@ def test_an_image_of_no_registry_is_pinned_by_id_and_keeps_its_version(cli, make
     make_image(local_name)
     pinned = apply_pins(load_recipe(source), source, pytest.fail)
     assert (pinned.image, engine_for(pinned).version(pinned).label) == (first, "b9000")
+
+
+@pytest.fixture
+def containerd_store(monkeypatch):
+    """As that store reports an image: with one hash as both its id and its digest, pushed or not."""
+    inspect = APIClient.inspect_image
+
+    def reported(client, image):
+        found = inspect(client, image)
+        name = (found["RepoDigests"] or [f"{image.rpartition(':')[0]}@{found['Id']}"])[0]
+        return found | {"Id": name.partition("@")[2], "RepoDigests": [name]}
+
+    monkeypatch.setattr(APIClient, "inspect_image", reported)
+
+
+def test_with_the_containerd_store_the_registry_says_what_is_published(
+    cli, engine, registry, make_image, local_name, recipe_file, containerd_store
+):
+    image = f"{registry}/{local_name}"
+    source, never_pushed = recipe_file(image=image), make_image(image)
+    assert answer(cli("lock", source, "--json"))["pins"] == {"image": never_pushed}
+
+    (digest,) = [e["aux"]["Digest"] for e in engine.images.push(image, stream=True, decode=True) if "aux" in e]
+    lock_path(source).unlink()
+    assert answer(cli("lock", source, "--json"))["pins"] == {"image": f"{image}@{digest}"}
+
+    rebuilt = make_image(image)
+    assert answer(cli("upgrade", source, "--json"))["pins"] == {"image": rebuilt}
+
+
+def test_with_the_containerd_store_and_no_registry_only_lock_goes_on(
+    cli, make_image, local_name, recipe_file, containerd_store
+):
+    image = f"127.0.0.1:{unused_port()}/{local_name}"
+    source, here = recipe_file(image=image), make_image(image)
+    assert answer(cli("lock", source, "--json"))["pins"] == {"image": here}
+    failed = cli("upgrade", source)
+    assert failed.returncode == 1 and "is in its registry" in failed.stderr
 
 
 def test_a_built_image_outlives_the_next_build(cli, engine, make_image, local_name, recipe_file):
