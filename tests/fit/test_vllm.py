@@ -56,7 +56,18 @@ def test_it_reproduces_published_start_up_logs():
 
 def test_the_share_gives_the_cache_that_a_spark_owner_reported():
     planned = plan(builtin("gb10-fp8", memory_share=0.7, batch_size=8192), SPARK)
-    assert planned.details["pool_bytes"] / GIB == pytest.approx(47.95, rel=0.005)
+    assert 0.97 <= planned.details["pool_bytes"] / GIB / 47.95 <= 1
+
+
+@pytest.mark.parametrize(("drafts", "logged_gib"), [(2, 35.01), (0, 34.22)])
+def test_only_speculation_loads_the_prediction_layer(drafts, logged_gib):
+    planned = plan(builtin("gb10-fp8", speculative_tokens=drafts), SPARK)
+    assert planned.usage.weights / GIB == pytest.approx(logged_gib, abs=0.05)
+
+
+@pytest.mark.parametrize(("card", "changes", "tokens"), [("h200", {}, 1_378_944)])
+def test_it_promises_a_little_less_than_vllm_gave(card, changes, tokens):
+    assert 0.97 <= plan(builtin("gb10-fp8", **changes), machine(card)).details["logged_tokens"] / tokens <= 1
 
 
 @pytest.mark.parametrize(
@@ -96,7 +107,7 @@ def test_a_local_checkpoint(tmp_path):
         with (tmp_path / name).open("wb") as file:
             file.truncate(50_000_000)
     planned = plan(builtin("datacenter-80gb", model=str(tmp_path), context=8192), machine(80))
-    assert planned.usage.weights == pytest.approx(100_000_000, rel=1e-5)
+    assert planned.usage.weights == pytest.approx(100_000_000 + 131072 * 128 * 2, rel=1e-5)
     assert planned.usage.recurrent_state == 0
     assert planned.details["logged_tokens"] == pytest.approx(planned.details["pool_bytes"] / (128 * 1024), abs=16)
 
@@ -107,6 +118,12 @@ def test_a_config_alone_gives_the_published_size():
     assert (hybrid.shape.attention_layers, hybrid.shape.linear_layers) == (16, 48)
     assert hybrid.shape.parameters == pytest.approx(26.9e9, rel=0.005)
     assert "no weight files" in hybrid.warnings[0]
+
+
+def test_a_config_alone_counts_the_prediction_layer_and_the_vision_tower():
+    vision = {"depth": 27, "hidden_size": 1152, "intermediate_size": 4304, "spatial_merge_size": 2}
+    config = {"text_config": QWEN_27B | {"mtp_num_hidden_layers": 1}, "vision_config": vision}
+    assert model_from_config(json.dumps(config), "c", 0).size == pytest.approx(55.6e9, rel=0.002)
 
 
 @pytest.mark.parametrize(

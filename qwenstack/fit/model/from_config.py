@@ -25,7 +25,7 @@ def model_from_config(text: str, source: str, weight_bytes: int) -> Model:
     shape = shape_from_config(config, source)
     if weight_bytes:
         return Model(shape, spread(shape, weight_bytes), f"{source} and the size of the weight files")
-    tensors = spread(shape, _expected_bytes(shape, config))
+    tensors = spread(shape, _expected_bytes(shape, config, source))
     warning = f"There are no weight files beside {source}, so their size is worked out from the shape."
     return Model(shape, tensors, source, warnings=(warning,))
 
@@ -95,11 +95,20 @@ def _linear_attention(given: Dimensions) -> LinearAttention:
     return LinearAttention(*(given.need(f"linear_{key}") for key in keys))
 
 
-def _expected_bytes(shape: Shape, config: Mapping[str, Any]) -> int:
+def _expected_bytes(shape: Shape, config: Mapping[str, Any], source: str) -> int:
     quantization = json.dumps(_section(config, "quantization_config")).lower()
     if any(mark in quantization for mark in ('bits": 4', "fp4", '4bit": true')):
         bits = 4.5
     else:
         bits = 8 if any(mark in quantization for mark in ('bits": 8', "fp8", '8bit": true')) else 16
-    unquantised = shape.embedding_parameters * (1 if shape.tied else 2)
-    return round((shape.parameters - unquantised) * bits / 8) + 2 * unquantised
+    embeddings = shape.embedding_parameters * (1 if shape.tied else 2)
+    vision = _vision_parameters(Dimensions(_section(config, "vision_config"), source), shape.width)
+    return round((shape.parameters + shape.draft_parameters - embeddings) * bits / 8) + 2 * (embeddings + vision)
+
+
+def _vision_parameters(given: Dimensions, text_width: int) -> int:
+    """The tower's blocks, and the two matrices that merge its patches into tokens."""
+    width = given.optional("hidden_size")
+    merged = width * given.optional("spatial_merge_size") ** 2
+    block = width * (4 * width + 2 * given.optional("intermediate_size"))
+    return given.optional("depth", "num_hidden_layers") * block + merged * (merged + text_width)

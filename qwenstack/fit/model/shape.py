@@ -90,6 +90,12 @@ class Shape:
         layers = sum(self.other_parameters(layer) + self.expert_parameters for layer in range(self.layers))
         return layers + self.embedding_parameters * (1 if self.tied else 2)
 
+    @property
+    def draft_parameters(self) -> int:
+        """Each prediction layer is an attention layer, behind a matrix that joins a token to the last hidden state."""
+        attention = self.other_parameters(self.kv_heads.index(max(self.kv_heads)))
+        return self.draft_layers * (attention + self.expert_parameters + 2 * self.width**2)
+
 
 @dataclass(frozen=True, eq=False)
 class Model:

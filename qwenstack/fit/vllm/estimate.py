@@ -12,6 +12,7 @@ from qwenstack.fit.memory import Device, Plan, Usage
 from qwenstack.fit.model.shape import Model, Shape
 from qwenstack.fit.vllm import on_cpu
 from qwenstack.fit.vllm.pool import blocks_of
+from qwenstack.fit.vllm.weights import loaded_bytes
 from qwenstack.host.values import GIB, MIB, Host, gib
 from qwenstack.recipe.schema import Recipe
 
@@ -39,7 +40,8 @@ def estimate(recipe: Recipe, model: Model, host: Host) -> Plan:
     gpus = visible_gpus(recipe, host)[:wanted]
     blocks = blocks_of(recipe, model.shape, tensor_parallel, stages)
     context = recipe.context or model.shape.context
-    fixed = Usage(weights=model.size // (tensor_parallel * stages), compute=_working_bytes(recipe, model.shape))
+    weights = loaded_bytes(recipe, model) // (tensor_parallel * stages)
+    fixed = Usage(weights=weights, compute=_working_bytes(recipe, model.shape))
     sizes = [size for gpu in gpus if (size := capacity_of(gpu, host))]
     budget = round(min(sizes) * memory_share(recipe)) if sizes else None
     pool = _given_pool(recipe) or (None if budget is None else max(budget - fixed.total, 0))

@@ -21,7 +21,7 @@ config:
 
 checkpoints:
   Qwen/Qwen3.6-35B-A3B: 71900000000
-  Qwen/Qwen3.6-35B-A3B-FP8: 36743000000 # as vLLM logs it once loaded; the files are 37.5 GB
+  Qwen/Qwen3.6-35B-A3B-FP8: 37500000000
   cyankiwi/Qwen3.6-35B-A3B-AWQ-4bit: 25000000000
   nvidia/Qwen3.6-35B-A3B-NVFP4: 23400000000
 
