@@ -4,7 +4,7 @@
 name: qwenstack-cpu-demo
 services:
   engine:
-    image: ghcr.io/ggml-org/llama.cpp:server-b9282
+    image: ghcr.io/ggml-org/llama.cpp:server-b9265
     command:
       - --hf-repo
       - unsloth/Qwen3-0.6B-GGUF
@@ -56,8 +56,8 @@ services:
         aliases:
           - cpu-demo
     volumes:
-      # The model is downloaded once, into the standard Hugging Face cache.
-      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}:/root/.cache/huggingface"
+      # The model is downloaded once, into the standard Hugging Face cache. `z` labels it under SELinux.
+      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}:/root/.cache/huggingface:z"
     # Passes a stop signal on, even while the model is still loading.
     init: true
     restart: unless-stopped

@@ -45,10 +45,16 @@ services:
         aliases:
           - datacenter-80gb
     volumes:
-      # The model is downloaded once, into the standard Hugging Face cache.
-      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}:/root/.cache/huggingface"
-      # Keeps compiled kernels, which saves minutes at each start.
-      - "${QWENSTACK_CACHE:-${HOME}/.cache}/vllm:/root/.cache/vllm"
+      # The model is downloaded once, into the standard Hugging Face cache. `z` labels it under SELinux.
+      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}:/root/.cache/huggingface:z"
+      # Compiled graphs. These caches are kept per image, so that a restart compiles nothing.
+      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/vllm:/root/.cache/vllm:z"
+      # FlashInfer's kernels.
+      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/flashinfer:/root/.cache/flashinfer:z"
+      # Triton's kernels.
+      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/triton:/root/.triton:z"
+      # What the driver compiles for a GPU that the image has no machine code for.
+      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/nv:/root/.nv:z"
     deploy:
       resources:
         # Needs the NVIDIA Container Toolkit.

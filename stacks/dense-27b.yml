@@ -68,8 +68,8 @@ services:
         aliases:
           - dense-27b
     volumes:
-      # The model is downloaded once, into the standard Hugging Face cache.
-      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}:/root/.cache/huggingface"
+      # The model is downloaded once, into the standard Hugging Face cache. `z` labels it under SELinux.
+      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}:/root/.cache/huggingface:z"
     deploy:
       resources:
         # Needs the NVIDIA Container Toolkit.

@@ -20,11 +20,7 @@ services:
       - "0.65"
       - --no-enable-prefix-caching
       - --language-model-only
-      - --quantization
-      - awq
       - --enable-prompt-tokens-details
-      - --dtype
-      - float16
       - --enable-auto-tool-choice
       - --tool-call-parser
       - qwen3_coder
@@ -58,10 +54,16 @@ services:
         aliases:
           - gb10-awq
     volumes:
-      # The model is downloaded once, into the standard Hugging Face cache.
-      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}:/root/.cache/huggingface"
-      # Keeps compiled kernels, which saves minutes at each start.
-      - "${QWENSTACK_CACHE:-${HOME}/.cache}/vllm:/root/.cache/vllm"
+      # The model is downloaded once, into the standard Hugging Face cache. `z` labels it under SELinux.
+      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}:/root/.cache/huggingface:z"
+      # Compiled graphs. These caches are kept per image, so that a restart compiles nothing.
+      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.22.1-766ea5a2/vllm:/root/.cache/vllm:z"
+      # FlashInfer's kernels.
+      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.22.1-766ea5a2/flashinfer:/root/.cache/flashinfer:z"
+      # Triton's kernels.
+      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.22.1-766ea5a2/triton:/root/.triton:z"
+      # What the driver compiles for a GPU that the image has no machine code for.
+      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.22.1-766ea5a2/nv:/root/.nv:z"
     deploy:
       resources:
         limits:

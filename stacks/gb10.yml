@@ -60,10 +60,16 @@ services:
         aliases:
           - gb10-fp8
     volumes:
-      # The model is downloaded once, into the standard Hugging Face cache.
-      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}:/root/.cache/huggingface"
-      # Keeps compiled kernels, which saves minutes at each start.
-      - "${QWENSTACK_CACHE:-${HOME}/.cache}/vllm:/root/.cache/vllm"
+      # The model is downloaded once, into the standard Hugging Face cache. `z` labels it under SELinux.
+      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}:/root/.cache/huggingface:z"
+      # Compiled graphs. These caches are kept per image, so that a restart compiles nothing.
+      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.20.0-aarch64-cu130-ubuntu2404-37f69eef/vllm:/root/.cache/vllm:z"
+      # FlashInfer's kernels.
+      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.20.0-aarch64-cu130-ubuntu2404-37f69eef/flashinfer:/root/.cache/flashinfer:z"
+      # Triton's kernels.
+      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.20.0-aarch64-cu130-ubuntu2404-37f69eef/triton:/root/.triton:z"
+      # What the driver compiles for a GPU that the image has no machine code for.
+      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.20.0-aarch64-cu130-ubuntu2404-37f69eef/nv:/root/.nv:z"
     deploy:
       resources:
         limits:

@@ -8,6 +8,7 @@ from typing import Any
 from ruamel.yaml.scalarstring import LiteralScalarString
 
 from qwenstack.compose import names
+from qwenstack.compose.caches import kept_caches
 from qwenstack.compose.document import Noted, literal, to_yaml
 from qwenstack.engines import checked, engine_for
 from qwenstack.engines.base import HUB_CACHE, Launch
@@ -195,12 +196,14 @@ def _storage(recipe: Recipe, launch: Launch) -> tuple[list[dict[str, Any]], list
     shared_memory = _without_empty({"medium": "Memory", "sizeLimit": _quantity(recipe.container.shm_size)})
     volumes: list[dict[str, Any]] = [{"name": "shm", "emptyDir": shared_memory}]
     mounts: list[dict[str, Any]] = [{"name": "shm", "mountPath": "/dev/shm"}]
+    caches = kept_caches(recipe)
     if _needs_claim(recipe):
         volumes.append({"name": "models", "persistentVolumeClaim": {"claimName": _name(recipe)}})
-        replaced = {mount.target for mount in launch.mounts}
-        for path in [HUB_CACHE, *(f"/root/.cache/{folder}" for folder in engine_for(recipe).caches)]:
-            if path not in replaced:
-                mounts.append({"name": "models", "mountPath": path, "subPath": path.rpartition("/")[2]})
+        mounts.append({"name": "models", "mountPath": HUB_CACHE, "subPath": "huggingface"})
+    elif caches:
+        volumes.append({"name": "kernels", "emptyDir": Noted({}, "Outlives a container's restart, but not the pod.")})
+    store = "models" if _needs_claim(recipe) else "kernels"
+    mounts += [{"name": store, "mountPath": cache.target, "subPath": cache.folder} for cache in caches]
     for number, mount in enumerate(launch.mounts):
         volumes.append({"name": f"host-{number}", "hostPath": {"path": mount.source, **_path_type(recipe, mount)}})
         mounts.append({"name": f"host-{number}", "mountPath": mount.target, "readOnly": mount.read_only})

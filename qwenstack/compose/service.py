@@ -4,6 +4,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from qwenstack.compose import names
+from qwenstack.compose.caches import kept_caches
 from qwenstack.compose.document import Noted, literal
 from qwenstack.engines import engine_for
 from qwenstack.engines.base import HUB_CACHE, MODEL_FOLDER, Launch
@@ -82,13 +83,12 @@ def _volumes(recipe: Recipe, launch: Launch, home: str | None) -> list[Any]:
     volumes: list[Any] = []
     replaced = {mount.target for mount in launch.mounts}
     if not recipe.model_is_local and HUB_CACHE not in replaced:
-        hub = f"${{{names.MODELS_VARIABLE}:-${{HF_HOME:-${{HOME}}/.cache/huggingface}}}}:{HUB_CACHE}"
-        volumes.append(Noted(hub, "The model is downloaded once, into the standard Hugging Face cache."))
-    for folder, reason in engine_for(recipe).caches.items():
-        if f"/root/.cache/{folder}" not in replaced:
-            volumes.append(
-                Noted(f"${{{names.CACHE_VARIABLE}:-${{HOME}}/.cache}}/{folder}:/root/.cache/{folder}", reason)
-            )
+        hub = f"${{{names.MODELS_VARIABLE}:-${{HF_HOME:-${{HOME}}/.cache/huggingface}}}}:{HUB_CACHE}:z"
+        note = "The model is downloaded once, into the standard Hugging Face cache. `z` labels it under SELinux."
+        volumes.append(Noted(hub, note))
+    for cache in kept_caches(recipe):
+        folder = f"${{{names.CACHE_VARIABLE}:-${{HOME}}/.cache}}/{cache.folder}"
+        volumes.append(Noted(f"{folder}:{cache.target}:z", cache.reason))
     return volumes + [_bind(mount, home, is_model(recipe, mount)) for mount in launch.mounts]
 
 

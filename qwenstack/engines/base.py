@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -22,6 +22,9 @@ _SECRET_FLAGS = {"api-key": API_KEY_VARIABLE, "hf-token": "HF_TOKEN"}
 
 Fields = dict[str, Any]
 """Recipe fields as one layer gives them. None takes an inherited value away."""
+
+ReadConfig = Callable[[str], dict[str, Any] | None]
+"""Reads one of a checkpoint's JSON files by name. None if it has no such file."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Engine(ABC):
     phases: ClassVar[Mapping[str, str]]
     """What the log says when a phase of start-up begins, as patterns."""
     caches: ClassVar[Mapping[str, str]] = {}
-    """Folders under ~/.cache that are kept between starts, each with the reason."""
+    """Folders in the container that are kept between starts, each with the reason."""
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -94,6 +97,14 @@ class Engine(ABC):
         if snapshot is None:
             return Version(label.rstrip("?") or self.catalog.versions[-1], self.catalog.versions[-1], certain=False)
         return Version(label.rstrip("?"), snapshot, certain=not label.endswith("?"))
+
+    def possible_cuda(self, image: str) -> list[str]:
+        """The CUDA versions that this image may be built with, oldest first, if its tag's build number decides that."""
+        return []
+
+    def checkpoint_rules(self, recipe: Recipe, read: ReadConfig) -> Iterator[Finding]:
+        """Where the recipe contradicts the model's own files."""
+        return iter(())
 
     def request_context(self, recipe: Recipe) -> int | None:
         """The most tokens that one request can use."""

@@ -6,9 +6,19 @@ from pathlib import PurePosixPath
 from typing import Any, ClassVar
 
 from qwenstack.engines.argv import Flags, json_object, json_text
-from qwenstack.engines.base import CHAT_TEMPLATE, MODEL_FOLDER, Engine, Fields, Launch, image_tag, keep_as_flag
+from qwenstack.engines.base import (
+    CHAT_TEMPLATE,
+    MODEL_FOLDER,
+    Engine,
+    Fields,
+    Launch,
+    ReadConfig,
+    image_tag,
+    keep_as_flag,
+)
 from qwenstack.engines.gguf_names import is_gguf
 from qwenstack.engines.sampling import PRESETS
+from qwenstack.engines.vllm_quantization import forced_method_findings
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Mount, Recipe
 
@@ -58,7 +68,12 @@ class Vllm(Engine):
         "loading": r"Loading \w+ checkpoint shards|Loading weights took|Time spent downloading weights",
         "compiling": r"Dynamo bytecode transform|Compiling a graph|Capturing CUDA graphs",
     }
-    caches: ClassVar[Mapping[str, str]] = {"vllm": "Keeps compiled kernels, which saves minutes at each start."}
+    caches: ClassVar[Mapping[str, str]] = {
+        "/root/.cache/vllm": "Compiled graphs. These caches are kept per image, so that a restart compiles nothing.",
+        "/root/.cache/flashinfer": "FlashInfer's kernels.",
+        "/root/.triton": "Triton's kernels.",
+        "/root/.nv": "What the driver compiles for a GPU that the image has no machine code for.",
+    }
 
     def version_in(self, image: str) -> str | None:
         match = re.match(r"v(\d+\.\d+(?:\.\d+)?)|(0\.\d+(?:\.\d+)?)", image_tag(image))
@@ -119,6 +134,9 @@ class Vllm(Engine):
         probe = f"import urllib.request; urllib.request.urlopen('http://{address}:{port}/health', timeout=5)"
         env = {"VLLM_NO_USAGE_STATS": "1"} | _cluster_env(recipe) | recipe.env
         return Launch(argv, env, port, mounts, [] if flags.get("headless") else ["python3", "-c", probe])
+
+    def checkpoint_rules(self, recipe: Recipe, read: ReadConfig) -> Iterator[Finding]:
+        return forced_method_findings(recipe, self.version(recipe), read)
 
     def rules(self, recipe: Recipe) -> Iterator[Finding]:
         version = self.version(recipe)

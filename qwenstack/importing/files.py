@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from qwenstack.compose.caches import KERNELS_FOLDER
 from qwenstack.engines.argv import Flags
 from qwenstack.engines.base import HUB_CACHE, MODEL_FOLDER, Engine, Fields
 from qwenstack.engines.gguf_names import is_gguf, split_parts
@@ -154,10 +155,10 @@ class Files:
 
     def _is_standard(self, volume: _Volume) -> bool:
         """A cache that every stack mounts anyway."""
-        caches = {HUB_CACHE, *(f"/root/.cache/{name}" for name in self._engine.caches)}
+        caches = {HUB_CACHE, *self._engine.caches}
         source = posixpath.normpath(volume.source.replace("\\", "/"))
         return any(f"{volume.target}/".startswith(f"{cache}/") for cache in caches) and (
-            source == volume.target.replace("/root", "~", 1)
+            source == volume.target.replace("/root", "~", 1) or source.startswith(f"~/.cache/{KERNELS_FOLDER}/")
         )
 
     def _mounts_for_flags(self, flags: Flags) -> list[dict[str, Any]]:

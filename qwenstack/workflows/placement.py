@@ -9,6 +9,7 @@ from pathlib import Path
 from qwenstack.compose import names
 from qwenstack.compose.addons import addon_ports
 from qwenstack.compose.addons.sidecar import port_variable
+from qwenstack.compose.caches import kept_caches
 from qwenstack.engines import engine_for
 from qwenstack.errors import InputError
 from qwenstack.findings import Finding
@@ -90,11 +91,13 @@ def check_files(recipe: Recipe, daemon: Daemon, home: str) -> None:
 
 
 def cache_variables(recipe: Recipe, daemon: Daemon, home: str) -> dict[str, str]:
-    """Compose would expand ${HOME} on this machine, whichever host the folders are on."""
+    """Compose would expand ${HOME} on this machine, whichever host the folders are on, and a snap has its own."""
     if not daemon.is_local:
         return {names.CACHE_VARIABLE: f"{home}/.cache"}
-    for folder in engine_for(recipe).caches:
+    root = Path(os.environ.get(names.CACHE_VARIABLE) or f"{home}/.cache").expanduser().absolute()
+    caches = kept_caches(recipe)
+    for cache in caches:
         # Left to Docker, these would belong to root.
         with suppress(OSError):
-            Path(os.environ.get(names.CACHE_VARIABLE) or f"{home}/.cache", folder).mkdir(parents=True, exist_ok=True)
-    return {}
+            (root / cache.folder).mkdir(parents=True, exist_ok=True)
+    return {names.CACHE_VARIABLE: str(root)} if caches else {}

@@ -131,7 +131,7 @@ def test_a_recipe_s_own_entrypoint_and_cache_are_kept():
     recipe = load_recipe("gb10-fp8", [mount, "container.entrypoint=[vllm, serve]"])
     (engine,) = pod(recipe)["containers"]
     assert engine["command"] == ["vllm", "serve"]
-    assert [mount["mountPath"] for mount in engine["volumeMounts"]] == ["/dev/shm", "/root/.cache/huggingface"]
+    assert [mount["name"] for mount in engine["volumeMounts"] if "huggingface" in mount["mountPath"]] == ["host-0"]
     assert "PersistentVolumeClaim" not in objects(recipe)
 
 

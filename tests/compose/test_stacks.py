@@ -19,9 +19,7 @@ HOME = str(Path.home())
 ALL_GPUS = [{"driver": "nvidia", "count": -1, "capabilities": ["gpu"]}]
 GGUF = "--hf-repo unsloth/Qwen3.6-35B-A3B-GGUF --hf-file Qwen3.6-35B-A3B-UD-Q4_K_M.gguf --no-mmproj "
 MTP = '--speculative-config {"method":"mtp","num_speculative_tokens":2} '
-PARSERS = (
-    "--enable-auto-tool-choice --tool-call-parser qwen3_coder --reasoning-parser qwen3 --host 0.0.0.0 --port 8000 "
-)
+PARSERS = "--enable-auto-tool-choice --enable-prompt-tokens-details --tool-call-parser qwen3_coder --reasoning-parser qwen3 --host 0.0.0.0 --port 8000 "
 SETUPS = {
     "gb10": (
         "vllm/vllm-openai:v0.20.0-aarch64-cu130-ubuntu2404",
@@ -34,7 +32,7 @@ SETUPS = {
         "vllm/vllm-openai:v0.22.1",
         8000,
         "cyankiwi/Qwen3.6-35B-A3B-AWQ-4bit --served-model-name cyankiwi/Qwen3.6-35B-A3B-AWQ-4bit qwen3.6-35b-a3b "
-        f"{PARSERS}{MTP}--quantization awq --dtype float16 --max-model-len 262144 --gpu-memory-utilization 0.65 "
+        f"{PARSERS}{MTP}--max-model-len 262144 --gpu-memory-utilization 0.65 "
         '--enforce-eager --language-model-only --default-chat-template-kwargs {"enable_thinking":true} '
         "--no-enable-prefix-caching",
     ),
@@ -104,9 +102,9 @@ def test_the_spark_container(stack):
     assert (service["ipc"], int(service["shm_size"])) == ("host", 64 << 30)
     assert service["ulimits"] == {"memlock": -1, "stack": 67108864}
     assert int(service["deploy"]["resources"]["limits"]["memory"]) == 100 << 30
-    assert [(volume["source"], volume["target"]) for volume in service["volumes"]] == [
-        (f"{HOME}/.cache/{folder}", f"/root/.cache/{folder}") for folder in ("huggingface", "vllm")
-    ]
+    hub, *kernels = service["volumes"]
+    assert (hub["source"], hub["target"]) == (f"{HOME}/.cache/huggingface", "/root/.cache/huggingface")
+    assert all(volume["source"].startswith(f"{HOME}/.cache/qwenstack-kernels/") for volume in kernels)
     assert {name: value for name, value in service["environment"].items() if value} == {
         "NVIDIA_VISIBLE_DEVICES": "all",
         "HF_TOKEN": "from-the-shell",

@@ -91,7 +91,7 @@ def test_json_flags_merge_with_fields(line, flag, content):
 @pytest.mark.parametrize(
     ("line", "present", "absent"),
     [
-        ("gb10-awq quantization=auto", [], ["--quantization", "--dtype"]),
+        ("gb10-awq", [], ["--quantization", "--dtype"]),
         ("gb10-fp8 speculative_tokens=0", ["--enable-prefix-caching"], ["--speculative-config"]),
         ("gb10-fp8 prefix_caching=null", ["--no-enable-prefix-caching"], ["--enable-prefix-caching"]),
         ("gb10-nvfp4 prefix_caching=null", ["--enable-prefix-caching"], []),
@@ -114,7 +114,7 @@ def test_flags_follow_the_version_and_the_settings(line, present, absent):
 @pytest.mark.parametrize(
     ("line", "fix"),
     [
-        ("gb10-awq -- --dtype bfloat16", "float16"),
+        ("gb10-awq quantization=awq -- --dtype bfloat16", "float16"),
         ("gb10-fp8 -- --quantization awq --dtype=bfloat16", "quantization=auto"),
         ("gb10-fp8 -- --gpu-memory-utilization 1.5", "at most 1"),
         ("gb10-fp8 -- --kv-cache-dtype turbo3", "fp8_e4m3"),
@@ -145,9 +145,9 @@ def test_what_is_known_to_fail_is_refused_with_its_fix(line, fix):
         ("gb10-fp8 speculative_tokens=0", []),
         ("gb10-fp8 prefix_caching=false", []),
         ("gb10-nvfp4 -- --max-num-seq=4 --enforce-eagr", ["unknown-flag"]),
-        ("gb10-awq image=vllm/vllm-openai:v0.35.0 -- --dtype bfloat16", []),
+        ("gb10-awq quantization=awq image=vllm/vllm-openai:v0.35.0 -- --dtype bfloat16", []),
         ("gb10-awq image=vllm/vllm-openai:v0.35.0 -- --mamba-cache-mode align", ["flag-not-in-version"]),
-        ("gb10-awq image=my/vllm -- --dtype bfloat16", ["unknown-version", "awq-dtype"]),
+        ("gb10-awq quantization=awq image=my/vllm -- --dtype bfloat16", ["unknown-version", "awq-dtype"]),
         ("gb10-awq -- --tool-call-parser hermes", ["tool-parser"]),
         ("turboquant image=my/fork", ["unknown-version"]),
         ("desktop-16gb image=my/fork cache_type_v=turbo3", ["unknown-version"]),

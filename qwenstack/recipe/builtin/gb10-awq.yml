@@ -7,8 +7,8 @@ model: cyankiwi/Qwen3.6-35B-A3B-AWQ-4bit
 served_names: [cyankiwi/Qwen3.6-35B-A3B-AWQ-4bit, qwen3.6-35b-a3b]
 port: 8000
 memory_share: 0.65
-# If vLLM reports that the checkpoint is compressed-tensors, `auto` drops this flag and --dtype.
-quantization: awq
+# Despite its name, the checkpoint is reported to be compressed-tensors, for which vLLM refuses `awq`.
+quantization: auto
 language_only: true
 thinking: true
 kv_cache_type: null
