@@ -7,7 +7,7 @@ from docker.errors import APIError
 
 from qwenstack.compose import names
 from qwenstack.compose.render import compose_data, render
-from qwenstack.diagnose.scan import diagnose_text
+from qwenstack.diagnose.scan import UNKNOWN, diagnose_text
 from qwenstack.errors import QwenstackError
 from qwenstack.findings import Finding, errors_in
 from qwenstack.recipe.schema import Recipe
@@ -67,7 +67,8 @@ def await_answer(daemon: Daemon, name: str, before: Stack | None, progress: Prog
         if error.findings[0].code in {"docker-unreachable", "replaced"}:
             raise
         log = read_log(daemon, watch.stack, since=since)
-        if isinstance(error, EngineDied) and ran_out_of_memory(daemon, watch.stack, since):
+        # vLLM's server outlives its engine process, so a kill can also show as a failed request.
+        if (isinstance(error, EngineDied) or not was_running) and ran_out_of_memory(daemon, watch.stack, since):
             log += OUT_OF_MEMORY
         if isinstance(error, EngineDied) or not was_running:
             stop_stack(daemon, name)
@@ -92,7 +93,11 @@ def explained() -> Iterator[None]:
 
 
 def _with_diagnosis(failure: Finding, log: str) -> list[Finding]:
-    if known := [finding for finding in errors_in(diagnose_text(log)) if finding.code != failure.code]:
+    """All that `diagnose` would say of the failure: the known causes, or else the first sign of trouble."""
+    found = diagnose_text(log)
+    if known := [finding for finding in errors_in(found) if finding.code != failure.code]:
         return [failure, *known]
+    # A cause is only a warning once Docker has restarted the engine and it is ready again.
+    clues = [each for each in found if each.severity == "warning" or (each.code == UNKNOWN and each.evidence)]
     end = "\n".join(line[:300] for line in log.splitlines()[-_SHOWN_LINES:])
-    return [Finding("error", failure.cause, failure.fix, failure.evidence or end, failure.code)]
+    return [Finding("error", failure.cause, failure.fix, failure.evidence or end, failure.code), *clues]

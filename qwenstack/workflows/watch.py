@@ -21,8 +21,8 @@ Result = TypeVar("Result")
 
 _POLL_SECONDS = 0.2
 _LOOK_SECONDS = 1.0
-# Well above what our own probes send in one look.
-_DOWNLOAD_BYTES = 16 * 1024
+# Well above what our own probes send.
+_DOWNLOAD_BYTES_PER_SECOND = 16 * 1024
 # Docker's check passes inside the container, so after this long the fault is on the way to it, or it hangs.
 _HEALTHY_BUT_SILENT_SECONDS = 20
 _PHASE_ORDER = ["starting", "download", "loading", "compiling"]
@@ -42,7 +42,7 @@ class Watch:
         self._patience, self._since = patience, since
         self._phases = engine_named(stack.engine).phases
         self._advanced = self._looked = self._not_healthy = time.monotonic()
-        self._received = 0
+        self._received: int | None = None
         self._ended = threading.Event()
         self.stack = stack
 
@@ -99,11 +99,12 @@ class Watch:
         now = time.monotonic()
         if now - self._looked < _LOOK_SECONDS:
             return
-        self._looked = now
         received = received_bytes(self._daemon, self.stack)
-        is_downloading = received - self._received > _DOWNLOAD_BYTES
-        if is_downloading:
-            self._received, self._advanced = received, now
+        # A rate, since the probes alone add up to any total during a long start.
+        rate = 0 if self._received is None else (received - self._received) / (now - self._looked)
+        self._received, self._looked = received, now
+        if is_downloading := rate > _DOWNLOAD_BYTES_PER_SECOND:
+            self._advanced = now
         recent = "".join(stream_log(self._daemon, self.stack, tail=300, since=self._since))
         logged = [phase for phase, pattern in self._phases.items() if re.search(pattern, recent)]
         current = self._progress.phase or _PHASE_ORDER[0]
