@@ -11,7 +11,9 @@ import aiohttp
 from qwenstack.bench.address import proxy_for, root_url
 from qwenstack.bench.reply import Json, OnText, Reply
 from qwenstack.bench.sse import EventParser
+from qwenstack.diagnose.scan import diagnose_text
 from qwenstack.errors import InputError, QwenstackError
+from qwenstack.findings import errors_in
 from qwenstack.redaction import API_KEY_VARIABLE, MASK, printable, redact
 
 DEFAULT_TIMEOUT = 120.0
@@ -31,6 +33,8 @@ class ServerError(QwenstackError):
     """`status` is the HTTP status, or 0 when the failure was not a refusal."""
 
     status = 0
+    diagnosis = ""
+    """The code of the rule that knows what the server said, if one does."""
 
     @property
     def is_fatal(self) -> bool:
@@ -128,7 +132,7 @@ class Client:
         if not isinstance(value, dict):
             raise self.garbage(path, "it is not a JSON object", text)
         if value.get("error"):
-            raise self._error("server-error", f"{self.url}{path} reported an error.", _SEE_LOG, text)
+            raise self._explained("server-error", f"{self.url}{path} reported an error.", _SEE_LOG, text)
         try:
             use(value)
         except ValueError as error:
@@ -177,16 +181,31 @@ class Client:
             cause = f"{self.url} {'refused the API key' if self._key else 'wants an API key'} (HTTP {status})."
             error = self._error("server-key", cause, f"Set {API_KEY_VARIABLE} to the server's key.")
         else:
-            fix = "It may still be loading; try again when it is ready." if status == 503 else _SEE_LOG
-            fix = _IS_IT_RIGHT if status < 400 or status in {404, 405} else fix
-            error = self._error("server-refused", f"{self.url}{path} answered HTTP {status}.", fix, seen)
+            error = self._explained("server-refused", f"{self.url}{path} answered HTTP {status}.", _fix(status), seen)
         error.status = status
         return error
 
+    def _explained(self, code: str, cause: str, fix: str, seen: str) -> ServerError:
+        """Engines log little of what they refuse, so the answer itself is diagnosed."""
+        if not (known := errors_in(diagnose_text(self._masked(seen)))):
+            return self._error(code, cause, fix, seen)
+        error = self._error(code, f"{cause} {excerpt(known[0].cause)}", known[0].fix, seen)
+        error.diagnosis = known[0].code
+        return error
+
     def _error(self, code: str, cause: str, fix: str, seen: str = "") -> ServerError:
-        return ServerError(
-            cause, fix, evidence=excerpt(seen.replace(self._key, MASK) if self._key else seen), code=code
-        )
+        return ServerError(cause, fix, evidence=excerpt(self._masked(seen)), code=code)
+
+    def _masked(self, text: str) -> str:
+        return text.replace(self._key, MASK) if self._key else text
+
+
+def _fix(status: int) -> str:
+    if status < 400 or status in {404, 405}:
+        return _IS_IT_RIGHT
+    if status < 500:
+        return "The server's answer says what it objects to in the request."
+    return "It may still be loading; try again when it is ready." if status == 503 else _SEE_LOG
 
 
 def excerpt(text: str, length: int = 400) -> str:

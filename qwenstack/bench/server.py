@@ -10,8 +10,11 @@ from qwenstack.errors import InputError
 _SAMPLE = re.compile(r"^(?:vllm|llamacpp):(\w+)(?:\{.*\})? (\d+(?:\.\d+)?(?:e\+?\d\d?)?)(?: \d+)?\r?$", re.MULTILINE)
 
 
-async def identify(client: Client) -> int | None:
-    """Give the client the server's model unless it has one. Returns the context of one request, if the server tells."""
+async def identify(client: Client, *, was_refused: bool = False) -> int | None:
+    """Give the client the server's model unless it has one. Returns the context of one request, if the server tells.
+
+    `was_refused` says that the server has just turned the client's model down.
+    """
     listing = await client.json("/v1/models")
     try:
         contexts = {member(m, "id", str): member(m, "max_model_len", int) for m in member(listing, "data", list)}
@@ -19,8 +22,9 @@ async def identify(client: Client) -> int | None:
         raise client.garbage("/v1/models", str(error), str(listing)) from None
     if not any(contexts):
         raise client.garbage("/v1/models", "it lists no model", str(listing))
-    # llama.cpp lists one name and answers to all, so only a longer list can show that a name is wrong.
-    if client.model and client.model not in contexts and len(contexts) > 1:
+    is_vllm = any(model.get("owned_by") == "vllm" for model in listing["data"] if isinstance(model, dict))
+    # llama.cpp lists one name and answers to all, so a list of one does not prove that a name is wrong.
+    if client.model and client.model not in contexts and (len(contexts) > 1 or is_vllm or was_refused):
         raise InputError(f"{client.url} has no model {client.model!r}.", f"Use one of: {excerpt(', '.join(contexts))}")
     client.model = client.model or next(filter(None, contexts))
     if context := contexts.get(client.model):

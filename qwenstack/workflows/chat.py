@@ -1,11 +1,13 @@
 """`chat`: a conversation with an endpoint, one turn at a time."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from qwenstack.bench.client import Client
+from qwenstack.bench.client import Client, ServerError
 from qwenstack.bench.reply import Json, OnText, Reply
 from qwenstack.bench.server import identify
+from qwenstack.findings import Finding
 from qwenstack.runtime.endpoint import Endpoint
 from qwenstack.workflows.target import with_client
 
@@ -25,12 +27,24 @@ class Conversation:
         async def send(client: Client) -> Reply:
             if not client.model:
                 await identify(client)
-            return await client.chat([*self._opening, *self._turns, question], on_text=on_text, **self._fields)
+            try:
+                return await client.chat([*self._opening, *self._turns, question], on_text=on_text, **self._fields)
+            except ServerError as error:
+                await self._explain(error, client)
+                raise
 
         reply, model = with_client(self._endpoint, self._timeout, send)
         self._endpoint = replace(self._endpoint, model=model)
         self._turns += [question, reply.as_message()]
         return reply
+
+    async def _explain(self, error: ServerError, client: Client) -> None:
+        if error.diagnosis == "context-exceeded":
+            if self._turns:
+                error.findings.append(Finding("info", "The earlier turns count too. /clear forgets them."))
+        elif error.status in {400, 404} and client.model in error.findings[0].evidence:
+            with suppress(ServerError):
+                await identify(client, was_refused=True)  # raises with the names that the server has
 
     def clear(self) -> None:
         self._turns = []

@@ -31,9 +31,11 @@ def serve(*faults, **settings):
 
 
 class ScriptedServer:
-    def __init__(self, *faults, model="scripted", context=16384, key=None, reasoning_field="reasoning"):
+    def __init__(self, *faults, model="scripted", context=16384, key=None, reasoning_field="reasoning", refusal=None):
         self.faults, self.model, self.context, self.key = set(faults), model, context, key
         self.reasoning_field = reasoning_field
+        self.refusal = refusal
+        """The status and the error message that every chat request gets."""
         self.port = unused_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.chats = []
@@ -81,6 +83,8 @@ class ScriptedServer:
         return web.json_response({"tokens": [0] * len((await request.json())["prompt"].split())})
 
     async def _chat(self, request):
+        if self.refusal:
+            return web.json_response({"error": {"message": self.refusal[1]}}, status=self.refusal[0])
         body = await request.json()
         words = " ".join(f"<{m['role']}> {m['content']}" for m in body["messages"]).split()
         if self.context and len(words) + body.get("max_tokens", 0) > self.context:

@@ -3,10 +3,14 @@ import os
 import pty
 import subprocess
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from qwenstack.clients.terminal_text import TerminalText
+from qwenstack.errors import QwenstackError
+from qwenstack.runtime.endpoint import Endpoint
+from qwenstack.workflows.chat import Conversation
 from tests.bench.scripted_server import serve
 from tests.rig.cli import QWENSTACK
 
@@ -61,3 +65,34 @@ def test_a_terminal_conversation_remembers_until_cleared():
         ["Be brief.", "What is 2 + 3?", "5", "And?"],
         ["Be brief.", "Again"],
     ]
+
+
+def conversation_with(server, model=""):
+    return Conversation(Endpoint(server.url, model, None), system=None, max_tokens=None, timeout=120)
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "words"),
+    [
+        (400, "This model's maximum context length is 2048 tokens. However, you requested", "Shorten the prompt"),
+        (400, "request (9000 tokens) exceeds the available context size (4096 tokens)", "Shorten the prompt"),
+        (404, "The model `qwen9` does not exist.", "Use one of: scripted"),
+        (400, "model 'qwen9' not found", "Use one of: scripted"),
+        (400, "temperature must be non-negative", "what it objects to"),
+    ],
+    ids=["too-long-vllm", "too-long-llamacpp", "model-vllm", "model-llamacpp", "other"],
+)
+def test_a_refusal_is_explained_without_blaming_the_url_or_the_log(status, message, words):
+    with serve(refusal=(status, message)) as server, pytest.raises(QwenstackError) as caught:
+        conversation_with(server, "qwen9").ask("Hello")
+    assert words in str(caught.value)
+    assert "diagnose" not in str(caught.value) and "Check that the URL" not in str(caught.value)
+
+
+def test_a_conversation_that_outgrows_the_context_is_told_of_clear():
+    with serve() as server:
+        conversation = conversation_with(server)
+        conversation.ask("Hello")
+        server.refusal = (400, "the request exceeds the available context size")
+        with pytest.raises(QwenstackError, match="/clear"):
+            conversation.ask("And then?")
