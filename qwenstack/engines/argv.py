@@ -78,8 +78,10 @@ class Syntax:
         most = {"0": 0, "1": 1, "2": 2, "?": 1}.get(arity, 1 if values or not (flag or self.argparse) else len(words))
         least = {"1": 1, "2": 2, "+": 1}.get(arity, 0)
         while words and len(values) < most:
-            is_known_flag = looks_like_flag(words[-1]) and self.catalog.find(words[-1].partition("=")[0])
-            if looks_like_flag(words[-1]) and (len(values) >= least or is_known_flag):
+            word = words[-1]
+            if looks_like_flag(word) and (
+                len(values) >= least or word.startswith("--") or self.catalog.find(word.partition("=")[0])
+            ):
                 break
             values.append(words.pop())
         # Older llama.cpp took -fa without a value, and guides still do.

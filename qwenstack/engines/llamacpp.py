@@ -152,7 +152,8 @@ class LlamaCpp(Engine):
         # CUDA numbers GPUs fastest first by default, which would reverse a split that follows nvidia-smi.
         env = ({"CUDA_DEVICE_ORDER": "PCI_BUS_ID"} if recipe.uses_gpu else {}) | recipe.env
         health = ["curl", "-fsS", "--noproxy", "*", f"http://127.0.0.1:{self.port}/health"]
-        return Launch(self.syntax.write(flags, snapshot), env, self.port, mounts + self.shared_mounts(recipe), health)
+        argv = [*self.syntax.write(flags, snapshot), *recipe.extra_args]
+        return Launch(argv, env, self.port, mounts + self.shared_mounts(recipe), health)
 
     def rules(self, recipe: Recipe) -> Iterator[Finding]:
         version = self.version(recipe)

@@ -61,12 +61,16 @@ def _cache_type_rules(engine: Engine, recipe: Recipe) -> Iterator[Finding]:
     version = engine.version(recipe)
     allowed = engine.catalog.cache_types[version.snapshot]
     anywhere = {kind for kinds in engine.catalog.cache_types.values() for kind in kinds}
+    # Somebody else's image may be a fork with types of its own, whatever version its tag names.
+    is_listed = bool(
+        engine.official_image in recipe.image or recipe.build or (recipe.engine_version and version.certain)
+    )
     for field in ("kv_cache_type", "cache_type_k", "cache_type_v"):
         kind = getattr(recipe, field)
         # The fork's types on a stock image have a rule of their own, with a better fix.
         if kind is None or kind in allowed or kind in engine.catalog.cache_types.get("turboquant", []):
             continue
-        is_sure = kind not in anywhere or (version.certain and version.label == version.snapshot)
+        is_sure = is_listed and (kind not in anywhere or (version.certain and version.label == version.snapshot))
         yield Finding(
             "error" if is_sure else "warning",
             f"{field}: {engine.title} {version.label} has no cache type {kind}.",

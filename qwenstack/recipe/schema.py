@@ -48,9 +48,10 @@ class Section(BaseModel):
 
 
 class Mount(Section):
-    source: Name = Field(description="A file or folder on the host. It must exist.")
+    source: Name = Field(description="A file or folder on the host. It must exist, unless `create` is set.")
     target: Name = Field(description="Its absolute path in the container.", pattern="^/")
     read_only: bool = _about("Whether the engine is kept from writing there.", True)
+    create: bool = _about("Whether Docker makes an empty folder when the source is missing.", False)
 
 
 class Container(Section):
@@ -67,7 +68,7 @@ class Container(Section):
     ulimits: dict[Word, int] = _about("Limits by name; -1 is unlimited.", {})
     capabilities: Annotated[list[Name], COMMA_LIST] = _about("Added Linux capabilities.", [])
     devices: Annotated[list[Name], COMMA_LIST] = _about("Host devices, such as /dev/infiniband.", [])
-    mounts: list[Mount] = _about("More bind mounts, each with `source`, `target` and `read_only`.", [])
+    mounts: list[Mount] = _about("More bind mounts, each with `source`, `target`, `read_only` and `create`.", [])
     restart: Annotated[Literal["no", "always", "on-failure", "unless-stopped"], LOWER_CASE] = _about(
         "Docker's restart policy.", "unless-stopped"
     )
@@ -164,6 +165,11 @@ class Recipe(Section):
 
     flags: dict[Name, FlagValue] = _about(
         "Any other engine flags, without the dashes: `true` for a bare flag, a list for several values.", {}
+    )
+    extra_args: list[Scalar] = _about(
+        "Words added to the end of the engine's command line exactly as written, for a fork whose flags differ. "
+        "The rules, `fit` and `tune` do not read them.",
+        [],
     )
     env: dict[Variable, Scalar] = _about("Environment variables. Secrets are refused here.", {})
     pass_env: Annotated[list[Variable], COMMA_LIST] = _about("Variables handed on from your shell, by name.", [])

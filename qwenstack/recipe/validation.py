@@ -16,6 +16,7 @@ from qwenstack.yamlio import KeyPath
 
 _MOST_ERRORS = 10
 _ENGINE_KEYS = {"VLLM_API_KEY", "LLAMA_API_KEY"}
+_SECRET_FLAG = re.compile(r"(?:--api[-_]key|--hf[-_]token|-hft)(?:=|$)")
 _PLAIN_WORDS = {
     "int_parsing": "should be a whole number",
     "int_from_float": "should be a whole number",
@@ -86,6 +87,9 @@ def _secrets(recipe: Recipe, layers: Sequence[Layer]) -> Iterator[Finding]:
         yield Finding(
             "error", f"{place}: {name} is a secret, and recipes hold none.", f"Remove it, then {fix}", code="secret"
         )
+    if any(looks_secret(word) or _SECRET_FLAG.match(word) for word in recipe.extra_args):
+        cause = f"{_place(('extra_args',), layers)}: extra_args holds a key or a token."
+        yield Finding("error", cause, f"Remove it, and export {API_KEY_VARIABLE} or HF_TOKEN.", code="secret")
     for section, values in (("env", recipe.env), ("flags", recipe.flags)):
         for name, value in values.items():
             if not is_secret_name(name) and looks_secret(str(value)):
