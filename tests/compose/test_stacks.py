@@ -19,7 +19,10 @@ HOME = str(Path.home())
 ALL_GPUS = [{"driver": "nvidia", "count": -1, "capabilities": ["gpu"]}]
 GGUF = "--hf-repo unsloth/Qwen3.6-35B-A3B-GGUF --hf-file Qwen3.6-35B-A3B-UD-Q4_K_M.gguf --no-mmproj "
 MTP = '--speculative-config {"method":"mtp","num_speculative_tokens":2} '
-PARSERS = "--enable-auto-tool-choice --enable-prompt-tokens-details --tool-call-parser qwen3_coder --reasoning-parser qwen3 --host 0.0.0.0 --port 8000 "
+PARSERS = (
+    "--enable-auto-tool-choice --tool-call-parser qwen3_coder --reasoning-parser qwen3 "
+    "--enable-prompt-tokens-details --host 0.0.0.0 --port 8000 "
+)
 SETUPS = {
     "gb10": (
         "vllm/vllm-openai:v0.20.0-aarch64-cu130-ubuntu2404",
