@@ -18,6 +18,7 @@ from qwenstack.engines.base import (
     keep_as_flag,
 )
 from qwenstack.engines.gguf_names import is_gguf, split_parts
+from qwenstack.engines.llamacpp_images import broken_image_findings, cuda13_toolkits
 from qwenstack.engines.sampling import PRESETS
 from qwenstack.findings import Finding
 from qwenstack.recipe.locations import is_commit, repository_folder
@@ -89,6 +90,9 @@ class LlamaCpp(Engine):
         if wants_turbo and not version.certain and not recipe.image.startswith(self.official_image):
             return Version(FORK, FORK, certain=False)
         return version
+
+    def possible_cuda(self, image: str) -> list[str]:
+        return cuda13_toolkits(image)
 
     def request_context(self, recipe: Recipe) -> int | None:
         return recipe.context and recipe.context // context_shares(recipe)
@@ -202,6 +206,7 @@ class LlamaCpp(Engine):
                 "Let `qwenstack lock RECIPE` work both out.",
                 code="revision-unresolved",
             )
+        yield from broken_image_findings(recipe)
         yield from _risky_pairs(recipe)
 
 

@@ -1,7 +1,9 @@
 """Whether a recipe's image can run on a host's CPU, driver and cards."""
 
 import re
+from dataclasses import replace
 
+from qwenstack.engines import engine_for
 from qwenstack.engines.base import image_tag
 from qwenstack.findings import Finding, Severity
 from qwenstack.host.values import Host
@@ -20,9 +22,24 @@ def driver_cuda(host: Host) -> cuda.CudaVersion | None:
 
 def cuda_findings(recipe: Recipe, host: Host, image_cuda: cuda.CudaVersion | None = None) -> list[Finding]:
     """`image_cuda` is the image's own word, where it is at hand; otherwise its name decides."""
-    needed = image_cuda or cuda.image_cuda_version(recipe.image)
-    if not recipe.uses_gpu or needed is None:
+    possible = [image_cuda] if image_cuda else possible_cuda(recipe)
+    if not recipe.uses_gpu or not possible:
         return []
+    findings = _findings_for(recipe, host, possible[-1])
+    if len(possible) == 1:
+        return findings
+    doubt = f"The tag does not tell the image's CUDA version, so {possible[-1]}, the newest known, is assumed."
+    return [replace(found, severity="warning", cause=f"{doubt} If so, {found.cause}") for found in findings]
+
+
+def possible_cuda(recipe: Recipe) -> list[cuda.CudaVersion]:
+    """The CUDA versions that the image's name allows, oldest first."""
+    if by_build := engine_for(recipe).possible_cuda(recipe.image):
+        return [*map(cuda.parse_version, by_build)]
+    return [named] if (named := cuda.image_cuda_version(recipe.image)) else []
+
+
+def _findings_for(recipe: Recipe, host: Host, needed: cuda.CudaVersion) -> list[Finding]:
     other_image = "--set build=llamacpp" if recipe.engine == "llamacpp" else "a llama.cpp recipe: qwenstack init"
     findings = []
     if (offered := driver_cuda(host)) and offered < needed:

@@ -80,7 +80,7 @@ def test_newest_cuda_for_a_driver(driver, cuda):
         ("vllm/vllm-openai:v0.22.1-cu129", (12, 9)),
         ("vllm/vllm-openai:v0.35.0@sha256:" + "0" * 64, (13, 2)),
         ("ghcr.io/ggml-org/llama.cpp:server-cuda-b9246", (12, 8)),
-        ("ghcr.io/ggml-org/llama.cpp:server-cuda13", (13, 5)),
+        ("ghcr.io/ggml-org/llama.cpp:server-cuda13", None),
         ("nvidia/cuda:12.6.3-base-ubuntu22.04", (12, 6)),
         ("ghcr.io/ggml-org/llama.cpp:server-b9246", None),
         ("thetom-llama-cpp-turboquant:cuda-server", None),
