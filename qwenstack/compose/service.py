@@ -123,7 +123,9 @@ def _bind(mount: Mount, home: str | None, movable: bool) -> dict[str, Any]:
         "source": source,
         "target": literal(mount.target),
         "read_only": mount.read_only,
-        "bind": Noted({"create_host_path": False}, "A missing path is an error, not a new empty folder."),
+        "bind": {"create_host_path": True}
+        if mount.create
+        else Noted({"create_host_path": False}, "A missing path is an error, not a new empty folder."),
     }
 
 

@@ -142,12 +142,6 @@ class Engine(ABC):
             )
         return flags
 
-    def parse(self, argv: Sequence[str]) -> Fields:
-        """The recipe fields that an engine command line amounts to."""
-        fields = self.fold(self.read_flags(argv))
-        fields["flags"] = {name: value for name, value in fields["flags"].items() if value is not None}
-        return {field: value for field, value in fields.items() if value is not None and value != {}}
-
     def setting_flags(self, recipe: Recipe) -> Flags:
         return {flag: _flag_value(getattr(recipe, field)) for field, flag in self.settings.items()}
 

@@ -129,7 +129,7 @@ class Vllm(Engine):
             "chat-template": CHAT_TEMPLATE if recipe.chat_template else None,
         }
         flags |= _cluster_flags(recipe) | recipe.flags | _json_flags(recipe)
-        argv = [model, *self.syntax.write(flags, self.version(recipe).snapshot)]
+        argv = [model, *self.syntax.write(flags, self.version(recipe).snapshot), *recipe.extra_args]
         address = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
         probe = f"import urllib.request; urllib.request.urlopen('http://{address}:{port}/health', timeout=5)"
         env = {"VLLM_NO_USAGE_STATS": "1"} | _cluster_env(recipe) | recipe.env

@@ -2,21 +2,22 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
-from qwenstack.engines.argv import Flags, dashed, json_text
+from qwenstack.engines.argv import Flags, dashed, looks_like_flag
 from qwenstack.engines.base import Engine
+from qwenstack.engines.importer import Importer, importers
 from qwenstack.errors import InputError
 from qwenstack.importing.launches import Launch
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.secrets import holds_secret, is_secret
-from qwenstack.importing.service import list_of, mapping_of, texts_of
+from qwenstack.importing.service import list_of, mapping_of, texts_of, value_text
 from qwenstack.importing.unknown import how_to_supply, is_unknown, shown, unknown
+from qwenstack.importing.untouched import split_untouched
 from qwenstack.redaction import API_KEY_VARIABLE, looks_secret
 from qwenstack.yamlio import Document
 
-_KEY_FLAGS = ("api-key", "api-key-file")
-_MODEL_FLAGS = ("model", "hf-repo", "hf-file")
 _HUB_TOKENS = {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HUGGINGFACE_HUB_TOKEN", "HUGGINGFACE_TOKEN"}
 # Outside a container these describe the host's own files, and would break the image's.
 _HOST_ONLY = re.compile(r"(?!TRITON_PTXAS).*PATH|.*_HOME|.*_(?:DIR|ROOT|CACHE)|HOME|LD_PRELOAD|VIRTUAL_ENV|CONDA_.*")
@@ -28,26 +29,35 @@ class Arguments:
     env: dict[str, str] = field(default_factory=dict)
     pass_env: list[str] = field(default_factory=list)
     needs_key: bool = False
+    extra: list[str] = field(default_factory=list)
+    """Words to pass on as they were written."""
 
 
-def read_arguments(launch: Launch, engine: Engine, reading: Reading) -> Arguments:
+def read_arguments(launch: Launch, is_fork: bool, reading: Reading) -> Arguments:
+    importer = launch.importer
     for name, value in launch.env.items():
         reading.watch(name, value or "")
     env = dict(launch.env)
-    flags = _flags_from_env(env, engine) | _flags_from_argv(launch.argv, engine, reading)
-    if engine.argparse and isinstance(flags.get("config"), str):
-        flags = _with_config_file(flags, engine, reading)
-    arguments = Arguments({})
+    reading.spend(40 * len(launch.argv))  # an unknown flag is compared with every known one
+    argv = _as_meant(launch.argv, importer.engine)
+    for word, following in pairwise([*argv, ""]):
+        name, _, value = word.partition("=")
+        reading.watch(name if looks_like_flag(word) else "", value or following.lstrip("-"))
+    argv, extra = split_untouched(argv, importer, is_fork, reading)
+    flags = _flags_from_env(env, importer) | _flags_from_argv(argv, importer, reading)
+    if importer.config_flag and isinstance(flags.get(importer.config_flag), str):
+        flags = _with_config_file(flags, importer.config_flag, launch, reading)
+    arguments = Arguments({}, extra=extra)
     for name, value in flags.items():
         for item in texts_of(value):
             reading.watch(name, item)
     for name, value in flags.items():
-        _add_flag(arguments, name, value, engine, reading)
+        _add_flag(arguments, name, value, importer, reading)
     for name, value in env.items():
         if launch.service is None and _HOST_ONLY.fullmatch(name):
             reading.note(f"Left out {name}, which names a place on the host.", severity="info")
         else:
-            _add_variable(arguments, name, value, engine, reading)
+            _add_variable(arguments, name, value, importer, reading)
     if arguments.needs_key:
         reading.note(
             "The API key stays out of the recipe, which will not start without one.",
@@ -57,11 +67,12 @@ def read_arguments(launch: Launch, engine: Engine, reading: Reading) -> Argument
     return arguments
 
 
-def _flags_from_env(env: dict[str, str | None], engine: Engine) -> Flags:
+def _flags_from_env(env: dict[str, str | None], importer: Importer) -> Flags:
     """Takes the variables that stand for flags out of `env`."""
     flags: Flags = {}
+    engine, prefix = importer.engine, importer.variable_prefix or ""
     for name, value in list(env.items()):
-        negated = name.replace("LLAMA_ARG_NO_", "LLAMA_ARG_")
+        negated = name.replace(f"{prefix}NO_", prefix)
         flag = engine.catalog.find_by_variable(name) or engine.catalog.find_by_variable(negated)
         if flag is None or not value or is_secret(name) or (flag.values == "0" and is_unknown(value)):
             continue
@@ -71,10 +82,9 @@ def _flags_from_env(env: dict[str, str | None], engine: Engine) -> Flags:
     return flags
 
 
-def _flags_from_argv(argv: list[str], engine: Engine, reading: Reading) -> Flags:
-    reading.spend(40 * len(argv))  # an unknown flag is compared with every known one
-    flags, loose = engine.syntax.read(_as_meant(argv, engine))
-    if engine.argparse and loose and "model" not in flags and loose[0] not in {"...", "\u2026"}:
+def _flags_from_argv(argv: list[str], importer: Importer, reading: Reading) -> Flags:
+    flags, loose = importer.engine.syntax.read(argv)
+    if importer.model_is_positional and loose and "model" not in flags and loose[0] not in {"...", "\u2026"}:
         flags["model"] = loose.pop(0)
     for word in filter(None, loose):
         if is_unknown(word):
@@ -99,27 +109,33 @@ def _as_meant(argv: list[str], engine: Engine) -> list[str]:
     return words
 
 
-def _with_config_file(flags: Flags, engine: Engine, reading: Reading) -> Flags:
-    """vLLM's `--config FILE` holds more flags."""
-    if (text := reading.neighbour(flags["config"])) is None:
+def _with_config_file(flags: Flags, config_flag: str, launch: Launch, reading: Reading) -> Flags:
+    if (text := reading.neighbour(flags[config_flag])) is None:
+        reading.note(
+            f"The flags in {flags[config_flag]} were not read: it is not in the imported file's folder.",
+            "The recipe's own values outrank that file's. Put it beside the imported file, and import again.",
+        )
         return flags
     merged: Flags = {}
-    for name, value in mapping_of(Document(text, flags["config"]).data).items():
-        engine.syntax.add(merged, f"--{name}", json_text(value) if isinstance(value, dict) else value)
-    return merged | {name: value for name, value in flags.items() if name != "config"}
+    document = Document(text, flags[config_flag])
+    for name, value in mapping_of(document.data).items():
+        given = value_text(document, (name,)) if isinstance(value, dict) else value
+        launch.importer.engine.syntax.add(merged, f"--{name}", given)
+    return merged | {name: value for name, value in flags.items() if name != config_flag}
 
 
-def _add_flag(arguments: Arguments, name: str, value: Any, engine: Engine, reading: Reading) -> None:
+def _add_flag(arguments: Arguments, name: str, value: Any, importer: Importer, reading: Reading) -> None:
+    engine = importer.engine
     items = [item.replace("\\u0000", "\0") for item in texts_of(value)]
     text = " ".join(items)
     is_known = name in engine.catalog.flags
-    if name in _KEY_FLAGS:
+    if name in importer.key_flags:
         arguments.needs_key |= bool(text)
     elif name == "hf-token":
-        _add_variable(arguments, "HF_TOKEN", text, engine, reading)
+        _add_variable(arguments, "HF_TOKEN", text, importer, reading)
     elif looks_secret(text) or (not is_known and items and (is_secret(name) or holds_secret(text, reading.secrets))):
         reading.note(f"Left out {dashed(name)}: its value holds a secret.", code="secret-replaced")
-    elif is_unknown(text) and name in _MODEL_FLAGS:
+    elif is_unknown(text) and name in importer.model_flags:
         raise InputError(
             f"{reading.source} does not say which model it serves: it is {shown(text)}.",
             how_to_supply(text),
@@ -133,16 +149,16 @@ def _add_flag(arguments: Arguments, name: str, value: Any, engine: Engine, readi
         arguments.flags[name] = value
 
 
-def _add_variable(arguments: Arguments, name: str, value: str | None, engine: Engine, reading: Reading) -> None:
+def _add_variable(arguments: Arguments, name: str, value: str | None, importer: Importer, reading: Reading) -> None:
     is_literal = bool(value) and not is_unknown(value or "")
-    if name in {engine.key_variable, "LLAMA_ARG_API_KEY", API_KEY_VARIABLE}:
+    if name in {*importer.key_variables, API_KEY_VARIABLE}:
         arguments.needs_key |= value != ""
     elif name in _HUB_TOKENS:
         if is_literal:
             reading.note(
                 "The Hugging Face token stays out of the recipe.", "export HF_TOKEN=...", code="secret-replaced"
             )
-    elif name in {"VLLM_API_KEY", "LLAMA_API_KEY"} or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.]*", name):
+    elif any(name in each.key_variables for each in importers()) or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.]*", name):
         reading.note(f"Left out the variable {name.partition(' ')[0]}, which this engine cannot use.")
     elif value is None or value == unknown(name):
         arguments.pass_env.append(name)

@@ -16,10 +16,9 @@ from qwenstack.yamlio import Document
 
 
 class ComposeFile:
-    def __init__(self, text: str, reading: Reading) -> None:
+    def __init__(self, document: Document, reading: Reading) -> None:
         self._reading = reading
-        reading.spend(characters=4 * len(text))
-        self._data = mapping_of(Document(text, reading.source).data)
+        self._data = mapping_of(document.data)
         if "apiVersion" in self._data:
             raise InputError(
                 f"{reading.source} is a Kubernetes manifest, which cannot be imported.",
@@ -82,7 +81,7 @@ class ComposeFile:
     def _split(self, command: str, place: str) -> list[str]:
         """Continuations and comment lines are shell habits that people bring along."""
         self._reading.spend(len(command) // 4)
-        if re.search(r"\b(?:ba)?sh -\w*c\b", command) is None:
+        if re.search(r"\b(?:ba)?sh(?: +-\w+)* +-\w*c", command) is None:
             command = re.sub(r"(?m)^[ \t]*+#.*", "", command)
         try:
             return shlex.split(re.sub(r"(?<!\\)\\(?:\s|$)", " ", command))

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from qwenstack.engines.importer import Importer
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.service import Service, list_of, mapping_of, text_of, texts_of
 from qwenstack.importing.unknown import is_unknown
@@ -25,7 +26,7 @@ _INCIDENTAL = {"init", "tty", "stdin_open", "expose", "profiles", "pull_policy"}
 _REPLACED = {"healthcheck", "logging", "labels", "networks", "network_mode"}
 
 
-def container_settings(service: Service, env: dict[str, str], reading: Reading) -> dict[str, Any]:
+def container_settings(service: Service, env: dict[str, str], importer: Importer, reading: Reading) -> dict[str, Any]:
     resources = mapping_of(service, "deploy", "resources")
     devices = [text_of(mapping_of(entry).get("source", entry)) for entry in list_of(service.get("devices"))]
     ulimits = {name: mapping_of(limit).get("soft", limit) for name, limit in mapping_of(service, "ulimits").items()}
@@ -44,7 +45,7 @@ def container_settings(service: Service, env: dict[str, str], reading: Reading) 
         if is_unknown(text := " ".join(texts_of([*value.values()] if isinstance(value, dict) else value))):
             reading.note_unknown(f"container.{key}", text)
             del settings[key]
-    if settings.get("gpus") == "none" and re.search(r"cuda|vllm(?!.*(?:cpu|rocm|xpu))", text_of(service.get("image"))):
+    if settings.get("gpus") == "none" and re.search(importer.gpu_image_pattern, text_of(service.get("image"))):
         reading.note("No GPU was requested for this CUDA image; the recipe asks for all of them.", severity="info")
         del settings["gpus"]
     _report_the_rest(service, reading)

@@ -7,9 +7,10 @@ from typing import Any
 
 from qwenstack.compose.caches import KERNELS_FOLDER
 from qwenstack.engines.argv import Flags
-from qwenstack.engines.base import HUB_CACHE, MODEL_FOLDER, Engine, Fields
+from qwenstack.engines.base import HUB_CACHE, MODEL_FOLDER, Fields
 from qwenstack.engines.gguf_names import is_gguf, split_parts
 from qwenstack.errors import InputError
+from qwenstack.importing.arguments import Arguments
 from qwenstack.importing.launches import Launch
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.service import list_of, mapping_of, text_of, texts_of
@@ -20,8 +21,7 @@ _VOLUME = re.compile(r"((?:[A-Za-z]:[\\/])?[^:]*):([^:]+)(?::(.*))?", re.DOTALL)
 _SNAPSHOT = re.compile(r"/models--([\w.]+(?:-[\w.]+)*)--([\w.-]+)/snapshots/(\w+)(?:/(.+))?/?$")
 _PATH = re.compile(r"(?i)(?:~?/|\.\.?[\\/]|[a-z]:[\\/]).*|.*\.(?:gguf|jinja2?|j2|ya?ml|py|pem)")
 _PATH_IN_TEXT = re.compile(r'(?<=["=,])(?:~?/|\./)[^",]+')
-_NOT_FILES = {"api-prefix", "root-path", "alias", "served-model-name", "override-tensor"}
-_WRITTEN = {"slot-save-path", "download-dir", "log-prompts-dir"}
+_FILE = re.compile(r"(?i)\.(?:gguf|safetensors|jinja2?|j2|ya?ml|json|toml|txt|py|sh|so|patch|pem|crt|env)$")
 _EXTRA_FOLDER = "/files"
 
 
@@ -30,6 +30,7 @@ class _Volume:
     source: str
     target: str
     read_only: bool
+    create: bool = False
 
     @property
     def is_named(self) -> bool:
@@ -40,37 +41,33 @@ class _Volume:
 
 
 class Files:
-    def __init__(self, launch: Launch, engine: Engine, reading: Reading) -> None:
-        self._launch, self._engine, self._reading = launch, engine, reading
+    def __init__(self, launch: Launch, reading: Reading) -> None:
+        self._launch, self._importer, self._reading = launch, launch.importer, reading
         self._volumes = [_volume(entry) for entry in list_of((launch.service or {}).get("volumes"))]
         self._used: set[_Volume] = set()
+        self._model_folder: str | None = None
 
     def take_fields(self, flags: Flags) -> Fields:
         """Moves the model, the projector and the chat template from flags to fields."""
-        fields: Fields = {}
-        template = "chat-template" if self._engine.argparse else "chat-template-file"
-        if "model-url" in flags and re.match(r"https://huggingface\.co/", str(flags["model-url"])):
-            fields["model"] = flags.pop("model-url")
-            flags.pop("model", None)
-        elif "hf-repo" in flags:
-            flags.pop("model", None)
-        elif isinstance(model := flags.pop("model", None), str) and model:
-            is_path = _PATH.fullmatch(model) or model.count("/") != 1 or not self._engine.argparse
-            fields = self._model_fields(model) if is_path else {"model": model}
-        if isinstance(projector := flags.get("mmproj"), str):
+        template, projector_flag = self._importer.template_flag, self._importer.projector_flag or ""
+        if (fields := self._importer.take_hub_model(flags)) is None:
+            model = flags.pop("model", None)
+            fields = self._model_fields(model) if isinstance(model, str) and model else {}
+        if isinstance(projector := flags.get(projector_flag), str):
             cached = _SNAPSHOT.search(projector) if "revision" in fields else None
             fields["projector"] = cached[4] if cached else self._host_path(projector, "projector")
-            del flags["mmproj"]
+            del flags[projector_flag]
         if isinstance(path := flags.get(template), str) and "{" not in path and self._is_on_host(path):
             fields["chat_template"] = self._host_path(flags.pop(template), "chat_template")
         return fields
 
-    def mounts(self, flags: Flags, env: dict[str, str], model_is_local: bool) -> list[dict[str, Any]]:
+    def mounts(self, arguments: Arguments, model: str) -> list[dict[str, Any]]:
         """Outside a container, this also points flags at the mounts that it makes for their files."""
         if self._launch.service is None:
-            return self._mounts_for_flags(flags)
-        values = [item for name, value in (flags | env).items() if name not in _NOT_FILES for item in texts_of(value)]
-        named = [path for value in values for path in _paths_in(value)]
+            return self._mounts_for_flags(arguments)
+        given, text_flags = arguments.flags | arguments.env, self._importer.text_flags
+        values = [item for name, value in given.items() if name not in text_flags for item in texts_of(value)]
+        named = [path for value in values + arguments.extra for path in _paths_in(value)]
         mounts = []
         for volume in self._volumes:
             self._reading.spend(1 + len(named) // 10)
@@ -84,11 +81,16 @@ class Files:
                     f"Left out the volume at {volume.target}: a recipe mounts host folders only.",
                     "Models go into the standard Hugging Face cache. Add other folders under container.mounts.",
                 )
+            elif self._model_folder and volume.target.startswith(f"{self._model_folder}/") and not needed:
+                # It covers one of the model's files, so it follows the model to its new place.
+                target = f"{MODEL_FOLDER}/{posixpath.basename(model)}{volume.target.removeprefix(self._model_folder)}"
+                mounts.append(_mount(self._spelt(volume.source), target, volume.read_only))
             else:
                 # The model is mounted into this folder, so the folder itself cannot be a mount as well.
-                clashes = volume.target == MODEL_FOLDER and model_is_local
+                clashes = volume.target == MODEL_FOLDER and model.startswith(("/", "~", "."))
                 targets = [path for path in needed if path != MODEL_FOLDER] if clashes else [volume.target]
-                mounts += [_mount(self._through(volume, target), target, volume.read_only) for target in targets]
+                create = volume.create and not clashes and not _FILE.search(volume.target)
+                mounts += [_mount(self._through(volume, each), each, volume.read_only, create) for each in targets]
         return mounts
 
     def _model_fields(self, path: str) -> Fields:
@@ -98,11 +100,12 @@ class Files:
             return {"model": f"{cached[1]}/{cached[2]}", "revision": cached[3]} | file
         for part in split_parts(path):
             self._used.update(volume for volume in self._volumes if volume.target == part)
+        self._model_folder = found[1] if (found := self._locate(path)) else None
         return {"model": self._host_path(path, "model")}
 
     def _locate(self, path: str) -> tuple[_Volume, str] | None:
         workdir = text_of((self._launch.service or {}).get("working_dir"))
-        for folder in filter(None, (workdir, "/app", "/vllm-workspace", "/")):
+        for folder in filter(None, (workdir, self._importer.working_folder, "/")):
             full = posixpath.normpath(posixpath.join(folder, path))
             if holders := [volume for volume in self._volumes if volume.holds(full) and not volume.is_named]:
                 return max(holders, key=lambda volume: len(volume.target)), full
@@ -155,15 +158,16 @@ class Files:
 
     def _is_standard(self, volume: _Volume) -> bool:
         """A cache that every stack mounts anyway."""
-        caches = {HUB_CACHE, *self._engine.caches}
+        caches = {HUB_CACHE, *self._importer.engine.caches}
         source = posixpath.normpath(volume.source.replace("\\", "/"))
         return any(f"{volume.target}/".startswith(f"{cache}/") for cache in caches) and (
             source == volume.target.replace("/root", "~", 1) or source.startswith(f"~/.cache/{KERNELS_FOLDER}/")
         )
 
-    def _mounts_for_flags(self, flags: Flags) -> list[dict[str, Any]]:
-        if flags.pop("log-file", None):
-            self._reading.note("Left out --log-file: `qwenstack logs` has the log.", severity="info")
+    def _mounts_for_flags(self, arguments: Arguments) -> list[dict[str, Any]]:
+        flags, log_flag = arguments.flags, self._importer.log_flag or ""
+        if flags.pop(log_flag, None):
+            self._reading.note(f"Left out --{log_flag}: `qwenstack logs` has the log.", severity="info")
         mounts: dict[str, dict[str, Any]] = {}
 
         def mounted(value: str, read_only: bool) -> str:
@@ -171,15 +175,19 @@ class Files:
                 self._reading.spend(characters=len(value))
                 source = self._spelt(path)
                 target = source if path.startswith("/") else f"{_EXTRA_FOLDER}/{posixpath.basename(source)}"
-                if mounts.setdefault(target, _mount(source, target, read_only))["source"] != source:
+                if (
+                    mounts.setdefault(target, _mount(source, target, read_only, create=not read_only))["source"]
+                    != source
+                ):
                     raise InputError(f"Two files would be mounted at {shown(target)}.", "Give them absolute paths.")
                 value = value.replace(path, target) if path != target else value
             return value
 
         for name, value in flags.items():
-            if name not in _NOT_FILES and isinstance(value, str | list):
-                items = [mounted(item, name not in _WRITTEN) for item in texts_of(value)]
+            if name not in self._importer.text_flags and isinstance(value, str | list):
+                items = [mounted(item, name not in self._importer.written_flags) for item in texts_of(value)]
                 flags[name] = items if isinstance(value, list) else items[0]
+        arguments.extra = [mounted(word, read_only=True) for word in arguments.extra]
         return list(mounts.values())
 
 
@@ -187,16 +195,19 @@ def _paths_in(value: str) -> list[str]:
     return _PATH_IN_TEXT.findall(value) or ([value] if _PATH.fullmatch(value) else [])
 
 
-def _mount(source: str, target: str, read_only: bool) -> dict[str, Any]:
-    return {"source": source, "target": target} | ({} if read_only else {"read_only": False})
+def _mount(source: str, target: str, read_only: bool, create: bool = False) -> dict[str, Any]:
+    options = ({} if read_only else {"read_only": False}) | ({"create": True} if create else {})
+    return {"source": source, "target": target} | options
 
 
 def _volume(entry: Any) -> _Volume:
     if short := _VOLUME.fullmatch(text_of(entry)):
         source, target, read_only = short[1], short[2], "ro" in (short[3] or "").split(",")
+        create = True  # as Docker does for the short form
     else:
         long = mapping_of(entry)
         source, target = text_of(long.get("source")), text_of(long.get("target", entry))
         read_only = text_of(long.get("read_only")).lower() == "true"
+        create = text_of(mapping_of(long, "bind").get("create_host_path")).lower() == "true"
         source = f"./{source}" if long.get("type") == "bind" and not is_absolute(source) else source
-    return _Volume(source, posixpath.normpath(target), read_only)
+    return _Volume(source, posixpath.normpath(target), read_only, create)

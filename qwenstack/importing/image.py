@@ -1,15 +1,14 @@
 """The image of an imported launch: its own, or a pinned one that knows its flags."""
 
 from qwenstack.engines import lint
-from qwenstack.engines.base import Engine, Fields, image_tag
-from qwenstack.engines.llamacpp import FORK
+from qwenstack.engines.base import Fields
+from qwenstack.engines.importer import Importer
 from qwenstack.importing.launches import Launch
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.service import text_of
 from qwenstack.importing.unknown import is_unknown
 from qwenstack.loading import BUILT_IMAGES, load_recipe, recipe_from_data
 
-_PINNED_BY = {"vllm": "gb10-nvfp4", "llamacpp": "desktop-16gb"}
 _VERSION_TROUBLE = {"flag-not-in-version", "unsupported-cache-type", "mtp-unsupported"}
 
 
@@ -27,22 +26,18 @@ def own_image(launch: Launch, reading: Reading) -> Fields:
     return {"image": image} if image else {}
 
 
-def entrypoint(launch: Launch, engine: Engine, image: str) -> list[str]:
+def entrypoint(launch: Launch, image: str) -> list[str]:
     """Needed where the launch named the program, unless the image is known to start it by itself."""
-    starts_engine = engine.official_image in image and not image_tag(image).startswith(("full", "light"))
+    starts_engine = launch.importer.starts_server(image) and not launch.is_wrapped
     return [] if starts_engine or any(map(is_unknown, launch.program)) else launch.program
 
 
-def stand_in_image(data: Fields, engine: Engine, reading: Reading) -> Fields:
-    choices: list[Fields] = [{"image": load_recipe(_PINNED_BY[engine.name]).image}]
-    if engine.name == "vllm":
-        choices += [{"image": f"{engine.official_image}:v{version}"} for version in reversed(engine.catalog.versions)]
-    else:
-        choices += [{"build": "llamacpp"}, {"build": FORK}]
+def stand_in_image(data: Fields, importer: Importer, reading: Reading) -> Fields:
+    choices: list[Fields] = [{"image": load_recipe(importer.pinned_by).image}, *importer.other_images()]
 
     def trouble(choice: Fields) -> int:
         # Unknown flags say nothing about the version, and looking for their nearest spelling is slow.
-        flags = {name: value for name, value in data.get("flags", {}).items() if name in engine.catalog.flags}
+        flags = {name: value for name, value in data.get("flags", {}).items() if name in importer.engine.catalog.flags}
         findings = lint(recipe_from_data(data | choice | {"flags": flags}, reading.source))
         return sum(10 if found.severity == "error" else 1 for found in findings if found.code in _VERSION_TROUBLE)
 

@@ -1,11 +1,10 @@
-"""The port and address on the host, and the link between machines."""
+"""The port and address on the host."""
 
 import ipaddress
-import re
 from typing import Any
 
 from qwenstack.engines.argv import Flags
-from qwenstack.engines.base import Engine, Fields
+from qwenstack.engines.base import Fields
 from qwenstack.importing.launches import Launch
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.service import list_of, mapping_of, text_of
@@ -14,10 +13,10 @@ from qwenstack.importing.unknown import is_unknown
 _EVERYWHERE = {"", "0.0.0.0", "::"}
 
 
-def take_address(flags: Flags, launch: Launch, engine: Engine, reading: Reading) -> Fields:
+def take_address(flags: Flags, launch: Launch, reading: Reading) -> Fields:
     """Moves --host and --port out of the flags. In a container, the published port is the one that counts."""
-    port = str(flags.pop("port", engine.port))
-    host = str(flags.pop("host", "" if engine.argparse else "127.0.0.1"))
+    port = str(flags.pop("port", launch.importer.engine.port))
+    host = str(flags.pop("host", launch.importer.default_host))
     service = launch.service
     if service is not None and service.get("network_mode") != "host":
         published = sorted(map(_published, list_of(service.get("ports"))), key=lambda entry: entry[2] != port)
@@ -37,25 +36,6 @@ def take_address(flags: Flags, launch: Launch, engine: Engine, reading: Reading)
             code="bound-to-loopback",
         )
     return {"port": port}
-
-
-def take_cluster(flags: Flags, env: dict[str, str], reading: Reading) -> Fields:
-    """Moves vLLM's flags for several machines into `cluster`, which brings the host network that they need."""
-    nodes, node, head = (str(flags.get(name, "0")) for name in ("nnodes", "node-rank", "master-addr"))
-    if not re.fullmatch(r"[2-9]", nodes):
-        return {}
-    if not (interface := env.get("NCCL_SOCKET_IFNAME")) or not _is_address(head) or not node.isdecimal():
-        reading.note("This is one of several machines, and its link could not be read.", "Start from gb10-pair.")
-        return {}
-    own = env.pop("VLLM_HOST_IP", head)
-    addresses = [own if str(number) == node else head for number in range(int(nodes))]
-    if len(set(addresses)) < len(addresses):
-        reading.note("The file does not give every machine's address.", "Correct the list in cluster.addresses.")
-    for name in ("nnodes", "node-rank", "master-addr", "headless"):
-        flags.pop(name, None)
-    if flags.setdefault("tensor-parallel-size", "1") == nodes:
-        del flags["tensor-parallel-size"]
-    return {"cluster": {"addresses": addresses, "interface": interface, "node": int(node[:9])}}
 
 
 def _is_address(text: str) -> bool:

@@ -4,13 +4,18 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-Dialect = Literal["sh", "cmd", "powershell", "compose"]
+from qwenstack.engines.importer import importers
+
+Dialect = Literal["sh", "cmd", "powershell", "yaml"]
 
 _CONTINUATIONS = {"sh": "\\", "cmd": "^", "powershell": "`"}
 _SUFFIXES: dict[str, Dialect] = {".bat": "cmd", ".cmd": "cmd", ".ps1": "powershell"}
 _STRONG_SIGNS: list[tuple[Dialect, str]] = [
     ("sh", r"\A\s*+#!.*\b(?:ba|z|da)?sh\b"),
-    ("compose", r"^[ \t-]*+(?:services|image|command):(?: |$)|\"services\" *+:"),
+    (
+        "yaml",
+        r"^[ \t-]*+(?:services|image|command):(?: |$)|^(?:recipe_version|container|defaults):(?: |$)|\"services\" *+:",
+    ),
     ("cmd", r"[^\s^~][ \t]*+\^[ \t]*+$|(?i:^[ \t]*+@echo )"),
     ("powershell", r"[ \t\"']`[ \t]*+$|^[ \t]*+(?:\$[\w:]++ *+\+?=|PS[ >]|& ?[\"'$.]|(?i:param *+\(|start-process ))"),
     ("sh", r"\\[ \t]*+\n[ \t]*+-|^export "),
@@ -38,9 +43,11 @@ _STRAIGHT = (
     | dict.fromkeys("\u200b\u200c\u2060\ufeff\u00ad", "")
     | dict.fromkeys("\u2010\u2011\u2212", "-")
 )
-_ONE_DASH = re.compile(r"(?!rm$|ipc$|env$|net$|fit$|pid$)\w{1,3}|fit[tc]|n?cmoe|cram|nkvo")
+_ONE_DASH = re.compile(r"(?!rm$|ipc$|env$|net$|fit$|pid$)\w{1,3}")
 _SENTENCE = re.compile(r"(?:[*#>-]+ )?[A-Z][a-z']*+[,:]? [A-Za-z].*")
-_LAUNCH = re.compile(r"(?:docker|podman) run |vllm serve |llama-server(?:\.exe)? -|python3? -m vllm")
+_LAUNCH = re.compile("|".join(["(?:docker|podman) run ", *(each.command_pattern for each in importers())]))
+_APOSTROPHE = re.compile(r"(?<=[A-Za-z])'(?=(?:s|t|d|m|ll|re|ve)\b)|(?<=s)'(?= [a-z])")
+_YAML_LINE = re.compile(r"\s|#|$|[a-z][\w-]*+:(?: |$)")
 
 
 def sections(text: str, suffix: str) -> Iterator[tuple[Dialect, str]]:
@@ -50,7 +57,7 @@ def sections(text: str, suffix: str) -> Iterator[tuple[Dialect, str]]:
     for start, end in _blocks(lines):
         block = lines[start:end]
         dialect = _dialect("\n".join(block), suffix)
-        if dialect == "compose":
+        if dialect == "yaml":
             yield dialect, "\n" * start + "\n".join("" if re.match(r"\S*[$] ", line) else line for line in block)
         else:
             scripts.setdefault(dialect, [""] * len(lines))[start:end] = _tidied(block, _CONTINUATIONS[dialect])
@@ -58,10 +65,15 @@ def sections(text: str, suffix: str) -> Iterator[tuple[Dialect, str]]:
         yield dialect, "\n".join(script)
 
 
-def narrowings(script: str) -> Iterator[str]:
-    """For text that did not read as a script: without its sentences, and then its first launch alone."""
+def narrowings(dialect: Dialect, script: str) -> Iterator[str]:
+    """For text that did not read as it is: without its prose, and then its first launch alone."""
     lines = script.split("\n")
-    yield "\n".join("" if _SENTENCE.fullmatch(line) and not _LAUNCH.search(line) else line for line in lines)
+    if dialect == "yaml":
+        yield "\n".join(line if _YAML_LINE.match(line) else "" for line in lines)
+        return
+    code = ["" if _SENTENCE.fullmatch(line) and not _LAUNCH.search(line) else line for line in lines]
+    yield "\n".join(code)
+    yield "\n".join("" if _is_prose(line) else line for line in code)
     for number, line in enumerate(lines):
         if (found := _LAUNCH.search(line)) and not re.search(r"(?i)echo|print|write-|[\"(]", line[: found.start()]):
             command = [line[found.start() :]]
@@ -75,9 +87,18 @@ def narrowings(script: str) -> Iterator[str]:
             return
 
 
+def _is_prose(line: str) -> bool:
+    """Whether the line has an apostrophe that a shell would take for the start of a quotation."""
+    bare = re.sub(r"\"[^\"]*+\"|(?<!\w)'[^']*+'|(?<!\S)#.*", "", line)
+    return _APOSTROPHE.search(bare) is not None and not _LAUNCH.search(line)
+
+
 def _straightened(match: re.Match[str]) -> str:
     if flag := match["flag"]:
-        return ("-" if _ONE_DASH.fullmatch(flag) and match[0][1] != "-" else "--") + flag
+        is_short = _ONE_DASH.fullmatch(flag) or (
+            len(flag) > 3 and any(each.engine.catalog.find(f"-{flag}") for each in importers())
+        )
+        return ("-" if is_short and match[0][1] != "-" else "--") + flag
     return match["kept"] or _STRAIGHT.get(match[0], match[0])
 
 

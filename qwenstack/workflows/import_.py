@@ -1,4 +1,4 @@
-"""Somebody's launch command, script or Compose file, as a recipe. Nothing in it is run."""
+"""Somebody's launch command, script, Compose file or Spark recipe, as a recipe. Nothing in it is run."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ def import_text(text: str, reading: Reading, pick: str | None = None) -> Importe
     for name, value in reading.given.items():
         reading.watch(name, value)
     try:
-        launch = _picked(find_launches(text, reading), pick, reading)
+        launch = _picked(_with_a_model(find_launches(text, reading)), pick, reading)
         reading.notes += launch.notes
         data = recipe_data(launch, reading)
         findings = reading.notes + lint(recipe_from_data(data, reading.source))
@@ -45,6 +45,11 @@ def import_text(text: str, reading: Reading, pick: str | None = None) -> Importe
         raise
     kept = sorted(dict.fromkeys(findings), key=lambda found: found.severity != "error")[:_MOST_FINDINGS]
     return Imported(data, [scrubbed(found, reading.secrets) for found in kept])
+
+
+def _with_a_model(launches: list[Launch]) -> list[Launch]:
+    """A command that names no model is a check or a mention, unless there is no other."""
+    return [launch for launch in launches if launch.may_name_model] or launches
 
 
 def _picked(launches: list[Launch], pick: str | None, reading: Reading) -> Launch:

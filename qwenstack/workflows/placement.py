@@ -77,7 +77,7 @@ def check_files(recipe: Recipe, daemon: Daemon, home: str) -> None:
     machine = machine_of(daemon)
     for mount in engine_for(recipe).launch(recipe).mounts if machine else []:
         path = home + mount.source[1:] if mount.source.startswith("~") else mount.source
-        if not (
+        if not mount.create and not (
             os.access(path, os.F_OK)
             if daemon.is_local
             else machine and not machine.run(["test", "-e", path]).returncode

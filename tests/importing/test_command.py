@@ -28,4 +28,4 @@ def test_a_launch_that_is_known_to_fail_is_printed_and_exits_1(run):
 def test_text_without_a_launch_exits_2(run):
     result = run("import", "-", input="hello")
     assert (result.returncode, result.stdout) == (2, "")
-    assert "does not start vLLM or llama-server" in result.stderr
+    assert "does not start vLLM or llama.cpp" in result.stderr

@@ -164,7 +164,7 @@ def test_a_final_backslash_does_not_swallow_the_next_command():
 @pytest.mark.parametrize(
     ("paste", "said"),
     [
-        ("", "does not start vLLM or llama-server"),
+        ("", "does not start vLLM or llama.cpp"),
         ('echo "vllm serve a/b"', "does not start"),
         ("llama-server --help", "does not start"),
         ("docker run -p 1:1 lmsysorg/sglang python -m sglang.launch_server --model a/b", "It names sglang"),

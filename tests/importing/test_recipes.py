@@ -112,7 +112,7 @@ def test_files_of_a_bare_command_get_mounts():
     assert data["flags"] == {"model-draft": "/files/d.gguf", "slot-save-path": "/slots"}
     assert data["container"]["mounts"] == [
         {"source": "~/d.gguf", "target": "/files/d.gguf"},
-        {"source": "/slots", "target": "/slots", "read_only": False},
+        {"source": "/slots", "target": "/slots", "read_only": False, "create": True},
     ]
 
 

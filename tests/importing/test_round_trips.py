@@ -29,8 +29,9 @@ def test_each_stack_file_gives_back_its_service(path, tmp_path):
         assert after[key] == before[key], key
 
 
-def test_field_samples_keep_their_values(shared_file, tmp_path):
-    samples = [json.loads(line) for line in shared_file("cases/launches.jsonl").read_text().splitlines()]
+@pytest.mark.parametrize("name", ["launches", "launches-2"])
+def test_field_samples_keep_their_values(name, shared_file, tmp_path):
+    samples = [json.loads(line) for line in shared_file(f"cases/{name}.jsonl").read_text().splitlines()]
     assert samples
     for sample in samples:
         path = tmp_path / (sample["id"] + sample["suffix"])

@@ -57,6 +57,8 @@ class Script:
         self.commands: list[Command] = []
         self.folder = "."
         self.reached = True
+        self.skipped: set[str] = set()
+        """The variables that a skipped branch sets."""
         self._key = str.upper if any_case else str
         self._given = {self._key(name): value for name, value in reading.given.items()}
         self._variables = ChainMap({name: [value] for name, value in (env or {}).items()})
@@ -136,4 +138,5 @@ class Script:
             yield
         self._guesses = before[3]
         if not taken:
+            self.skipped.update(self._variables.maps[0])
             self._variables, self.folder, self.reached = before[:3]

@@ -50,6 +50,9 @@ class Expander:
             self._script.reading.spend(characters=len(piece.text) if isinstance(piece, Text) else 0)
             if isinstance(piece, Text):
                 pieces.append(piece)
+            elif isinstance(piece, Parameter) and self._is_absent_suffix(piece, pieces):
+                cause = f"${piece.name} is set only in a branch that a plain run skips, so it was taken as empty."
+                self._script.reading.note(cause, f"`--var {piece.name}=VALUE` sets it.", severity="info")
             elif isinstance(piece, Parameter):
                 with self._script.reading.nested():
                     pieces += self._parameter(piece)
@@ -58,6 +61,12 @@ class Expander:
             elif isinstance(piece, Arithmetic):
                 pieces.append(Text(calculate(self.text(piece.expression), self._script)))
         return pieces
+
+    def _is_absent_suffix(self, parameter: Parameter, before: list[Text | None]) -> bool:
+        """An optional addition to a value. A whole value that is missing stays unknown, to be asked for."""
+        last = next((piece.text for piece in reversed(before) if piece and piece.text), "=")
+        is_unset = parameter.name in self._script.skipped and self._script.values(parameter.name) is None
+        return is_unset and not parameter.operator and not parameter.index and last[-1] not in "=:/ "
 
     def _values(self, parameter: Parameter) -> list[str] | None:
         name, script = parameter.name, self._script
