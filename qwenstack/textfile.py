@@ -1,6 +1,6 @@
 """Reads text as people save it: with a BOM, as UTF-16, with any line ending."""
 
-import codecs
+import json
 import sys
 from pathlib import Path
 
@@ -8,28 +8,9 @@ from qwenstack.errors import InputError
 
 MAX_TEXT_BYTES = 256 * 1024
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
-
-def sniff_encoding(head: bytes) -> str:
-    for bom, encoding in _BOMS:
-        if head.startswith(bom):
-            return encoding
-    if head[1:4:2] == b"\0\0" and head[0]:
-        return "utf-16-le"
-    if head[0:3:2] == b"\0\0" and head[1:2].strip(b"\0"):
-        return "utf-16-be"
-    return "utf-8"
-
 
 def decode(data: bytes, source: str) -> str:
-    encoding = sniff_encoding(data[:4])
+    encoding = json.detect_encoding(data)  # YAML tells its encodings apart as JSON does
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:

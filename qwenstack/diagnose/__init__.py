@@ -1,1 +1,1 @@
-"""Reads a log and names the cause and the fix. What it knows is data, under rules/."""
+"""Reads a log and names the cause and the fix. What it knows is data, under rules/ and in each engine's logs/."""

@@ -5,19 +5,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from qwenstack.diagnose.blocks import LONGEST_MESSAGE
-from qwenstack.diagnose.rulebook import Signal, rulebook
+from qwenstack.diagnose.rulebook import Signal, dialects, rulebook
 from qwenstack.redaction import MASK, printable, redact
 
 _EVIDENCE_LENGTH = 400
 _LETTERS_ONLY = bytes(byte if chr(byte).isascii() and chr(byte).isalpha() else ord(" ") for byte in range(256))
 _COMPOSE_PREFIX = re.compile(r"([\w.-]{1,100}) +\| ?")
-_PREFIXES = re.compile(
-    r"""(?: \s | [\w.-]{1,100}\ +\|                    # Compose
-          | \d{4}-\d\d-\d\dT[\d:.]+Z                   # docker logs --timestamps
-          | \#\d+\ \d+\.\d+\s                          # BuildKit
-          | \([\w-]+\ pid=\d+\) | \[rank\d+\]:         # vLLM's processes
-          | ERROR\ [\d-]+\ [\d:]+\ \[[\w./]+:\d+\] )*  # vLLM's logger""",
-    re.VERBOSE,
+_SHARED_PREFIXES = (
+    r"\s",
+    r"[\w.-]{1,100} +\|",  # Compose
+    r"\d{4}-\d\d-\d\dT[\d:.]+Z",  # docker logs --timestamps
+    r"#\d+ \d+\.\d+\s",  # BuildKit
 )
 # In somebody else's log, a secret is known only by what stands before it.
 _LABELLED_SECRET = re.compile(
@@ -25,8 +23,6 @@ _LABELLED_SECRET = re.compile(
     r"""|(?:--api-key|--hf-token|-hft|bearer)\s["']?)(?!\[?hidden\])[^\s"'\\&\[-][^\s"'\\&]*""",
     re.IGNORECASE,
 )
-# vLLM can log prompts, and people ask models about errors.
-_QUOTED_PROMPT = re.compile(rb"(?:received request|generated response) .{0,120}(?:prompt|output): ")
 
 
 def _hide_secrets(text: str) -> str:
@@ -50,8 +46,8 @@ class Hit:
 
     @property
     def evidence(self) -> str:
-        line = _hide_secrets(self.line)
-        line = printable(_PREFIXES.sub("", line, count=1)).strip()
+        prefixes = [*_SHARED_PREFIXES, *(prefix for dialect in dialects().values() for prefix in dialect.prefixes)]
+        line = printable(re.sub(f"^(?:{'|'.join(prefixes)})*", "", _hide_secrets(self.line))).strip()
         if len(line) <= _EVIDENCE_LENGTH:
             return line
         start = max(0, line.find(self.matched[:20]) - _EVIDENCE_LENGTH // 4)
@@ -68,6 +64,7 @@ def _hits_in(block: str, offset: int) -> Iterator[Hit]:
     # A log repeats few words. Searching those first spares nearly every phrase its pass over the block.
     words = set(folded.translate(_LETTERS_ONLY).split())
     joined_words = b" ".join(words)
+    quotations = [re.compile(quotation.encode()) for dialect in dialects().values() for quotation in dialect.quotations]
     for entry in rulebook():
         for phrase in entry.phrases:
             if not phrase.may_match(words, joined_words):
@@ -79,9 +76,12 @@ def _hits_in(block: str, offset: int) -> Iterator[Hit]:
                 end = folded.find(b"\n", match.end(), match.end() + LONGEST_MESSAGE)
                 end = match.end() + LONGEST_MESSAGE if end < 0 else end
                 line = folded[start:end]
-                if not any(text.encode() in line for text in entry.unless) and not _QUOTED_PROMPT.search(line):
-                    captured = {name: block[slice(*match.span(name))] for name in phrase.pattern.groupindex}
-                    yield Hit(entry, offset + start, block[start:end], block[slice(*match.span())], captured)
+                if any(text.encode() in line for text in entry.unless) or any(q.search(line) for q in quotations):
+                    continue
+                captured = {name: block[slice(*match.span(name))] for name in phrase.pattern.groupindex}
+                yield Hit(entry, offset + start, block[start:end], block[slice(*match.span())], captured)
+                if entry.once:
+                    break
 
 
 def hits(blocks: Iterable[str]) -> Iterator[Hit]:

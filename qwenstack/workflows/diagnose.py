@@ -60,7 +60,7 @@ def _diagnose_stack(name: str | None) -> list[Finding]:
     stack = find_stack(daemon, name)
     log = read_log(daemon, stack)
     if stack.oom_killed or not ran_out_of_memory(daemon, stack):
-        return diagnose_text(log)
+        return diagnose_text(log, stack.engine)
     if stack.is_running and stack.health == "healthy":
-        return diagnose_text(f"{log}\nDocker recorded an earlier out-of-memory kill")
-    return diagnose_text(log + OUT_OF_MEMORY)
+        return diagnose_text(f"{log}\nDocker recorded an earlier out-of-memory kill", stack.engine)
+    return diagnose_text(log + OUT_OF_MEMORY, stack.engine)

@@ -7,7 +7,8 @@ from docker.errors import APIError
 
 from qwenstack.compose import names
 from qwenstack.compose.render import compose_data, render
-from qwenstack.diagnose.scan import UNKNOWN, diagnose_text
+from qwenstack.diagnose.root import UNKNOWN
+from qwenstack.diagnose.scan import diagnose_text
 from qwenstack.errors import QwenstackError
 from qwenstack.findings import Finding, errors_in
 from qwenstack.recipe.schema import Recipe
@@ -72,7 +73,7 @@ def await_answer(daemon: Daemon, name: str, before: Stack | None, progress: Prog
             log += OUT_OF_MEMORY
         if isinstance(error, EngineDied) or not was_running:
             stop_stack(daemon, name)
-        raise QwenstackError.from_findings(_with_diagnosis(error.findings[0], log)) from None
+        raise QwenstackError.from_findings(_with_diagnosis(error.findings[0], log, watch.stack.engine)) from None
 
 
 @contextmanager
@@ -92,12 +93,12 @@ def explained() -> Iterator[None]:
         raise
 
 
-def _with_diagnosis(failure: Finding, log: str) -> list[Finding]:
-    """All that `diagnose` would say of the failure: the known causes, or else the first sign of trouble."""
-    found = diagnose_text(log)
-    if known := [finding for finding in errors_in(found) if finding.code != failure.code]:
-        return [failure, *known]
+def _with_diagnosis(failure: Finding, log: str, engine: str) -> list[Finding]:
+    """All that `diagnose` would say of the failure: the known causes, or else the root error."""
+    found = [finding for finding in diagnose_text(log, engine) if finding.code != failure.code]
+    if any(finding.code != UNKNOWN for finding in errors_in(found)):
+        return [failure, *(each for each in found if each.severity == "error" or each.code == UNKNOWN)]
     # A cause is only a warning once Docker has restarted the engine and it is ready again.
-    clues = [each for each in found if each.severity == "warning" or (each.code == UNKNOWN and each.evidence)]
+    clues = [each for each in found if each.severity != "info"]
     end = "\n".join(line[:300] for line in log.splitlines()[-_SHOWN_LINES:])
     return [Finding("error", failure.cause, failure.fix, failure.evidence or end, failure.code), *clues]

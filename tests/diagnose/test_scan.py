@@ -44,14 +44,11 @@ def test_the_root_of_chained_tracebacks_is_the_only_finding_and_its_evidence_is_
 
 def test_an_unknown_failure_is_called_unknown_and_its_root_is_shown():
     [finding] = diagnose_text(chained_tracebacks("KeyError: 'layers.3.gate'"))
-    assert (finding.severity, finding.code, finding.evidence) == ("info", "unknown", "KeyError: 'layers.3.gate'")
+    assert (finding.severity, finding.code, finding.evidence) == ("error", "unknown", "KeyError: 'layers.3.gate'")
 
 
 def test_a_harmless_warning_does_not_pass_for_the_cause_of_an_unknown_failure():
-    assert verdict("Not enough SMs to use max_autotune_gemm mode", "KeyError: 3") == [
-        ("info", "unknown"),
-        ("info", "few-sms"),
-    ]
+    assert verdict("Not enough SMs to use max_autotune_gemm mode", "KeyError: 3") == [("warning", "unknown")]
 
 
 def test_numbers_from_the_log_go_into_the_fix():
@@ -60,8 +57,8 @@ def test_numbers_from_the_log_go_into_the_fix():
 
 
 def test_errors_come_first_and_a_crash_loop_counts_once():
-    attempt = ["Not enough SMs to use max_autotune_gemm mode", "failed to mlock 1-byte buffer", OOM]
-    assert verdict(*attempt * 50) == [("error", "cuda-oom"), ("warning", "mlock-limit"), ("info", "few-sms")]
+    attempt = ["forcing full prompt re-processing", "failed to mlock 1-byte buffer", OOM]
+    assert verdict(*attempt * 50) == [("error", "cuda-oom"), ("warning", "mlock-limit")]
 
 
 def test_what_follows_from_a_known_cause_is_left_out():
