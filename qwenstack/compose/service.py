@@ -49,6 +49,7 @@ def engine_service(recipe: Recipe, launch: Launch, home: str | None = None) -> d
         "ulimits": container.ulimits
         and Noted(container.ulimits, "memlock lets the engine pin memory; -1 is no limit."),
         "cap_add": [literal(capability) for capability in container.capabilities],
+        "security_opt": ["label=disable"] if container.selinux == "disable" else None,
         "init": Noted(True, "Passes a stop signal on, even while the model is still loading."),
         "restart": container.restart,
         "healthcheck": _healthcheck(recipe, launch),
@@ -89,7 +90,8 @@ def _volumes(recipe: Recipe, launch: Launch, home: str | None) -> list[Any]:
     for cache in kept_caches(recipe):
         folder = f"${{{names.CACHE_VARIABLE}:-${{HOME}}/.cache}}/{cache.folder}"
         volumes.append(Noted(f"{folder}:{cache.target}:z", cache.reason))
-    return volumes + [_bind(mount, home, is_model(recipe, mount)) for mount in launch.mounts]
+    relabel = recipe.container.selinux == "relabel"
+    return volumes + [_bind(mount, home, is_model(recipe, mount), relabel) for mount in launch.mounts]
 
 
 def is_model(recipe: Recipe, mount: Mount) -> bool:
@@ -113,19 +115,21 @@ def _host_path(path: str, home: str | None) -> str:
     return literal(path)
 
 
-def _bind(mount: Mount, home: str | None, movable: bool) -> dict[str, Any]:
+def _bind(mount: Mount, home: str | None, movable: bool, relabel: bool) -> dict[str, Any]:
     source = _host_path(mount.source, home)
     if movable:
         folder, _, name = source.rpartition("/")
         source = f"${{{names.MODELS_VARIABLE}:-{folder}}}/{name}"
+    if relabel:
+        bind = Noted({"selinux": "z", "create_host_path": True}, "Docker labels only a mount that it may also create.")
+    else:
+        bind = Noted({"create_host_path": False}, "A missing path is an error, not a new empty folder.")
     return {
         "type": "bind",
         "source": source,
         "target": literal(mount.target),
         "read_only": mount.read_only,
-        "bind": {"create_host_path": True}
-        if mount.create
-        else Noted({"create_host_path": False}, "A missing path is an error, not a new empty folder."),
+        "bind": {"create_host_path": True} if mount.create else bind,
     }
 
 

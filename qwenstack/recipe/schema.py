@@ -69,6 +69,9 @@ class Container(Section):
     capabilities: Annotated[list[Name], COMMA_LIST] = _about("Added Linux capabilities.", [])
     devices: Annotated[list[Name], COMMA_LIST] = _about("Host devices, such as /dev/infiniband.", [])
     mounts: list[Mount] = _about("More bind mounts, each with `source`, `target`, `read_only` and `create`.", [])
+    selinux: Annotated[Literal["relabel", "disable"], LOWER_CASE] | None = _about(
+        "Under SELinux, `relabel` labels your mounted files for containers, and `disable` exempts the engine."
+    )
     restart: Annotated[Literal["no", "always", "on-failure", "unless-stopped"], LOWER_CASE] = _about(
         "Docker's restart policy.", "unless-stopped"
     )

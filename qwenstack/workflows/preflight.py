@@ -11,6 +11,7 @@ from qwenstack.fit.verdict import verdict
 from qwenstack.host.compatibility import architecture_findings, cuda_findings
 from qwenstack.host.findings import gpu_problem_findings
 from qwenstack.host.probe import engine_info, probe_host
+from qwenstack.host.selinux import selinux_findings
 from qwenstack.host.toolkit import gpu_access, toolkit_findings
 from qwenstack.host.values import Host
 from qwenstack.images.cuda import parse_version
@@ -20,14 +21,16 @@ from qwenstack.runtime.images import local_image
 from qwenstack.runtime.machine import machine_of
 from qwenstack.runtime.stacks import list_stacks
 from qwenstack.state.stacks import load_record
+from qwenstack.workflows.checkpoint import checkpoint_findings
 
 
 def preflight(recipe: Recipe, daemon: Daemon) -> list[Finding]:
     """Errors are what is known to fail. What cannot be found out is never one."""
     host = host_for(recipe.name, daemon, gpus=recipe.uses_gpu)
-    findings = image_findings(recipe, host, daemon)
+    info = engine_info(daemon)
+    findings = image_findings(recipe, host, daemon) + selinux_findings(recipe, info)
+    findings += checkpoint_findings(recipe, files_are_here=daemon.is_local)
     if recipe.uses_gpu:
-        info = engine_info(daemon)
         findings += gpu_problem_findings(host) + toolkit_findings(recipe, info, gpu_access(info, machine_of(daemon)))
     # The Hub takes seconds, which is worth it only before a large download that nothing else stops.
     return findings + memory_findings(recipe, host, ask_hub=recipe.uses_gpu and not errors_in(findings))

@@ -89,7 +89,7 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {"ETag": f'"{digest}"', "X-Repo-Commit": commit, "Accept-Ranges": "bytes"}
         if self.command == "HEAD":
             return self._reply(200, headers, hub.claimed_size or len(data))
-        start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if hub.ranges else 0
+        start = int(self.headers.get("Range", "bytes=0-")[6:].partition("-")[0]) if hub.ranges else 0
         hub.downloads.append((name, start))
         if start:
             headers["Content-Range"] = f"bytes {start}-{len(data) - 1}/{len(data)}"

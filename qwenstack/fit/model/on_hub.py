@@ -30,7 +30,7 @@ def hub_model(recipe: Recipe) -> Model:
     config, *weights = hub.describe(
         recipe, commit, [CONFIG, *(name for name in names if name.endswith(WEIGHT_FORMATS))]
     )
-    return model_from_config(_text(recipe, config), f"{recipe.model}/{CONFIG}", sum(file.size for file in weights))
+    return model_from_config(hub_text(recipe, config), f"{recipe.model}/{CONFIG}", sum(file.size for file in weights))
 
 
 def _header(recipe: Recipe, file: hub.HubFile) -> Header:
@@ -38,7 +38,7 @@ def _header(recipe: Recipe, file: hub.HubFile) -> Header:
         return read_header(lambda _: next(chunks, b""), file.size, file.name)
 
 
-def _text(recipe: Recipe, file: hub.HubFile) -> str:
+def hub_text(recipe: Recipe, file: hub.HubFile) -> str:
     content = bytearray()
     with _start_of(recipe, file, MAX_CONFIG_BYTES + 1) as chunks:
         for chunk in chunks:
