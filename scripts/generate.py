@@ -5,14 +5,50 @@ import re
 from pathlib import Path
 from typing import Any
 
+from pydantic.json_schema import GenerateJsonSchema
+
+from qwenstack.cli import json_outputs as outputs
+from qwenstack.cli.fit_output import Fit
+from qwenstack.cli.run_outputs import FinishedRun, RunList, TunedRun
 from qwenstack.compose.render import render
 from qwenstack.loading import load_recipe, with_changes
 from qwenstack.recipe.builtins import builtin_names
 from qwenstack.recipe.keys import SECTIONS
 from qwenstack.recipe.schema import Recipe, Section
+from qwenstack.workflows.build import Built
+from qwenstack.workflows.pull import Pulled
+from qwenstack.workflows.service import Services
 
 ROOT = Path(__file__).parents[1]
 STACK_FILES = {"gb10-fp8": "gb10"}
+JSON_OUTPUTS = {
+    "bench": FinishedRun,
+    "build": Built,
+    "chat": outputs.Answer,
+    "check": FinishedRun,
+    "connect": outputs.ClientSettings,
+    "diagnose": outputs.Findings,
+    "doctor": outputs.Checkup,
+    "failure": outputs.Findings,
+    "fit": Fit,
+    "import": outputs.ImportedRecipe,
+    "init": outputs.ChosenRecipe,
+    "list": outputs.RecipeList,
+    "lock": outputs.Lock,
+    "prove": outputs.ProofReport,
+    "pull": Pulled,
+    "report": RunList,
+    "restart": outputs.StackStatus,
+    "service-install": Services,
+    "service-install-print": outputs.UnitText,
+    "service-status": Services,
+    "show": outputs.ShownRecipe,
+    "status": outputs.StackList,
+    "tune": TunedRun,
+    "up": outputs.StackStatus,
+    "upgrade": outputs.Upgrade,
+    "verify": outputs.Verification,
+}
 
 
 def stack_files() -> dict[str, str]:
@@ -57,6 +93,27 @@ def _nullable(field: dict[str, Any]) -> dict[str, Any]:
     return about | {"anyOf": [*choices, {"type": "null"}]}
 
 
+class OutputSchema(GenerateJsonSchema):
+    """Every field is always printed, and a later release may print more."""
+
+    def field_is_required(self, field: Any, total: bool) -> bool:
+        return True
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def model_schema(self, schema: Any) -> dict[str, Any]:
+        return {key: value for key, value in super().model_schema(schema).items() if key != "additionalProperties"}
+
+
+def output_schemas() -> dict[str, str]:
+    files = {}
+    for name, model in JSON_OUTPUTS.items():
+        schema = model.model_json_schema(mode="serialization", schema_generator=OutputSchema)
+        files[f"schemas/{name}.json"] = json.dumps({"$schema": OutputSchema.schema_dialect} | schema, indent=2) + "\n"
+    return files
+
+
 def field_table(model: type[Section], prefix: str = "") -> list[str]:
     rows = []
     for name, field in model.model_fields.items():
@@ -85,10 +142,14 @@ def generated_files() -> dict[str, str]:
         "recipes": ["| Recipe | Port | For |", "|---|---|---|"]
         + [f"| `{recipe.name}` | {recipe.port} | {recipe.description} |" for recipe in recipes],
     }
-    return stack_files() | {
-        "recipe.schema.json": editor_schema(),
-        "docs/recipes.md": with_tables("docs/recipes.md", tables),
-    }
+    return (
+        stack_files()
+        | output_schemas()
+        | {
+            "recipe.schema.json": editor_schema(),
+            "docs/recipes.md": with_tables("docs/recipes.md", tables),
+        }
+    )
 
 
 if __name__ == "__main__":

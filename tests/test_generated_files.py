@@ -14,7 +14,9 @@ def test_generated_files_are_current():
     files = generated_files()
     stale = [name for name, text in files.items() if not (ROOT / name).exists() or (ROOT / name).read_text() != text]
     assert stale == [], "run: uv run python scripts/generate.py"
-    assert {f"stacks/{path.name}" for path in (ROOT / "stacks").glob("*.yml")} <= files.keys()
+    assert {
+        str(path.relative_to(ROOT)) for path in [*ROOT.glob("stacks/*.yml"), *ROOT.glob("schemas/*")]
+    } <= files.keys()
 
 
 @pytest.mark.parametrize("file", sorted(BUILTIN_FOLDER.glob("*.yml")), ids=lambda file: file.stem)

@@ -80,7 +80,9 @@ def main(arguments: list[str] | None = None) -> None:
     except QwenstackError as error:
         output.findings(error.findings)
         if "--json" in arguments:
-            output.json({"ok": False, "findings": [finding.to_json() for finding in error.findings]})
+            from qwenstack.cli.json_outputs import Findings
+
+            output.json(Findings(ok=False, findings=error.findings))
         sys.exit(error.exit_code)
     except OSError as error:
         output.findings(QwenstackError(str(error), "Check the path, its permissions and the free disk space.").findings)

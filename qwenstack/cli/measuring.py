@@ -82,8 +82,10 @@ def print_table(table: "Table") -> None:
 
 
 def finish(run: "Run", table: "Table", as_json: bool) -> None:
+    from qwenstack.cli.run_outputs import FinishedRun
+
     if as_json:
-        output.json({"ok": not run.failures} | run.to_json())
+        output.json(FinishedRun(ok=not run.failures, **run.to_json()))
     else:
         print_table(table)
         output.findings(run.failures)

@@ -2,12 +2,16 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import typer
 
 from qwenstack.findings import Finding
 from qwenstack.redaction import redact
 from qwenstack.tables import aligned
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}
 
@@ -16,10 +20,14 @@ def data(text: str, end: str = "\n") -> None:
     print(text, end=end, flush=True)
 
 
-def json(value: object) -> None:
+def json_text(model: "BaseModel") -> str:
     from json import dumps
 
-    data(dumps(value, indent=2))
+    return dumps(model.model_dump(mode="json", by_alias=True), indent=2)
+
+
+def json(model: "BaseModel") -> None:
+    data(json_text(model))
 
 
 def progress(text: str) -> None:

@@ -10,10 +10,11 @@ if TYPE_CHECKING:
 
 
 def print_started(stack: "Stack", daemon: "Daemon", as_json: bool, pages: dict[str, str] | None = None) -> None:
+    from qwenstack.cli.json_outputs import StackStatus
     from qwenstack.workflows.status import Status
 
     if as_json:
-        output.json(Status(stack.name, "ready" if stack.port else "running", "", stack).to_json())
+        output.json(StackStatus.of_status(Status(stack.name, "ready" if stack.port else "running", "", stack)))
     elif not stack.port:
         output.data(f"{stack.name} runs as a worker. Node 0 serves the model.")
     else:

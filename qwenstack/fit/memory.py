@@ -24,9 +24,6 @@ class Usage:
     def total(self) -> int:
         return sum(vars(self).values())
 
-    def to_json(self) -> dict[str, int]:
-        return {f"{part}_bytes": size for part, size in vars(self).items()}
-
 
 @dataclass(frozen=True)
 class Device:
@@ -53,14 +50,6 @@ class Device:
     @property
     def shortfall(self) -> int:
         return max(-(self.spare or 0), 0)
-
-    def to_json(self) -> dict[str, Any]:
-        kind = "ram" if not self.is_gpu else "shared" if self.is_ram else "gpu"
-        sizes = {"total": self.usage.total, "headroom": self.headroom, "in_use": self.in_use}
-        named = {
-            f"{name}_bytes": size for name, size in (sizes | {"capacity": self.capacity, "spare": self.spare}).items()
-        }
-        return {"name": self.name, "kind": kind, "fits": not self.shortfall} | self.usage.to_json() | named
 
 
 @dataclass(frozen=True)
@@ -100,18 +89,3 @@ class Plan:
     @property
     def ram_bytes(self) -> int:
         return sum(device.usage.total for device in self.devices if device.is_ram)
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "fits": self.fits,
-            "tight": self.fits and self.is_tight,
-            **self.usage.to_json(),
-            "headroom_bytes": sum(device.headroom for device in self.devices),
-            "gpu_bytes": self.gpu_bytes,
-            "ram_bytes": self.ram_bytes,
-            "context": self.context,
-            "sequences": self.sequences,
-            "devices": [device.to_json() for device in self.devices],
-            "engine": self.details,
-            "confidence": self.confidence,
-        }

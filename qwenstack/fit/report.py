@@ -1,7 +1,6 @@
-"""Everything that `fit` says about a recipe, as JSON and as text with bars."""
+"""Everything that `fit` says about a recipe, and its text with bars."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from qwenstack.findings import Finding
 from qwenstack.fit.advice import Limits, as_options, limits, remedies
@@ -27,20 +26,6 @@ class Report:
     """None where the memory that decides is of unknown size."""
     remedies: list[Step]
     findings: list[Finding]
-
-    def to_json(self) -> dict[str, Any]:
-        return self.plan.to_json() | {
-            "longest_context": self.limits and self.limits.longest_context,
-            "most_sequences": self.limits and self.limits.most_sequences,
-            "suggestions": [
-                {"changes": step.changes, "options": as_options(step.changes), "cost": step.gave_up}
-                for step in self.remedies
-            ],
-            "findings": [finding.to_json() for finding in self.findings],
-            "recipe": self.recipe.name,
-            "model": {"architecture": self.model.shape.architecture, "source": self.model.origin},
-            "host": self.host.to_json(),
-        }
 
     def lines(self, block: str = "█") -> list[str]:
         shape = self.model.shape

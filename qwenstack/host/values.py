@@ -1,7 +1,6 @@
 """A machine as plain values. Memory is in bytes, and None means that it could not be found out."""
 
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 MIB = 1 << 20
 GIB = 1 << 30
@@ -82,6 +81,3 @@ class Host:
         ]
         ram = "unknown RAM" if self.ram_total is None else f"{gib(self.ram_total)} of RAM"
         return ", ".join([*(cards or ["unknown GPUs" if self.gpu_problem else "no GPU"]), ram])
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)

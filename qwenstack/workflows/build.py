@@ -3,8 +3,10 @@
 import hashlib
 import secrets
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+
+from pydantic import BaseModel
 
 from qwenstack.diagnose.scan import diagnose_text
 from qwenstack.engines.base import image_tag
@@ -29,8 +31,8 @@ from qwenstack.workflows.progress import Report
 from qwenstack.workflows.verify import verify_built
 
 
-@dataclass(frozen=True)
-class Built:
+class Built(BaseModel):
+    ok: bool = True
     image: str
     image_id: str
     labels: dict[str, str]
@@ -92,7 +94,7 @@ def _build(plan: Plan, daemon: Daemon, report: Report) -> Built:
             report(f"Pushing {plan.tag}")
             buildx.push(plan.tag)
     built = local_image(daemon, built_id)
-    return Built(plan.tag, built_id, built.labels if built else {}, str(log))
+    return Built(image=plan.tag, image_id=built_id, labels=built.labels if built else {}, log=str(log))
 
 
 def _describe_toolkit(plan: Plan) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from qwenstack.bench.checks.suite import CheckOptions
 from qwenstack.bench.report.tables import Table, check_table, speed_table
@@ -67,10 +66,6 @@ class Proof:
     @property
     def ok(self) -> bool:
         return all(step.ok for step in self.steps)
-
-    def to_json(self) -> dict[str, Any]:
-        steps = [{"name": step.name, "ok": step.ok, "text": step.text} for step in self.steps]
-        return {"version": PROOF_VERSION, "ok": self.ok, "steps": steps}
 
     def markdown(self) -> str:
         failed = ", ".join(step.name for step in self.steps if not step.ok)

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from pydantic import BaseModel
 
 from qwenstack.compose.names import MODELS_VARIABLE
 from qwenstack.engines.gguf_names import split_parts
@@ -20,8 +21,8 @@ from qwenstack.workflows.placement import host_home
 from qwenstack.workflows.progress import Report
 
 
-@dataclass(frozen=True)
-class Pulled:
+class Pulled(BaseModel):
+    ok: bool = True
     model: str
     files: list[str]
     """Paths on the host."""
@@ -51,7 +52,7 @@ def pull(recipe: Recipe, report: Report) -> Pulled:
         return _pull_on_host(recipe, connect(), report)
     stored = _download(recipe, report)
     files = _paths(recipe, str(stored.folder), stored.commit, stored.names)
-    return Pulled(recipe.model, files, stored.commit, downloaded_bytes=stored.downloaded_bytes)
+    return Pulled(model=recipe.model, files=files, revision=stored.commit, downloaded_bytes=stored.downloaded_bytes)
 
 
 def _download(recipe: Recipe, report: Report) -> StoredModel:
@@ -78,7 +79,7 @@ def _local_model(recipe: Recipe) -> Pulled:
     if missing := missing_files(recipe):
         cause = f"{missing[0]} does not exist."
         raise InputError(cause, "Correct the path, or name a Hub id.", code="model-path-wrong")
-    return Pulled(recipe.model, split_parts(recipe.model), downloaded_bytes=0)
+    return Pulled(model=recipe.model, files=split_parts(recipe.model), downloaded_bytes=0)
 
 
 def _folder_on_host(recipe: Recipe, daemon: Daemon) -> str:
@@ -93,7 +94,8 @@ def _pull_on_host(recipe: Recipe, daemon: Daemon, report: Report) -> Pulled:
     hub.describe(recipe, commit, names[-1:])  # for its words on a gated repository; curl would say only "401"
     folder = _folder_on_host(recipe, daemon)
     _fetch_on_host(recipe, daemon, fetch_command(recipe, commit, names), folder, report)
-    return Pulled(recipe.model, _paths(recipe, folder, commit, names), commit, daemon.host_name)
+    files = _paths(recipe, folder, commit, names)
+    return Pulled(model=recipe.model, files=files, revision=commit, host=daemon.host_name)
 
 
 def _fetch_on_host(recipe: Recipe, daemon: Daemon, command: Sequence[str], folder: str, report: Report) -> None:

@@ -7,6 +7,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import BaseModel, computed_field
+
 from qwenstack.boot.manager import Manager
 from qwenstack.boot.unit import Plan, unit_text
 from qwenstack.boot.unit_files import UnitFile, config_home, installed_stacks
@@ -35,10 +37,15 @@ class Service:
     state: str
     findings: list[Finding]
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def starts_at_boot(self) -> bool:
         blocked = any(found.severity != "info" and found.code != _ONLY_THIS_SHELL for found in self.findings)
         return self.installed and self.enabled and not blocked
+
+
+class Services(BaseModel):
+    services: list[Service]
 
 
 def plan_unit(name: str | None, *, system: bool) -> tuple[Stack, Plan]:

@@ -1,7 +1,6 @@
 """`status`: what each stack is doing, and what to do about it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from qwenstack.runtime.answers import is_ready
 from qwenstack.runtime.daemon import Daemon, connect
@@ -24,12 +23,6 @@ class Status:
     """ready, starting, running, unhealthy, crashing, failed, stopped, paused or incomplete."""
     detail: str
     stack: Stack | None
-
-    def to_json(self) -> dict[str, Any]:
-        fields = ("url", "model", "engine", "context", "image", "container_id")
-        about = {field: getattr(self.stack, field, None) for field in fields}
-        has_key = bool(self.stack and self.stack.api_key)
-        return {"name": self.name, "state": self.state, "detail": self.detail, **about, "has_api_key": has_key}
 
 
 def status(name: str | None = None, *, daemon: Daemon | None = None) -> list[Status]:

@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import urlsplit
 
@@ -34,7 +34,7 @@ class Place:
 
 
 def host_record(host: Host) -> dict[str, object]:
-    return {"summary": host.describe()} | host.to_json()
+    return {"summary": host.describe()} | asdict(host)
 
 
 def place_of_url(url: str) -> Place:

@@ -8,6 +8,8 @@ import pytest
 from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
+from qwenstack.cli.fit_output import Fit
+from qwenstack.cli.output import json_text
 from qwenstack.engines import lint
 from qwenstack.errors import InputError
 from qwenstack.fit.advice import as_options
@@ -246,4 +248,4 @@ def test_any_settings_get_a_report(name, fields, flags, gpus):
     except InputError:
         reject()
     assert report.lines()
-    assert json.loads(json.dumps(report.to_json()))["fits"] == (not codes(report.findings, "error"))
+    assert json.loads(json_text(Fit.of_report(report)))["fits"] == (not codes(report.findings, "error"))

@@ -44,8 +44,6 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Build an engine image for the GPUs, verify it, and tag it."""
-    from dataclasses import asdict
-
     from qwenstack.images.request import Request
     from qwenstack.images.targets import target_named
     from qwenstack.workflows.build import build, definition_for
@@ -73,6 +71,6 @@ def command(
         return
     built = build(request, output.progress)
     if as_json:
-        output.json({"ok": True} | asdict(built))
+        output.json(built)
     else:
         output.data(built.image)

@@ -63,9 +63,9 @@ def _converse(conversation: "Conversation", as_json: bool) -> None:
 
 def _turn(conversation: "Conversation", text: str, as_json: bool) -> None:
     if as_json:
-        reply = conversation.ask(text)
-        names = ("content", "reasoning", "finish_reason", "prompt_tokens", "completion_tokens")
-        output.json({name: getattr(reply, name) for name in (*names, "tokens_per_second", "time_to_first_token")})
+        from qwenstack.cli.json_outputs import Answer
+
+        output.json(Answer.of(conversation.ask(text)))
         return
     printer = _Printer()
     try:

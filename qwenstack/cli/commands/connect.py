@@ -1,4 +1,3 @@
-from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -30,27 +29,14 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Print or write a client's settings for a stack."""
+    from qwenstack.cli.json_outputs import ClientSettings
     from qwenstack.workflows.connect import connection, write
 
     made = connection(client, stack, place and place.value)
     written = write(made, file) if merge or file else []
     if as_json:
-        output.json(
-            {
-                "url": made.url,
-                "model": made.model,
-                "context": made.target.context,
-                "needs_api_key": made.target.has_key,
-                "can_serve": made.can_serve,
-                "settings": made.text,
-                "routes": {name: asdict(route) for name, route in made.routes.items()},
-                "written": [
-                    {"path": str(each.path), "changed": each.changed, "backup": each.backup and str(each.backup)}
-                    for each in written
-                ],
-                "findings": [finding.to_json() for finding in made.findings],
-            }
-        )
+        about = {"context": made.target.context, "needs_api_key": made.target.has_key}
+        output.json(ClientSettings.of(made, **about, settings=made.text, written=written))
         return
     for each in written:
         kept = f"; the old one is {each.backup}" if each.backup else ""

@@ -16,11 +16,12 @@ Source = Annotated[
 
 def command(source: Source = None, as_json: AsJson = False) -> None:
     """Read a log and name the cause of a failure, with its fix."""
+    from qwenstack.cli.json_outputs import Findings
     from qwenstack.workflows.diagnose import diagnose
 
     found = diagnose(source)
     if as_json:
-        output.json({"ok": not errors_in(found), "findings": [finding.to_json() for finding in found]})
+        output.json(Findings(ok=not errors_in(found), findings=found))
     else:
         output.findings(found, to_stdout=True)
     raise typer.Exit(1 if errors_in(found) else 0)

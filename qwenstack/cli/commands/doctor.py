@@ -17,6 +17,7 @@ def command(
 
     Without a RECIPE, it checks the one that `up` would pick.
     """
+    from qwenstack.cli.json_outputs import Checkup
     from qwenstack.errors import InputError
     from qwenstack.findings import errors_in
     from qwenstack.workflows.doctor import doctor
@@ -29,14 +30,7 @@ def command(
     result = doctor(loaded, deep=deep, report=output.progress)
     is_ok = not errors_in(result.findings)
     if as_json:
-        output.json(
-            {
-                "ok": is_ok,
-                "recipe": result.recipe and result.recipe.name,
-                "host": result.host and result.host.to_json(),
-                "findings": [finding.to_json() for finding in result.findings],
-            }
-        )
+        output.json(Checkup.of(result, ok=is_ok, recipe=result.recipe and result.recipe.name))
     else:
         output.findings(result.findings, to_stdout=True)
     raise typer.Exit(0 if is_ok else 1)

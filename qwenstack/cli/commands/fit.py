@@ -33,7 +33,9 @@ def command(
         cause = f"The host's memory is not known: {host.gpu_problem or 'its size is not reported'}"
         raise QwenstackError(f"{cause}.", "Describe the machine, such as --gpu 16 --ram 64.", code="gpu-unknown")
     if as_json:
-        output.json(report.to_json())
+        from qwenstack.cli.fit_output import Fit
+
+        output.json(Fit.of_report(report))
     else:
         output.data("\n".join(report.lines("█" if "utf" in sys.stdout.encoding.lower() else "#")))
         output.findings(report.findings, to_stdout=True)

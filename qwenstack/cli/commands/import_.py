@@ -22,6 +22,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Turn a launch command or a Compose file into a recipe, without running it."""
+    from qwenstack.cli.json_outputs import ImportedRecipe
     from qwenstack.loading import recipe_text
     from qwenstack.workflows.import_ import import_file
 
@@ -31,7 +32,7 @@ def command(
     imported = import_file(file, {name: value for name, _, value in pairs}, pick)
     failed = bool(errors_in(imported.findings))
     if as_json:
-        output.json({"ok": not failed, "recipe": imported.data, "findings": [f.to_json() for f in imported.findings]})
+        output.json(ImportedRecipe(ok=not failed, recipe=imported.data, findings=imported.findings))
     else:
         output.data(recipe_text(imported.data), end="")
         output.findings(imported.findings)

@@ -20,6 +20,7 @@ def command(
     """Pick and size a recipe for this host, and write it as a short file."""
     import shlex
 
+    from qwenstack.cli.json_outputs import ChosenRecipe
     from qwenstack.errors import InputError
     from qwenstack.fit.choose import choose
     from qwenstack.loading import recipe_text
@@ -37,6 +38,6 @@ def command(
         write_atomically(file, text)
         output.progress("\n".join([*choice.reasons, f"Wrote {file}. Start it: qwenstack up {shlex.quote(str(file))}"]))
     if as_json:
-        output.json(vars(choice) | {"file": None if to_stdout else str(file)})
+        output.json(ChosenRecipe.of(choice, file=None if to_stdout else file))
     elif to_stdout:
         output.data(text, end="")

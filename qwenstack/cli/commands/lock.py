@@ -4,13 +4,14 @@ from qwenstack.cli.options import AsJson, RecipeArgument, Settings
 
 def command(source: RecipeArgument, settings: Settings = None, as_json: AsJson = False) -> None:
     """Pin a recipe's image, source commit and model revision."""
+    from qwenstack.cli.json_outputs import Lock
     from qwenstack.loading import load_recipe
     from qwenstack.workflows.locking import lock
 
     result = lock(load_recipe(source, settings or ()), source)
     is_new = result.after != result.before
     if as_json:
-        output.json({"ok": True, "lock": str(result.path), "changed": is_new, "pins": result.after})
+        output.json(Lock(lock=result.path, changed=is_new, pins=result.after))
         return
     output.table(["FIELD", "PINNED TO"], result.after.items())
     output.progress(f"Wrote {result.path}." if is_new else f"Already in {result.path}; only `upgrade` moves pins.")

@@ -18,15 +18,14 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Run doctor, fit, up, verify, check and bench, and write a report for a bug ticket."""
-    from json import dumps
-
+    from qwenstack.cli.json_outputs import ProofReport
     from qwenstack.state.files import write_atomically
     from qwenstack.workflows.inputs import requested_recipe
-    from qwenstack.workflows.prove import prove
+    from qwenstack.workflows.prove import PROOF_VERSION, prove
 
     loaded = requested_recipe(recipe, settings, engine_flags, output.progress, name=name)
     proof = prove(loaded, quick=quick, force=force, report=output.progress)
-    text = dumps(proof.to_json(), indent=2) + "\n" if as_json else proof.markdown()
+    text = output.json_text(ProofReport.of(proof, version=PROOF_VERSION)) + "\n" if as_json else proof.markdown()
     if file:
         write_atomically(file.expanduser(), text)
         output.progress(f"{'Passed' if proof.ok else 'Failed'}. The report is in {file}.")

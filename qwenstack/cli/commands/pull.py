@@ -4,13 +4,11 @@ from qwenstack.cli.options import AsJson, RecipeArgument, Settings
 
 def command(source: RecipeArgument, settings: Settings = None, as_json: AsJson = False) -> None:
     """Download a recipe's model into the Hugging Face cache, and print its files."""
-    from dataclasses import asdict
-
     from qwenstack.workflows.inputs import requested_recipe
     from qwenstack.workflows.pull import pull
 
     pulled = pull(requested_recipe(source, settings, None, output.progress), output.progress)
     if as_json:
-        output.json({"ok": True} | asdict(pulled))
+        output.json(pulled)
     else:
         output.data("\n".join(pulled.files))

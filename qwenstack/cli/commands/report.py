@@ -20,6 +20,7 @@ def command(
     from qwenstack.bench.report import tables
     from qwenstack.bench.report.page import to_html
     from qwenstack.bench.report.spreadsheet import to_csv
+    from qwenstack.cli.run_outputs import RunList
     from qwenstack.state.files import write_atomically
     from qwenstack.state.runs import load_runs, select_runs
 
@@ -34,7 +35,7 @@ def command(
         write_atomically(html.expanduser(), to_html(runs))
         output.progress(f"wrote {html}")
     if as_json:
-        output.json({"runs": [run.to_json() for run in runs]})
+        output.json(RunList(runs=[run.to_json() for run in runs]))
     elif as_csv:
         output.data(to_csv(runs), end="")
     elif not runs:

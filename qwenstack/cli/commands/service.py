@@ -22,12 +22,13 @@ def install(
 ) -> None:
     """Write and enable the unit of a stack that has been started."""
     from qwenstack.boot.unit import unit_text
+    from qwenstack.cli.json_outputs import UnitText
     from qwenstack.workflows import service
 
     if not only_print:
         _show([service.install(stack, system=system)], as_json)
     elif as_json:
-        output.json({"unit": unit_text(service.plan_unit(stack, system=system)[1])})
+        output.json(UnitText(unit=unit_text(service.plan_unit(stack, system=system)[1])))
     else:
         output.data(unit_text(service.plan_unit(stack, system=system)[1]), end="")
 
@@ -52,14 +53,10 @@ def status(stack: StackArgument = None, system: System = False, as_json: AsJson 
 
 
 def _show(services: "list[Service]", as_json: bool) -> None:
+    from qwenstack.workflows.service import Services
+
     if as_json:
-        entries = [
-            vars(each)
-            | {"path": str(each.path), "starts_at_boot": each.starts_at_boot}
-            | {"findings": [finding.to_json() for finding in each.findings]}
-            for each in services
-        ]
-        output.json({"services": entries})
+        output.json(Services(services=services))
     elif services:
         rows = [
             (each.stack, "yes" if each.starts_at_boot else "no", each.state, each.path if each.installed else "none")

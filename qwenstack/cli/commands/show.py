@@ -6,6 +6,7 @@ def command(
     recipe: RecipeArgument, engine_flags: EngineFlags = None, settings: Settings = None, as_json: AsJson = False
 ) -> None:
     """Print a recipe with `extends` and every override resolved."""
+    from qwenstack.cli.json_outputs import ShownRecipe
     from qwenstack.engines import engine_for, lint
     from qwenstack.findings import errors_in
     from qwenstack.loading import recipe_text
@@ -15,7 +16,7 @@ def command(
     findings = lint(loaded)
     if as_json:
         argv = engine_for(loaded).launch(loaded).argv
-        output.json(loaded.model_dump(mode="json") | {"argv": argv, "findings": [f.to_json() for f in findings]})
+        output.json(ShownRecipe.model_construct(**dict(loaded), argv=argv, findings=findings))
     else:
         output.data(recipe_text(loaded.to_data()), end="")
     output.findings(findings)

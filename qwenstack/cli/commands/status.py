@@ -4,13 +4,14 @@ from qwenstack.cli.options import AsJson, StackArgument
 
 def command(stack: StackArgument = None, as_json: AsJson = False) -> None:
     """Show what each stack is doing."""
+    from qwenstack.cli.json_outputs import StackList, StackStatus
     from qwenstack.workflows.status import status
 
-    rows = [found.to_json() for found in status(stack)]
+    rows = [StackStatus.of_status(found) for found in status(stack)]
     if as_json:
-        output.json({"stacks": rows})
+        output.json(StackList(stacks=rows))
     elif rows:
         columns = ("name", "state", "url", "model", "detail")
-        output.table([column.upper() for column in columns], [[row[key] or "" for key in columns] for row in rows])
+        output.table([key.upper() for key in columns], [[getattr(row, key) or "" for key in columns] for row in rows])
     else:
         output.progress("There is no stack. Start one with `qwenstack up`.")

@@ -51,6 +51,7 @@ def command(
     from qwenstack.bench.tuning.goals import Goal
     from qwenstack.bench.tuning.knobs import parse_knob
     from qwenstack.bench.tuning.tuned_recipe import output_path, tuned_text
+    from qwenstack.cli.run_outputs import TunedRun
     from qwenstack.state.files import write_atomically
     from qwenstack.workflows.inputs import requested_recipe
     from qwenstack.workflows.tune import Search, tune
@@ -79,7 +80,7 @@ def command(
         raise
     has_winner = bool(run.tuning and run.tuning.winner)
     if as_json:
-        output.json({"file": str(path) if has_winner else None} | run.to_json())
+        output.json(TunedRun(file=path if has_winner else None, **run.to_json()))
         return
     measuring.print_table(trial_table(run))
     if has_winner:

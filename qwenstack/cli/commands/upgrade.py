@@ -19,6 +19,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Move a recipe's pins to what its tag and branches mean today."""
+    from qwenstack.cli.json_outputs import MovedPin, Upgrade
     from qwenstack.loading import load_recipe
     from qwenstack.workflows.locking import SUBJECTS, upgrade
 
@@ -26,13 +27,13 @@ def command(
     result = upgrade(load_recipe(source, settings or ()), source, subjects)
     before, after = result.before, result.after
     moved = [
-        {"field": field, "from": before.get(field), "to": after.get(field)}
+        MovedPin(field=field, before=before.get(field), to=after.get(field))
         for field in before | after
         if before.get(field) != after.get(field)
     ]
     if as_json:
-        output.json({"ok": True, "lock": str(result.path), "moved": moved, "pins": after})
+        output.json(Upgrade(lock=result.path, moved=moved, pins=after))
         return
     for move in moved:
-        output.data(f"{move['field']}: {move['from'] or 'not pinned'} -> {move['to'] or 'not pinned'}")
+        output.data(f"{move.field}: {move.before or 'not pinned'} -> {move.to or 'not pinned'}")
     output.progress(f"Wrote {result.path}. To start it: qwenstack up {source}" if moved else "Nothing has moved.")

@@ -17,6 +17,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Check that an image has the turbo cache types, or takes a recipe's flags."""
+    from qwenstack.cli.json_outputs import Verification
     from qwenstack.images.support import cache_types
     from qwenstack.images.targets import TURBO_TYPES, checked_image_name
     from qwenstack.loading import load_recipe
@@ -28,10 +29,7 @@ def command(
     recipe = load_recipe(source, settings or (), engine_flags or ()) if source else None
     verdict = verify(checked_image_name(image), connect(), recipe)
     if as_json:
-        findings = [finding.to_json() for finding in verdict.findings]
-        output.json(
-            {"ok": verdict.ok, "image": image, "cache_types": cache_types(verdict.options), "findings": findings}
-        )
+        output.json(Verification.of(verdict, image=image, cache_types=cache_types(verdict.options)))
     elif verdict.ok:
         taken = f"every flag of {recipe.name}" if recipe else f"{', '.join(TURBO_TYPES)} for the K and V caches"
         output.data(f"{image} takes {taken}.")

@@ -1,0 +1,86 @@
+"""What `fit --json` prints."""
+
+from typing import Any, Literal, Self
+
+from qwenstack.cli.json_outputs import Output
+from qwenstack.findings import Finding
+from qwenstack.fit.advice import as_options
+from qwenstack.fit.memory import Device
+from qwenstack.fit.report import Report
+from qwenstack.host.values import Host
+
+
+class Memory(Output):
+    weights_bytes: int
+    kv_cache_bytes: int
+    recurrent_state_bytes: int
+    compute_bytes: int
+    overhead_bytes: int
+    prompt_cache_bytes: int
+    headroom_bytes: int
+    fits: bool
+
+
+class DeviceMemory(Memory):
+    name: str
+    kind: Literal["gpu", "ram", "shared"]
+    total_bytes: int
+    in_use_bytes: int
+    capacity_bytes: int | None
+    spare_bytes: int | None
+
+    @classmethod
+    def of_device(cls, device: Device) -> Self:
+        kind = "ram" if not device.is_gpu else "shared" if device.is_ram else "gpu"
+        sizes = _bytes(**vars(device), **vars(device.usage), total=device.usage.total, spare=device.spare)
+        return cls.of(device, kind=kind, fits=not device.shortfall, **sizes)
+
+
+class Suggestion(Output):
+    changes: dict[str, Any]
+    options: str
+    cost: str
+
+
+class SizedModel(Output):
+    architecture: str
+    source: str
+
+
+class Fit(Memory):
+    tight: bool
+    gpu_bytes: int
+    ram_bytes: int
+    context: int
+    sequences: int
+    devices: list[DeviceMemory]
+    engine: dict[str, Any]
+    confidence: str
+    longest_context: int | None = None
+    most_sequences: int | None = None
+    suggestions: list[Suggestion]
+    findings: list[Finding]
+    recipe: str
+    model: SizedModel
+    host: Host
+
+    @classmethod
+    def of_report(cls, report: Report) -> Self:
+        plan = report.plan
+        return cls.of(
+            plan,
+            **_bytes(**vars(plan.usage), headroom=sum(device.headroom for device in plan.devices)),
+            **(vars(report.limits) if report.limits else {}),
+            tight=plan.fits and plan.is_tight,
+            devices=map(DeviceMemory.of_device, plan.devices),
+            engine=plan.details,
+            suggestions=[Suggestion.of(s, options=as_options(s.changes), cost=s.gave_up) for s in report.remedies],
+            findings=report.findings,
+            recipe=report.recipe.name,
+            model=SizedModel.of(report.model.shape, source=report.model.origin),
+            host=report.host,
+        )
+
+
+def _bytes(**sizes: Any) -> dict[str, Any]:
+    return {f"{name}_bytes": size for name, size in sizes.items()}

@@ -1,0 +1,153 @@
+"""What the commands print with --json. schemas/ is generated from these. A field may be added, but never taken away."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from qwenstack.clients.reach import Route
+from qwenstack.findings import Finding
+from qwenstack.host.values import Host
+from qwenstack.recipe.schema import Recipe
+
+if TYPE_CHECKING:
+    from qwenstack.workflows.status import Status
+
+
+class Output(BaseModel):
+    model_config = ConfigDict(from_attributes=True, defer_build=True)
+
+    @classmethod
+    def of(cls, source: object, /, **given: Any) -> Self:
+        """A field that is not given is the source's attribute of that name."""
+        return cls(**{name: getattr(source, name) for name in cls.model_fields if hasattr(source, name)} | given)
+
+
+class Findings(Output):
+    ok: bool
+    findings: list[Finding]
+
+
+class Checkup(Findings):
+    recipe: str | None
+    host: Host | None
+
+
+class Verification(Findings):
+    image: str
+    cache_types: dict[str, tuple[str, ...]]
+
+
+class ImportedRecipe(Findings):
+    recipe: dict[str, Any]
+
+
+class ListedRecipe(Output):
+    name: str
+    description: str
+    engine: str
+    image: str
+    model: str
+    port: int
+    context: int | None
+
+
+class RecipeList(Output):
+    recipes: list[ListedRecipe]
+
+
+class ShownRecipe(Recipe):
+    argv: list[str]
+    findings: list[Finding]
+
+
+class ChosenRecipe(Output):
+    extends: str
+    changes: dict[str, Any]
+    reasons: list[str]
+    file: Path | None
+
+
+class StackStatus(Output):
+    name: str
+    state: str
+    detail: str
+    url: str | None = None
+    model: str | None = None
+    engine: str | None = None
+    context: int | None = None
+    image: str | None = None
+    container_id: str | None = None
+    has_api_key: bool
+
+    @classmethod
+    def of_status(cls, status: "Status") -> Self:
+        return cls.of(status.stack, **vars(status), has_api_key=bool(status.stack and status.stack.api_key))
+
+
+class StackList(Output):
+    stacks: list[StackStatus]
+
+
+class UnitText(Output):
+    unit: str
+
+
+class Lock(Output):
+    ok: bool = True
+    lock: Path
+    changed: bool
+    pins: dict[str, str]
+
+
+class MovedPin(Output):
+    field: str
+    before: str | None = Field(serialization_alias="from")
+    to: str | None
+
+
+class Upgrade(Output):
+    ok: bool = True
+    lock: Path
+    moved: list[MovedPin]
+    pins: dict[str, str]
+
+
+class WrittenFile(Output):
+    path: Path
+    changed: bool
+    backup: Path | None
+
+
+class ClientSettings(Output):
+    url: str
+    model: str
+    context: int | None
+    needs_api_key: bool
+    can_serve: bool
+    settings: str
+    routes: dict[str, Route]
+    written: list[WrittenFile]
+    findings: list[Finding]
+
+
+class Answer(Output):
+    content: str
+    reasoning: str
+    finish_reason: str
+    prompt_tokens: int
+    completion_tokens: int
+    tokens_per_second: float | None
+    time_to_first_token: float
+
+
+class ProofStep(Output):
+    name: str
+    ok: bool
+    text: str
+
+
+class ProofReport(Output):
+    version: int
+    ok: bool
+    steps: list[ProofStep]
