@@ -12,7 +12,7 @@ from qwenstack.recipe.schema import Recipe
 
 def note_differences(flags: Flags, env: dict[str, str], recipe: Recipe, importer: Importer, reading: Reading) -> None:
     """Addresses and files are left out: they move by design, and have notes of their own."""
-    launch = importer.engine.launch(recipe.model_copy(update={"extra_args": []}))
+    launch = importer.engine.launch(recipe.model_copy(update={"extra_args": [], "name": "RECIPE-NAME"}))
     before, after = importer.meaning(flags), importer.meaning(importer.engine.syntax.read(launch.argv)[0])
     moved = {"host", "port", importer.template_flag, importer.projector_flag, *importer.model_flags}
     names = [

@@ -120,7 +120,7 @@ def _launches_in(dialect: Dialect, code: str, reading: Reading) -> Iterator[Laun
 
 def _of_script(commands: list[Command], reading: Reading, *, in_container: bool) -> list[Launch]:
     found = [(command, _of_command(command, reading, in_container)) for command in commands]
-    launches = [launch for _, each in found for launch in each]
+    launches = [_in_its_container(launch, command, commands, reading) for command, each in found for launch in each]
     notes: list[Finding] = []
     if launches:
         # In a container a skipped branch counts too: whether a patch is needed is often a test that was guessed.
@@ -128,6 +128,20 @@ def _of_script(commands: list[Command], reading: Reading, *, in_container: bool)
         with reading.aside(notes):
             note_losses(others, reading, in_container=in_container)
     return sorted((replace(each, notes=each.notes + notes) for each in launches), key=lambda each: not each.reached)
+
+
+def _in_its_container(launch: Launch, command: Command, commands: list[Command], reading: Reading) -> Launch:
+    """A launch by `docker exec NAME` has the image and the settings of the `docker run --name NAME` before it."""
+    if launch.service or "exec" not in command.argv[1:3] or not RUNTIMES & set(command.argv[:2]):
+        return launch
+    for other in commands:
+        argv = other.argv[other.argv[0] == "sudo" :]
+        reading.spend(1 + len(argv) // 10)
+        if argv and (arguments := _run_arguments(argv[0], argv[1:])) is not None:
+            service = run_service(arguments, other.env, reading)
+            if service.get("container_name") in command.argv[:_MOST_WRAPPER_WORDS]:
+                return replace(launch, env=service["environment"] | launch.env, service=service)
+    return launch
 
 
 def _of_command(command: Command, reading: Reading, in_container: bool) -> list[Launch]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from qwenstack.importing.programs import INTERPRETERS, SCRIPT, SHELLS, WRAPPERS, program_name, script_position
+from qwenstack.importing.programs import INTERPRETERS, RUNTIMES, SCRIPT, SHELLS, WRAPPERS, program_name, script_position
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.shells.script import Command
 from qwenstack.importing.shells.sh import read_sh
@@ -16,7 +16,7 @@ _INERT = re.compile(
     r"|id|uname|hostname|nproc|pwd|dirname|basename|realpath|readlink|nvidia-smi|free|df|du|stat|jq|bc|printenv"
 )
 # On the host there is prose and housekeeping too, so only these count there, beside scripts.
-_CHANGES_THE_SERVER = re.compile(r"pip3?|patch|sed|socat|ray|nginx|caddy|cloudflared|ngrok|litellm|sysctl|rpc-server")
+_CHANGES_THE_SERVER = re.compile(r"pip3?|patch|socat|ray|nginx|caddy|cloudflared|ngrok|litellm|sysctl|rpc-server")
 _MOST_NAMED = 12
 
 
@@ -44,10 +44,12 @@ def _named(argv: list[str], reading: Reading, in_container: bool) -> list[str]:
             if operands and not {"-c", "-"} & set(rest[: rest.index(operands[0])]):
                 return [" ".join(operands[:3] if operands[0] == "pip" else operands[:1])[:120]]
             return [f"an inline {program} script"] if in_container else []
+        if program in RUNTIMES and rest[:1] in (["run"], ["exec"]):
+            scripts = [each for each in rest if SCRIPT.search(each) and ":" not in each]
+            return scripts[-1:] or [f"another `{program} {rest[0]}`"]
         if WRAPPERS.fullmatch(program) or re.match(r"-|\d|\w+=", word):
             continue
-        edits = program == "sed" and any(each.startswith("-i") for each in rest)
-        if edits:
+        if program == "sed" and any(each.startswith("-i") for each in rest):
             return [f"sed -i on {rest[-1]}"[:120]]
         if _INERT.fullmatch(program) or (is_unknown(word) and not SCRIPT.search(word)):
             return []

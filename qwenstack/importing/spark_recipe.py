@@ -83,7 +83,7 @@ class SparkRecipe:
             return self._filled(self._values[key]) if key in self._values else unknown(key)
 
         with self._reading.nested():
-            self._reading.spend(characters=len(template))
+            self._reading.spend(template.count("{"), len(template))
             return re.sub(r"\{\{|\}\}|" * ("{{" in template) + _PLACEHOLDER, value, template.replace("\0", ""))
 
     def _variable(self, value: str) -> str:

@@ -1,5 +1,7 @@
 from textwrap import dedent
 
+from ruamel.yaml import YAML
+
 from qwenstack.compose.render import render
 from qwenstack.importing.reading import Reading
 from qwenstack.loading import load_recipe, recipe_text
@@ -23,6 +25,16 @@ def reloaded(data, folder):
     path = folder / "imported.yml"
     path.write_text(recipe_text(data), encoding="utf-8")
     return load_recipe(path)
+
+
+def engine_service(text):
+    return YAML(typ="safe").load(text)["services"]["engine"]
+
+
+def command_line(text, folder, **options):
+    """The engine's arguments in the Compose file of the imported recipe."""
+    command = engine_service(rendered(recipe_of(text, **options), folder))["command"]
+    return " ".join(command).replace("$$", "$")
 
 
 def rendered(data, folder):

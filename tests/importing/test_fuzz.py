@@ -6,10 +6,12 @@ from textwrap import dedent
 
 import pytest
 
+from qwenstack.compose.render import render
 from qwenstack.errors import InputError
+from qwenstack.findings import errors_in
 from qwenstack.importing.reading import OverLimit, Reading
 from qwenstack.workflows.import_ import import_text
-from tests.importing.helpers import reloaded
+from tests.importing.helpers import engine_service, reloaded, rendered
 from tests.importing.shells.test_sh import SCRIPTS
 from tests.importing.test_pastes import VLLM_PASTES, WINDOWS_PASTES
 
@@ -21,6 +23,8 @@ SEEDS += [
     "services:\n a:\n  image: vllm/vllm-openai\n  command: [a/b, --nnodes, 2, --master-addr, 10.0.0.1]\n"
     "  environment: {NCCL_SOCKET_IFNAME: e}\n  ulimits: {memlock: {soft: -1}}\n  ipc: host\n  runtime: nvidia\n"
     "  volumes: [{type: bind, source: a, target: /a}]\n  deploy: {resources: {limits: {memory: 1g}}}\n  env_file: e",
+    "model: a/b\ncontainer: x/y\nmods: [m]\ndefaults: {n: 4096, j: {a: 1}}\nenv: {A: '{config.n}'}\n"
+    "command: vllm serve {model} --max-model-len {n} --hf-overrides '{j}'",
 ]
 PIECES = [piece for seed in SEEDS for piece in re.findall(r"\w+|\W", seed)]
 PIECES += ["$U", "${", "$(", "<<E\n", "[]", "{}", "\u00b2", "\u0663", "\x1b", "\x0c", "9" * 30, "~x", "%U%", "@{"] * 20
@@ -34,21 +38,33 @@ def mutated(chance):
     return "".join(pieces)
 
 
-def check(text, folder):
-    try:
-        result = import_text(text, Reading("x"))
-    except InputError as error:
-        assert "\0" not in str(error)
-    else:
-        assert "\\x00" not in repr(result).replace("\\\\", "")
-        assert reloaded(result.data, folder).model
+def command_of(data, folder):
+    return engine_service(rendered(data, folder))["command"]
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_damaged_launches(seed, tmp_path):
-    chance = random.Random(seed)
-    for _ in range(150):
-        check(mutated(chance), tmp_path)
+def test_a_damaged_launch_is_refused_or_gives_a_recipe_that_holds(seed, tmp_path):
+    chance, accepted = random.Random(seed), 0
+    for attempt in range(150):
+        text = mutated(chance)
+        try:
+            result = import_text(text, Reading("x"))
+        except InputError as error:
+            assert "\0" not in str(error), text
+            assert error.findings[0].fix, text
+            continue
+        accepted += 1
+        assert "\\x00" not in repr(result).replace("\\\\", ""), text
+        recipe = reloaded(result.data, tmp_path)
+        for flag in ("--max-model-len 4096", " -c 4096"):
+            # Damage elsewhere may cut a flag off, but it must never give the flag another value.
+            if re.search(rf"{flag}(?:\s|$)", text) and text.count(flag.split()[0]) == 1:
+                assert recipe.context in (4096, None), text
+        if attempt % 10 == 0 and not errors_in(result.findings):
+            again = import_text(render(recipe), Reading("x.yml"))
+            assert sorted(command_of(again.data, tmp_path)) == sorted(command_of(result.data, tmp_path)), text
+    # Most damage is slight. An importer that refused everything would pass all of the above.
+    assert accepted >= 60
 
 
 PAST_A_LIMIT = {
@@ -66,6 +82,9 @@ PAST_A_LIMIT = {
     "branches in cmd": "@echo off\n" + "if exist a (\n" * 5000,
     "words": "a " * 100_000,
     "flags": "vllm serve a/b " + "--x " * 9000,
+    "placeholders in a circle": "container: x\ndefaults: {a: '{a}'}\ncommand: x {a}",
+    "doubling placeholders": "container: x\ncommand: x {a0}\ndefaults:\n"
+    + "".join(f"  a{n}: '{{a{n + 1}}} {{a{n + 1}}}'\n" for n in range(40)),
     "extends in a circle": "services:\n  a: {extends: a}",
 }
 

@@ -61,6 +61,22 @@ VLLM_PASTES = {
     "    ports: [8123:8000]\n    command: Qwen/Q-27B --max-model-len 4096\nEOF\ndocker compose up",
     "compose in a fence": "Mine:\n```yaml\nservices:\n  a:\n    image: vllm/vllm-openai\n    ports: [8123:8000]\n"
     "    command: Qwen/Q-27B --max-model-len 4096\n```\n```sh\ndocker compose up\n```",
+    "prose after the commands": "P=8123\nvllm serve Qwen/Q-27B --port $P \\\n --max-model-len 4096\n\n"
+    "1. that's all, and the users' keys don't matter\n2. **Don't** stop it",
+    "prose around Compose": "Here's mine.\nservices:\n  a:\n    image: vllm/vllm-openai\n    ports: [8123:8000]\n"
+    "    command: Qwen/Q-27B --max-model-len 4096\n\nThat's all.",
+    "options after -c": "services:\n  a:\n    image: x/y\n    ports: [8123:8000]\n    command: >\n"
+    '      bash -c -i "vllm serve Qwen/Q-27B\n      --max-model-len 4096"',
+    "options before -c": "docker run -p 8123:8000 x/y bash -euo pipefail --login -c "
+    """'exec vllm serve "$@"' -- Qwen/Q-27B --max-model-len 4096""",
+    "after helpers": "I=vllm/vllm-openai\ndocker run --entrypoint python3 $I -c 'fetch()'\n"
+    "docker run --entrypoint hf $I download a/b\ndocker run $I /opt/get.py --model a/b\ndocker run $I --help\n"
+    "docker run --entrypoint python3 $I -m fetch --model a/b\n"
+    "docker run -p 8123:8000 $I Qwen/Q-27B --max-model-len 4096",
+    "after a mention": "vllm serve is what you need\nvllm serve Qwen/Q-27B --port 8123 --max-model-len 4096",
+    "exec in an idle container": "docker run -d --name box -p 8123:8000 x/y sleep infinity\n"
+    "docker exec box bash -c 'vllm serve Qwen/Q-27B --max-model-len 4096'",
+    "through a script": "./launch-cluster.sh --solo exec vllm serve Qwen/Q-27B --port 8123 --max-model-len 4096",
     "cut short": "vllm serve Qwen/Q-27B --port 8123 --max-model-len 4096 ...",
 }
 

@@ -5,21 +5,16 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from ruamel.yaml import YAML
 
 from qwenstack.compose.render import render
 from qwenstack.importing.reading import Reading
 from qwenstack.loading import load_recipe, with_changes
 from qwenstack.redaction import looks_secret
 from qwenstack.workflows.import_ import import_file, import_text
-from tests.importing.helpers import rendered
+from tests.importing.helpers import engine_service, rendered
 
 STACKS = sorted((Path(__file__).parents[2] / "stacks").glob("*.yml"))
 TEXT = st.text(st.characters(exclude_characters="\0", exclude_categories=["Cs"])).filter(lambda t: not looks_secret(t))
-
-
-def engine_service(text):
-    return YAML(typ="safe").load(text)["services"]["engine"]
 
 
 @pytest.mark.parametrize("path", STACKS, ids=lambda path: path.name)
