@@ -247,6 +247,8 @@ def context_shares(recipe: Recipe) -> int:
 
 
 def _has_attention_kernel(keys: str, values: str) -> bool:
+    if not {keys, values} <= {kind for kinds in ENGINE.catalog.cache_types.values() for kind in kinds}:
+        return True  # a fork's own type, of which nothing is known
     if is_turbo(keys) or is_turbo(values):
         return all(is_turbo(kind) or kind in {"q8_0", "f16"} for kind in (keys, values))
     return keys == values and keys in _FAST_WITH_ITSELF

@@ -70,7 +70,11 @@ def _cache_type_rules(engine: Engine, recipe: Recipe) -> Iterator[Finding]:
         # The fork's types on a stock image have a rule of their own, with a better fix.
         if kind is None or kind in allowed or kind in engine.catalog.cache_types.get("turboquant", []):
             continue
-        is_sure = is_listed and (kind not in anywhere or (version.certain and version.label == version.snapshot))
+        if not is_listed:
+            cause = f"{field}: {kind} is no cache type of {engine.title} {version.snapshot}. It is passed on as it is."
+            yield Finding("warning", cause, "Check that this image has it.", code="unsupported-cache-type")
+            continue
+        is_sure = kind not in anywhere or (version.certain and version.label == version.snapshot)
         yield Finding(
             "error" if is_sure else "warning",
             f"{field}: {engine.title} {version.label} has no cache type {kind}.",
