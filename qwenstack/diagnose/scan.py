@@ -96,9 +96,9 @@ class _Reading:
         if signal == "ready":
             self.clues.forget(service)
             self.dead.discard(service)
-        elif signal == "busy" and service in self.dead:
-            return  # a front end goes on reporting for a while
-        elif signal == "busy":
+        elif signal in ("busy", "progress"):
+            if service in self.dead:
+                return  # its other processes go on for a while
             self.clues.outlive(service)
         self._clear(signal, service)
         if signal in _PHASE_AFTER and (service in self.phases or len(self.phases) < _MOST_SERVICES):

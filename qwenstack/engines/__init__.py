@@ -3,6 +3,7 @@
 import importlib
 
 from qwenstack.engines.base import Engine
+from qwenstack.engines.risks import risks
 from qwenstack.engines.rules import shared_rules
 from qwenstack.errors import InputError
 from qwenstack.findings import Finding, errors_in
@@ -21,7 +22,7 @@ def engine_for(recipe: Recipe) -> Engine:
 def lint(recipe: Recipe) -> list[Finding]:
     """Everything that is wrong or risky in a recipe, on any host."""
     engine = engine_for(recipe)
-    return [*shared_rules(engine, recipe), *engine.rules(recipe)]
+    return [*shared_rules(engine, recipe), *engine.rules(recipe), *risks(engine, recipe)]
 
 
 def checked(recipe: Recipe) -> list[Finding]:

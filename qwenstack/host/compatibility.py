@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from qwenstack.engines import engine_for
 from qwenstack.engines.base import image_tag
+from qwenstack.engines.risks import risks
 from qwenstack.findings import Finding, Severity
 from qwenstack.host.values import Host
 from qwenstack.images import cuda
@@ -61,6 +62,13 @@ def _findings_for(recipe: Recipe, host: Host, needed: cuda.CudaVersion) -> list[
             severity = "error" if "dropped" in problem else "warning"
             findings.append(Finding(severity, cause, f"Use {other_image}", code="gpu-unsupported"))
     return findings
+
+
+def foreseen_findings(recipe: Recipe, host: Host) -> list[Finding]:
+    """What the engine is known to run into on a host of this kind."""
+    cards = [f"sm{gpu.capability}" for gpu in host.gpus_for(recipe.container.gpus) if gpu.capability]
+    kinds = [name for name, holds in (("wsl", host.is_wsl), ("unified", host.shares_ram)) if holds]
+    return risks(engine_for(recipe), recipe, " ".join(kinds + cards)) if recipe.uses_gpu else []
 
 
 def architecture_findings(recipe: Recipe, host: Host, image_architecture: str | None = None) -> list[Finding]:

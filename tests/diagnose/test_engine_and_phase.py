@@ -115,6 +115,18 @@ def test_a_root_error_is_shown_beside_the_vague_rule_that_followed_from_it():
             '"OSError no lock on a.lock after tries at"',
         ),
         (
+            [
+                VLLM,
+                "OSError: optional",
+                "Model loading took 9 GiB",
+                "ValidationError: 1 validation error for A",
+                "  Value error, bad size",
+                DEAD,
+            ],
+            "Value error, bad size",
+            '"Value error bad size"',
+        ),
+        (
             [LLAMA, "/src/ggml-cuda.cu:105: CUDA error", "0.10.580.955 E CUDA error: operation not permitted"],
             "CUDA error: operation not permitted",
             'llama.cpp/issues for "CUDA error operation not permitted"',

@@ -1,0 +1,68 @@
+"""Failures that the recipe and the host foretell, each with a change that takes the warning away."""
+
+import shlex
+
+import pytest
+
+from qwenstack import lint, load_recipe
+from qwenstack.diagnose.rulebook import rulebook
+from qwenstack.host.compatibility import foreseen_findings
+from qwenstack.host.values import Gpu, Host
+
+LINUX = Host(gpus=(Gpu(0, "NVIDIA GeForce RTX 3090", capability=86),))
+WSL = Host(gpus=LINUX.gpus, is_wsl=True)
+BLACKWELL = Host(gpus=(Gpu(0, "NVIDIA GeForce RTX 5090", capability=120),))
+SPARK = Host(gpus=(Gpu(0, "NVIDIA GB10", capability=121),))
+VLLM = "image=vllm/vllm-openai:v"
+
+
+def codes(host, *lines):
+    """Each line is `key=value ... -- flags`, and the first starts with a recipe."""
+    parts = [line.partition("-- ") for line in lines]
+    name, *changes = (word for ours, _, _ in parts for word in shlex.split(ours))
+    recipe = load_recipe(name, changes, [word for _, _, theirs in parts for word in shlex.split(theirs)])
+    return [finding.code for finding in lint(recipe) + foreseen_findings(recipe, host)]
+
+
+@pytest.mark.parametrize(
+    ("code", "host", "risky", "cure"),
+    [
+        ("wsl-expandable-segments", WSL, "gb10-fp8", "env.PYTORCH_CUDA_ALLOC_CONF=expandable_segments:False"),
+        ("wsl-uva", WSL, f"gb10-fp8 {VLLM}0.35.0", "env.VLLM_WSL2_ENABLE_PIN_MEMORY=1"),
+        ("wsl-uva", WSL, "gb10-nvfp4 model=Qwen/Qwen3-8B", "model=Qwen/Qwen3-30B-A3B"),
+        ("deepgemm-sm12x", BLACKWELL, f"gb10-fp8 {VLLM}0.24.0", "env.VLLM_USE_DEEP_GEMM=0"),
+        ("jit-compiler-killed", SPARK, "gb10-nvfp4 -- --moe-backend flashinfer_cutlass", "env.MAX_JOBS=2"),
+        ("all-reduce-expandable-segments", LINUX, "gb10-fp8 -- -tp 2", "-- --disable-custom-all-reduce"),
+        (
+            "moe-backend-vs-mtp",
+            SPARK,
+            "gb10-nvfp4 speculative_tokens=2",
+            """-- --speculative-config '{"moe_backend":"triton"}'""",
+        ),
+        ("checkpoint-weights-unknown", SPARK, f"gb10-nvfp4 {VLLM}0.22.0", f"{VLLM}0.28.0"),
+        (
+            "min-p-with-speculation",
+            SPARK,
+            """gb10-fp8 -- --override-generation-config '{"min_p": 0.05}'""",
+            "speculative_tokens=0",
+        ),
+        ("split-mode-tensor", LINUX, "turboquant -- -sm tensor", "-- -sm layer"),
+        ("mtp-asked-of-draft", LINUX, "dense-27b speculative_tokens=2 -- -md /d.gguf", "-- -md /mtp-head.gguf"),
+    ],
+)
+def test_a_known_failure_is_foretold_once_and_its_cure_silences_it(code, host, risky, cure):
+    assert codes(host, risky).count(code) == 1
+    assert code not in codes(host, risky, cure)
+    assert code in {rule.code for rule in rulebook()}
+
+
+def test_what_one_host_suffers_another_is_not_warned_of():
+    assert not {"wsl-expandable-segments", "deepgemm-sm12x"} & set(codes(LINUX, f"gb10-fp8 {VLLM}0.24.0"))
+    assert "all-reduce-expandable-segments" not in codes(SPARK, "gb10-pair")
+
+
+@pytest.mark.parametrize(("recipe", "flag"), [("gb10-fp8", "--chat-template"), ("dense-27b", "--chat-template-file")])
+def test_a_template_that_qwenstack_mounts_is_not_missing(tmp_path, recipe, flag):
+    (tmp_path / "q.jinja").touch()
+    assert "chat-template-file-missing" in codes(LINUX, f"{recipe} -- {flag} /t/q.jinja")
+    assert "chat-template-file-missing" not in codes(LINUX, f"{recipe} chat_template={tmp_path / 'q.jinja'}")
