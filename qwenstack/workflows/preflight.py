@@ -8,7 +8,7 @@ from qwenstack.fit.moves import Situation
 from qwenstack.fit.neighbours import beside
 from qwenstack.fit.plan import gpu_findings, models_for, plan
 from qwenstack.fit.verdict import verdict
-from qwenstack.host.compatibility import architecture_findings, cuda_findings
+from qwenstack.host.compatibility import architecture_findings, cuda_findings, foreseen_findings
 from qwenstack.host.findings import gpu_problem_findings
 from qwenstack.host.probe import engine_info, probe_host
 from qwenstack.host.selinux import selinux_findings
@@ -57,12 +57,13 @@ def _record(daemon: Daemon, name: str) -> Recipe | None:
 def image_findings(recipe: Recipe, host: Host, daemon: Daemon | None) -> list[Finding]:
     facts = local_image(daemon, recipe.image) if daemon else None
     if facts is None and recipe.build:
-        return []  # it is yet to be built, for this very host
+        return foreseen_findings(recipe, host)  # it is yet to be built, for this very host
     image_cuda = None
     with suppress(InputError):
         image_cuda = parse_version(facts.env["CUDA_VERSION"]) if facts and "CUDA_VERSION" in facts.env else None
     architecture = facts.architecture if facts else None
-    return architecture_findings(recipe, host, architecture) + cuda_findings(recipe, host, image_cuda)
+    findings = architecture_findings(recipe, host, architecture) + cuda_findings(recipe, host, image_cuda)
+    return findings + foreseen_findings(recipe, host)
 
 
 def memory_findings(recipe: Recipe, host: Host, *, ask_hub: bool) -> list[Finding]:

@@ -6,8 +6,8 @@ import pytest
 
 from qwenstack import lint, load_recipe
 from qwenstack.diagnose.rulebook import rulebook
-from qwenstack.host.compatibility import foreseen_findings
 from qwenstack.host.values import Gpu, Host
+from qwenstack.workflows.preflight import image_findings
 
 LINUX = Host(gpus=(Gpu(0, "NVIDIA GeForce RTX 3090", capability=86),))
 WSL = Host(gpus=LINUX.gpus, is_wsl=True)
@@ -21,7 +21,7 @@ def codes(host, *lines):
     parts = [line.partition("-- ") for line in lines]
     name, *changes = (word for ours, _, _ in parts for word in shlex.split(ours))
     recipe = load_recipe(name, changes, [word for _, _, theirs in parts for word in shlex.split(theirs)])
-    return [finding.code for finding in lint(recipe) + foreseen_findings(recipe, host)]
+    return [finding.code for finding in lint(recipe) + image_findings(recipe, host, None)]
 
 
 @pytest.mark.parametrize(
