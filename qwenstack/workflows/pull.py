@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pydantic import BaseModel
 
@@ -17,6 +18,7 @@ from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon, connect, points_at_remote
 from qwenstack.runtime.fetch import run_fetch
 from qwenstack.runtime.images import image_id, pull_image
+from qwenstack.workflows.checkpoint import checkpoint_findings
 from qwenstack.workflows.placement import host_home
 from qwenstack.workflows.progress import Report
 
@@ -48,6 +50,9 @@ def pull(recipe: Recipe, report: Report) -> Pulled:
     """Download what the recipe's revision means today, on the host that Docker points at."""
     if recipe.model_is_local:
         return _local_model(recipe)
+    for finding in checkpoint_findings(recipe, files_are_here=False):
+        if finding.severity != "info":
+            report(str(replace(finding, severity="warning")))  # the files are the same under any method
     if points_at_remote():
         return _pull_on_host(recipe, connect(), report)
     stored = _download(recipe, report)

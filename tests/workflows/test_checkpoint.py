@@ -85,3 +85,8 @@ def test_the_hub_is_asked_only_for_a_forced_method_and_a_model_that_is_not_here(
     assert cli("pull", "gb10-nvfp4", f"--set=model={REPOSITORY}").returncode == 0
     published.requests.clear()
     assert (severities(REPOSITORY, "quantization=awq"), published.requests) == (["error"], [])
+
+
+def test_pull_warns_and_goes_on(cli, published):
+    done = cli("pull", "gb10-awq", f"--set=model={REPOSITORY}", "--set=quantization=awq")
+    assert done.returncode == 0 and "warning: The recipe forces" in done.stderr
