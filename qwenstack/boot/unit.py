@@ -10,6 +10,7 @@ from qwenstack.recipe.schema import STACK_NAME
 
 MARK = "# Written by qwenstack, unit format "
 UNIT_VERSION = 1
+DOCKER_UNIT = "docker.service"
 
 # A user unit cannot be ordered after the system's docker.service, so both kinds ask Docker until it answers.
 _AWAIT_DOCKER = 'n=0; until "$0" info >/dev/null 2>&1; do n=$((n + 1)); [ $n -lt 150 ] || exec "$0" info; sleep 2; done'
@@ -28,6 +29,7 @@ class Plan:
     secrets_file: str
     user: str | None
     """Whom a system unit runs as; None makes a user unit."""
+    docker_unit: str = DOCKER_UNIT
 
 
 def unit_name(stack: str) -> str:
@@ -46,8 +48,8 @@ def unit_text(plan: Plan) -> str:
         f"{MARK}{UNIT_VERSION}. `qwenstack service install` overwrites it; `systemctl edit` keeps your changes.",
         "[Unit]",
         f"Description=qwenstack stack {plan.stack}",
-        *(["Wants=docker.service network-online.target"] if system else []),
-        "After=docker.service" + (" network-online.target" if system else ""),
+        *([f"Wants={plan.docker_unit} network-online.target"] if system else []),
+        f"After={plan.docker_unit}" + (" network-online.target" if system else ""),
         "StartLimitIntervalSec=1h",
         "StartLimitBurst=5",
         "",

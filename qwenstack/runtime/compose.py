@@ -9,6 +9,7 @@ from python_on_whales import DockerClient
 from python_on_whales.exceptions import DockerException
 
 from qwenstack.errors import QwenstackError
+from qwenstack.runtime.snap import readable_by_docker
 
 
 def require_compose() -> None:
@@ -28,10 +29,11 @@ def compose_up(file: Path, project: str, services: Sequence[str], settled: Colle
 
     `settled` names the variables that the file and its `.env` decide, whatever this shell says.
     """
-    env_file = file.with_name(".env")
-    client = DockerClient(compose_files=[file], compose_env_files=[env_file], compose_project_name=project)
     try:
-        with _unset(settled):
+        with readable_by_docker(file.parent) as folder, _unset(settled):
+            client = DockerClient(
+                compose_files=[folder / file.name], compose_env_files=[folder / ".env"], compose_project_name=project
+            )
             # The stream, unlike quiet mode, keeps what Compose said for the error.
             list(client.compose.up([*services], detach=True, remove_orphans=True, dependencies=False, stream_logs=True))
     except DockerException as error:

@@ -10,12 +10,13 @@ from pathlib import Path
 from pydantic import BaseModel, computed_field
 
 from qwenstack.boot.manager import Manager
-from qwenstack.boot.unit import Plan, unit_text
+from qwenstack.boot.unit import DOCKER_UNIT, Plan, unit_text
 from qwenstack.boot.unit_files import UnitFile, config_home, installed_stacks
 from qwenstack.compose import names
 from qwenstack.errors import QwenstackError
 from qwenstack.findings import Finding
 from qwenstack.redaction import API_KEY_VARIABLE
+from qwenstack.runtime import snap
 from qwenstack.runtime.daemon import connect
 from qwenstack.runtime.stacks import Stack, choose_name, find_stack, get_stack, stack_name_in
 from qwenstack.state.stacks import load_record
@@ -66,7 +67,8 @@ def plan_unit(name: str | None, *, system: bool) -> tuple[Stack, Plan]:
     secrets_file = config_home(home) / "qwenstack" / f"{stack.name}.env"
     # -P: the unit starts in the home folder, where a checkout named qwenstack must not be imported instead.
     qwenstack = [sys.executable, "-P", "-m", "qwenstack"]
-    return stack, Plan(stack.name, qwenstack, str(docker), environment, str(secrets_file), user if system else None)
+    runs_as, docker_unit = user if system else None, snap.DAEMON_UNIT if snap.docker_is_snap() else DOCKER_UNIT
+    return stack, Plan(stack.name, qwenstack, str(docker), environment, str(secrets_file), runs_as, docker_unit)
 
 
 def install(name: str | None = None, *, system: bool = False) -> Service:

@@ -18,6 +18,7 @@ from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.events import ran_out_of_memory
 from qwenstack.runtime.images import image_id, pull_image
 from qwenstack.runtime.logs import OUT_OF_MEMORY, read_log
+from qwenstack.runtime.snap import docker_is_snap
 from qwenstack.runtime.stacks import Stack, find_stack, get_stack
 from qwenstack.state.stacks import write_compose_file
 from qwenstack.workflows.build import ensure_image
@@ -38,7 +39,8 @@ def fetch_images(recipe: Recipe, daemon: Daemon, progress: Progress) -> None:
 
 
 def start(recipe: Recipe, variables: dict[str, str], home: str, daemon: Daemon, progress: Progress) -> Stack:
-    text = render(recipe, home=None if daemon.is_local else home)
+    # To a snap, ${HOME} is a folder of its own.
+    text = render(recipe, home=None if daemon.is_local and not docker_is_snap() else home)
     file = write_compose_file(daemon.key, recipe.name, text, variables)
     services = list(compose_data(recipe)["services"])
     first = [service for service in services if service in {names.ENGINE_SERVICE, names.PROXY_SERVICE}]
