@@ -1,10 +1,6 @@
 """Every vLLM recipe against the source of each vLLM version that qwenstack names. Downloads four sdists."""
 
 import json
-import re
-import tarfile
-import urllib.parse
-import urllib.request
 
 import pytest
 
@@ -12,11 +8,11 @@ from qwenstack import load_recipe
 from qwenstack.engines import engine_named
 from qwenstack.recipe.builtins import builtin_names
 from scripts.flag_catalog import vllm_version
+from tests.rig.vllm import vllm_source
 
 pytestmark = pytest.mark.optin
 
 VLLM = engine_named("vllm")
-INDEX = "https://pypi.org/simple/vllm/"
 # Where the source lists each flag's allowed values.
 CHOICES = {
     "tool-call-parser": "tool_parsers/__init__.py",
@@ -30,15 +26,8 @@ CHOICES = {
 
 
 @pytest.fixture(scope="module", params=VLLM.catalog.versions)
-def release(request, tmp_path_factory):
-    page = urllib.request.urlopen(INDEX).read().decode()
-    link = re.search(rf'href="([^"]*vllm-{re.escape(request.param)}\.tar\.gz)', page)[1]
-    folder = tmp_path_factory.mktemp("vllm")
-    with tarfile.open(fileobj=urllib.request.urlopen(urllib.parse.urljoin(INDEX, link)), mode="r|gz") as archive:
-        for member in archive:
-            if member.name.endswith(".py"):
-                archive.extract(member, folder, filter="data")
-    return request.param, folder / f"vllm-{request.param}"
+def release(request):
+    return request.param, vllm_source(request.param)
 
 
 def test_the_catalog_is_what_the_source_says(release):

@@ -22,15 +22,15 @@ _CERTIFICATES = Path("etc/ssl/certs/ca-certificates.crt")
 
 def base_image() -> str:
     """Debian, with a working apt."""
-    return _obtain(f"debian:{_SUITE}-slim", f"qwenstack-rig/base:{_SUITE}", _bootstrap_debian)
+    return obtain(f"debian:{_SUITE}-slim", f"qwenstack-rig/base:{_SUITE}", _bootstrap_debian)
 
 
 def llama_image() -> str:
     """llama.cpp's server for the CPU."""
-    return _obtain(load_recipe("cpu-demo").image, f"qwenstack-rig/llama:server-b{_LLAMA_BUILD}", _pack_llama)
+    return obtain(load_recipe("cpu-demo").image, f"qwenstack-rig/llama:server-b{_LLAMA_BUILD}", _pack_llama)
 
 
-def _obtain(official: str, stand_in: str, build: Callable[[str, Path], None]) -> str:
+def obtain(official: str, stand_in: str, build: Callable[[str, Path], None]) -> str:
     with making(build.__name__.strip("_")):
         for image in (official, stand_in):
             if call("docker", "images", "--quiet", image).strip():

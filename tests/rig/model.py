@@ -1,4 +1,4 @@
-"""A small real model: SmolLM2-135M-Instruct, converted from its publisher's weights to a Q8_0 GGUF."""
+"""A small real model, SmolLM2-135M-Instruct: its publisher's weights, and a Q8_0 GGUF made from them."""
 
 import json
 import tempfile
@@ -23,6 +23,15 @@ def small_model() -> Path:
                 _convert(source, source / model.name)
                 (source / model.name).replace(model)
     return model
+
+
+def small_checkpoint() -> Path:
+    """The folder as the Hub has it, for vLLM."""
+    folder = CACHE / _REPOSITORY.partition("/")[2]
+    with making("checkpoint"):
+        if not all((folder / name).exists() for name in _FILES):
+            _download(folder)
+    return folder
 
 
 def _download(folder: Path) -> None:

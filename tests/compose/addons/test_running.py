@@ -1,12 +1,10 @@
 """The add-ons on real Docker, with real nginx and Prometheus from Debian. Idle containers stand in for the two UIs."""
 
 import http.client
-import io
 import json
 import re
 import subprocess
-import time
-from contextlib import closing, suppress
+from contextlib import closing
 from types import SimpleNamespace
 
 import openai
@@ -18,26 +16,17 @@ from qwenstack.compose.addons.dashboard import PANELS
 from qwenstack.compose.document import to_yaml
 from qwenstack.compose.render import compose_data
 from qwenstack.loading import load_recipe
+from tests.rig.addons import addon_images, eventually, query
 from tests.rig.daemon import unique_stack
 from tests.rig.ports import unused_port
 
 KEY = "planted-$key'1"
-_INSTALL = "RUN apt-get update && apt-get install -y --no-install-recommends curl nginx prometheus"
-_STAND_INS = {
-    "proxy": 'CMD ["nginx", "-g", "daemon off;"]',
-    "prometheus": "RUN install -d -o nobody /prometheus\nUSER nobody",
-    "idle": 'USER 472\nSTOPSIGNAL SIGKILL\nCMD ["sleep", "infinity"]',
-}
 HELLO = {"model": "cpu-demo", "messages": [{"role": "user", "content": "Hello"}], "max_tokens": 4}
 
 
 @pytest.fixture(scope="module")
 def images(engine, base_image):
-    tags = {name: f"qwenstack-rig/addon:{name}" for name in _STAND_INS}
-    for name, steps in _STAND_INS.items():
-        dockerfile = f"FROM {base_image}\n{_INSTALL}\n{steps}"
-        engine.images.build(fileobj=io.BytesIO(dockerfile.encode()), tag=tags[name], rm=True)
-    return {"proxy": tags["proxy"], "prometheus": tags["prometheus"], "webui": tags["idle"], "grafana": tags["idle"]}
+    return addon_images(engine, base_image)
 
 
 @pytest.fixture(scope="module")
@@ -56,21 +45,6 @@ def stack(run, engine, images, llama_image, small_model):
             prometheus=f"http://127.0.0.1:{ports['PROMETHEUS']}/api/v1",
             container=lambda service: engine.containers.get(f"qwenstack-{name}-{service}-1"),
         )
-
-
-def eventually(look):
-    for _ in range(600):
-        with suppress(OSError, ValueError):
-            if found := look():
-                return found
-        time.sleep(0.1)
-    raise AssertionError("it never happened")
-
-
-def query(stack, expression):
-    answer = requests.get(f"{stack.prometheus}/query", {"query": expression}, timeout=10).json()
-    assert answer["status"] == "success", answer
-    return answer["data"]["result"]
 
 
 def send(port, path, headers=None):
