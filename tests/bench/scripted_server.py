@@ -35,7 +35,7 @@ class ScriptedServer:
         self.faults, self.model, self.context, self.key = set(faults), model, context, key
         self.reasoning_field = reasoning_field
         self.refusal = refusal
-        """The status and the error message that every chat request gets."""
+        """The status and the error message that every POST gets."""
         self.port = unused_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.chats = []
@@ -67,6 +67,8 @@ class ScriptedServer:
             return web.Response(body=b"<html>\x1b[2J\xff It works!")
         if "loading" in self.faults:
             return web.json_response({"error": {"message": "Loading model"}}, status=503)
+        if self.refusal and request.method == "POST":
+            return web.json_response({"error": {"message": self.refusal[1]}}, status=self.refusal[0])
         return await handler(request)
 
     async def _models(self, _):
@@ -83,8 +85,6 @@ class ScriptedServer:
         return web.json_response({"tokens": [0] * len((await request.json())["prompt"].split())})
 
     async def _chat(self, request):
-        if self.refusal:
-            return web.json_response({"error": {"message": self.refusal[1]}}, status=self.refusal[0])
         body = await request.json()
         words = " ".join(f"<{m['role']}> {m['content']}" for m in body["messages"]).split()
         if self.context and len(words) + body.get("max_tokens", 0) > self.context:

@@ -95,7 +95,7 @@ async def _expect_read(exam: Exam, route: str, body: Json, take: Callable[[_Turn
     except ServerError as error:
         if error.status in {404, 405, 501}:
             raise NotApplicable(f"the server has no {route}") from None
-        if error.status in {400, 422, 500}:
+        if error.status in {400, 422, 500} and error.diagnosis in {"", "chat-template-role"}:
             refusal = error.findings[0]
             raise ServerError(refusal.cause, _ROLE_FIX, evidence=refusal.evidence, code="client-refused") from None
         raise

@@ -108,3 +108,10 @@ def test_selection():
         select([], ["tools"])
     with pytest.raises(InputError, match="No check is left"):
         select(["chat"], ["chat"])
+
+
+def test_a_missing_tool_parser_is_not_blamed_on_the_chat_template():
+    message = '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set'
+    with serve(refusal=(400, message)) as server:
+        results = check(server, names=["tool-call", "claude-code", "codex"])
+    assert ["--tool-call-parser" in result.finding.fix for result in results.values()] == [True] * 3
