@@ -76,5 +76,5 @@ class Clues:
 
 def search_phrase(line: str) -> str:
     """Its plain words, without the folders, addresses and numbers that differ from one report to the next."""
-    words = re.findall(r"\b[A-Za-z_][\w.]*\w", re.sub(r"\S*\$\S*|\S*[/\\]", " ", line), re.ASCII)
+    words = re.findall(r"\b[A-Za-z_][\w.-]*\w", re.sub(r"\S*\$\S*|\S*[/\\]", " ", line), re.ASCII)
     return " ".join([word for word in words if not re.search(r"\d{4}", word)][:_SEARCH_WORDS])

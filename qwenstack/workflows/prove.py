@@ -152,8 +152,9 @@ def _bench(name: str, quick: bool, report: Report) -> Outcome:
 
 def _log(name: str) -> Outcome:
     daemon = connect()
-    log = read_log(daemon, find_stack(daemon, name))
-    return log.splitlines()[-_LOG_LINES:], [found for found in diagnose_text(log) if found.code != "unknown"]
+    stack = find_stack(daemon, name)
+    log = read_log(daemon, stack)
+    return log.splitlines()[-_LOG_LINES:], [found for found in diagnose_text(log, stack.engine) if found.evidence]
 
 
 def _lines(table: Table) -> list[str]:

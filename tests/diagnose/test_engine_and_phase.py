@@ -146,6 +146,12 @@ def test_an_unknown_death_shows_its_root_and_what_to_search_for(lines, evidence,
     assert phrase in finding.fix
 
 
+def test_a_failed_request_shows_its_exception_and_not_the_line_that_announces_it():
+    lines = ["ERROR:    Exception in ASGI application", "Traceback (most recent call last):", "TypeError: no text"]
+    [finding] = found(READY, *lines, BUSY)
+    assert (finding.severity, finding.evidence) == ("warning", "TypeError: no text")
+
+
 def test_a_stop_on_request_and_a_death_before_a_good_start_are_no_failure():
     assert verdict(READY, "engine-1 exited with code 143") == [("info", "unknown")]
     assert verdict("KeyError: 3", DEAD, READY) == [("info", "unknown")]
