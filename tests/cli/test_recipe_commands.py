@@ -57,3 +57,7 @@ def test_help_names_every_command_and_imports_nothing_heavy():
 def test_the_shell_completes_commands_and_recipes(run, typed, offered):
     env = {"_QWENSTACK_COMPLETE": "complete_bash", "COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
     assert run(env=env).stdout.split() == [offered]
+
+
+def test_help_describes_the_arguments(run):
+    assert "A built-in name or a YAML file." in run("render", "--help", check=True).stdout

@@ -10,7 +10,10 @@ from qwenstack.findings import errors_in
 
 def command(
     file: Annotated[
-        str, typer.Argument(metavar="FILE", help="A script, a pasted command or a Compose file; - for stdin.")
+        str,
+        typer.Argument(
+            metavar="FILE", help="A script, a pasted command, a Compose file or a Spark recipe; - for stdin."
+        ),
     ],
     variables: Annotated[
         list[str] | None,
