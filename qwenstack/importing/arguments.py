@@ -18,6 +18,7 @@ from qwenstack.importing.untouched import split_untouched
 from qwenstack.redaction import API_KEY_VARIABLE, looks_secret
 from qwenstack.yamlio import Document
 
+_WILDCARD = re.compile(r"(?![\[{])(?:[^\s:]*/[^\s/]*\*|\*\.\w+$)")
 _HUB_TOKENS = {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HUGGINGFACE_HUB_TOKEN", "HUGGINGFACE_TOKEN"}
 # Outside a container these describe the host's own files, and would break the image's.
 _HOST_ONLY = re.compile(r"(?!TRITON_PTXAS).*PATH|.*_HOME|.*_(?:DIR|ROOT|CACHE)|HOME|LD_PRELOAD|VIRTUAL_ENV|CONDA_.*")
@@ -53,6 +54,12 @@ def read_arguments(launch: Launch, is_fork: bool, reading: Reading) -> Arguments
             reading.watch(name, item)
     for name, value in flags.items():
         _add_flag(arguments, name, value, importer, reading)
+        if name not in importer.text_flags and any(map(_WILDCARD.match, texts_of(arguments.flags.get(name)))):
+            reading.note(
+                f"{dashed(name)} holds a wildcard, which only a shell with the files at hand could expand.",
+                "Write the real names into the recipe.",
+                code="unknown-value",
+            )
     for name, value in env.items():
         if launch.service is None and _HOST_ONLY.fullmatch(name):
             reading.note(f"Left out {name}, which names a place on the host.", severity="info")

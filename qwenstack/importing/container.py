@@ -45,7 +45,8 @@ def container_settings(service: Service, env: dict[str, str], importer: Importer
         if is_unknown(text := " ".join(texts_of([*value.values()] if isinstance(value, dict) else value))):
             reading.note_unknown(f"container.{key}", text)
             del settings[key]
-    if settings.get("gpus") == "none" and re.search(importer.gpu_image_pattern, text_of(service.get("image"))):
+    has_no_gpu = settings.get("gpus") == "none" and "/dev/kfd" not in " ".join(devices)  # AMD's cards come as a device
+    if has_no_gpu and re.search(importer.gpu_image_pattern, text_of(service.get("image"))):
         reading.note("No GPU was requested for this CUDA image; the recipe asks for all of them.", severity="info")
         del settings["gpus"]
     _report_the_rest(service, reading)

@@ -68,6 +68,7 @@ class Files:
         given, text_flags = arguments.flags | arguments.env, self._importer.text_flags
         values = [item for name, value in given.items() if name not in text_flags for item in texts_of(value)]
         named = [path for value in values + arguments.extra for path in _paths_in(value)]
+        model_is_local = model.startswith(("/", "~", "."))
         mounts = []
         for volume in self._volumes:
             self._reading.spend(1 + len(named) // 10)
@@ -87,11 +88,11 @@ class Files:
                 mounts.append(_mount(self._spelt(volume.source), target, volume.read_only))
             else:
                 # The model is mounted into this folder, so the folder itself cannot be a mount as well.
-                clashes = volume.target == MODEL_FOLDER and model.startswith(("/", "~", "."))
+                clashes = volume.target == MODEL_FOLDER and model_is_local
                 targets = [path for path in needed if path != MODEL_FOLDER] if clashes else [volume.target]
                 create = volume.create and not clashes and not _FILE.search(volume.target)
                 mounts += [_mount(self._through(volume, each), each, volume.read_only, create) for each in targets]
-        return mounts
+        return mounts if model_is_local else mounts + _hub_cache_within(mounts)
 
     def _model_fields(self, path: str) -> Fields:
         if cached := _SNAPSHOT.search(path.replace("\\", "/")):
@@ -154,7 +155,7 @@ class Files:
                 return self._spelt(posixpath.join(folder, path))
             path = posixpath.join(self._reading.folder or ".", folder, path)
         path = posixpath.normpath(path)
-        return path if is_absolute(path) or path.startswith("../") else f"./{path}"
+        return "./" if path == "." else path if is_absolute(path) or path.startswith("../") else f"./{path}"
 
     def _is_standard(self, volume: _Volume) -> bool:
         """A cache that every stack mounts anyway."""
@@ -189,6 +190,15 @@ class Files:
                 flags[name] = items if isinstance(value, list) else items[0]
         arguments.extra = [mounted(word, read_only=True) for word in arguments.extra]
         return list(mounts.values())
+
+
+def _hub_cache_within(mounts: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A mount such as /root/.cache holds a Hub cache, which the stack's own would otherwise hide."""
+    holders = [mount for mount in mounts if f"{HUB_CACHE}/".startswith(f"{mount['target']}/")]
+    inner = max(holders, key=lambda mount: len(mount["target"]), default=None)
+    if inner is None or inner["target"] == HUB_CACHE:
+        return []
+    return [_mount(inner["source"] + HUB_CACHE.removeprefix(inner["target"]), HUB_CACHE, read_only=False, create=True)]
 
 
 def _paths_in(value: str) -> list[str]:

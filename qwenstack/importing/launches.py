@@ -1,5 +1,6 @@
 """Finds the places where a text starts an engine, directly or in a container."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -17,7 +18,7 @@ from qwenstack.importing.reading import OverLimit, Reading
 from qwenstack.importing.service import Service, mapping_of, text_of, texts_of
 from qwenstack.importing.shells.cmd import read_cmd
 from qwenstack.importing.shells.powershell import read_powershell
-from qwenstack.importing.shells.script import Command
+from qwenstack.importing.shells.script import Command, is_absolute
 from qwenstack.importing.shells.sh import read_sh
 from qwenstack.importing.spark_recipe import SparkRecipe, is_spark_recipe
 from qwenstack.importing.unknown import is_unknown
@@ -167,15 +168,23 @@ def _of_command(command: Command, reading: Reading, in_container: bool) -> list[
             env[name] = value
         elif position and " " in word and _mentions_a_launch(word):
             with reading.nested():
-                inner = _of_script(read_sh(word, reading, env, command.line), reading, in_container=in_container)
+                is_for_cmd = "cmd" in map(program_name, command.argv[:position])
+                script = read_cmd(word, reading) if is_for_cmd else read_sh(word, reading, env, command.line)
+                inner = _of_script([_within(command, each) for each in script], reading, in_container=in_container)
             if inner:
-                return [replace(launch, reached=launch.reached and command.reached) for launch in inner]
+                return inner
         elif program in RUNTIMES:
             if rest[:1] != ["exec"]:
                 break
         elif program in _ONLY_MENTIONS or (position == 0 and not is_wrapper):
             break
     return []
+
+
+def _within(outer: Command, inner: Command) -> Command:
+    """A command of a script that is handed to another shell, which starts in the outer one's folder."""
+    folder = inner.folder if is_absolute(inner.folder) else posixpath.join(outer.folder, inner.folder)
+    return replace(inner, env=outer.env | inner.env, folder=folder, reached=outer.reached and inner.reached)
 
 
 def _mentions_a_launch(text: str) -> bool:

@@ -43,7 +43,7 @@ def _named(argv: list[str], reading: Reading, in_container: bool) -> list[str]:
         if program in SHELLS or INTERPRETERS.fullmatch(program):
             if operands and not {"-c", "-"} & set(rest[: rest.index(operands[0])]):
                 return [" ".join(operands[:3] if operands[0] == "pip" else operands[:1])[:120]]
-            return [f"an inline {program} script"] if in_container else []
+            return [f"an inline {program} script"] if in_container or "-" in rest else []
         if program in RUNTIMES and rest[:1] in (["run"], ["exec"]):
             scripts = [each for each in rest if SCRIPT.search(each) and ":" not in each]
             return scripts[-1:] or [f"another `{program} {rest[0]}`"]

@@ -70,6 +70,7 @@ def narrowings(dialect: Dialect, script: str) -> Iterator[str]:
     lines = script.split("\n")
     if dialect == "yaml":
         yield "\n".join(line if _YAML_LINE.match(line) else "" for line in lines)
+        yield "\n".join(line if line.startswith(" ") else "" for line in lines)
         return
     code = ["" if _SENTENCE.fullmatch(line) and not _LAUNCH.search(line) else line for line in lines]
     yield "\n".join(code)

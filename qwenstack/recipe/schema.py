@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
 
 from qwenstack.recipe.values import (
     COMMA_LIST,
@@ -28,7 +28,8 @@ EngineName = Literal["vllm", "llamacpp"]
 ENGINE_NAMES = get_args(EngineName)
 
 Switch = Annotated[Literal["on", "off", "auto"], SWITCH]
-FlagValue = bool | Scalar | list[Scalar]
+# Strict, or the numbers 1 and 0 in a Python mapping would turn into a bare flag and no flag.
+FlagValue = StrictBool | Scalar | list[Scalar]
 
 
 def _about(description: str, default: Any = None, engine: str | None = None) -> Any:

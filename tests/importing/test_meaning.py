@@ -76,6 +76,9 @@ def test_prefix_caching_stays_on_beside_speculation():
         (f"{STOCK} -c 1 -c 2", "the last one counts"),
         (STOCK, "CUDA_DEVICE_ORDER=PCI_BUS_ID"),
         ("vllm serve a/b --quantization awq", "--dtype float16"),
+        ("for d in w/*_x; do L=$d; done\nvllm serve a/b --lora-modules x=$L", "--lora-modules holds a wildcard"),
+        ("llama-server -m /w/*.gguf", "--model holds a wildcard"),
+        ("python3 - <<E\npatch()\nE\nvllm serve a/b", "an inline python3 script"),
         ("vllm serve a/b --config /etc/c.yaml", "/etc/c.yaml were not read"),
     ],
 )
@@ -140,3 +143,24 @@ def test_a_script_on_the_host_names_its_patches_and_not_its_housekeeping():
 def test_an_entrypoint_of_ones_own_stays():
     data = recipe_of(f"docker run -v /e.sh:/e.sh:ro --entrypoint /e.sh {VLLM} a/b")
     assert data["container"]["entrypoint"] == ["/e.sh"]
+
+
+def test_a_hub_cache_inside_another_mount_is_not_hidden(tmp_path):
+    volumes = engine_service(rendered(recipe_of(f"docker run -v /big:/root/.cache {VLLM} a/b"), tmp_path))["volumes"]
+    assert [volume["source"] for volume in volumes if "huggingface" in str(volume)] == ["/big/huggingface"]
+
+
+@pytest.mark.parametrize(
+    "paste",
+    [
+        "cd /w\ntmux new -d 'cd q && llama-server -m m.gguf'",
+        '@echo off\npushd /w\nstart "x" cmd /k "llama-server.exe -m q\\m.gguf"',
+    ],
+)
+def test_an_inner_shell_starts_in_the_outer_ones_folder(paste):
+    assert recipe_of(paste)["model"] == "/w/q/m.gguf"
+
+
+def test_the_recipe_as_data_keeps_a_flags_ones_and_zeros():
+    recipe = recipe_from_data(recipe_of("vllm serve a/b -tp 1 --seed 0"), "x")
+    assert recipe.flags == {"tensor-parallel-size": "1", "seed": "0"}

@@ -65,6 +65,8 @@ VLLM_PASTES = {
     "1. that's all, and the users' keys don't matter\n2. **Don't** stop it",
     "prose around Compose": "Here's mine.\nservices:\n  a:\n    image: vllm/vllm-openai\n    ports: [8123:8000]\n"
     "    command: Qwen/Q-27B --max-model-len 4096\n\nThat's all.",
+    "a log above a service": "date: today | mode: api\n\n  a:\n    image: vllm/vllm-openai\n    ports: [8123:8000]\n"
+    "    command: Qwen/Q-27B --max-model-len 4096",
     "options after -c": "services:\n  a:\n    image: x/y\n    ports: [8123:8000]\n    command: >\n"
     '      bash -c -i "vllm serve Qwen/Q-27B\n      --max-model-len 4096"',
     "options before -c": "docker run -p 8123:8000 x/y bash -euo pipefail --login -c "

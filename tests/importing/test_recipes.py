@@ -55,6 +55,10 @@ def test_gpu_requests(options, gpus, tmp_path):
     assert reloaded(data, tmp_path).container.gpus == gpus
 
 
+def test_an_amd_card_is_not_replaced_by_a_request_for_nvidias():
+    assert recipe_of("docker run --device /dev/kfd x/vllm:1 a/b")["container"]["gpus"] == "none"
+
+
 def test_what_is_left_out_is_named():
     notes = notes_of(imported(f"docker run --privileged -u 7 -p 1:8000 -p 2:2 -v cache:/c {VLLM_IMAGE} a/b --seed 1 2"))
     for said in ("--privileged, --user", "other published ports: 2", "the volume at /c", "Left out '2'"):

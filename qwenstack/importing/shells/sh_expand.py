@@ -66,7 +66,9 @@ class Expander:
         """An optional addition to a value. A whole value that is missing stays unknown, to be asked for."""
         last = next((piece.text for piece in reversed(before) if piece and piece.text), "=")
         is_unset = parameter.name in self._script.skipped and self._script.values(parameter.name) is None
-        return is_unset and not parameter.operator and not parameter.index and last[-1] not in "=:/ "
+        return (
+            is_unset and not parameter.operator and not parameter.index and not last.rstrip().endswith(("=", ":", "/"))
+        )
 
     def _values(self, parameter: Parameter) -> list[str] | None:
         name, script = parameter.name, self._script
