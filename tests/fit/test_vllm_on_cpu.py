@@ -23,6 +23,11 @@ def test_it_is_sized_against_the_ram(gpus):
     assert [(device.name, device.usage.total) for device in report.plan.devices] == [("RAM", 64 * GIB)]
 
 
+def test_the_share_is_of_the_container_s_limit_where_there_is_one():
+    recipe = on_cpu(memory_share=0.8, container={"gpus": "none", "memory": "100g"})
+    assert [device.usage.total for device in plan(recipe, machine(ram=512)).devices] == [80 * GIB]
+
+
 def test_the_engine_is_told_the_share_that_was_planned():
     recipe = on_cpu(memory_share=None)
     argv = engine_for(recipe).launch(recipe).argv

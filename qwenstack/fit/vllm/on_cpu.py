@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from qwenstack.engines import engine_for
 from qwenstack.engines.vllm import memory_share, read_count
 from qwenstack.findings import Finding
-from qwenstack.fit.devices import devices_for
+from qwenstack.fit.devices import devices_for, size_in_bytes
 from qwenstack.fit.memory import Plan, Usage
 from qwenstack.fit.model.shape import Model
 from qwenstack.fit.vllm.pool import blocks_of
@@ -22,7 +22,8 @@ def estimate(recipe: Recipe, model: Model, host: Host) -> Plan:
     context = recipe.context or model.shape.context
     fixed = Usage(weights=model.size, overhead=_PROCESSES)
     stated = _stated_cache(recipe)
-    in_share = host.ram_total and round(host.ram_total * memory_share(recipe)) - fixed.total
+    ram = min(filter(None, [host.ram_total, size_in_bytes(recipe.container.memory or "")]), default=None)
+    in_share = ram and round(ram * memory_share(recipe)) - fixed.total
     least = blocks.for_request(context) * blocks.size
     pool = stated or (least if in_share is None else in_share)
     findings = list(_image_findings(recipe))
