@@ -1,0 +1,108 @@
+"""A checkpoint folder with the dimensions of Qwen3.6-35B-A3B-FP8 and no weights, for vLLM's `--load-format dummy`.
+
+vLLM allocates for it as for the real model. The text dimensions are the ones that `fit` ships; the vision tower's and
+the list of unquantised layers follow public descriptions. Its tokenizer takes one token for each byte.
+"""
+
+import json
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from tokenizers.pre_tokenizers import ByteLevel
+
+MODEL = "Qwen/Qwen3.6-35B-A3B-FP8"
+_TEXT = YAML(typ="safe").load(files("qwenstack.fit.model").joinpath("known/qwen3.6-35b-a3b.yml").read_text())["config"]
+_PATCHES = {"patch_size": 16, "temporal_patch_size": 2}
+_VISION = _PATCHES | {
+    "depth": 27,
+    "hidden_size": 1152,
+    "intermediate_size": 4304,
+    "num_heads": 16,
+    "num_position_embeddings": 2304,
+    "out_hidden_size": _TEXT["hidden_size"],
+    "spatial_merge_size": 2,
+    "deepstack_visual_indexes": [],
+}
+_CONTROLS = ("endoftext", "im_start", "im_end", "vision_start", "vision_end", "image_pad", "video_pad")
+_ADDED = [*(f"<|{name}|>" for name in _CONTROLS), "<think>", "</think>", "<tool_call>", "</tool_call>"]
+_IDS = {token: _TEXT["vocab_size"] - len(_ADDED) + place for place, token in enumerate(_ADDED)}
+_TEMPLATE = "{% for turn in messages %}<|im_start|>{{ turn.role }}\n{{ turn.content }}<|im_end|>{% endfor %}<think>"
+
+
+def write_checkpoint(folder: Path) -> None:
+    contents = {
+        "config": _config(),
+        "tokenizer": _tokenizer(),
+        "tokenizer_config": {
+            "tokenizer_class": "Qwen2Tokenizer",
+            "eos_token": "<|im_end|>",
+            "chat_template": _TEMPLATE,
+        },
+        "preprocessor_config": _processor(256**2, 4096**2) | {"image_processor_type": "Qwen2VLImageProcessorFast"},
+        "video_preprocessor_config": _processor(4096, 24 << 20) | {"video_processor_type": "Qwen3VLVideoProcessor"},
+    }
+    folder.mkdir(parents=True)
+    for name, content in contents.items():
+        (folder / f"{name}.json").write_text(json.dumps(content))
+
+
+def _config() -> dict[str, Any]:
+    rope = {"rope_type": "default", "rope_theta": 10**7, "partial_rotary_factor": 0.25}
+    text = _TEXT | {
+        "model_type": "qwen3_5_moe_text",
+        "dtype": "bfloat16",
+        "mamba_ssm_dtype": "float32",
+        "attn_output_gate": True,
+        "shared_expert_intermediate_size": _TEXT["moe_intermediate_size"],
+        "eos_token_id": _IDS["<|im_end|>"],
+        "rope_parameters": rope | {"mrope_section": [11, 11, 10], "mrope_interleaved": True},
+    }
+    marks = {"image": "image_pad", "video": "video_pad", "vision_start": "vision_start", "vision_end": "vision_end"}
+    return {f"{role}_token_id": _IDS[f"<|{token}|>"] for role, token in marks.items()} | {
+        "model_type": _TEXT["model_type"],
+        "architectures": ["Qwen3_5MoeForConditionalGeneration"],
+        "tie_word_embeddings": False,
+        "text_config": text,
+        "vision_config": _VISION,
+        "quantization_config": {
+            "quant_method": "fp8",
+            "weight_block_size": [128, 128],
+            "activation_scheme": "dynamic",
+            "modules_to_not_convert": _unquantised(),
+        },
+    }
+
+
+def _unquantised() -> list[str]:
+    routers = ["mlp.gate", "mlp.shared_expert_gate"]
+    mixers = [f"linear_attn.{name}" for name in ("conv1d", "in_proj_a", "in_proj_b", "in_proj_ba")]
+    perceptron = ["linear_fc1", "linear_fc2"]
+    block = ["attn.qkv", "attn.qkv_proj", "attn.proj", *(f"mlp.{name}" for name in perceptron)]
+    parts = {"mtp": ["fc"], "mtp.layers.0": routers, "model.visual.merger": perceptron}
+    parts |= {f"model.visual.blocks.{number}": block for number in range(_VISION["depth"])}
+    parts |= {f"model.language_model.layers.{number}": routers + mixers for number in range(_TEXT["num_hidden_layers"])}
+    return ["lm_head", *(f"{parent}.{name}" for parent, names in parts.items() for name in names)]
+
+
+def _tokenizer() -> dict[str, Any]:
+    pieces = sorted(ByteLevel.alphabet())
+    pieces += [f"Ġw{number}" for number in range(len(pieces), min(_IDS.values()))]
+    exact = dict.fromkeys(("lstrip", "rstrip", "normalized", "single_word"), False)
+    as_bytes = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
+    return {
+        "model": {"type": "BPE", "vocab": {piece: number for number, piece in enumerate(pieces)}, "merges": []},
+        "added_tokens": [{"id": _IDS[token], "content": token, "special": "|" in token} | exact for token in _ADDED],
+        "pre_tokenizer": as_bytes,
+        "decoder": as_bytes,
+    }
+
+
+def _processor(fewest_pixels: int, most_pixels: int) -> dict[str, Any]:
+    """The largest image decides how much memory vLLM sets aside for the vision tower."""
+    return _PATCHES | {
+        "processor_class": "Qwen3VLProcessor",
+        "merge_size": _VISION["spatial_merge_size"],
+        "size": {"shortest_edge": fewest_pixels, "longest_edge": most_pixels},
+    }
