@@ -61,6 +61,8 @@ class Engine(ABC):
     """Recipe fields that are exactly one flag, with that flag."""
     phases: ClassVar[Mapping[str, str]]
     """What the log says when a phase of start-up begins, as patterns."""
+    last_words: ClassVar[str | None] = None
+    """What the log says of a crash after which the engine still exits with 0."""
     caches: ClassVar[Mapping[str, str]] = {}
     """Folders in the container that are kept between starts, each with the reason."""
 

@@ -64,6 +64,7 @@ class Vllm(Engine):
         "language_only": "language-model-only",
         "quantization": "quantization",
     }
+    last_words = "EngineCore encountered a fatal error"
     phases: ClassVar[Mapping[str, str]] = {
         "loading": r"Loading \w+ checkpoint shards|Loading weights took|Time spent downloading weights",
         "compiling": r"Dynamo bytecode transform|Compiling a graph|Capturing CUDA graphs",

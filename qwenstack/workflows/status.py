@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from qwenstack.engines import engine_named
 from qwenstack.runtime.answers import is_ready
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.endpoint import open_endpoint
 from qwenstack.runtime.events import ran_out_of_memory
+from qwenstack.runtime.logs import read_log
 from qwenstack.runtime.stacks import Stack, choose_name, list_stacks, stack_names
 from qwenstack.state.pauses import load_pause
 from qwenstack.state.stacks import stored_names
@@ -51,9 +53,7 @@ def _state(daemon: Daemon, name: str, stack: Stack | None) -> tuple[str, str]:
             return "stopped", f"`tune` or `bench --native` stopped it. If that was killed: qwenstack restart {name}"
         if ran_out_of_memory(daemon, stack):
             return "failed", f"Out of memory: {why}"
-        if stack.exit_code not in _STOPPED_CODES or (
-            stack.restarts and stack.finished_at - stack.started_at < _LOOP_SECONDS
-        ):
+        if _crashed(daemon, stack):
             return "failed", f"The engine ended by itself: {why}"
         return "stopped", f"qwenstack restart {name}"
     if not stack.port:
@@ -64,4 +64,13 @@ def _state(daemon: Daemon, name: str, stack: Stack | None) -> tuple[str, str]:
     if stack.health in {"healthy", "unhealthy"}:
         return "unhealthy", f"It does not answer: qwenstack restart {name}"
     restarts = f", after {stack.restarts} restarts" if stack.restarts else ""
-    return "starting", f"Downloading or loading{restarts}: qwenstack logs {name} --follow"
+    return "starting", f"Not ready yet{restarts}: qwenstack logs {name} --follow"
+
+
+def _crashed(daemon: Daemon, stack: Stack) -> bool:
+    if stack.exit_code not in _STOPPED_CODES or (
+        stack.restarts and stack.finished_at - stack.started_at < _LOOP_SECONDS
+    ):
+        return True
+    last_words = engine_named(stack.engine).last_words
+    return last_words is not None and last_words in read_log(daemon, stack, since=stack.started_at)

@@ -1,11 +1,11 @@
-"""What `up` says while it waits for an engine, and when that engine fails its first request."""
+"""What is said while an engine starts, and when it fails its first request."""
 
 from types import SimpleNamespace
 
 import pytest
 
 from qwenstack.errors import QwenstackError
-from qwenstack.workflows import start, watch
+from qwenstack.workflows import start, status, watch
 from qwenstack.workflows.progress import Progress
 
 STACK = SimpleNamespace(name="a", engine="vllm", health="starting", container_id="1")
@@ -53,3 +53,13 @@ def test_a_failed_first_request_gets_the_cause_that_diagnose_has(monkeypatch, lo
     with pytest.raises(QwenstackError) as caught:
         start.await_answer(None, "a", None, Progress(lambda _: None), 10)
     assert "HTTP 500" in str(caught.value) and words in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("line", "is_crash"),
+    [("ERROR [core.py:1348] EngineCore encountered a fatal error.", True), ("Shutting down", False)],
+)
+def test_status_knows_that_vllm_exits_with_0_after_a_crash(monkeypatch, line, is_crash):
+    monkeypatch.setattr(status, "read_log", lambda *_, **__: READY + line)
+    ended = SimpleNamespace(engine="vllm", exit_code=0, restarts=0, started_at=1)
+    assert status._crashed(None, ended) == is_crash
