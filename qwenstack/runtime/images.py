@@ -62,7 +62,7 @@ def was_published(daemon: Daemon, image: str, here: LocalImage) -> bool:
     if here.digest != here.id:
         return here.digest is not None
     try:
-        daemon.sdk.api.inspect_distribution(f"{parse_repository_tag(image)[0]}@{here.digest}")
+        daemon.sdk.images.get_registry_data(f"{parse_repository_tag(image)[0]}@{here.digest}")
     except APIError as error:
         if error.is_client_error() or _NOT_IN_REGISTRY.search(str(error.explanation)):
             return False
