@@ -19,8 +19,6 @@ variable "RUNTIME_IMAGE" { default = "" }
 
 # Compilers at once; empty is one for each core.
 variable "JOBS" { default = "" }
-# `host` or `all`: the x86 generations that get a CPU back end of their own.
-variable "CPU_VARIANTS" { default = "host" }
 variable "CMAKE_FLAGS" { default = "" }
 
 variable "VLLM_TAG" { default = "v0.20.0-aarch64-cu130-ubuntu2404" }
@@ -93,7 +91,6 @@ target "_ours" {
   dockerfile = "cwd://images/llamacpp/Dockerfile"
   args = {
     RUNTIME_IMAGE = either(RUNTIME_IMAGE, "ubuntu:${UBUNTU_VERSION}")
-    CPU_VARIANTS  = CPU_VARIANTS
     CMAKE_FLAGS   = CMAKE_FLAGS
     JOBS          = JOBS
   }

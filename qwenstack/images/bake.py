@@ -70,7 +70,6 @@ def _our_dockerfile(plan: Plan, source: Source) -> dict[str, Any]:
         "BUILD_COMMIT": source.revision[:9],
         "BUILD_NUMBER": str(source.build_number),
         "CMAKE_FLAGS": " ".join(request.cmake),
-        "CPU_VARIANTS": "host" if request.for_this_host else "all",
         "JOBS": str(plan.jobs or ""),
     }
     if toolkit:
