@@ -55,11 +55,11 @@ function "revision" {
 
 function "labels" {
   params = [name, source]
-  result = {
+  result = merge(REF == "" ? {} : { "io.qwenstack.ref" = REF }, {
     "io.qwenstack.target"               = name
     "org.opencontainers.image.source"   = either(SOURCE, source.url)
     "org.opencontainers.image.revision" = revision(source)
-  }
+  })
 }
 
 function "version_args" {
@@ -118,7 +118,7 @@ target "turboquant" {
     CUDA_VERSION            = CUDA_VERSION
     UBUNTU_VERSION          = UBUNTU_VERSION
   }
-  labels = labels("turboquant", fork)
+  labels = merge(labels("turboquant", fork), { "io.qwenstack.dockerfile" = ".devops/cuda.Dockerfile" })
   tags   = ["thetom-llama-cpp-turboquant:cuda-server"]
 }
 

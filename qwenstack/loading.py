@@ -16,6 +16,7 @@ from qwenstack.recipe.validation import validate
 # The image that `build: TARGET` gives a recipe which names none, and the engine version in it.
 BUILT_IMAGES = {
     "turboquant": ("thetom-llama-cpp-turboquant:cuda-server", None),
+    "turboquant-fallback": ("thetom-llama-cpp-turboquant:cuda-server", None),
     "llamacpp": ("qwenstack/llamacpp:cuda-server", "b12651"),
     "cpu": ("qwenstack/llamacpp:cpu-server", "b12651"),
     "vllm-gb10": ("qwenstack/vllm-gb10:{tag}", None),

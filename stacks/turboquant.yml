@@ -5,6 +5,24 @@ name: qwenstack-turboquant
 services:
   engine:
     image: thetom-llama-cpp-turboquant:cuda-server
+    # Compose builds the image if it is missing.
+    build:
+      context: "https://github.com/TheTom/llama-cpp-turboquant.git#69d8e4be47243e83b3d0d71e932bc7aa61c644dc"
+      target: server
+      dockerfile: ".devops/cuda.Dockerfile"
+      args:
+        BASE_CUDA_DEV_CONTAINER: nvidia/cuda:12.8.1-devel-ubuntu24.04
+        BASE_CUDA_RUN_CONTAINER: nvidia/cuda:12.8.1-runtime-ubuntu24.04
+        # The default suits a V100 or newer. Your own GPU's, such as 89-real, builds and starts faster.
+        CUDA_DOCKER_ARCH: "${QWENSTACK_CUDA_ARCH:-70;86}"
+        CUDA_VERSION: "12.8.1"
+        UBUNTU_VERSION: "24.04"
+      labels:
+        org.opencontainers.image.source: https://github.com/TheTom/llama-cpp-turboquant
+        org.opencontainers.image.revision: "69d8e4be47243e83b3d0d71e932bc7aa61c644dc"
+        io.qwenstack.dockerfile: ".devops/cuda.Dockerfile"
+        io.qwenstack.cuda.version: "12.8.1"
+        io.qwenstack.target: turboquant
     # Built here, never pulled: qwenstack build turboquant
     pull_policy: never
     command:

@@ -35,6 +35,7 @@ def engine_service(recipe: Recipe, launch: Launch, home: str | None = None) -> d
     built_note = f"Built here, never pulled: qwenstack build {recipe.build}"
     service = {
         "image": recipe.image,
+        "build": recipe.build and _build(recipe),
         "pull_policy": recipe.build and Noted("never", built_note),
         "entrypoint": [literal(word) for word in container.entrypoint],
         "command": [literal(word) for word in launch.argv],
@@ -57,6 +58,12 @@ def engine_service(recipe: Recipe, launch: Launch, home: str | None = None) -> d
         "labels": Noted(_labels(recipe, launch), "qwenstack finds the stack by these, whoever started it."),
     }
     return {key: value for key, value in service.items() if value}
+
+
+def _build(recipe: Recipe) -> Noted | None:
+    from qwenstack.compose.build import build_section
+
+    return build_section(recipe)
 
 
 def _environment(recipe: Recipe, launch: Launch) -> dict[str, Any]:

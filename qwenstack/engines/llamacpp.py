@@ -21,6 +21,7 @@ from qwenstack.engines.gguf_names import is_gguf, split_parts
 from qwenstack.engines.llamacpp_images import broken_image_findings, cuda13_toolkits
 from qwenstack.engines.sampling import PRESETS
 from qwenstack.findings import Finding
+from qwenstack.images.targets import FORK_REPOSITORY
 from qwenstack.recipe.locations import is_commit, repository_folder
 from qwenstack.recipe.schema import Mount, Recipe, is_local_path
 
@@ -88,6 +89,9 @@ class LlamaCpp(Engine):
         version = super().version(recipe)
         wants_turbo = is_turbo(recipe.cache_type_k) or is_turbo(recipe.cache_type_v)
         if wants_turbo and not version.certain and not recipe.image.startswith(self.official_image):
+            return Version(FORK, FORK, certain=False)
+        # The catalog describes the fork's pinned commit alone.
+        if version.snapshot == FORK and not recipe.engine_version and not FORK_REPOSITORY.is_pin(recipe.build_ref):
             return Version(FORK, FORK, certain=False)
         return version
 
@@ -195,8 +199,8 @@ class LlamaCpp(Engine):
         if not is_stock and recipe.speculative_tokens:
             yield Finding(
                 "error" if version.certain else "warning",
-                "The TurboQuant fork has no multi-token prediction.",
-                "--set speculative_tokens=0",
+                f"The TurboQuant fork has no multi-token prediction at {FORK_REPOSITORY.commit[:7]}.",
+                "--set speculative_tokens=0, or name a newer source that has it: --set build_ref=REF",
                 code="mtp-unsupported",
             )
         if recipe.revision and not recipe.model_is_local and not is_pinned(recipe):

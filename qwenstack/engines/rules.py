@@ -63,7 +63,7 @@ def _cache_type_rules(engine: Engine, recipe: Recipe) -> Iterator[Finding]:
     anywhere = {kind for kinds in engine.catalog.cache_types.values() for kind in kinds}
     # Somebody else's image may be a fork with types of its own, whatever version its tag names.
     is_listed = bool(
-        engine.official_image in recipe.image or recipe.build or (recipe.engine_version and version.certain)
+        engine.official_image in recipe.image or ((recipe.build or recipe.engine_version) and version.certain)
     )
     for field in ("kv_cache_type", "cache_type_k", "cache_type_v"):
         kind = getattr(recipe, field)

@@ -12,8 +12,11 @@ from qwenstack.images.toolkit import Toolkit
 
 TARGET_LABEL = "io.qwenstack.target"
 REVISION_LABEL = "org.opencontainers.image.revision"
+REF_LABEL = "io.qwenstack.ref"
+DOCKERFILE_LABEL = "io.qwenstack.dockerfile"
+"""Set when the source's own Dockerfile was used."""
 _SOURCE_LABEL = "org.opencontainers.image.source"
-_ARCHITECTURES_LABEL = "io.qwenstack.cuda.architectures"
+ARCHITECTURES_LABEL = "io.qwenstack.cuda.architectures"
 _CPU_UBUNTU = "24.04"
 
 
@@ -25,6 +28,15 @@ def images_folder() -> Path:
 
 
 def bake_json(plan: Plan, source: Source | None = None) -> str:
+    name = plan.request.target.name
+    text = json.dumps(
+        {"group": {"default": {"targets": [name]}}, "target": {name: bake_target(plan, source)}}, indent=2
+    )
+    # Bake reads every string as a template, in JSON too.
+    return re.sub(r"([$%])\{", r"\1\1{", text)
+
+
+def bake_target(plan: Plan, source: Source | None = None) -> dict[str, Any]:
     """Without a fetched source, the definition names one that Buildx can fetch."""
     request, name = plan.request, plan.request.target.name
     if repository := request.target.repository:
@@ -32,19 +44,21 @@ def bake_json(plan: Plan, source: Source | None = None) -> str:
         target = _llamacpp_target(plan, source or local or remote_source(repository, request.ref))
     else:
         target = _vllm_target(plan)
-    target["labels"][TARGET_LABEL] = name
+    target["labels"][TARGET_LABEL] = name.removesuffix("-fallback")
     target["tags"] = [plan.tag]
     if request.platform:
         target["platforms"] = [request.platform]
-    text = json.dumps({"group": {"default": {"targets": [name]}}, "target": {name: target}}, indent=2)
-    # Bake reads every string as a template, in JSON too.
-    return re.sub(r"([$%])\{", r"\1\1{", text)
+    return target
 
 
 def _llamacpp_target(plan: Plan, source: Source) -> dict[str, Any]:
     labels = {_SOURCE_LABEL: source.origin, REVISION_LABEL: source.revision}
+    if plan.request.ref:
+        labels[REF_LABEL] = plan.request.ref
+    if plan.uses_fork_dockerfile:
+        labels[DOCKERFILE_LABEL] = FORK_DOCKERFILE
     if toolkit := plan.toolkit:
-        labels[_ARCHITECTURES_LABEL] = ",".join(map(str, toolkit.architectures))
+        labels[ARCHITECTURES_LABEL] = ",".join(map(str, toolkit.architectures))
         labels["io.qwenstack.cuda.version"] = toolkit.release
     how = _fork_dockerfile(plan, toolkit) if toolkit and plan.uses_fork_dockerfile else _our_dockerfile(plan, source)
     return {"context": source.context, **how, "labels": labels}
@@ -88,7 +102,7 @@ def _vllm_target(plan: Plan) -> dict[str, Any]:
         "labels": {
             _SOURCE_LABEL: "https://github.com/vllm-project/vllm",
             "org.opencontainers.image.base.name": base,
-            _ARCHITECTURES_LABEL: "121",
+            ARCHITECTURES_LABEL: "121",
         },
     } | ({} if request.base_image else {"platforms": ["linux/arm64"]})
 

@@ -4,8 +4,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from qwenstack.engines.base import image_tag
 from qwenstack.errors import InputError
-from qwenstack.images.targets import Target, checked_image_name
+from qwenstack.images.targets import Target, checked_image_name, target_named
+from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import redact
 
 
@@ -78,3 +80,10 @@ class Request:
                 f"Cannot build for the platform {self.platform!r}.",
                 "Use linux/amd64 or linux/arm64, one at a time: each image is run before it is tagged.",
             )
+
+
+def request_for(recipe: Recipe, arch: str | None = None) -> Request:
+    """What makes the image of a recipe that has `build`."""
+    target = target_named(str(recipe.build))
+    ref = recipe.build_ref if target.repository else recipe.build_ref or image_tag(recipe.image) or None
+    return Request(target, arch=arch if target.cuda else None, ref=ref, tag=recipe.image)

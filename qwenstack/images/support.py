@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from qwenstack.findings import Finding
 from qwenstack.images.helptext import Option
+from qwenstack.images.targets import FORK_REPOSITORY
 
 DRIVER_MISSING = "driver-library-missing"
 _DRIVER_LIBRARY = re.compile(r"lib(?:cuda|nvidia-[\w-]+)\.so")
@@ -55,13 +56,28 @@ def cache_types(options: dict[str, Option]) -> dict[str, tuple[str, ...]]:
     return {cache: options.get(f"--cache-type-{cache}", Option(True)).allowed for cache in "kv"}
 
 
-def cache_type_findings(image: str, options: dict[str, Option], needed: Sequence[str]) -> Iterator[Finding]:
+def other_fork_warning(image: str) -> Finding:
+    return Finding(
+        "warning",
+        f"qwenstack knows the fork's options at {FORK_REPOSITORY.commit[:7]}, and this source may differ.",
+        f"After the build, check your recipe: qwenstack verify {image} --recipe RECIPE",
+        code="unknown-version",
+    )
+
+
+def cache_type_findings(
+    image: str, options: dict[str, Option], needed: Sequence[str], *, any_type_will_do: bool = False
+) -> Iterator[Finding]:
+    """`any_type_will_do` is for other commits of the fork, whose set of turbo types changes."""
     for cache, allowed in cache_types(options).items():
         if missing := [name for name in needed if name not in allowed]:
+            is_usable = any_type_will_do and any(name.startswith("turbo") for name in allowed)
             yield Finding(
-                "error",
+                "warning" if is_usable else "error",
                 f"{image} does not take {', '.join(missing)} for the {cache.upper()} cache.",
-                "Turbo types need the TurboQuant fork's own branch: `qwenstack build turboquant`. "
+                "Use one of the allowed values in your recipe."
+                if is_usable
+                else "Turbo types need the TurboQuant fork's own branch: `qwenstack build turboquant`. "
                 "To check another kind of image, add --recipe RECIPE.",
                 f"allowed values: {', '.join(allowed) or 'none listed'}",
                 "unsupported-cache-type",

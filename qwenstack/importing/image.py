@@ -3,6 +3,8 @@
 from qwenstack.engines import lint
 from qwenstack.engines.base import Fields
 from qwenstack.engines.importer import Importer
+from qwenstack.images.sources import remote_source
+from qwenstack.images.targets import TARGETS
 from qwenstack.importing.launches import Launch
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.service import text_of
@@ -18,12 +20,18 @@ def own_image(launch: Launch, reading: Reading) -> Fields:
     if is_unknown(image):
         reading.note_unknown(f"the image {image}", image)
         return {}
-    if "build" in service:
+    if "build" in service and not _is_our_build(service["build"]):
         reading.note("The service's `build` was left out.", "Build the image yourself, and name it under `image`.")
     for target, (built, _) in BUILT_IMAGES.items():
         if image == built:
             return {"build": target}
     return {"image": image} if image else {}
+
+
+def _is_our_build(build: object) -> bool:
+    """As `render` writes it for a target's pinned source, which `build: TARGET` brings back."""
+    pins = [remote_source(target.repository, None).context for target in TARGETS if target.repository]
+    return isinstance(build, dict) and build.get("context") in pins
 
 
 def entrypoint(launch: Launch, image: str) -> list[str]:

@@ -35,7 +35,11 @@ def compose_up(file: Path, project: str, services: Sequence[str], settled: Colle
                 compose_files=[folder / file.name], compose_env_files=[folder / ".env"], compose_project_name=project
             )
             # The stream, unlike quiet mode, keeps what Compose said for the error.
-            list(client.compose.up([*services], detach=True, remove_orphans=True, dependencies=False, stream_logs=True))
+            # Compose must not build: its image would be neither fitted to this host nor verified.
+            lines = client.compose.up(
+                [*services], detach=True, remove_orphans=True, dependencies=False, no_build=True, stream_logs=True
+            )
+            list(lines)
     except DockerException as error:
         said = (error.stderr or error.stdout or "").strip()
         raise QwenstackError(

@@ -14,12 +14,13 @@ from qwenstack.errors import QwenstackError
 from qwenstack.findings import Finding, errors_in
 from qwenstack.host.probe import probe_host
 from qwenstack.host.values import Host
-from qwenstack.images.bake import REVISION_LABEL, TARGET_LABEL, bake_json
+from qwenstack.images.bake import DOCKERFILE_LABEL, REF_LABEL, REVISION_LABEL, TARGET_LABEL, bake_json
 from qwenstack.images.buildlog import BuildLog
 from qwenstack.images.plan import Plan, fitted_to_source, plan_build
-from qwenstack.images.request import Request
+from qwenstack.images.request import Request, request_for
 from qwenstack.images.sources import Source, cached_source, is_commit, local_source
-from qwenstack.images.targets import target_named
+from qwenstack.images.support import other_fork_warning
+from qwenstack.images.targets import FALLBACK, FORK_REPOSITORY, target_named
 from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import redact
 from qwenstack.runtime import buildx
@@ -56,19 +57,32 @@ def build(request: Request, report: Report) -> Built:
 
 
 def ensure_image(recipe: Recipe, daemon: Daemon, report: Report) -> None:
-    """Build the recipe's image if it is missing, or was built from another commit than `build_ref`."""
+    """Build the recipe's image if it is missing, or was built otherwise than the recipe asks."""
     if not recipe.build:
         return
-    if (here := local_image(daemon, recipe.image)) and not _from_other_commit(here.labels, recipe.build_ref):
+    if (here := local_image(daemon, recipe.image)) and not _built_otherwise(here.labels, recipe):
         return
-    target = target_named(recipe.build)
-    ref = recipe.build_ref if target.repository else recipe.build_ref or image_tag(recipe.image) or None
-    _build(plan_build(Request(target, ref=ref, tag=recipe.image), probe_host(daemon)), daemon, report)
+    _build(plan_build(request_for(recipe), probe_host(daemon)), daemon, report)
 
 
-def _from_other_commit(labels: dict[str, str], ref: str | None) -> bool:
-    ours = TARGET_LABEL in labels and REVISION_LABEL in labels
-    return bool(ours and ref and is_commit(ref) and not labels[REVISION_LABEL].startswith(ref))
+def _built_otherwise(labels: dict[str, str], recipe: Recipe) -> bool:
+    if TARGET_LABEL not in labels or REVISION_LABEL not in labels:
+        return False
+    if str(recipe.build).lower() == FALLBACK and DOCKERFILE_LABEL in labels:
+        return True
+    # A branch that has moved on is followed by `upgrade`, not at every start.
+    ref = recipe.build_ref
+    if not ref or labels[REVISION_LABEL].startswith(ref):
+        return False
+    if is_commit(ref):
+        return True
+    # Without a label for its ref, an image is known to be of another one only if it is of the pin.
+    repository = target_named(str(recipe.build)).repository
+    return (
+        labels[REF_LABEL] != ref
+        if REF_LABEL in labels
+        else bool(repository and repository.is_pin(labels[REVISION_LABEL]))
+    )
 
 
 def _build(plan: Plan, daemon: Daemon, report: Report) -> Built:
@@ -81,11 +95,14 @@ def _build(plan: Plan, daemon: Daemon, report: Report) -> Built:
     with exclusive(f"build-{key}", f"the image {plan.tag}"):
         source = _fetch_source(plan.request, report)
         plan = fitted_to_source(plan, Path(source.context)) if source else plan
+        is_other_fork = _is_other_fork(plan.request, source)
+        if is_other_fork:
+            report(str(other_fork_warning(plan.tag)))
         report(f"Building {plan.tag}{_describe_toolkit(plan)}. The full log is {log}")
         try:
             _compile(replace(plan, tag=candidate), source, log, report)
             built_id = image_id(daemon, candidate) or candidate
-            _verify(built_id, plan, daemon, report)
+            _verify(built_id, plan, daemon, report, is_other_fork=is_other_fork)
             _keep_foreign_image(daemon, plan.tag, report)
             add_tag(daemon, built_id, plan.tag)
         finally:
@@ -95,6 +112,11 @@ def _build(plan: Plan, daemon: Daemon, report: Report) -> Built:
             buildx.push(plan.tag)
     built = local_image(daemon, built_id)
     return Built(image=plan.tag, image_id=built_id, labels=built.labels if built else {}, log=str(log))
+
+
+def _is_other_fork(request: Request, source: Source | None) -> bool:
+    is_fork = request.target.repository == FORK_REPOSITORY
+    return bool(is_fork and source and not FORK_REPOSITORY.is_pin(source.revision))
 
 
 def _describe_toolkit(plan: Plan) -> str:
@@ -134,9 +156,9 @@ def _compile(plan: Plan, source: Source | None, log: Path, report: Report) -> No
     raise QwenstackError.from_findings([failed, *diagnosed])
 
 
-def _verify(built_id: str, plan: Plan, daemon: Daemon, report: Report) -> None:
+def _verify(built_id: str, plan: Plan, daemon: Daemon, report: Report, *, is_other_fork: bool) -> None:
     report("Verifying the image")
-    findings = verify_built(built_id, plan.request.target, daemon)
+    findings = verify_built(built_id, plan.request.target, daemon, any_type_will_do=is_other_fork)
     if errors_in(findings):
         untouched = Finding("info", f"The new image was discarded, and {plan.tag} is as it was.")
         raise QwenstackError.from_findings([*findings, untouched])

@@ -39,12 +39,14 @@ def verify(image: str, daemon: Daemon, recipe: Recipe | None = None) -> Verdict:
     return Verdict(started.options, [*support.flag_findings(image, started.options, argv)])
 
 
-def verify_built(image_id: str, target: Target, daemon: Daemon) -> list[Finding]:
+def verify_built(image_id: str, target: Target, daemon: Daemon, *, any_type_will_do: bool = False) -> list[Finding]:
     name = "The new image"
     started = _read_help(daemon, image_id, name, "llamacpp" if target.repository else "vllm")
     if not started.ok:
         return started.findings
-    findings = [*support.cache_type_findings(name, started.options, target.cache_types)]
+    findings = [
+        *support.cache_type_findings(name, started.options, target.cache_types, any_type_will_do=any_type_will_do)
+    ]
     if target.cuda:
         linked = run_once(daemon, image_id, ["/app/libggml-cuda.so"], entrypoint="ldd")
         findings += support.cuda_backend_findings(name, *linked)

@@ -10,11 +10,10 @@ from qwenstack.host.values import Host
 from qwenstack.images.bake import bake_json, images_folder
 from qwenstack.images.plan import plan_build
 from qwenstack.images.request import Request
-from qwenstack.images.targets import TARGETS, target_named
+from qwenstack.images.targets import FALLBACK, TARGETS, target_named
 from qwenstack.loading import load_recipe
 
 ROOT = images_folder().parent
-FALLBACK = "turboquant-fallback"
 
 
 def bake(*arguments, **variables):
@@ -34,13 +33,13 @@ def from_file(name, **variables):
 
 
 def from_python(name, **options):
-    target = target_named(name.removesuffix("-fallback"))
+    target = target_named(name)
     options = ({"arch": "70,86"} if target.cuda else {}) | options
-    plan = plan_build(Request(target, fallback=name == FALLBACK, **options), Host())
+    plan = plan_build(Request(target, **options), Host())
     return json.loads(bake_json(plan))["target"][target.name]
 
 
-@pytest.mark.parametrize("name", [FALLBACK, *(target.name for target in TARGETS)])
+@pytest.mark.parametrize("name", [target.name for target in TARGETS])
 def test_defaults_agree(engine, name):
     assert from_file(name) == from_python(name)
 
@@ -51,12 +50,16 @@ def test_defaults_agree(engine, name):
         ("turboquant", {"CUDA_ARCH": "121", "CUDA_VERSION": "13.0.2", "REF": "x"}, {"arch": "121", "ref": "x"}),
         (FALLBACK, {"CUDA_VERSION": "12.6.3", "UBUNTU_VERSION": "22.04", "JOBS": "3"}, {"cuda": "12.6", "jobs": 3}),
         ("llamacpp", {"BUILD_IMAGE": "a", "RUNTIME_IMAGE": "b"}, {"base_image": "a", "runtime_image": "b"}),
-        ("cpu", {"CPU_VARIANTS": "all", "CMAKE_FLAGS": "-DA -DB"}, {"portable": True, "cmake": ("-DA", "-DB")}),
+        ("cpu", {"CMAKE_FLAGS": "-DA -DB"}, {"cmake": ("-DA", "-DB")}),
         ("vllm-gb10", {"VLLM_TAG": "v0.28.0", "PIP_PACKAGES": "ray"}, {"ref": "v0.28.0", "pip": ("ray",)}),
     ],
 )
 def test_variables_agree_with_options(engine, name, variables, options):
     assert from_file(name, **variables) == from_python(name, **options)
+
+
+def test_the_fallback_target_is_the_fallback_option():
+    assert from_python(FALLBACK) == from_python("turboquant", fallback=True)
 
 
 def test_the_vllm_layer_has_the_gb10_recipes_environment():

@@ -3,12 +3,16 @@
 import json
 import re
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import requests
+from docker.types import Mount
 
+from qwenstack.images.bake import images_folder
 from qwenstack.images.plan import FORK_DOCKERFILE
+from qwenstack.images.request import request_for
 from qwenstack.loading import load_recipe
 from qwenstack.runtime.daemon import connect
 from qwenstack.workflows import build as workflow
@@ -29,6 +33,8 @@ def test_turboquant_from_the_forks_dockerfile(build, look, origin, tag):
         "io.qwenstack.cuda.architectures": "70,86",
         "io.qwenstack.cuda.version": "12.8.1",
         "io.qwenstack.target": "turboquant",
+        "io.qwenstack.ref": "work",
+        "io.qwenstack.dockerfile": FORK_DOCKERFILE,
     }
 
 
@@ -48,14 +54,28 @@ def test_our_cuda_image_holds_only_what_runs(build, look, source, engine, tag, a
     assert "NVIDIA_REQUIRE_CUDA=cuda>=12.8" in engine.images.get(tag).attrs["Config"]["Env"]
 
 
-@pytest.mark.parametrize("portable", [False, True])
-def test_the_cpu_image_and_its_variants(build, look, source, engine, portable):
-    build("cpu", "--source", source, "--cmake=-DMINE=1", *["--portable"] * portable)
+def test_the_cpu_image(build, look, source):
+    build("cpu", "--source", source, "--cmake=-DMINE=1")
     cmake, files = look()
-    assert "GGML_CUDA" not in cmake and cmake["MINE"] == "1" and files >= PROGRAMS
-    for_this_host = {"haswell", "best" if engine.version()["Arch"] == "amd64" else "x64"}
-    expected = {"x64", "sse42", "haswell", "best", "unusable"} if portable else for_this_host
-    assert set(re.findall(r"libggml-cpu-(\w+)", " ".join(files))) == expected
+    assert "GGML_CUDA" not in cmake and cmake["MINE"] == "1"
+    assert files >= PROGRAMS | {"libggml-cpu-x64.so", "libggml-cpu-haswell.so"}
+
+
+def test_our_dockerfile_is_short_and_leaves_the_source_as_it_was(engine, bases, source, tag):
+    dockerfile = images_folder() / "llamacpp/Dockerfile"
+    assert len(dockerfile.read_text().splitlines()) <= 60
+    options = [f"--build-arg=BUILD_IMAGE={bases['devel']}", "--build-arg=CUDA_DOCKER_ARCH=70-real;86-real"]
+    options += [f"--file={dockerfile}", "--target=compile", f"--tag={tag}"]
+    subprocess.run(["docker", "buildx", "build", "--load", *options, source], check=True)
+    script = "test -x /app/llama-server && diff -r /original /src"
+    engine.containers.run(tag, ["sh", "-c", script], mounts=[Mount("/original", str(source), "bind")], remove=True)
+
+
+def test_a_newer_fork_builds_with_a_warning(build, origin):
+    (origin / "cache-types.txt").write_text("f16, q8_0, turbo3, turbo4, turbo5")
+    commit_all(origin)
+    said = build("turboquant", "--arch", "70,86", "--ref", "work").stderr
+    assert "this source may differ" in said and "does not take turbo2 for the V cache" in said
 
 
 def test_the_fallback_is_taken_when_the_forks_dockerfile_fails(build, look, source):
@@ -104,17 +124,40 @@ def test_the_vllm_layer_with_a_package_and_a_patch(run, engine, bases, tag, tmp_
     assert failed.returncode == 1 and "1 out of 1 hunk" in failed.stderr
 
 
-def test_a_recipes_image_is_built_when_missing_or_from_another_commit(origin, engine, bases, tag, monkeypatch):
-    real = workflow.Request
-    images = {"base_image": bases["devel"], "runtime_image": bases["runtime"]}
-    monkeypatch.setattr(workflow, "Request", lambda *given, **named: real(*given, **named, **images))
-    first, second = git(origin, "rev-parse", "HEAD"), commit_all(origin)
-    recipe, built = load_recipe("cpu-demo", ["build=cpu"]), []
-    for commit in (first, first, second):
+@pytest.fixture
+def ensure(bases, tag, monkeypatch):
+    """What `up` does about a recipe's image. True if it built."""
+
+    def on_stand_ins(recipe):
+        return replace(
+            request_for(recipe, "70,86"), base_image=bases["devel"], runtime_image=bases["runtime"], jobs=999
+        )
+
+    def ensure(name, *settings):
         said = []
-        workflow.ensure_image(recipe.model_copy(update={"image": tag, "build_ref": commit}), connect(), said.append)
-        built.append((bool(said), engine.images.get(tag).labels["org.opencontainers.image.revision"]))
-    assert built == [(True, first), (False, first), (True, second)]
+        workflow.ensure_image(load_recipe(name, settings).model_copy(update={"image": tag}), connect(), said.append)
+        return bool(said)
+
+    monkeypatch.setattr(workflow, "request_for", on_stand_ins)
+    return ensure
+
+
+def test_a_recipes_image_is_built_when_missing_or_from_another_ref(ensure, origin, engine, tag):
+    first, second = git(origin, "rev-parse", "HEAD"), commit_all(origin)
+    built = []
+    for ref in (first, first, second, "work", "work"):
+        did_build = ensure("cpu-demo", "build=cpu", f"build_ref={ref}")
+        built.append((did_build, engine.images.get(tag).labels["org.opencontainers.image.revision"]))
+    assert built == [(True, first), (False, first), (True, second), (True, second), (False, second)]
+
+
+def test_up_uses_a_fallback_image_and_can_ask_for_one(ensure, build, look, origin):
+    build("turboquant", "--fallback", "--arch", "70,86", "--ref", "work")
+    assert not ensure("turboquant") and not ensure("turboquant", "build=turboquant-fallback")
+
+    build("turboquant", "--arch", "70,86", "--ref", "work", "--jobs", "999")
+    assert "llama-bench" not in look()[1]
+    assert ensure("turboquant", "build=turboquant-fallback", "build_ref=work") and "llama-bench" in look()[1]
 
 
 @pytest.mark.optin  # compresses and uploads the whole base image

@@ -37,12 +37,11 @@ def test_the_hosts_gpus_decide():
 def test_the_driver_counts_only_for_an_image_that_runs_here():
     assert planned(host=OLD_DRIVER).toolkit.release == "12.4.1"
     assert planned(host=OLD_DRIVER, arch="120").toolkit.release == "12.8.1"
-    assert planned(host=OLD_DRIVER, portable=True).toolkit.release == "12.8.1"
 
 
 @pytest.mark.parametrize("options", [{"portable": True}, {"platform": "linux/amd64"}, {"push": True, "tag": "a/b:c"}])
-def test_an_image_for_other_machines_gets_every_cpu_variant(options):
-    assert (arguments("cpu")["CPU_VARIANTS"], arguments("cpu", **options)["CPU_VARIANTS"]) == ("host", "all")
+def test_an_image_for_other_machines_ignores_the_driver(options):
+    assert planned(host=OLD_DRIVER, **options).toolkit.release == "12.8.1"
 
 
 def test_free_ram_bounds_the_jobs():
@@ -97,7 +96,7 @@ def test_the_vllm_layer_is_named_after_its_base():
 @pytest.mark.parametrize(
     ("name", "options", "said"),
     [
-        ("turbo", {}, "turboquant, llamacpp"),
+        ("turbo", {}, "turboquant-fallback, llamacpp"),
         ("cpu", {"arch": "86"}, "--arch does not apply"),
         ("cpu", {"pip": ("ray",)}, "--pip does not apply"),
         ("cpu", {"ref": "--upload-pack=x"}, "cannot be a branch"),

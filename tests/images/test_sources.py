@@ -23,6 +23,11 @@ def test_the_pin_holds_until_a_ref_moves_it(origin, pinned):
     assert [source.build_number for source in found] == [1, 2, 2, 3]
 
 
+def test_a_pin_that_a_rebase_left_on_no_branch_is_still_fetched(origin, pinned):
+    git(origin, "commit", "--amend", "--message", "rebased")
+    assert cached_source(pinned, None, print).revision == pinned.commit
+
+
 def test_a_cached_commit_needs_no_network(origin, pinned):
     first = cached_source(pinned, None, print)
     origin.rename(origin.with_name("away"))

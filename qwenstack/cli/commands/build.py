@@ -18,7 +18,9 @@ def _folder(path: Path | None) -> Path | None:
 
 
 def command(
-    target: Annotated[str, typer.Argument(metavar="TARGET", help="turboquant, llamacpp, cpu or vllm-gb10.")],
+    target: Annotated[
+        str, typer.Argument(metavar="TARGET", help="turboquant, turboquant-fallback, llamacpp, cpu or vllm-gb10.")
+    ],
     arch: Annotated[str | None, _option("--arch", "70,86", "GPU architectures; by default the host's.")] = None,
     cuda: Annotated[str | None, _option("--cuda", "VERSION", "By default what the GPUs and driver need.")] = None,
     ref: Annotated[
@@ -26,9 +28,7 @@ def command(
     ] = None,
     source: Annotated[Path | None, _option("--source", "DIR", "Build this tree instead of a clone.")] = None,
     fallback: Annotated[bool, typer.Option("--fallback", help="Use our Dockerfile, not the fork's.")] = False,
-    portable: Annotated[
-        bool, typer.Option("--portable", help="For other machines: every CPU generation, whatever the driver here.")
-    ] = False,
+    portable: Annotated[bool, typer.Option("--portable", help="For other machines: ignore the driver here.")] = False,
     jobs: Annotated[
         int | None, typer.Option("--jobs", "-j", min=1, metavar="N", help="By default bounded by the free RAM.")
     ] = None,

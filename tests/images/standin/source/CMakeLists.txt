@@ -13,8 +13,6 @@ file(STRINGS cache-types.txt CACHE_TYPES)
 
 add_subdirectory(ggml/src)
 add_subdirectory(src)
-file(GLOB_RECURSE units RELATIVE ${CMAKE_SOURCE_DIR} *.cpp *.cu)
-string(APPEND RECORD "UNITS=${units}\\n")
 configure_file(program.c.in program.c @ONLY)
 foreach(program llama-server llama-cli llama-bench llama-quantize)
     add_executable(${program} ${CMAKE_BINARY_DIR}/program.c)

@@ -1,2 +1,1 @@
-file(GLOB models models/*.cpp)
-add_library(llama SHARED ../ggml/src/ggml.c ${models})
+add_library(llama SHARED ../ggml/src/ggml.c)

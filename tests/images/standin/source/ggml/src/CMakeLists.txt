@@ -11,10 +11,7 @@ function(ggml_add_cpu_backend_variant name)
 endfunction()
 
 ggml_add_cpu_backend_variant(x64)
-ggml_add_cpu_backend_variant(sse42    SSE42)
-ggml_add_cpu_backend_variant(haswell  SSE42 AVX AVX2)
-ggml_add_cpu_backend_variant(best     SSE42 SSE2 SSE FPU)
-ggml_add_cpu_backend_variant(unusable SSE42 SSE2 SSE FPU NO_CPU_HAS_THIS)
+ggml_add_cpu_backend_variant(haswell SSE42 AVX AVX2)
 
 if (GGML_CUDA)
     add_subdirectory(ggml-cuda)

@@ -1,0 +1,20 @@
+"""What is known of the fork holds for its pinned commit, so another ref is warned about and never refused."""
+
+import pytest
+
+from qwenstack.engines import lint
+from qwenstack.images.targets import FORK_REPOSITORY
+from qwenstack.loading import load_recipe
+
+NEWER_FEATURES = {"speculative_tokens=2": "mtp-unsupported", "cache_type_v=turbo5": "unsupported-cache-type"}
+
+
+@pytest.mark.parametrize(("setting", "code"), NEWER_FEATURES.items())
+@pytest.mark.parametrize(
+    ("ref", "severity"),
+    [("null", "error"), (FORK_REPOSITORY.commit, "error"), ("tqp-v0.4.0", "warning"), ("bcb85fc3a", "warning")],
+)
+def test_a_newer_feature_is_refused_only_on_the_pin(setting, code, ref, severity):
+    findings = lint(load_recipe("turboquant", [setting, f"build_ref={ref}"]))
+    assert [finding.severity for finding in findings if finding.code == code] == [severity]
+    assert any(finding.severity == "error" for finding in findings) == (severity == "error")
