@@ -16,6 +16,7 @@ from qwenstack.loading import load_recipe
 from qwenstack.runtime.compose import compose_up
 from tests.compose.config import compose_config
 from tests.images.local_git import git
+from tests.rig.tools import call
 
 TURBOQUANT = images_folder().parent / "stacks/turboquant.yml"
 
@@ -30,7 +31,24 @@ def git_context(origin):
 
 
 @pytest.fixture
-def compose(tmp_path, tag, stack_name):
+def numbered_buildx(engine, tmp_path, monkeypatch):
+    """conda-forge's Buildx calls itself v0.0.0, and Compose builds only with one that says 0.17 or later."""
+    plugins = json.loads(call("docker", "info", "--format", "{{json .ClientInfo.Plugins}}"))
+    buildx, compose = (next(each for each in plugins if each["Name"] == name) for name in ("buildx", "compose"))
+    if not buildx["Version"].startswith("v0.0.0"):
+        return
+    folder = tmp_path / "docker/cli-plugins"
+    folder.mkdir(parents=True)
+    (folder / "docker-compose").symlink_to(compose["Path"])
+    about = json.dumps({"SchemaVersion": "0.1.0", "Vendor": "Docker Inc.", "Version": "v0.17.0"})
+    script = f"""[ "$1" = docker-cli-plugin-metadata ] && echo '{about}' || exec '{buildx["Path"]}' "$@" """
+    (folder / "docker-buildx").write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "docker-buildx").chmod(0o755)
+    monkeypatch.setenv("DOCKER_CONFIG", str(folder.parent))
+
+
+@pytest.fixture
+def compose(numbered_buildx, tmp_path, tag, stack_name):
     """Runs a file as it is, but for its names, the given part of `build`, and what needs a GPU machine."""
 
     def compose(file, build):
