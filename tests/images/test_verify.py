@@ -22,8 +22,10 @@ def test_a_recipes_flags_against_stock_llama_cpp(run, llama_image):
     assert "turbo3" in findings[0]["cause"]
 
 
-def test_a_recipes_flags_against_vllm(run, bases):
-    exit_code, findings = verify(run, bases["vllm"], "--recipe", "gb10-awq")
+def test_a_recipes_flags_against_vllm(run, bases, tmp_path):
+    recipe = tmp_path / "half.yml"
+    recipe.write_text("extends: gb10-awq\nflags: {dtype: float16}\n")
+    exit_code, findings = verify(run, bases["vllm"], "--recipe", recipe)
     said = " ".join(finding["cause"] for finding in findings)
     assert exit_code == 1 and "--enforce-eager" in said and "'float16' for --dtype" in said
     assert "--max-model-len" not in said
