@@ -21,14 +21,14 @@ from demo_stack import demo_recipe
 from huggingface_hub import hf_hub_download
 from measuring import measure
 
-from qwenstack.bench.prose import sentences
-from qwenstack.bench.speed.workload import Workload
+from qwenstack.measure.prose import sentences
+from qwenstack.measure.speed.bench import bench
+from qwenstack.measure.speed.workload import Workload
 from qwenstack.runtime.daemon import connect
 from qwenstack.runtime.endpoint import Endpoint
 from qwenstack.runtime.logs import read_log
 from qwenstack.runtime.stacks import Stack
-from qwenstack.workflows.bench import bench
-from qwenstack.workflows.up import up
+from qwenstack.stack.up import up
 
 PROMPT, GENERATE, REPEATS = 512, 64, 2
 TARGET = 0.03

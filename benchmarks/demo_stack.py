@@ -10,7 +10,7 @@ from pathlib import Path
 
 from qwenstack.loading import load_recipe
 from qwenstack.recipe.schema import Recipe
-from qwenstack.workflows.down import down
+from qwenstack.stack.down import down
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 

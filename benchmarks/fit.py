@@ -15,8 +15,8 @@ from pathlib import Path
 from measuring import Sample, measure
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-from qwenstack.fit.model import gguf
-from tests.fit.gguf_maker import QWEN_35B, metadata_of, tensors_of, text, write_gguf
+from qwenstack.facts.models import gguf
+from tests.sizing.gguf_maker import QWEN_35B, metadata_of, tensors_of, text, write_gguf
 
 ROUNDS = 9
 MERGES = 247_587

@@ -15,11 +15,12 @@ from pathlib import Path
 
 from qwenstack import load_recipe
 from qwenstack.engines import engine_for
-from qwenstack.fit.plan import plan
+from qwenstack.engines.llamacpp import ENGINE
+from qwenstack.engines.plan import plan
 from qwenstack.host.probe import gpu_memory_in_use, probe_host
+from qwenstack.hub.lookup import Models
 from qwenstack.runtime.answers import confirm_answers, is_ready
 from qwenstack.runtime.endpoint import Endpoint
-from qwenstack.workflows.watch import cpu_fallback
 
 MIB = 1 << 20
 
@@ -42,7 +43,7 @@ def main(server: str, model: str, *settings: str) -> None:
     argv = [outside.get(word, word) for word in launch.argv]
     print("llama-server", *argv, flush=True)
     endpoint = Endpoint(f"http://127.0.0.1:{launch.port}", recipe.served_name)
-    idle, estimate = gpu_memory_in_use(None) or 0, plan(recipe, host).gpu_bytes
+    idle, estimate = gpu_memory_in_use(None) or 0, plan(recipe, host, Models()).gpu_bytes
     with tempfile.NamedTemporaryFile() as log:
         process = subprocess.Popen([server, *argv], env=os.environ | launch.env, stdout=log, stderr=log)
         try:
@@ -52,8 +53,8 @@ def main(server: str, model: str, *settings: str) -> None:
                 time.sleep(0.2)
             confirm_answers(endpoint, 60)
             said = Path(log.name).read_text()
-            print("fell back to the CPU:", cpu_fallback(said, lambda: devices(server)))
-            print("with the GPU hidden:", cpu_fallback("", lambda: devices(server, CUDA_VISIBLE_DEVICES="")))
+            print("fell back to the CPU:", ENGINE.cpu_fallback(said, lambda _: devices(server)))
+            print("with the GPU hidden:", ENGINE.cpu_fallback("", lambda _: devices(server, CUDA_VISIBLE_DEVICES="")))
             qwenstack("bench", "--depth", "8k,120k", "--concurrency", "4", "--repeats", "1", "--url", endpoint.url)
             used = (gpu_memory_in_use(None) or 0) - idle
             print(f"GPU memory: fit said {estimate // MIB} MiB, and nvidia-smi shows {used // MIB} MiB")

@@ -27,15 +27,16 @@ from typing import Any
 from shape_checkpoint import MODEL, write_checkpoint
 
 from qwenstack import load_recipe
-from qwenstack.bench.client import Client
-from qwenstack.bench.speed.measure import run_workload
-from qwenstack.bench.speed.workload import Workload
 from qwenstack.engines import engine_for
+from qwenstack.engines.plan import plan
 from qwenstack.engines.vllm import ENGINE
 from qwenstack.errors import QwenstackError
-from qwenstack.fit.plan import plan
+from qwenstack.facts.host import GIB, MIB
 from qwenstack.host.probe import gpu_memory_in_use, probe_host
-from qwenstack.host.values import GIB, MIB
+from qwenstack.hub.lookup import Models
+from qwenstack.measure.client import Client
+from qwenstack.measure.speed.measure import run_workload
+from qwenstack.measure.speed.workload import Workload
 from qwenstack.runtime.answers import confirm_answers, is_ready
 from qwenstack.runtime.endpoint import Endpoint
 
@@ -134,7 +135,8 @@ class Trial:
             self.compare(name, server, setting)
 
     def compare(self, name: str, server: Server, *settings: str) -> None:
-        planned, logged = plan(load_recipe(RECIPE, [f"model={MODEL}", *settings]), self.host), server.figures()
+        recipe = load_recipe(RECIPE, [f"model={MODEL}", *settings])
+        planned, logged = plan(recipe, self.host, Models()), server.figures()
         promised = {
             "weights_gib": round(planned.usage.weights / GIB, 2),
             "cache_gib": round(planned.details["pool_bytes"] / GIB, 2),

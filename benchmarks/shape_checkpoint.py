@@ -13,7 +13,9 @@ from ruamel.yaml import YAML
 from tokenizers.pre_tokenizers import ByteLevel
 
 MODEL = "Qwen/Qwen3.6-35B-A3B-FP8"
-_TEXT = YAML(typ="safe").load(files("qwenstack.fit.model").joinpath("known/qwen3.6-35b-a3b.yml").read_text())["config"]
+_TEXT = YAML(typ="safe").load(files("qwenstack.facts.models").joinpath("known/qwen3.6-35b-a3b.yml").read_text())[
+    "config"
+]
 _PATCHES = {"patch_size": 16, "temporal_patch_size": 2}
 _VISION = _PATCHES | {
     "depth": 27,

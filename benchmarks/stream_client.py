@@ -13,8 +13,8 @@ import statistics
 import sys
 import time
 
-from qwenstack.bench.client import Client
-from qwenstack.bench.prose import user
+from qwenstack.measure.client import Client
+from qwenstack.measure.prose import user
 
 STREAMS = 64
 TARGET_RATE = 5000

@@ -15,20 +15,21 @@ from statistics import fmean
 import gguf
 from demo_stack import demo_recipe
 
-from qwenstack.bench.checks.suite import CheckOptions
-from qwenstack.bench.client import DEFAULT_TIMEOUT
-from qwenstack.bench.report.tables import trial_table
-from qwenstack.bench.results import Knob, Point, Tuning, point_text
-from qwenstack.bench.speed.measure import measure
-from qwenstack.bench.tuning.goals import Goal
-from qwenstack.bench.tuning.knobs import recipe_at
 from qwenstack.cli.measuring import print_table
+from qwenstack.facts.knobs import Knob, Point, point_text
+from qwenstack.facts.results import Tuning
+from qwenstack.measure.checks.suite import CheckOptions
+from qwenstack.measure.client import DEFAULT_TIMEOUT
+from qwenstack.measure.report.tables import trial_table
+from qwenstack.measure.speed.measure import measure
+from qwenstack.measure.target import with_client
+from qwenstack.measure.tuning.goals import Goal
+from qwenstack.measure.tuning.knobs import recipe_at
+from qwenstack.measure.tuning.tune import Search, tune
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.endpoint import Endpoint
-from qwenstack.workflows.down import down
-from qwenstack.workflows.target import with_client
-from qwenstack.workflows.tune import Search, tune
-from qwenstack.workflows.up import up
+from qwenstack.stack.down import down
+from qwenstack.stack.up import up
 
 POOR = ("threads=1", "ubatch_size=16", "cache_type_k=q4_0", "cache_type_v=q4_0", "context=512")
 GRID = [

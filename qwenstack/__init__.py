@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from qwenstack.loading import load_recipe
     from qwenstack.recipe.schema import Recipe
     from qwenstack.runtime.stacks import Stack
-    from qwenstack.workflows.down import down
-    from qwenstack.workflows.status import status
-    from qwenstack.workflows.up import up
+    from qwenstack.stack.down import down
+    from qwenstack.stack.status import status
+    from qwenstack.stack.up import up
 
 __all__ = [
     "Finding",
@@ -38,12 +38,12 @@ _MODULES = {
     "QwenstackError": "errors",
     "Recipe": "recipe.schema",
     "Stack": "runtime.stacks",
-    "down": "workflows.down",
+    "down": "stack.down",
     "lint": "engines",
     "load_recipe": "loading",
     "render": "compose.render",
-    "status": "workflows.status",
-    "up": "workflows.up",
+    "status": "stack.status",
+    "up": "stack.up",
 }
 
 

@@ -5,13 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from qwenstack import yamlio
-from qwenstack.engines import engine_named
-from qwenstack.engines.base import Engine, Fields, image_tag
+from qwenstack.engines import all_engines, engine_folders, engine_named
+from qwenstack.engines.base import Engine
+from qwenstack.engines.values import Fields, image_tag
 from qwenstack.errors import InputError
+from qwenstack.findings import Finding
 from qwenstack.recipe.layers import Layer, data_layer, file_layers, name_from_file, setting_layer, with_parents
 from qwenstack.recipe.locations import family, local_path, model_fields
-from qwenstack.recipe.schema import ENGINE_NAMES, Recipe, is_local_path
-from qwenstack.recipe.validation import validate
+from qwenstack.recipe.schema import ENGINE_KEYS, Recipe, is_local_path
+from qwenstack.recipe.validation import place_of, validate
 
 # The image that `build: TARGET` gives a recipe which names none, and the engine version in it.
 BUILT_IMAGES = {
@@ -57,13 +59,13 @@ def _data_layers(data: Mapping[str, Any], source: str) -> list[Layer]:
     return with_parents(data_layer({"name": name_from_file(str(data.get("extends", "")))} | dict(data), source))
 
 
-def _engine_of(layers: Sequence[Layer], inherited: str | None = None) -> Engine:
+def _engine_of(layers: Sequence[Layer], inherited: str | None = None) -> Engine[Any]:
     layer = next((layer for layer in reversed(layers) if "engine" in layer.data), layers[-1])
     name = str(layer.data.get("engine", inherited)).lower().replace(".", "").replace("-", "").strip()
-    if name not in ENGINE_NAMES:
+    if name not in engine_folders():
         raise InputError(
             f"{layer.place(('engine',))}: the recipe names no known engine.",
-            f"Start from a built-in recipe with `extends: NAME`, or set engine to {' or '.join(ENGINE_NAMES)}.",
+            f"Start from a built-in recipe with `extends: NAME`, or set engine to {' or '.join(engine_folders())}.",
         )
     return engine_named(name)
 
@@ -78,10 +80,24 @@ def _resolve(layers: Sequence[Layer], inherited: Fields | None = None) -> Recipe
             problem = error.findings[0]
             raise InputError(f"{layer.place(())}: {problem.cause}", problem.fix, evidence=problem.evidence) from None
         merged = _merge(merged, _outdated(merged, layer.data, engine) | layer.data)
-    return validate(merged | {"engine": engine.name}, layers)
+    recipe = validate(merged | {"engine": engine.name}, layers, engine.key_variable)
+    if foreign := [key for key in ENGINE_KEYS if getattr(recipe, key) is not None and not engine.takes(key)]:
+        raise InputError.from_findings(_misplaced(key, engine, layers) for key in foreign)
+    return recipe
 
 
-def _folded(data: Fields, engine: Engine) -> Fields:
+def _misplaced(key: str, engine: Engine[Any], layers: Sequence[Layer]) -> Finding:
+    owners = " and ".join(other.name for other in all_engines() if other.takes(key))
+    twins = [twin for twin in engine.fields if "cache_type" in twin and "cache_type" in key]
+    return Finding(
+        "error",
+        f"{place_of((key,), layers)}: {key} is a setting of {owners}, and this recipe runs {engine.name}.",
+        f"Use {' and '.join(twins)}." if twins else "Remove it, or use a recipe of that engine.",
+        code="wrong-engine",
+    )
+
+
+def _folded(data: Fields, engine: Engine[Any]) -> Fields:
     flags = data.get("flags", {})
     if isinstance(flags, list) and all(isinstance(word, str) for word in flags):
         flags = engine.read_flags(flags)
@@ -91,7 +107,7 @@ def _folded(data: Fields, engine: Engine) -> Fields:
     for field, value in folded.items():
         if field != "flags" and None not in (value, data.get(field)) and str(value) != str(data[field]):
             raise InputError(f"{field} is set both by its key and by an engine flag.", "Keep one of the two.")
-    cleared = {flag: None for field, flag in engine.settings.items() if data.get(field) is not None}
+    cleared = {flag: None for field, flag in engine.fields.items() if data.get(field) is not None}
     return folded | data | {"flags": cleared | folded["flags"]}
 
 
@@ -114,7 +130,7 @@ def _with_paths(data: Fields, folder: Path) -> Fields:
     return data
 
 
-def _outdated(inherited: Fields, layer: Fields, engine: Engine) -> Fields:
+def _outdated(inherited: Fields, layer: Fields, engine: Engine[Any]) -> Fields:
     """Inherited fields that described something which this layer replaces, with what they become."""
     changes: Fields = {}
     old_model, old_image = str(inherited.get("model", "")), str(inherited.get("image", ""))

@@ -1,4 +1,4 @@
-"""Regenerates qwenstack/engines/data/ENGINE.json: which flags each engine version takes.
+"""Regenerates qwenstack/engines/ENGINE/flags.json: which flags each engine version takes.
 
     flag_catalog.py vllm 0.20.0=SOURCE_DIR 0.22.1=SOURCE_DIR ...
     flag_catalog.py llamacpp turboquant=HELP.txt b9222=HELP.txt ...
@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-DATA = Path(__file__).parents[1] / "qwenstack/engines/data"
+DATA = Path(__file__).parents[1] / "qwenstack/engines"
 # Neither engine's help says what a second occurrence means, so these were read from the handlers.
 JOINED_BY_COMMA = "override-tensor override-tensor-draft override-kv lora lora-scaled control-vector spec-type"
 REPEATED = "logit-bias dry-sequence-breaker reverse-prompt middleware"
@@ -148,7 +148,7 @@ def main(engine: str, *sources: str) -> None:
         f'"{title}": {{\n' + ",\n".join(f"  {json.dumps(k)}: {json.dumps(v)}" for k, v in rows.items()) + "\n}"
         for title, rows in sections.items()
     ]
-    (DATA / f"{engine}.json").write_text("{" + ",\n".join(blocks) + "}\n")
+    (DATA / engine / "flags.json").write_text("{" + ",\n".join(blocks) + "}\n")
 
 
 if __name__ == "__main__":

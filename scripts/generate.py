@@ -7,17 +7,18 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
+from qwenstack.building.build import Built
 from qwenstack.cli import json_outputs as outputs
 from qwenstack.cli.fit_output import Fit
 from qwenstack.cli.run_outputs import FinishedRun, RunList, TunedRun
 from qwenstack.compose.render import render
+from qwenstack.engines import all_engines, engine_folders
+from qwenstack.hub.pull import Pulled
 from qwenstack.loading import load_recipe, with_changes
 from qwenstack.recipe.builtins import builtin_names
 from qwenstack.recipe.keys import SECTIONS
-from qwenstack.recipe.schema import Recipe, Section
-from qwenstack.workflows.build import Built
-from qwenstack.workflows.pull import Pulled
-from qwenstack.workflows.service import Services
+from qwenstack.recipe.schema import ENGINE_KEYS, Recipe, Section
+from qwenstack.stack.boot.service import Services
 
 ROOT = Path(__file__).parents[1]
 STACK_FILES = {"gb10-fp8": "gb10"}
@@ -63,9 +64,16 @@ def stack_files() -> dict[str, str]:
     return files
 
 
+def owners(key: str) -> str:
+    return ", ".join(engine.name for engine in all_engines() if engine.takes(key)) if key in ENGINE_KEYS else ""
+
+
 def editor_schema() -> str:
     """The schema of a file, which may leave anything to `extends` and take anything away with null."""
     schema = Recipe.model_json_schema()
+    schema["properties"]["engine"]["enum"] = list(engine_folders())
+    for key in ENGINE_KEYS:
+        schema["properties"][key]["x-engine"] = owners(key)
     schema["properties"]["extends"] = {"type": "string", "description": "A built-in recipe's name, or a file."}
     schema["properties"]["flags"] = {
         "type": ["object", "array"],
@@ -120,8 +128,7 @@ def field_table(model: type[Section], prefix: str = "") -> list[str]:
         if name in SECTIONS:
             rows += field_table(SECTIONS[name], f"{name}.")
             continue
-        extra = field.json_schema_extra
-        engine = extra["x-engine"] if isinstance(extra, dict) else "vllm" if prefix == "cluster." else ""
+        engine = owners(prefix.rstrip(".") or name)
         default = "" if field.is_required() or field.default in (None, "", [], {}) else f"`{field.default}`"
         rows.append(f"| `{prefix}{name}` | {engine} | {default} | {field.description} |")
     return rows

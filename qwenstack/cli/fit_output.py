@@ -3,11 +3,11 @@
 from typing import Any, Literal, Self
 
 from qwenstack.cli.json_outputs import Output
+from qwenstack.facts.host import Host
+from qwenstack.facts.memory import Device
 from qwenstack.findings import Finding
-from qwenstack.fit.advice import as_options
-from qwenstack.fit.memory import Device
-from qwenstack.fit.report import Report
-from qwenstack.host.values import Host
+from qwenstack.sizing.advice import as_options
+from qwenstack.sizing.report import Report
 
 
 class Memory(Output):

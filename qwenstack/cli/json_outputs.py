@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from qwenstack.clients.reach import Route
+from qwenstack.facts.host import Host
 from qwenstack.findings import Finding
-from qwenstack.host.values import Host
 from qwenstack.recipe.schema import Recipe
 
 if TYPE_CHECKING:
-    from qwenstack.workflows.status import Status
+    from qwenstack.stack.status import Status
 
 
 class Output(BaseModel):

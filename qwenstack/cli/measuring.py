@@ -12,7 +12,7 @@ from qwenstack.cli import output
 from qwenstack.errors import InputError
 
 if TYPE_CHECKING:
-    from qwenstack.bench.report.tables import Table
+    from qwenstack.measure.report.tables import Table
     from qwenstack.state.runs import Run
 
 MAX_TOKENS = 2 * 1024 * 1024

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 def print_started(stack: "Stack", daemon: "Daemon", as_json: bool, pages: dict[str, str] | None = None) -> None:
     from qwenstack.cli.json_outputs import StackStatus
-    from qwenstack.workflows.status import Status
+    from qwenstack.stack.status import Status
 
     if as_json:
         output.json(StackStatus.of_status(Status(stack.name, "ready" if stack.port else "running", "", stack)))

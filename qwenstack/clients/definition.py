@@ -32,8 +32,8 @@ class Needs(_Strict):
     refuses_less: bool = False
     """Otherwise a shorter context only leaves too little room."""
     probes: list[Literal["tools", "messages", "responses"]] = []
-    vllm: str = "0"
-    """Older versions are known to refuse its requests."""
+    versions: dict[str, str] = {}
+    """By engine. Older versions are known to refuse its requests."""
     plain_model_name: bool = False
 
 

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from qwenstack.bench.client import Client, ServerError
 from qwenstack.clients.definition import ASSUMED_CONTEXT, Definition
 from qwenstack.clients.target import Target
-from qwenstack.engines.vllm import version_number
+from qwenstack.engines import engine_named
+from qwenstack.engines.advice import worded
+from qwenstack.engines.values import version_number
 from qwenstack.findings import Finding
+from qwenstack.measure.client import Client, ServerError
 
 CANNOT_SERVE = "cannot-serve"
 
@@ -37,18 +39,12 @@ _PROBES: dict[str, tuple[str, dict[str, Any]]] = {
         },
     ),
 }
-_TOOL_FLAGS = {"vllm": "--enable-auto-tool-choice --tool-call-parser qwen3_coder", "llamacpp": "--jinja"}
-_NEWER_ENGINE = {
-    "vllm": "Use the gb10-nvfp4 recipe, or --set image=vllm/vllm-openai:v0.28.0",
-    "llamacpp": "Use a newer llama.cpp image, such as that of desktop-16gb.",
-}
 
 
 def model_for(client: Definition, target: Target) -> str:
     if not client.needs.plain_model_name:
         return target.models[0]
-    # llama.cpp answers to any name.
-    names = [*target.models, *([target.name] if target.engine == "llamacpp" else [])]
+    names = [*target.models, *([target.name] if engine_named(target.engine).answers_to_any_name else [])]
     return next((name for name in names if "/" not in name), names[0])
 
 
@@ -67,7 +63,7 @@ async def refusals(server: Client, client: Definition) -> dict[str, ServerError]
 
 
 def obstacles(client: Definition, target: Target, failed: Mapping[str, ServerError]) -> Iterator[Finding]:
-    needs, title = client.needs, client.title
+    needs, title, engine = client.needs, client.title, engine_named(target.engine)
     if target.context is None:
         cause = f"The context of {target.name} is unknown, so the settings say {ASSUMED_CONTEXT}."
         yield Finding("warning", cause, "Run this again once the stack answers.", code="unknown-context")
@@ -75,35 +71,36 @@ def obstacles(client: Definition, target: Target, failed: Mapping[str, ServerErr
         why = "refuses a context below" if needs.refuses_less else "has little room beside its own prompt below"
         yield _obstacle(
             f"{title} {why} {needs.context} tokens, and {target.name} gives a request {target.context}.",
-            f"Start the stack with --set context={max(needs.context, 65536)}"
-            + (" --set parallel=1" if target.engine == "llamacpp" else ""),
+            f"Start the stack with --set context={max(needs.context, 65536)} {engine.advice.whole_context}".rstrip(),
         )
     if "/" in model_for(client, target) and needs.plain_model_name:
         yield _obstacle(
             f"{title} rejects a model name with a slash.", f"Start the stack with --set served_names={target.name}"
         )
     version = target.engine_version
-    is_too_old = (
-        target.engine == "vllm" and version is not None and version_number(version) < version_number(needs.vllm)
-    )
+    is_too_old = version is not None and version_number(version) < version_number(needs.versions.get(engine.name, ""))
     if is_too_old:
         yield _obstacle(
-            f"vLLM {version} is too old for {title}: it refuses the system or developer messages that it sends.",
-            _NEWER_ENGINE["vllm"],
+            f"{engine.title} {version} is too old for {title}: it refuses that client's system or developer messages.",
+            engine.advice.newer_image,
         )
     for name, error in failed.items():
         if name == "tools" or not is_too_old:
-            yield _explained(name, error, title, target.engine)
+            yield _explained(name, error, title, target)
 
 
-def _explained(probe: str, error: ServerError, title: str, engine: str) -> Finding:
+def _explained(probe: str, error: ServerError, title: str, target: Target) -> Finding:
     problem = error.findings[0]
     if error.status in {404, 405, 501}:
-        return _obstacle(f"The engine is too old for {title}: it has no {_PROBES[probe][0]}.", _NEWER_ENGINE[engine])
+        return _obstacle(
+            f"The engine is too old for {title}: it has no {_PROBES[probe][0]}.",
+            engine_named(target.engine).advice.newer_image,
+        )
     if error.status not in {400, 422, 500}:
         return Finding("warning", f"Could not try {title}'s kind of request. {problem.cause}", code="not-probed")
     if probe == "tools":
-        cause, fix = f"The stack refuses tool calls, which {title} uses.", f"Start it with -- {_TOOL_FLAGS[engine]}"
+        cause = f"The stack refuses tool calls, which {title} uses."
+        fix = worded("Start it with -- <tool_flags>", target.engine, target.family)
     else:
         cause = f"The stack refuses a system or developer message after the first, which {title} sends."
         fix = "Start it with --set chat_template=FILE, naming a chat template that allows them, or with a newer image."

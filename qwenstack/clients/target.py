@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from qwenstack.facts.families import Family
+
 
 @dataclass(frozen=True)
 class Target:
@@ -17,3 +19,4 @@ class Target:
     port: int
     container_port: int
     on_host_network: bool
+    family: Family

@@ -6,7 +6,7 @@ from typing import Any
 from ruamel.yaml.scalarstring import LiteralScalarString
 
 from qwenstack.compose.document import Noted, literal
-from qwenstack.host.values import Host
+from qwenstack.facts.host import Host
 from qwenstack.images.bake import ARCHITECTURES_LABEL, bake_target
 from qwenstack.images.plan import plan_build
 from qwenstack.images.request import request_for

@@ -10,12 +10,11 @@ from ruamel.yaml.scalarstring import LiteralScalarString
 from qwenstack.compose import names
 from qwenstack.compose.caches import kept_caches
 from qwenstack.compose.document import Noted, literal, to_yaml
-from qwenstack.engines import checked, engine_for
-from qwenstack.engines.base import HUB_CACHE, Launch
-from qwenstack.engines.gguf_names import is_gguf
+from qwenstack.compose.fetch import own_cache, pinned_fetch_command
+from qwenstack.engines import checked, engine_for, settings_for
+from qwenstack.engines.values import HUB_CACHE, Launch
 from qwenstack.errors import InputError
-from qwenstack.models.cache import own_cache
-from qwenstack.models.fetch import pinned_fetch_command
+from qwenstack.facts.models.gguf_names import is_gguf
 from qwenstack.recipe.schema import Mount, Recipe
 from qwenstack.redaction import API_KEY_VARIABLE
 
@@ -23,7 +22,6 @@ SECRET = "qwenstack"
 MAX_REPLICAS = 1000
 _LONGEST_NAME = 63
 _PROBE_SECONDS = 5
-_PARALLEL_FLAGS = ("tensor-parallel-size", "pipeline-parallel-size", "data-parallel-size")
 # The device plugin sets this to the GPUs that the pod was granted. A value of ours would hand it the others too.
 _DEVICE_PLUGIN_VARIABLE = "NVIDIA_VISIBLE_DEVICES"
 
@@ -96,7 +94,7 @@ def _deployment(recipe: Recipe, launch: Launch, replicas: int) -> dict[str, Any]
     volumes, mounts = _storage(recipe, launch)
     pod = {
         "runtimeClassName": recipe.container.runtime,
-        "enableServiceLinks": Noted(False, "A Service's variables, such as VLLM_PORT, would be read as settings."),
+        "enableServiceLinks": Noted(False, "The engine could take a Service's variables for its own settings."),
         "automountServiceAccountToken": Noted(False, "The engine has no use for the cluster's API."),
         "initContainers": _fetchers(recipe, mounts),
         "containers": [_engine(recipe, launch, mounts)],
@@ -153,7 +151,7 @@ def _fetchers(recipe: Recipe, mounts: list[dict[str, Any]]) -> Noted | None:
         ],
         "volumeMounts": [mount for mount in mounts if mount["mountPath"] == HUB_CACHE],
     }
-    return Noted([fetcher], "llama.cpp cannot download a pinned revision by itself.")
+    return Noted([fetcher], f"{engine_for(recipe).title} cannot download a pinned revision by itself.")
 
 
 def _start_seconds(recipe: Recipe) -> int:
@@ -165,8 +163,7 @@ def _gpus(recipe: Recipe) -> int:
     """Kubernetes has no `all`, so this is as many as the recipe spreads the model over."""
     if recipe.container.gpus != "all":
         return len(recipe.container.gpus.split(",")) if recipe.uses_gpu else 0
-    sizes = [str(recipe.flags.get(flag)) for flag in _PARALLEL_FLAGS]
-    return max(len(recipe.tensor_split or []), math.prod(int(size) for size in sizes if size.isdecimal()), 1)
+    return settings_for(recipe).gpus_needed
 
 
 def _quantity(size: str | None) -> str | None:

@@ -16,6 +16,7 @@ def render(recipe: Recipe, *, home: str | None = None) -> str:
     `home` is what `~` means on the Docker host, for a host other than the one that runs Compose.
     """
     warnings = [finding for finding in checked(recipe) if finding.severity == "warning"]
+    engine = engine_for(recipe)
     variables = [] if recipe.cluster else [names.PORT_VARIABLE, names.BIND_VARIABLE]
     header = [
         f"{recipe.name}: {recipe.description}" if recipe.description else recipe.name,
@@ -23,8 +24,8 @@ def render(recipe: Recipe, *, home: str | None = None) -> str:
         f"Optional variables: {', '.join([*variables, names.MODELS_VARIABLE, API_KEY_VARIABLE])}, HF_TOKEN",
         *(f"Warning: {warning.cause} {warning.fix}" for warning in warnings),
     ]
-    if recipe.engine == "llamacpp" and recipe.revision and not recipe.model_is_local:
-        header.append("llama.cpp cannot download a pinned revision itself: run `qwenstack pull` once first.")
+    if not engine.fetches_revisions and recipe.revision and not recipe.model_is_local:
+        header.append(f"{engine.title} cannot download a pinned revision itself: run `qwenstack pull` once first.")
     return to_yaml(compose_data(recipe, home), header)
 
 

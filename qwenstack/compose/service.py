@@ -6,8 +6,8 @@ from typing import Any
 from qwenstack.compose import names
 from qwenstack.compose.caches import kept_caches
 from qwenstack.compose.document import Noted, literal
-from qwenstack.engines import engine_for
-from qwenstack.engines.base import HUB_CACHE, MODEL_FOLDER, Launch
+from qwenstack.engines import engine_for, settings_for
+from qwenstack.engines.values import HUB_CACHE, MODEL_FOLDER, Launch
 from qwenstack.recipe.schema import Mount, Recipe
 from qwenstack.redaction import API_KEY_VARIABLE
 
@@ -169,7 +169,7 @@ def _labels(recipe: Recipe, launch: Launch) -> dict[str, str]:
     labels = names.labels(recipe.name, names.ENGINE_SERVICE) | {
         names.ENGINE_LABEL: recipe.engine,
         names.MODEL_LABEL: literal(recipe.served_name),
-        names.CONTEXT_LABEL: str(engine_for(recipe).request_context(recipe) or ""),
+        names.CONTEXT_LABEL: str(settings_for(recipe).request_context or ""),
         names.PORT_LABEL: str(launch.port) if launch.health else "",
         names.BIND_LABEL: recipe.bind if recipe.cluster else "",
     }

@@ -1,28 +1,45 @@
-"""The engines. Each is a module of this package that is named after it and holds an `ENGINE`."""
+"""The engines. Each is a folder of this package that is named after it and holds an `ENGINE`."""
 
 import importlib
+from pathlib import Path
+from typing import Any
 
 from qwenstack.engines.base import Engine
 from qwenstack.engines.risks import risks
 from qwenstack.engines.rules import shared_rules
+from qwenstack.engines.values import Settings
 from qwenstack.errors import InputError
 from qwenstack.findings import Finding, errors_in
 from qwenstack.recipe.schema import Recipe
 
 
-def engine_named(name: str) -> Engine:
-    engine: Engine = importlib.import_module(f"{__name__}.{name}").ENGINE
+def engine_folders() -> dict[str, Path]:
+    """By the engine's name. Reading an engine's data this way imports none of its code."""
+    return {flags.parent.name: flags.parent for root in __path__ for flags in sorted(Path(root).glob("*/flags.json"))}
+
+
+def engine_named(name: str) -> Engine[Any]:
+    engine: Engine[Any] = importlib.import_module(f"{__name__}.{name}").ENGINE
     return engine
 
 
-def engine_for(recipe: Recipe) -> Engine:
+def all_engines() -> list[Engine[Any]]:
+    return [engine_named(name) for name in engine_folders()]
+
+
+def engine_for(recipe: Recipe) -> Engine[Any]:
     return engine_named(recipe.engine)
+
+
+def settings_for(recipe: Recipe) -> Settings:
+    settings: Settings = engine_for(recipe).settings(recipe)
+    return settings
 
 
 def lint(recipe: Recipe) -> list[Finding]:
     """Everything that is wrong or risky in a recipe, on any host."""
-    engine = engine_for(recipe)
-    return [*shared_rules(engine, recipe), *engine.rules(recipe), *risks(engine, recipe)]
+    engine, settings = engine_for(recipe), settings_for(recipe)
+    return [*shared_rules(engine, recipe, settings), *engine.rules(recipe, settings), *risks(engine, recipe)]
 
 
 def checked(recipe: Recipe) -> list[Finding]:

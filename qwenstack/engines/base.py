@@ -1,85 +1,93 @@
-"""What every engine does: recipe to command line, command line to recipe, and rules."""
+"""What an engine must offer. Each one is a folder beside this file, and no other package names one."""
 
+import inspect
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
 from qwenstack.engines.argv import Flags, Syntax
 from qwenstack.engines.catalog import Catalog
+from qwenstack.engines.values import Advice, Fields, Launch, ReadConfig, Settings, Version
 from qwenstack.errors import InputError
 from qwenstack.findings import Finding
-from qwenstack.recipe.schema import Mount, Recipe
+from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import API_KEY_VARIABLE
 
-HUB_CACHE = "/root/.cache/huggingface"
-MODEL_FOLDER = "/models"
-CHAT_TEMPLATE = "/etc/qwenstack/chat-template.jinja"
+if TYPE_CHECKING:
+    from qwenstack.engines.metrics import Panel
+    from qwenstack.engines.moves import Axis, Choice
+    from qwenstack.engines.native import NativeBench
+    from qwenstack.engines.plan import Situation
+    from qwenstack.facts.host import Gpu
+    from qwenstack.facts.knobs import Knob, Point
+    from qwenstack.facts.memory import Plan
+    from qwenstack.facts.models.shape import Model
 
 _SECRET_FLAGS = {"api-key": API_KEY_VARIABLE, "hf-token": "HF_TOKEN"}
 
-Fields = dict[str, Any]
-"""Recipe fields as one layer gives them. None takes an inherited value away."""
-
-ReadConfig = Callable[[str], dict[str, Any] | None]
-"""Reads one of a checkpoint's JSON files by name. None if it has no such file."""
+S = TypeVar("S", bound=Settings)
 
 
-@dataclass(frozen=True)
-class Version:
-    label: str
-    """As people write it: `0.22.1`, `b9246`, `turboquant`."""
-    snapshot: str
-    """The nearest version in the flag catalog."""
-    certain: bool
-    """False for a guess, which picks spellings but never refuses anything."""
+class Engine(ABC, Generic[S]):
+    """A recipe becomes `flags`, and those become one `Settings` value. Every other question is put to that value."""
 
-
-@dataclass(frozen=True)
-class Launch:
-    argv: list[str]
-    env: dict[str, str]
-    port: int
-    """Inside the container."""
-    mounts: list[Mount]
-    """The model's and the chat template's files, and the recipe's own mounts."""
-    health: list[str]
-    """A command that exits 0 when the server is ready. Empty on a node that serves no HTTP."""
-
-
-class Engine(ABC):
-    name: ClassVar[str]
     title: ClassVar[str]
     port: ClassVar[int]
     key_variable: ClassVar[str]
     """Where the engine looks for its API key."""
     official_image: ClassVar[str]
-    argparse: ClassVar[bool]
-    settings: ClassVar[Mapping[str, str]]
-    """Recipe fields that are exactly one flag, with that flag."""
-    phases: ClassVar[Mapping[str, str]]
+    weights: ClassVar[Literal["gguf", "safetensors"]]
+    fields: ClassVar[Mapping[str, str]]
+    """Recipe keys that are exactly one flag, with that flag."""
+    other_keys: ClassVar[Sequence[str]] = ()
+    """The further keys that it takes, of those that not every engine has."""
+    argparse: ClassVar[bool] = False
+    help_flag: ClassVar[str] = "--help"
+    image_gib: ClassVar[int] = 5
+    oldest_capability: ClassVar[int] = 0
+    """The oldest CUDA compute capability that its images have kernels for."""
+    phases: ClassVar[Mapping[str, str]] = {}
     """What the log says when a phase of start-up begins, as patterns."""
     last_words: ClassVar[str | None] = None
     """What the log says of a crash after which the engine still exits with 0."""
     caches: ClassVar[Mapping[str, str]] = {}
     """Folders in the container that are kept between starts, each with the reason."""
+    guarded_routes: ClassVar[Sequence[str]] = ()
+    """The routes beyond /v1 that its API key guards."""
+    open_route: ClassVar[str] = ""
+    """A route that runs inference although the API key does not guard it."""
+    answers_to_any_name: ClassVar[bool] = False
+    fetches_revisions: ClassVar[bool] = True
+    """Whether it can download a given commit of a model by itself."""
+    advice: ClassVar[Advice] = Advice()
+    panels: ClassVar[Sequence["Panel"]] = ()
+    native: ClassVar["NativeBench[Any] | None"] = None
+    axes: Sequence["Axis[S]"] = ()
+    """What a recipe can give up to fit, from the cheapest to the dearest."""
+    margin_axes: Sequence["Axis[S]"] = ()
+    """What ends a tight fit, short of smaller weights."""
 
-    @cached_property
-    def catalog(self) -> Catalog:
-        return Catalog(self.name)
+    def __init__(self) -> None:
+        self.folder = Path(inspect.getfile(type(self))).parent
+        self.name = self.folder.name
 
-    @cached_property
-    def syntax(self) -> Syntax:
-        return Syntax(self.catalog, self.argparse)
+    @abstractmethod
+    def flags(self, recipe: Recipe) -> Flags:
+        """The server's command line, by long flag names."""
+
+    @abstractmethod
+    def resolve(self, flags: Flags, env: Mapping[str, str], version: Version) -> S:
+        """What the server makes of that command line, with its defaults filled in."""
 
     @abstractmethod
     def launch(self, recipe: Recipe) -> Launch: ...
 
     @abstractmethod
-    def rules(self, recipe: Recipe) -> Iterator[Finding]:
-        """Combinations that are known to fail, and risky ones."""
+    def estimate(self, now: "Situation[S]", model: "Model") -> "Plan":
+        """The memory that it takes. `now` has no plan yet."""
 
     @abstractmethod
     def version_in(self, image: str) -> str | None:
@@ -89,28 +97,67 @@ class Engine(ABC):
     def snapshot_for(self, label: str) -> str | None:
         """The catalog version that is nearest to this one, or None if the label means nothing."""
 
-    @abstractmethod
-    def fold_special(self, flags: Flags, fields: Fields) -> None:
-        """Move flags that do not map one to one out of `flags` and into `fields`."""
+    def rules(self, recipe: Recipe, settings: S) -> Iterable[Finding]:
+        """Combinations that are known to fail, and risky ones."""
+        return ()
 
-    def version(self, recipe: Recipe) -> Version:
-        label = recipe.engine_version or self.version_in(recipe.image) or "?"
-        snapshot = self.snapshot_for(label.rstrip("?"))
-        if snapshot is None:
-            return Version(label.rstrip("?") or self.catalog.versions[-1], self.catalog.versions[-1], certain=False)
-        return Version(label.rstrip("?"), snapshot, certain=not label.endswith("?"))
+    def checkpoint_rules(self, recipe: Recipe, settings: S, read: ReadConfig) -> Iterable[Finding]:
+        """Where the recipe contradicts the model's own files."""
+        return ()
 
     def possible_cuda(self, image: str) -> list[str]:
         """The CUDA versions that this image may be built with, oldest first, if its tag's build number decides that."""
         return []
 
-    def checkpoint_rules(self, recipe: Recipe, read: ReadConfig) -> Iterator[Finding]:
-        """Where the recipe contradicts the model's own files."""
+    def gpu_rules(self, settings: S, gpus: Sequence["Gpu"]) -> Iterable[Finding]:
+        """The same, for the cards that the container sees."""
+        return ()
+
+    def cpu_fallback(self, log: str, ask: Callable[[Sequence[str]], str | None]) -> str | None:
+        """Evidence that a server which was given a GPU runs without it. `ask` runs its program with these flags."""
+        return None
+
+    def sized(self, now: "Situation[S]", change: Callable[[Recipe, Fields], Recipe]) -> "Choice | None":
+        """The recipe made to suit the host's cards, for an engine that has more to choose than its axes."""
+        return None
+
+    def knobs(self, now: "Situation[S]", goal: str, fits: Callable[["Point"], bool]) -> Iterator["Knob"]:
+        """What `tune` searches unless it is told, in the order in which the hunches are tried."""
         return iter(())
 
-    def request_context(self, recipe: Recipe) -> int | None:
-        """The most tokens that one request can use."""
-        return recipe.context
+    def knob_values(self, settings: S) -> Mapping[str, object]:
+        """The values in effect for knobs that a recipe leaves unset, so that no trial only says the same aloud."""
+        return {}
+
+    def companions(self, settings: S, point: "Point", changes: "Point") -> "Point":
+        """Further settings without which these changes of a search would not do what they say."""
+        return {}
+
+    def fold_special(self, flags: Flags, fields: Fields) -> None:
+        """Move flags that do not map one to one out of `flags` and into `fields`."""
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return Catalog(self.folder / "flags.json")
+
+    @cached_property
+    def syntax(self) -> Syntax:
+        return Syntax(self.catalog, self.argparse)
+
+    def settings(self, recipe: Recipe) -> S:
+        return self.resolve(self.flags(recipe), recipe.env, self.version(recipe))
+
+    def version(self, recipe: Recipe) -> Version:
+        return self.version_named(recipe.engine_version or self.version_in(recipe.image) or "?")
+
+    def version_named(self, label: str) -> Version:
+        snapshot = self.snapshot_for(label.rstrip("?"))
+        if snapshot is None:
+            return Version(label.rstrip("?") or self.catalog.versions[-1], self.catalog.versions[-1], certain=False)
+        return Version(label.rstrip("?"), snapshot, certain=not label.endswith("?"))
+
+    def takes(self, key: str) -> bool:
+        return key in self.fields or key in self.other_keys
 
     def fold(self, spelt: Mapping[str, Any]) -> Fields:
         """Recipe fields for some flags. A flag that has a field becomes that field, so neither can hide the other."""
@@ -125,7 +172,7 @@ class Engine(ABC):
                 )
         fields: Fields = {}
         self.fold_special(flags, fields)
-        for field, name in (dict(self.settings) | {"model": "model", "port": "port"}).items():
+        for field, name in (dict(self.fields) | {"model": "model", "port": "port"}).items():
             if name in flags and field not in fields:
                 fields[field], flags[name] = flags[name], None
         # In its container the engine always listens everywhere, so only a narrower address says anything new.
@@ -144,25 +191,8 @@ class Engine(ABC):
             )
         return flags
 
-    def setting_flags(self, recipe: Recipe) -> Flags:
-        return {flag: _flag_value(getattr(recipe, field)) for field, flag in self.settings.items()}
-
-    def shared_mounts(self, recipe: Recipe) -> list[Mount]:
-        template = [Mount(source=recipe.chat_template, target=CHAT_TEMPLATE)] if recipe.chat_template else []
-        return template + recipe.container.mounts
-
 
 def keep_as_flag(flags: Flags, fields: Fields, field: str, name: str, pattern: str) -> None:
     """Leave a value that the field cannot hold, such as `auto`, as a flag, and clear the field."""
     if re.fullmatch(pattern, str(flags.get(name))):
         fields[field] = None
-
-
-def image_tag(image: str) -> str:
-    return image.partition("@")[0].rpartition("/")[2].partition(":")[2]
-
-
-def _flag_value(value: Any) -> Any:
-    if isinstance(value, list):
-        return ",".join(f"{item:g}" for item in value)
-    return value if value is None or isinstance(value, bool) else str(value)

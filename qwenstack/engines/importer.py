@@ -6,12 +6,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
+from qwenstack.engines import engine_folders
 from qwenstack.engines.argv import Flags
-from qwenstack.engines.base import Engine, Fields
+from qwenstack.engines.base import Engine
+from qwenstack.engines.values import Fields
 from qwenstack.findings import Severity
-from qwenstack.recipe.schema import ENGINE_NAMES, Recipe
+from qwenstack.recipe.schema import Recipe
 
 OTHER_SERVERS = re.compile(r"(?i)\b(?:sglang|ollama|llama-(?:cli|bench)|llama_cpp\.server|trtllm-serve|koboldcpp)\b")
 """Programs that take similar flags, and that no recipe can run."""
@@ -29,7 +31,7 @@ class Start:
 
 
 class Importer(ABC):
-    engine: Engine
+    engine: Engine[Any]
     command: ClassVar[str]
     """How people usually start the server."""
     command_pattern: ClassVar[str]
@@ -44,6 +46,8 @@ class Importer(ABC):
     pinned_by: ClassVar[str]
     """The built-in recipe whose image serves a launch that names none."""
 
+    is_default: ClassVar[bool] = False
+    """Whether a launch that names no engine, or could be of several, is taken for this one."""
     model_is_positional: ClassVar[bool] = False
     model_flags: ClassVar[tuple[str, ...]] = ("model",)
     hub_flag: ClassVar[str] = "model"
@@ -120,4 +124,6 @@ class Importer(ABC):
 
 @cache
 def importers() -> list[Importer]:
-    return [importlib.import_module(f"qwenstack.engines.{name}_importing").IMPORTER for name in ENGINE_NAMES]
+    names = [name for name, folder in engine_folders().items() if (folder / "importing.py").exists()]
+    found = (importlib.import_module(f"qwenstack.engines.{name}.importing").IMPORTER for name in names)
+    return sorted(found, key=lambda importer: not importer.is_default)

@@ -7,18 +7,19 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from qwenstack.engines.base import HUB_CACHE, Engine
+from qwenstack.engines.base import Engine
+from qwenstack.engines.values import HUB_CACHE
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
 
 
 @cache
-def _known(engine: str) -> list[dict[str, Any]]:
-    path = Path(__file__).with_name("data") / engine / "risks.toml"
+def _known(folder: Path) -> list[dict[str, Any]]:
+    path = folder / "risks.toml"
     return tomllib.loads(path.read_text("utf-8"))["risk"] if path.exists() else []
 
 
-def _facts(engine: Engine, recipe: Recipe) -> dict[str, str]:
+def _facts(engine: Engine[Any], recipe: Recipe) -> dict[str, str]:
     launch = engine.launch(recipe)
     mounted = (HUB_CACHE, *(mount.target for mount in launch.mounts))
     return {
@@ -34,12 +35,12 @@ def _matches(patterns: Mapping[str, str], facts: Mapping[str, str]) -> Iterator[
     return (bool(re.search(pattern, facts[name], re.IGNORECASE)) for name, pattern in patterns.items())
 
 
-def risks(engine: Engine, recipe: Recipe, host: str | None = None) -> list[Finding]:
+def risks(engine: Engine[Any], recipe: Recipe, host: str | None = None) -> list[Finding]:
     """Those on any host; or, given a host's traits such as `wsl sm120`, those that come from the host."""
     facts = _facts(engine, recipe) | {"host": host or ""}
     return [
         Finding("warning", risk["cause"], risk["fix"], code=risk["code"])
-        for risk in _known(engine.name)
+        for risk in _known(engine.folder)
         if any(("host" in when) == (host is not None) and all(_matches(when, facts)) for when in risk["when"])
         and not any(_matches(risk.get("unless", {}), facts))
     ]

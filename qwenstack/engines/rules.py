@@ -1,21 +1,18 @@
 """Rules that hold for every engine."""
 
 import difflib
-import ipaddress
-import os
 from collections.abc import Iterator
+from typing import Any
 
 from qwenstack.engines.argv import dashed
 from qwenstack.engines.base import Engine
+from qwenstack.engines.values import Settings, Version
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
-from qwenstack.redaction import API_KEY_VARIABLE
-
-_CONTEXT_EXTENDERS = {"rope-scaling", "rope-scale", "rope-freq-scale", "hf-overrides", "VLLM_ALLOW_LONG_MAX_MODEL_LEN"}
 
 
-def shared_rules(engine: Engine, recipe: Recipe) -> Iterator[Finding]:
-    version = engine.version(recipe)
+def shared_rules(engine: Engine[Any], recipe: Recipe, settings: Settings) -> Iterator[Finding]:
+    version = settings.version
     if not version.certain:
         yield Finding(
             "warning",
@@ -23,10 +20,9 @@ def shared_rules(engine: Engine, recipe: Recipe) -> Iterator[Finding]:
             f"--set engine_version=VERSION, or check the flags: qwenstack verify {recipe.image} --recipe RECIPE",
             code="unknown-version",
         )
-    yield from _flag_rules(engine, recipe)
-    yield from _cache_type_rules(engine, recipe)
-    per_request = engine.request_context(recipe) or 0
-    if per_request > (recipe.model_context or per_request) and not _CONTEXT_EXTENDERS & {*recipe.flags, *recipe.env}:
+    yield from _flag_rules(engine, recipe, version)
+    per_request = settings.request_context or 0
+    if per_request > (recipe.model_context or per_request) and not settings.extends_context:
         yield Finding(
             "error",
             f"A context of {per_request} tokens is above the model's {recipe.model_context}.",
@@ -35,8 +31,7 @@ def shared_rules(engine: Engine, recipe: Recipe) -> Iterator[Finding]:
         )
 
 
-def _flag_rules(engine: Engine, recipe: Recipe) -> Iterator[Finding]:
-    version = engine.version(recipe)
+def _flag_rules(engine: Engine[Any], recipe: Recipe, version: Version) -> Iterator[Finding]:
     for name, value in recipe.flags.items():
         flag = engine.catalog.flags.get(name)
         if flag is None:
@@ -57,46 +52,17 @@ def _flag_rules(engine: Engine, recipe: Recipe) -> Iterator[Finding]:
             )
 
 
-def _cache_type_rules(engine: Engine, recipe: Recipe) -> Iterator[Finding]:
-    version = engine.version(recipe)
-    allowed = engine.catalog.cache_types[version.snapshot]
-    anywhere = {kind for kinds in engine.catalog.cache_types.values() for kind in kinds}
+def cache_type_rule(engine: Engine[Any], recipe: Recipe, version: Version, key: str, kind: str) -> Iterator[Finding]:
+    if kind in (allowed := engine.catalog.cache_types[version.snapshot]):
+        return
     # Somebody else's image may be a fork with types of its own, whatever version its tag names.
-    is_listed = bool(
-        engine.official_image in recipe.image or ((recipe.build or recipe.engine_version) and version.certain)
+    if not (engine.official_image in recipe.image or ((recipe.build or recipe.engine_version) and version.certain)):
+        cause = f"{key}: {kind} is no cache type of {engine.title} {version.snapshot}. It is passed on as it is."
+        yield Finding("warning", cause, "Check that this image has it.", code="unsupported-cache-type")
+        return
+    is_sure = not engine.catalog.has_cache_type(kind) or (version.certain and version.label == version.snapshot)
+    cause, fix = (
+        f"{key}: {engine.title} {version.label} has no cache type {kind}.",
+        f"Use one of: {', '.join(allowed)}.",
     )
-    for field in ("kv_cache_type", "cache_type_k", "cache_type_v"):
-        kind = getattr(recipe, field)
-        # The fork's types on a stock image have a rule of their own, with a better fix.
-        if kind is None or kind in allowed or kind in engine.catalog.cache_types.get("turboquant", []):
-            continue
-        if not is_listed:
-            cause = f"{field}: {kind} is no cache type of {engine.title} {version.snapshot}. It is passed on as it is."
-            yield Finding("warning", cause, "Check that this image has it.", code="unsupported-cache-type")
-            continue
-        is_sure = kind not in anywhere or (version.certain and version.label == version.snapshot)
-        yield Finding(
-            "error" if is_sure else "warning",
-            f"{field}: {engine.title} {version.label} has no cache type {kind}.",
-            f"Use one of: {', '.join(allowed)}.",
-            code="unsupported-cache-type",
-        )
-
-
-def exposure(recipe: Recipe) -> list[Finding]:
-    """What opening the recipe's port risks, given the key in this environment."""
-    if ipaddress.ip_address(recipe.bind).is_loopback:
-        return []
-    if not (recipe.require_api_key or (recipe.require_api_key is None and os.environ.get(API_KEY_VARIABLE))):
-        return [
-            Finding(
-                "warning",
-                f"The port is open on {recipe.bind} without an API key, and Docker's published ports bypass ufw.",
-                f"Export {API_KEY_VARIABLE} and add --set require_api_key=true, or --set bind=127.0.0.1.",
-                code="open-without-key",
-            )
-        ]
-    if recipe.engine == "vllm" and "proxy" not in recipe.addons:
-        cause = "vLLM's API key does not guard /invocations, which runs inference too."
-        return [Finding("warning", cause, "Add --with proxy.", code="open-invocations")]
-    return []
+    yield Finding("error" if is_sure else "warning", cause, fix, code="unsupported-cache-type")

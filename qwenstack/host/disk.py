@@ -2,8 +2,8 @@
 
 import re
 
+from qwenstack.facts.host import gib
 from qwenstack.findings import Finding
-from qwenstack.host.values import gib
 from qwenstack.runtime.machine import Machine
 
 # A folder that is yet to be made will lie on the disk of its nearest parent.

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from qwenstack.facts.cuda import driver_cuda
+from qwenstack.facts.host import GIB, Gpu, Host, gib
 from qwenstack.findings import Finding
-from qwenstack.host.compatibility import driver_cuda
 from qwenstack.host.probe import NO_SHELL
-from qwenstack.host.values import GIB, Gpu, Host, gib
 
 _BUSY_SHARE = 0.25
 _NOTABLE_PAGE_CACHE = 8 * GIB

@@ -2,7 +2,7 @@
 
 import re
 
-from qwenstack.host.values import MIB, Gpu
+from qwenstack.facts.host import MIB, Gpu
 
 PROGRAMS = ("nvidia-smi", "/usr/lib/wsl/lib/nvidia-smi")
 """Under WSL2 it is often off the PATH."""

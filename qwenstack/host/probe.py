@@ -10,8 +10,8 @@ from subprocess import CompletedProcess
 from typing import TYPE_CHECKING, Any
 
 from qwenstack.errors import QwenstackError
+from qwenstack.facts.host import Host
 from qwenstack.host import nvidia_smi
-from qwenstack.host.values import Host
 from qwenstack.runtime.machine import NOT_FOUND, TIMED_OUT, Machine, machine_of
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import os
 import re
 
 from qwenstack.findings import Finding
-from qwenstack.models.cache import is_readable_file, model_folders
+from qwenstack.hub.cache import is_readable_file, model_folders
 from qwenstack.recipe.schema import Recipe
 
 _GET_ONE = "export HF_TOKEN=hf_... with a read token from https://huggingface.co/settings/tokens"

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from qwenstack.errors import InputError
-from qwenstack.host.compatibility import driver_cuda
-from qwenstack.host.values import GIB, Host
-from qwenstack.images.cuda import CudaVersion, parse_architectures, parse_version
+from qwenstack.facts.cuda import CudaVersion, driver_cuda, parse_architectures, parse_version
+from qwenstack.facts.host import GIB, Host
 from qwenstack.images.request import Request
 from qwenstack.images.targets import checked_image_name
 from qwenstack.images.toolkit import Toolkit, choose_toolkit

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from qwenstack.engines.base import image_tag
+from qwenstack.engines.values import image_tag
 from qwenstack.errors import InputError
 from qwenstack.images.targets import Target, checked_image_name, target_named
 from qwenstack.recipe.schema import Recipe

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from qwenstack.errors import InputError
-from qwenstack.images.cuda import CudaVersion, architecture_problem, driver_for_cuda, facts, parse_version
+from qwenstack.facts.cuda import CudaVersion, architecture_problem, driver_for_cuda, facts, parse_version
 
 _NEWEST_UBUNTU = "24.04"
 

@@ -101,7 +101,7 @@ def _flags_from_argv(argv: list[str], importer: Importer, reading: Reading) -> F
     return flags
 
 
-def _as_meant(argv: list[str], engine: Engine) -> list[str]:
+def _as_meant(argv: list[str], engine: Engine[Any]) -> list[str]:
     """Mends what an engine would refuse although its sense is plain."""
     words: list[str] = []
     for word in argv:
@@ -152,7 +152,7 @@ def _add_flag(arguments: Arguments, name: str, value: Any, importer: Importer, r
         known = [item for item in list_of(value) if not is_unknown(str(item))] if len(items) > 1 else []
         reading.note_unknown(f"part of {dashed(name)}" if known else dashed(name), text + name)
         arguments.flags |= {name: known} if known else {}
-    elif value != "" or name not in {*engine.settings.values(), "port"}:
+    elif value != "" or name not in {*engine.fields.values(), "port"}:
         arguments.flags[name] = value
 
 

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from qwenstack.compose.names import STACK_LABEL
-from qwenstack.engines.base import Fields
+from qwenstack.engines.values import Fields
 from qwenstack.errors import InputError
 from qwenstack.importing.arguments import read_arguments
 from qwenstack.importing.container import container_settings

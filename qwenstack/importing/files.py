@@ -7,9 +7,9 @@ from typing import Any
 
 from qwenstack.compose.caches import KERNELS_FOLDER
 from qwenstack.engines.argv import Flags
-from qwenstack.engines.base import HUB_CACHE, MODEL_FOLDER, Fields
-from qwenstack.engines.gguf_names import is_gguf, split_parts
+from qwenstack.engines.values import HUB_CACHE, MODEL_FOLDER, Fields
 from qwenstack.errors import InputError
+from qwenstack.facts.models.gguf_names import is_gguf, split_parts
 from qwenstack.importing.arguments import Arguments
 from qwenstack.importing.launches import Launch
 from qwenstack.importing.reading import Reading

@@ -1,8 +1,8 @@
 """The image of an imported launch: its own, or a pinned one that knows its flags."""
 
 from qwenstack.engines import lint
-from qwenstack.engines.base import Fields
 from qwenstack.engines.importer import Importer
+from qwenstack.engines.values import Fields
 from qwenstack.images.sources import remote_source
 from qwenstack.images.targets import TARGETS
 from qwenstack.importing.launches import Launch

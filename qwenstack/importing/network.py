@@ -4,7 +4,7 @@ import ipaddress
 from typing import Any
 
 from qwenstack.engines.argv import Flags
-from qwenstack.engines.base import Fields
+from qwenstack.engines.values import Fields
 from qwenstack.importing.launches import Launch
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.service import list_of, mapping_of, text_of

@@ -7,6 +7,8 @@ from typing import Any
 
 from qwenstack.errors import InputError
 
+DEFAULT_REVISION = "main"
+
 _HUB = re.compile(
     r"(?P<site>(?:https?://)?(?:huggingface\.co|hf\.co)/|hf://)?(?P<model>[A-Za-z0-9][\w.-]*/[\w.-]+)"
     r"(?::(?P<quant>[\w./-]+)|(?(site)/(?:blob|resolve|tree)/(?P<revision>[\w.-]+)(?:/(?P<file>[^?]+))?(?:\?.*)?)|)/?"
@@ -32,7 +34,7 @@ def model_fields(text: str, folder: Path) -> dict[str, Any]:
     hub = _HUB.fullmatch(text.strip())
     if not hub or (not hub["site"] and (hub["model"].lower().endswith(".gguf") or os.path.exists(folder / text))):  # noqa: PTH110
         return {"model": local_path(text, folder)}
-    revision = None if hub["revision"] == "main" else hub["revision"]
+    revision = None if hub["revision"] == DEFAULT_REVISION else hub["revision"]
     fields = {"model": hub["model"], "model_file": hub["quant"] or hub["file"], "revision": revision}
     return {field: value for field, value in fields.items() if value}
 

@@ -1,9 +1,10 @@
 """What a recipe can say. The JSON Schema and the reference page are generated from this."""
 
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
 
+from qwenstack.facts.families import Family, family_of
 from qwenstack.recipe.values import (
     COMMA_LIST,
     LOWER_CASE,
@@ -24,24 +25,18 @@ from qwenstack.recipe.values import (
 RECIPE_VERSION = 1
 STACK_NAME = r"^[a-z0-9][a-z0-9_-]{0,62}$"
 
-EngineName = Literal["vllm", "llamacpp"]
-ENGINE_NAMES = get_args(EngineName)
-
 Switch = Annotated[Literal["on", "off", "auto"], SWITCH]
 # Strict, or the numbers 1 and 0 in a Python mapping would turn into a bare flag and no flag.
 FlagValue = StrictBool | Scalar | list[Scalar]
 
 
-def _about(description: str, default: Any = None, engine: str | None = None) -> Any:
-    return Field(default, description=description, json_schema_extra={"x-engine": engine} if engine else None)
+def _about(description: str, default: Any = None) -> Any:
+    return Field(default, description=description)
 
 
-def _vllm(description: str) -> Any:
-    return _about(description, engine="vllm")
-
-
-def _llamacpp(description: str) -> Any:
-    return _about(description, engine="llamacpp")
+def _engine_key(description: str) -> Any:
+    """A key that only some engines have. Each engine lists those that it takes."""
+    return Field(None, description=description, json_schema_extra={"x-engine": True})
 
 
 class Section(BaseModel):
@@ -61,7 +56,7 @@ class Container(Section):
         pattern=r"^[\w-]+(,[\w-]+)*$",
         description="`all`, `none`, or GPU numbers or UUIDs such as `0,1`.",
     )
-    entrypoint: list[Name] = _about("For an image whose own entrypoint is not the server, such as `[vllm, serve]`.", [])
+    entrypoint: list[Name] = _about("For an image whose own entrypoint is not the server: the words that start it.", [])
     runtime: Name | None = _about("A Docker runtime such as `nvidia`, for hosts that need it named.")
     ipc: Name | None = _about("`host` shares the host's shared memory.")
     shm_size: Size | None = _about("Size of /dev/shm when `ipc` is not `host`.")
@@ -109,18 +104,18 @@ class Recipe(Section):
     )
     description: Text = _about("One line for `list` and the top of the Compose file.", "")
 
-    engine: EngineName = Field(description="The server.")
+    engine: str = Field(description="The server.")
     image: str = Field(pattern=r"^[A-Za-z0-9][\w.:/@+-]*$", description="The container image, as `repository:tag`.")
     engine_version: Word | None = _about(
-        "`0.22.1`, `b9246` or `turboquant`; by default read from the image's tag. It decides how flags are spelt. "
+        "`0.22.1`, `b9246` or a fork's name; by default read from the image's tag. It decides how flags are spelt. "
         "A trailing `?` marks a guess."
     )
     build: Word | None = _about("The build target that makes the image. Such an image is never pulled.")
     build_ref: Name | None = _about("The source commit to build, in place of the target's own pin.")
 
     model: Name = Field(description="A Hub id (`owner/name`) or a local path.")
-    model_file: Name | None = _llamacpp("The GGUF in the Hub repository: a file name, or a quant such as `Q4_K_M`.")
-    projector: Name | None = _llamacpp("The vision projector: a file in the same repository, or a local path.")
+    model_file: Name | None = _engine_key("The GGUF in the Hub repository: a file name, or a quant such as `Q4_K_M`.")
+    projector: Name | None = _engine_key("The vision projector: a file in the same repository, or a local path.")
     revision: Name | None = _about("The Hub revision.")
     model_context: Count | None = _about("The longest context that the model was trained for.")
     served_names: Annotated[list[Name], COMMA_LIST] = _about("Names that clients ask for; the first is shown.", [])
@@ -141,31 +136,31 @@ class Recipe(Section):
     )
     chat_template: Name | None = _about("A Jinja file on the host that replaces the model's chat template.")
 
-    memory_share: Share | None = _vllm("The share of GPU memory that vLLM takes.")
-    kv_cache_type: Word | None = _vllm("The KV cache type, such as `fp8` or `auto`.")
-    prefix_caching: bool | None = _vllm(
-        "Reuse the cache for prompts that start alike. Unset: on from vLLM 0.28, unless speculation is."
+    memory_share: Share | None = _engine_key("The share of GPU memory that the engine takes.")
+    kv_cache_type: Word | None = _engine_key("The KV cache type, such as `fp8` or `auto`.")
+    prefix_caching: bool | None = _engine_key(
+        "Reuse the cache for prompts that start alike. Unset: the engine's default, but off beside speculation."
     )
-    language_only: bool | None = _vllm("Leave the vision encoder out.")
-    quantization: Word | None = _vllm("`awq` also sets float16. `auto` lets vLLM detect both.")
-    cluster: Cluster | None = _vllm("Serve from several machines.")
+    language_only: bool | None = _engine_key("Leave the vision encoder out.")
+    quantization: Word | None = _engine_key("`awq` also sets float16. `auto` lets the engine detect both.")
+    cluster: Cluster | None = _engine_key("Serve from several machines.")
 
-    cache_type_k: Word | None = _llamacpp("The K cache type, such as `f16` or `q8_0`.")
-    cache_type_v: Word | None = _llamacpp("The V cache type; `turbo2` to `turbo4` need the TurboQuant fork.")
-    flash_attention: Switch | None = _llamacpp("Flash attention.")
-    gpu_layers: Whole | None = _llamacpp("Layers on the GPU; 999 is all. It turns llama.cpp's own fitting off.")
-    cpu_experts: Whole | None = _llamacpp("Layers whose experts stay in RAM; 999 is all. It turns fitting off too.")
-    fit_target: Whole | None = _llamacpp("MiB that llama.cpp's own fitting leaves free on each GPU.")
-    tensor_split: Annotated[list[Annotated[float, Field(ge=0, le=1e9)]] | None, COMMA_LIST] = _llamacpp(
+    cache_type_k: Word | None = _engine_key("The K cache type, such as `f16` or `q8_0`.")
+    cache_type_v: Word | None = _engine_key("The V cache type. A fork may have more.")
+    flash_attention: Switch | None = _engine_key("Flash attention.")
+    gpu_layers: Whole | None = _engine_key("Layers on the GPU; 999 is all. It turns the engine's own fitting off.")
+    cpu_experts: Whole | None = _engine_key("Layers whose experts stay in RAM; 999 is all. It turns fitting off too.")
+    fit_target: Whole | None = _engine_key("MiB that the engine's own fitting leaves free on each GPU.")
+    tensor_split: Annotated[list[Annotated[float, Field(ge=0, le=1e9)]] | None, COMMA_LIST] = _engine_key(
         "Each GPU's share of the layers, in PCI order, such as `10,16`."
     )
-    main_gpu: Whole | None = _llamacpp("The GPU that holds what is not split.")
-    threads: Count | None = _llamacpp("CPU threads, for prompts and for generation.")
-    ubatch_size: Count | None = _llamacpp("Prompt tokens per GPU pass. Larger is faster and takes more memory.")
-    load_mode: Annotated[Literal["auto", "none", "mmap", "mlock", "mmap+mlock", "dio"] | None, LOWER_CASE] = _llamacpp(
-        "How weights are read. Older builds get `--no-mmap` and `--mlock` instead."
+    main_gpu: Whole | None = _engine_key("The GPU that holds what is not split.")
+    threads: Count | None = _engine_key("CPU threads, for prompts and for generation.")
+    ubatch_size: Count | None = _engine_key("Prompt tokens per GPU pass. Larger is faster and takes more memory.")
+    load_mode: Annotated[Literal["auto", "none", "mmap", "mlock", "mmap+mlock", "dio"] | None, LOWER_CASE] = (
+        _engine_key("How weights are read. Older builds get `--no-mmap` and `--mlock` instead.")
     )
-    prompt_cache_mib: Whole | None = _llamacpp("RAM for saved prompts; llama.cpp's default is 8192, and 0 is off.")
+    prompt_cache_mib: Whole | None = _engine_key("RAM for saved prompts; the default is 8192, and 0 is off.")
 
     flags: dict[Name, FlagValue] = _about(
         "Any other engine flags, without the dashes: `true` for a bare flag, a list for several values.", {}
@@ -193,6 +188,10 @@ class Recipe(Section):
         return is_local_path(self.model)
 
     @property
+    def family(self) -> Family:
+        return family_of(self.model, self.model_file)
+
+    @property
     def thinks(self) -> bool | None:
         return False if self.thinking is None and self.sampling == "non-thinking" else self.thinking
 
@@ -204,6 +203,9 @@ class Recipe(Section):
     def to_data(self) -> dict[str, Any]:
         """Plain data that loads back to this recipe."""
         return {"version": self.version} | self.model_dump(mode="json", exclude_defaults=True)
+
+
+ENGINE_KEYS = [name for name, field in Recipe.model_fields.items() if field.json_schema_extra]
 
 
 def is_local_path(location: str) -> bool:

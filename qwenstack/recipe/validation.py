@@ -15,7 +15,6 @@ from qwenstack.redaction import API_KEY_VARIABLE, is_secret_name, looks_secret
 from qwenstack.yamlio import KeyPath
 
 _MOST_ERRORS = 10
-_ENGINE_KEYS = {"VLLM_API_KEY", "LLAMA_API_KEY"}
 _SECRET_FLAG = re.compile(r"(?:--api[-_]key|--hf[-_]token|-hft)(?:=|$)")
 _PLAIN_WORDS = {
     "int_parsing": "should be a whole number",
@@ -29,7 +28,8 @@ _PLAIN_WORDS = {
 }
 
 
-def validate(data: dict[str, Any], layers: Sequence[Layer]) -> Recipe:
+def validate(data: dict[str, Any], layers: Sequence[Layer], key_variable: str) -> Recipe:
+    """`key_variable` is where the engine looks for its API key."""
     try:
         recipe = Recipe.model_validate(data)
     except ValidationError as error:
@@ -37,12 +37,12 @@ def validate(data: dict[str, Any], layers: Sequence[Layer]) -> Recipe:
         by_key = {found["loc"][: 2 if found["loc"][0] == "flags" else None]: found for found in error.errors()}
         findings = [_explain(key, found, layers) for key, found in list(by_key.items())[:_MOST_ERRORS]]
         raise InputError.from_findings(findings) from None
-    if findings := [*_misplaced(recipe, layers), *_secrets(recipe, layers)]:
+    if findings := list(_secrets(recipe, layers, key_variable)):
         raise InputError.from_findings(findings)
     return recipe
 
 
-def _place(path: KeyPath, layers: Sequence[Layer]) -> str:
+def place_of(path: KeyPath, layers: Sequence[Layer]) -> str:
     def depth(layer: Layer) -> int:
         inner = layer.data.get(str(path[0]))
         return (path[0] in layer.data) + (isinstance(inner, dict) and len(path) > 1 and path[1] in inner)
@@ -52,7 +52,7 @@ def _place(path: KeyPath, layers: Sequence[Layer]) -> str:
 
 def _explain(path: KeyPath, error: Any, layers: Sequence[Layer]) -> Finding:
     key = ".".join(map(str, path))
-    place = _place(path, layers)
+    place = place_of(path, layers)
     if error["type"] == "missing":
         return Finding(
             "error", f"{place}: {key} is missing.", "Add it, or start from a built-in recipe with `extends`."
@@ -65,37 +65,22 @@ def _explain(path: KeyPath, error: Any, layers: Sequence[Layer]) -> Finding:
     return Finding("error", f"{place}: {key} {problem}{value}.", f"Change the value.{about}", code="bad-value")
 
 
-def _misplaced(recipe: Recipe, layers: Sequence[Layer]) -> Iterator[Finding]:
-    for name, field in Recipe.model_fields.items():
-        owner = field.json_schema_extra.get("x-engine") if isinstance(field.json_schema_extra, dict) else None
-        if owner and owner != recipe.engine and getattr(recipe, name) is not None:
-            twins = {"vllm": "kv_cache_type", "llamacpp": "cache_type_k and cache_type_v"}
-            yield Finding(
-                "error",
-                f"{_place((name,), layers)}: {name} is a setting of {owner}, and this recipe runs {recipe.engine}.",
-                f"Use {twins[recipe.engine]}."
-                if "cache_type" in name
-                else "Remove it, or use a recipe of that engine.",
-                code="wrong-engine",
-            )
-
-
-def _secrets(recipe: Recipe, layers: Sequence[Layer]) -> Iterator[Finding]:
-    for name in _ENGINE_KEYS.intersection(recipe.pass_env) | {n for n in recipe.env if is_secret_name(n)}:
-        fix = f"export {API_KEY_VARIABLE}" if name in _ENGINE_KEYS else f"export it and list it: pass_env: [{name}]"
-        place = _place(("env", name) if name in recipe.env else ("pass_env",), layers)
+def _secrets(recipe: Recipe, layers: Sequence[Layer], key_variable: str) -> Iterator[Finding]:
+    for name in {key_variable}.intersection(recipe.pass_env) | {n for n in recipe.env if is_secret_name(n)}:
+        fix = f"export {API_KEY_VARIABLE}" if name == key_variable else f"export it and list it: pass_env: [{name}]"
+        place = place_of(("env", name) if name in recipe.env else ("pass_env",), layers)
         yield Finding(
             "error", f"{place}: {name} is a secret, and recipes hold none.", f"Remove it, then {fix}", code="secret"
         )
     if any(looks_secret(word) or _SECRET_FLAG.match(word) for word in recipe.extra_args):
-        cause = f"{_place(('extra_args',), layers)}: extra_args holds a key or a token."
+        cause = f"{place_of(('extra_args',), layers)}: extra_args holds a key or a token."
         yield Finding("error", cause, f"Remove it, and export {API_KEY_VARIABLE} or HF_TOKEN.", code="secret")
     for section, values in (("env", recipe.env), ("flags", recipe.flags)):
         for name, value in values.items():
             if not is_secret_name(name) and looks_secret(str(value)):
                 yield Finding(
                     "error",
-                    f"{_place((section, name), layers)}: the value of {name} holds a token or a password.",
+                    f"{place_of((section, name), layers)}: the value of {name} holds a token or a password.",
                     "Export it in your shell, and name the variable under pass_env.",
                     code="secret",
                 )

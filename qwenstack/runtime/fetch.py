@@ -7,7 +7,7 @@ from contextlib import suppress
 from docker.errors import APIError
 
 from qwenstack.compose.names import ROLE_LABEL
-from qwenstack.engines.base import HUB_CACHE
+from qwenstack.engines.values import HUB_CACHE
 from qwenstack.errors import QwenstackError
 from qwenstack.runtime.daemon import Daemon
 

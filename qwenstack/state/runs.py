@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from pydantic import AwareDatetime, Field, ValidationError
 
-from qwenstack.bench.results import CheckResult, Record, Speeds, Tuning
 from qwenstack.errors import InputError, QwenstackError
+from qwenstack.facts.results import CheckResult, Record, Speeds, Tuning
 from qwenstack.findings import Finding
 from qwenstack.redaction import redact
 from qwenstack.state.files import read_json, write_json

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from qwenstack.clients.chat import Conversation
 from qwenstack.clients.terminal_text import TerminalText
 from qwenstack.errors import QwenstackError
 from qwenstack.runtime.endpoint import Endpoint
-from qwenstack.workflows.chat import Conversation
-from tests.bench.scripted_server import serve
+from tests.measure.scripted_server import serve
 from tests.rig.cli import QWENSTACK
 
 

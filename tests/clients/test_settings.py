@@ -8,9 +8,9 @@ import tomllib
 import pytest
 from ruamel.yaml import YAML
 
-from qwenstack.bench.client import ServerError
 from qwenstack.clients.names import client_named, client_names
 from qwenstack.errors import InputError
+from qwenstack.measure.client import ServerError
 from tests.clients.helpers import connection, said
 
 ODD_NAME = """a "b" 'c' $(d) `e` <url> \\ é: #f"""

@@ -5,8 +5,8 @@ import pytest
 from ruamel.yaml import YAML
 
 from qwenstack.clients import jsonc
+from qwenstack.clients.connect import write
 from qwenstack.errors import InputError
-from qwenstack.workflows.connect import write
 from tests.clients.helpers import connection
 
 THEIRS = {

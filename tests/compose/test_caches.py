@@ -8,7 +8,7 @@ from qwenstack.compose.kubernetes import render_kubernetes
 from qwenstack.compose.render import render
 from qwenstack.loading import load_recipe, with_changes
 from qwenstack.runtime.daemon import Daemon
-from qwenstack.workflows.placement import cache_variables
+from qwenstack.stack.placement import cache_variables
 from tests.compose.config import compose_config
 
 CACHES = {"/root/.cache/vllm", "/root/.cache/flashinfer", "/root/.triton", "/root/.nv"}

@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
+from qwenstack.compose.fetch import pinned_fetch_command
 from qwenstack.compose.kubernetes import render_kubernetes
 from qwenstack.engines import engine_for
 from qwenstack.errors import InputError
 from qwenstack.loading import load_recipe
-from qwenstack.models.fetch import pinned_fetch_command
 from qwenstack.recipe.builtins import builtin_names
 
 COMMIT = "a" * 40

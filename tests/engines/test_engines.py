@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qwenstack import InputError, lint, load_recipe, render
+from qwenstack.compose.exposure import exposure
 from qwenstack.engines import engine_for
-from qwenstack.engines.rules import exposure
 from qwenstack.loading import recipe_from_data
 from qwenstack.recipe.builtins import builtin_names
 

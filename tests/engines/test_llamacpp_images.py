@@ -3,9 +3,9 @@ import shlex
 import pytest
 
 from qwenstack.engines import engine_for, lint
-from qwenstack.host.compatibility import cuda_findings
-from qwenstack.host.values import Gpu, Host
-from qwenstack.images.cuda import CudaVersion
+from qwenstack.facts.cuda import CudaVersion
+from qwenstack.facts.host import Gpu, Host
+from qwenstack.images.compatibility import cuda_findings
 from qwenstack.loading import load_recipe
 from qwenstack.recipe.builtins import builtin_names
 

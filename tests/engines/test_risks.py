@@ -5,9 +5,9 @@ import shlex
 import pytest
 
 from qwenstack import lint, load_recipe
-from qwenstack.diagnose.rulebook import rulebook
-from qwenstack.host.values import Gpu, Host
-from qwenstack.workflows.preflight import image_findings
+from qwenstack.diagnosis.rulebook import rulebook
+from qwenstack.facts.host import Gpu, Host
+from qwenstack.stack.preflight import image_findings
 
 LINUX = Host(gpus=(Gpu(0, "NVIDIA GeForce RTX 3090", capability=86),))
 WSL = Host(gpus=LINUX.gpus, is_wsl=True)

@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import pytest
 
-from qwenstack.host.compatibility import architecture_findings, cuda_findings
+from qwenstack.facts.host import Gpu, Host
 from qwenstack.host.toolkit import gpu_access, toolkit_findings
-from qwenstack.host.values import Gpu, Host
+from qwenstack.images.compatibility import architecture_findings, cuda_findings
 from qwenstack.runtime.machine import Machine
-from tests.fit.planning import builtin, codes
 from tests.host.fake_smi import install
+from tests.sizing.planning import builtin, codes
 
 
 @pytest.mark.parametrize(

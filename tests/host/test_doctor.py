@@ -4,15 +4,15 @@ import time
 
 import pytest
 
+from qwenstack.doctor import examine as doctor
+from qwenstack.doctor.deadline import Probe
 from qwenstack.runtime.daemon import connect
 from qwenstack.runtime.stacks import list_stacks
-from qwenstack.workflows import doctor
-from qwenstack.workflows.deadline import Probe
-from qwenstack.workflows.preflight import host_for, preflight
-from qwenstack.workflows.up import up
-from tests.fit.gguf_maker import Design, make_model
-from tests.fit.planning import builtin, codes
+from qwenstack.stack.preflight import host_for, preflight
+from qwenstack.stack.up import up
 from tests.host.fake_smi import GB10, RTX_3080, V100, answering, install
+from tests.sizing.gguf_maker import Design, make_model
+from tests.sizing.planning import builtin, codes
 
 
 @pytest.fixture
@@ -115,7 +115,7 @@ def test_a_running_stack_counts_for_others_and_not_for_itself(
     recipe = builtin("cpu-demo", name=stack_name, image=llama_image, model=str(small_model), port=free_port)
     up(recipe, daemon=daemon)
     idle = host_for(None, None).emptied()
-    monkeypatch.setattr("qwenstack.workflows.preflight.probe_host", lambda *_, **__: idle)
-    monkeypatch.setattr("qwenstack.workflows.preflight.list_stacks", lambda d: list_stacks(d, stack_name))
+    monkeypatch.setattr("qwenstack.stack.preflight.probe_host", lambda *_, **__: idle)
+    monkeypatch.setattr("qwenstack.stack.preflight.list_stacks", lambda d: list_stacks(d, stack_name))
     assert host_for("another", daemon).ram_used > small_model.stat().st_size
     assert host_for(stack_name, daemon).ram_used == 0

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from qwenstack.facts.host import GIB, MIB, Gpu, Host
 from qwenstack.host import probe
 from qwenstack.host.findings import host_findings
 from qwenstack.host.nvidia_smi import parse_gpus
-from qwenstack.host.values import GIB, MIB, Gpu, Host
 from tests.host.fake_smi import GB10, HEADER, RTX_3080, V100, answering, install
 
 INFO = {"Architecture": "aarch64", "NCPU": 20, "MemTotal": 120 * GIB, "KernelVersion": "6.11.0-nvidia"}

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from qwenstack.host.values import Host
+from qwenstack.facts.host import Host
 from qwenstack.images.bake import bake_json, images_folder
 from qwenstack.images.plan import plan_build
 from qwenstack.images.request import Request

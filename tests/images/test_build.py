@@ -10,12 +10,12 @@ import pytest
 import requests
 from docker.types import Mount
 
+from qwenstack.building import build as workflow
 from qwenstack.images.bake import images_folder
 from qwenstack.images.plan import FORK_DOCKERFILE
 from qwenstack.images.request import request_for
 from qwenstack.loading import load_recipe
 from qwenstack.runtime.daemon import connect
-from qwenstack.workflows import build as workflow
 from tests.images.local_git import commit_all, git
 from tests.rig.need import program
 

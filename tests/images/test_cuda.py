@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qwenstack.errors import InputError
-from qwenstack.images.cuda import image_cuda_version, newest_cuda_for_driver, parse_architectures, parse_version
+from qwenstack.facts.cuda import image_cuda_version, newest_cuda_for_driver, parse_architectures, parse_version
 from qwenstack.images.toolkit import choose_toolkit
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from qwenstack.errors import InputError
-from qwenstack.host.values import GIB, Gpu, Host
+from qwenstack.facts.host import GIB, Gpu, Host
 from qwenstack.images.bake import bake_json
 from qwenstack.images.plan import FORK_DOCKERFILE, fitted_to_source, plan_build
 from qwenstack.images.request import Request

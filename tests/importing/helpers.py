@@ -3,9 +3,9 @@ from textwrap import dedent
 from ruamel.yaml import YAML
 
 from qwenstack.compose.render import render
+from qwenstack.importing.command import import_text
 from qwenstack.importing.reading import Reading
 from qwenstack.loading import load_recipe, recipe_text
-from qwenstack.workflows.import_ import import_text
 
 
 def imported(text, source="paste.txt", folder=None, pick=None, **given):

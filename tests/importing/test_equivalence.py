@@ -13,8 +13,8 @@ import pytest
 from qwenstack.engines import engine_named
 from qwenstack.errors import InputError
 from qwenstack.findings import errors_in
+from qwenstack.importing.command import import_text
 from qwenstack.importing.reading import Reading
-from qwenstack.workflows.import_ import import_text
 from tests.importing.helpers import engine_service, notes_of, rendered
 
 LAUNCHES = {
@@ -58,7 +58,7 @@ FORMS = [
 def drawn(chance, engine, is_fork):
     """Uses of flags, each a spelling and its values. Flags that have a recipe field come up most."""
     flags = [flag for name, flag in engine.catalog.flags.items() if not MOVED.fullmatch(name)]
-    special = [flag for flag in flags if flag.name in {*VALUES, *engine.settings.values()}]
+    special = [flag for flag in flags if flag.name in {*VALUES, *engine.fields.values()}]
     uses = []
     for flag in {flag.name: flag for flag in chance.sample(special, 3) + chance.sample(flags, 4)}.values():
         choices = VALUES.get(flag.name) or (["7", "4096"] if flag in special else TEXTS)

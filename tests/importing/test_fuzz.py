@@ -9,8 +9,8 @@ import pytest
 from qwenstack.compose.render import render
 from qwenstack.errors import InputError
 from qwenstack.findings import errors_in
+from qwenstack.importing.command import import_text
 from qwenstack.importing.reading import OverLimit, Reading
-from qwenstack.workflows.import_ import import_text
 from tests.importing.helpers import engine_service, reloaded, rendered
 from tests.importing.shells.test_sh import SCRIPTS
 from tests.importing.test_pastes import VLLM_PASTES, WINDOWS_PASTES

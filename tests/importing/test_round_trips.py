@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qwenstack.compose.render import render
+from qwenstack.importing.command import import_file, import_text
 from qwenstack.importing.reading import Reading
 from qwenstack.loading import load_recipe, with_changes
 from qwenstack.redaction import looks_secret
-from qwenstack.workflows.import_ import import_file, import_text
 from tests.importing.helpers import engine_service, rendered
 
 STACKS = sorted((Path(__file__).parents[2] / "stacks").glob("*.yml"))

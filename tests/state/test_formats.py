@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from qwenstack import QwenstackError, load_recipe
+from qwenstack.stack.pins import apply_pins
 from qwenstack.state.files import write_atomically
 from qwenstack.state.pauses import load_pause
 from qwenstack.state.runs import load_runs
 from qwenstack.state.stacks import load_last_good
-from qwenstack.workflows.pins import apply_pins
 
 
 @pytest.fixture(params=sorted(Path(__file__).with_name("formats").iterdir()), ids=lambda path: path.name)

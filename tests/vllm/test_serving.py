@@ -10,7 +10,7 @@ import openai
 import pytest
 import requests
 
-from qwenstack.compose.addons.dashboard import PANELS
+from qwenstack.engines import engine_named
 from tests.rig.addons import addon_images, eventually, query
 from tests.rig.daemon import unique_stack
 from tests.rig.ports import unused_port
@@ -116,7 +116,9 @@ def test_prometheus_has_a_number_for_every_panel(stack):
         return any(math.isfinite(float(series["value"][1])) for series in query(stack, expression))
 
     # A rate needs requests between two scrapes, and the small model has no head that drafts tokens.
-    waiting = {text for panel in PANELS["vllm"] for text in panel.queries.values() if "spec_decode" not in text}
+    waiting = {
+        text for panel in engine_named("vllm").panels for text in panel.queries.values() if "spec_decode" not in text
+    }
 
     def ask_and_look():
         stack.openai.chat.completions.create(model="small", messages=QUESTION, max_tokens=3)

@@ -22,15 +22,17 @@ def command(
     repeats: Annotated[int | None, typer.Option(min=1, max=1000, help="Runs of each case; by default 3.")] = None,
     warm: Annotated[bool, typer.Option(help="Also measure a prompt that is already in the cache.")] = True,
     quick: Annotated[bool, typer.Option("--quick", help="A few short cases, twice each.")] = False,
-    native: Annotated[bool, typer.Option("--native", help="Pause the stack and run llama-bench in its place.")] = False,
+    native: Annotated[
+        bool, typer.Option("--native", help="Pause the stack and run the engine's own benchmark.")
+    ] = False,
     timeout: measuring.Timeout = 120,
     as_json: AsJson = False,
 ) -> None:
     """Measure prompt and generation speed, and latency."""
-    from qwenstack.bench.report.tables import speed_table
-    from qwenstack.bench.speed.workload import QUICK, Workload
-    from qwenstack.workflows.bench import bench
-    from qwenstack.workflows.target import open_target
+    from qwenstack.measure.report.tables import speed_table
+    from qwenstack.measure.speed.bench import bench
+    from qwenstack.measure.speed.workload import QUICK, Workload
+    from qwenstack.measure.target import open_target
 
     usual = QUICK if quick else Workload()
     workload = Workload(
@@ -44,7 +46,7 @@ def command(
     if native and url is not None:
         raise InputError("--native runs in a stack's image, so it cannot measure a URL.", "Leave one of the two out.")
     if native:
-        from qwenstack.workflows.native_bench import native_bench
+        from qwenstack.measure.speed.native import native_bench
 
         with measuring.signals_interrupt():
             run = native_bench(stack, workload, output.progress)

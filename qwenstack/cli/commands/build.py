@@ -44,9 +44,9 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Build an engine image for the GPUs, verify it, and tag it."""
+    from qwenstack.building.build import build, definition_for
     from qwenstack.images.request import Request
     from qwenstack.images.targets import target_named
-    from qwenstack.workflows.build import build, definition_for
 
     request = Request(
         target_named(target),

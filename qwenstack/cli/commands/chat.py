@@ -10,8 +10,8 @@ from qwenstack.clients.terminal_text import TerminalText
 from qwenstack.errors import InputError, QwenstackError
 
 if TYPE_CHECKING:
-    from qwenstack.bench.reply import Reply
-    from qwenstack.workflows.chat import Conversation
+    from qwenstack.clients.chat import Conversation
+    from qwenstack.measure.reply import Reply
 
 _MOST_PIPED_BYTES = 8 << 20
 
@@ -27,9 +27,9 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Talk to the model in the terminal. Piped input is one question."""
+    from qwenstack.clients.chat import Conversation
+    from qwenstack.measure.target import open_target
     from qwenstack.textfile import read_text
-    from qwenstack.workflows.chat import Conversation
-    from qwenstack.workflows.target import open_target
 
     if message is None and not sys.stdin.isatty():
         message = read_text("-", _MOST_PIPED_BYTES)

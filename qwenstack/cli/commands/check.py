@@ -19,10 +19,10 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Check that the model answers right: chat, tools, agents, extraction and long recall."""
-    from qwenstack.bench.checks.suite import CheckOptions, select
-    from qwenstack.bench.report.tables import check_table
-    from qwenstack.workflows.check import check
-    from qwenstack.workflows.target import open_target
+    from qwenstack.measure.checks.check import check
+    from qwenstack.measure.checks.suite import CheckOptions, select
+    from qwenstack.measure.report.tables import check_table
+    from qwenstack.measure.target import open_target
 
     names = select(measuring.words(only), measuring.words(skip))
     options = CheckOptions(names, measuring.recall_length(recall), quick, seed)

@@ -30,7 +30,7 @@ def command(
 ) -> None:
     """Print or write a client's settings for a stack."""
     from qwenstack.cli.json_outputs import ClientSettings
-    from qwenstack.workflows.connect import connection, write
+    from qwenstack.clients.connect import connection, write
 
     made = connection(client, stack, place and place.value)
     written = write(made, file) if merge or file else []

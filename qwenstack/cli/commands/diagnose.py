@@ -17,7 +17,7 @@ Source = Annotated[
 def command(source: Source = None, as_json: AsJson = False) -> None:
     """Read a log and name the cause of a failure, with its fix."""
     from qwenstack.cli.json_outputs import Findings
-    from qwenstack.workflows.diagnose import diagnose
+    from qwenstack.stack.diagnose import diagnose
 
     found = diagnose(source)
     if as_json:

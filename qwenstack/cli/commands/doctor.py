@@ -18,11 +18,11 @@ def command(
     Without a RECIPE, it checks the one that `up` would pick.
     """
     from qwenstack.cli.json_outputs import Checkup
+    from qwenstack.doctor.examine import doctor
     from qwenstack.errors import InputError
     from qwenstack.findings import errors_in
-    from qwenstack.workflows.doctor import doctor
-    from qwenstack.workflows.inputs import requested_recipe
-    from qwenstack.workflows.placement import with_environment
+    from qwenstack.stack.placement import with_environment
+    from qwenstack.stack.prepare import requested_recipe
 
     if settings and not recipe:
         raise InputError("--set changes a recipe, and none is named.", "Name one: qwenstack doctor cpu-demo --set ...")

@@ -21,14 +21,15 @@ def command(
     """
     from qwenstack.engines import checked
     from qwenstack.errors import QwenstackError
-    from qwenstack.fit.report import report_on
-    from qwenstack.workflows.inputs import requested_recipe
-    from qwenstack.workflows.sizing import target_host
+    from qwenstack.hub.lookup import models_for
+    from qwenstack.sizing.report import report_on
+    from qwenstack.stack.hosts import target_host
+    from qwenstack.stack.prepare import requested_recipe
 
     loaded = requested_recipe(recipe, settings, engine_flags, output.progress)
     checked(loaded)
     host = target_host(gpus or (), ram, loaded.name, needs_gpus=loaded.uses_gpu)
-    report = report_on(loaded, host)
+    report = report_on(loaded, host, models_for(host))
     if report.limits is None and report.plan.fits:
         cause = f"The host's memory is not known: {host.gpu_problem or 'its size is not reported'}"
         raise QwenstackError(f"{cause}.", "Describe the machine, such as --gpu 16 --ram 64.", code="gpu-unknown")

@@ -26,8 +26,8 @@ def command(
 ) -> None:
     """Turn a launch command or a Compose file into a recipe, without running it."""
     from qwenstack.cli.json_outputs import ImportedRecipe
+    from qwenstack.importing.command import import_file
     from qwenstack.loading import recipe_text
-    from qwenstack.workflows.import_ import import_file
 
     pairs = [variable.partition("=") for variable in variables or []]
     if not all(name and equals for name, equals, _ in pairs):

@@ -22,16 +22,19 @@ def command(
 
     from qwenstack.cli.json_outputs import ChosenRecipe
     from qwenstack.errors import InputError
-    from qwenstack.fit.choose import choose
+    from qwenstack.hub.lookup import Models
     from qwenstack.loading import recipe_text
     from qwenstack.recipe.layers import name_from_file
+    from qwenstack.sizing.choose import choose
+    from qwenstack.stack.hosts import target_host
     from qwenstack.state.files import write_atomically
-    from qwenstack.workflows.sizing import target_host
 
     to_stdout = str(file) == "-"
     if not to_stdout and file.is_file() and not force:
         raise InputError(f"{file} exists already.", "Name another file with -o, or replace it with --force.")
-    choice = choose(target_host(gpus or (), ram, None if to_stdout else name_from_file(str(file))))
+    choice = choose(
+        target_host(gpus or (), ram, None if to_stdout else name_from_file(str(file))), Models(ask_hub=False)
+    )
     comments = "".join(f"# {' '.join(reason.split())}\n" for reason in choice.reasons)
     text = comments + recipe_text({"extends": choice.extends} | choice.changes)
     if not to_stdout:

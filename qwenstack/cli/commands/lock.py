@@ -6,7 +6,7 @@ def command(source: RecipeArgument, settings: Settings = None, as_json: AsJson =
     """Pin a recipe's image, source commit and model revision."""
     from qwenstack.cli.json_outputs import Lock
     from qwenstack.loading import load_recipe
-    from qwenstack.workflows.locking import lock
+    from qwenstack.stack.locking import lock
 
     result = lock(load_recipe(source, settings or ()), source)
     is_new = result.after != result.before

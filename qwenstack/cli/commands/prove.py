@@ -19,9 +19,9 @@ def command(
 ) -> None:
     """Run doctor, fit, up, verify, check and bench, and write a report for a bug ticket."""
     from qwenstack.cli.json_outputs import ProofReport
+    from qwenstack.measure.prove import PROOF_VERSION, prove
+    from qwenstack.stack.prepare import requested_recipe
     from qwenstack.state.files import write_atomically
-    from qwenstack.workflows.inputs import requested_recipe
-    from qwenstack.workflows.prove import PROOF_VERSION, prove
 
     loaded = requested_recipe(recipe, settings, engine_flags, output.progress, name=name)
     proof = prove(loaded, quick=quick, force=force, report=output.progress)

@@ -25,14 +25,14 @@ def command(
     replicas: Annotated[int, typer.Option(min=1, help="Pods, with --format kubernetes.")] = 1,
 ) -> None:
     """Write a recipe's Compose file. Needs no Docker."""
+    from qwenstack.compose.exposure import exposure
     from qwenstack.compose.render import render
     from qwenstack.engines import checked
-    from qwenstack.engines.rules import exposure
     from qwenstack.errors import InputError
     from qwenstack.findings import Finding
-    from qwenstack.models.local import missing_files, resolve_local
+    from qwenstack.hub.local import missing_files, resolve_local
+    from qwenstack.stack.prepare import requested_recipe
     from qwenstack.state.files import write_atomically
-    from qwenstack.workflows.inputs import requested_recipe
 
     if file and file.exists() and Path(recipe).exists() and file.samefile(recipe):
         raise InputError(f"{file} is the recipe itself.", "Give -o another name, such as compose.yml")

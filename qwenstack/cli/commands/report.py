@@ -17,10 +17,10 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """List the stored runs of check, bench and tune, or compare those named."""
-    from qwenstack.bench.report import tables
-    from qwenstack.bench.report.page import to_html
-    from qwenstack.bench.report.spreadsheet import to_csv
     from qwenstack.cli.run_outputs import RunList
+    from qwenstack.measure.report import tables
+    from qwenstack.measure.report.page import to_html
+    from qwenstack.measure.report.spreadsheet import to_csv
     from qwenstack.state.files import write_atomically
     from qwenstack.state.runs import load_runs, select_runs
 

@@ -6,7 +6,7 @@ from qwenstack.cli.stack_output import print_started
 def command(stack: StackArgument = None, as_json: AsJson = False) -> None:
     """Restart a stack, and return once the model has answered."""
     from qwenstack.runtime.daemon import connect
-    from qwenstack.workflows.restart import restart
+    from qwenstack.stack.restart import restart
 
     daemon = connect()
     print_started(restart(stack, report=output.progress, daemon=daemon), daemon, as_json)

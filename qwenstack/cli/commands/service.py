@@ -6,7 +6,7 @@ from qwenstack.cli import output
 from qwenstack.cli.options import AsJson, StackArgument
 
 if TYPE_CHECKING:
-    from qwenstack.workflows.service import Service
+    from qwenstack.stack.boot.service import Service
 
 command = typer.Typer(help="Start a stack at boot, with a systemd unit.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -21,9 +21,9 @@ def install(
     as_json: AsJson = False,
 ) -> None:
     """Write and enable the unit of a stack that has been started."""
-    from qwenstack.boot.unit import unit_text
     from qwenstack.cli.json_outputs import UnitText
-    from qwenstack.workflows import service
+    from qwenstack.stack.boot import service
+    from qwenstack.stack.boot.unit import unit_text
 
     if not only_print:
         _show([service.install(stack, system=system)], as_json)
@@ -36,7 +36,7 @@ def install(
 @command.command()
 def uninstall(stack: StackArgument = None, system: System = False) -> None:
     """Remove the unit. The stack keeps running."""
-    from qwenstack.workflows import service
+    from qwenstack.stack.boot import service
 
     removed = service.uninstall(stack, system=system)
     output.progress(f"Removed {removed}" if removed else "There is no such unit.")
@@ -45,7 +45,7 @@ def uninstall(stack: StackArgument = None, system: System = False) -> None:
 @command.command()
 def status(stack: StackArgument = None, system: System = False, as_json: AsJson = False) -> None:
     """Say whether each unit will start at boot; exits 1 if one will not."""
-    from qwenstack.workflows import service
+    from qwenstack.stack.boot import service
 
     services = service.status(stack, system=system)
     _show(services, as_json)
@@ -53,7 +53,7 @@ def status(stack: StackArgument = None, system: System = False, as_json: AsJson 
 
 
 def _show(services: "list[Service]", as_json: bool) -> None:
-    from qwenstack.workflows.service import Services
+    from qwenstack.stack.boot.service import Services
 
     if as_json:
         output.json(Services(services=services))

@@ -10,7 +10,7 @@ def command(
     from qwenstack.engines import engine_for, lint
     from qwenstack.findings import errors_in
     from qwenstack.loading import recipe_text
-    from qwenstack.workflows.inputs import requested_recipe
+    from qwenstack.stack.prepare import requested_recipe
 
     loaded = requested_recipe(recipe, settings, engine_flags, output.progress)
     findings = lint(loaded)

@@ -5,7 +5,7 @@ from qwenstack.cli.options import AsJson, StackArgument
 def command(stack: StackArgument = None, as_json: AsJson = False) -> None:
     """Show what each stack is doing."""
     from qwenstack.cli.json_outputs import StackList, StackStatus
-    from qwenstack.workflows.status import status
+    from qwenstack.stack.status import status
 
     rows = [StackStatus.of_status(found) for found in status(stack)]
     if as_json:

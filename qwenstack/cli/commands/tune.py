@@ -46,15 +46,15 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Search for faster settings that still answer right, and write them as a recipe."""
-    from qwenstack.bench.checks.suite import CheckOptions, select
-    from qwenstack.bench.report.tables import trial_table
-    from qwenstack.bench.tuning.goals import Goal
-    from qwenstack.bench.tuning.knobs import parse_knob
-    from qwenstack.bench.tuning.tuned_recipe import output_path, tuned_text
     from qwenstack.cli.run_outputs import TunedRun
+    from qwenstack.measure.checks.suite import CheckOptions, select
+    from qwenstack.measure.report.tables import trial_table
+    from qwenstack.measure.tuning.goals import Goal
+    from qwenstack.measure.tuning.knobs import parse_knob
+    from qwenstack.measure.tuning.tune import Search, tune
+    from qwenstack.measure.tuning.tuned_recipe import output_path, tuned_text
+    from qwenstack.stack.prepare import requested_recipe
     from qwenstack.state.files import write_atomically
-    from qwenstack.workflows.inputs import requested_recipe
-    from qwenstack.workflows.tune import Search, tune
 
     measured = Goal(
         goal.value,

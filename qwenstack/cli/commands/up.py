@@ -26,9 +26,9 @@ def command(
     from qwenstack.compose.addons import addon_ports
     from qwenstack.engines import checked
     from qwenstack.runtime.daemon import connect
-    from qwenstack.workflows.adapt import recipe_for_host, up_adapting
-    from qwenstack.workflows.inputs import requested_recipe
-    from qwenstack.workflows.up import up
+    from qwenstack.stack.adapt import recipe_for_host, up_adapting
+    from qwenstack.stack.prepare import requested_recipe
+    from qwenstack.stack.up import up
 
     if recipe and recipe.startswith("-") and recipe != "-":  # `up -- -c 4096` names no recipe
         engine_flags = [recipe, *(engine_flags or [])]

@@ -21,7 +21,7 @@ def command(
     """Move a recipe's pins to what its tag and branches mean today."""
     from qwenstack.cli.json_outputs import MovedPin, Upgrade
     from qwenstack.loading import load_recipe
-    from qwenstack.workflows.locking import SUBJECTS, upgrade
+    from qwenstack.stack.locking import SUBJECTS, upgrade
 
     subjects = [subject for subject in SUBJECTS if only in (None, subject)]
     result = upgrade(load_recipe(source, settings or ()), source, subjects)

@@ -17,12 +17,12 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Check that an image has the turbo cache types, or takes a recipe's flags."""
+    from qwenstack.building.verify import verify
     from qwenstack.cli.json_outputs import Verification
     from qwenstack.images.support import cache_types
     from qwenstack.images.targets import TURBO_TYPES, checked_image_name
     from qwenstack.loading import load_recipe
     from qwenstack.runtime.daemon import connect
-    from qwenstack.workflows.verify import verify
 
     if not source and (settings or engine_flags):
         raise InputError("Settings and engine flags change a recipe, and none is named.", "Add --recipe RECIPE.")

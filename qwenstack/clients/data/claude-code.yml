@@ -1,5 +1,5 @@
 title: Claude Code
-needs: {context: 32768, probes: [tools, messages], vllm: 0.23.0, plain_model_name: true}
+needs: {context: 32768, probes: [tools, messages], versions: {vllm: 0.23.0}, plain_model_name: true}
 # The key goes out as a Bearer token: vLLM ignores the header that ANTHROPIC_API_KEY fills.
 script: |
   export ANTHROPIC_BASE_URL=<url:sh>

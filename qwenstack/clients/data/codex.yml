@@ -1,5 +1,5 @@
 title: Codex
-needs: {context: 32768, probes: [tools, responses], vllm: 0.23.0}
+needs: {context: 32768, probes: [tools, responses], versions: {vllm: 0.23.0}}
 files:
   - folders: [$CODEX_HOME, ~/.codex]
     names: [config.toml]

@@ -33,7 +33,7 @@ def _prometheus(recipe: Recipe, upstream: str) -> Sidecar:
     settings = {
         "entrypoint": Noted(
             ["/bin/sh", "-c", literal(start), "sh"],
-            "llama.cpp's /metrics needs the API key, and Prometheus reads no variables. It gets the key in memory.",
+            "/metrics may need the API key, and Prometheus reads no variables. It gets the key in memory.",
         ),
         "command": [f"--config.file={_CONFIG}", f"--storage.tsdb.path={_DATA}", "--storage.tsdb.retention.size=1GB"],
         "environment": {"API_KEY": api_key(recipe)},

@@ -5,6 +5,7 @@ from string import Template
 from qwenstack.compose.addons.sidecar import Sidecar
 from qwenstack.compose.names import PROXY_SERVICE
 from qwenstack.compose.service import published_port
+from qwenstack.engines import engine_for
 from qwenstack.recipe.schema import Recipe
 
 IMAGES = {PROXY_SERVICE: "nginx:1.30.1-alpine"}
@@ -12,8 +13,6 @@ HOST_PORTS: dict[str, int] = {}
 """It takes the recipe's own port."""
 
 _PORT = 8080
-# Beyond /v1. vLLM's key guards none of these, and llama.cpp's guards them all.
-_ALSO_GUARDED = {"llamacpp": ["tokenize", "detokenize", "apply-template", "props", "metrics"]}
 
 
 class _Config(Template):
@@ -55,7 +54,7 @@ http {
 
 
 def sidecars(recipe: Recipe, upstream: str) -> list[Sidecar]:
-    routes = "|".join(["health", *_ALSO_GUARDED.get(recipe.engine, [])])
+    routes = "|".join(["health", *engine_for(recipe).guarded_routes])
     files = {"/etc/nginx/nginx.conf": _CONFIG.substitute(routes=routes, port=_PORT, upstream=upstream)}
     return [
         Sidecar(

@@ -12,9 +12,9 @@ import pytest
 import requests
 
 from qwenstack import yamlio
-from qwenstack.compose.addons.dashboard import PANELS
 from qwenstack.compose.document import to_yaml
 from qwenstack.compose.render import compose_data
+from qwenstack.engines import engine_named
 from qwenstack.loading import load_recipe
 from tests.rig.addons import addon_images, eventually, query
 from tests.rig.daemon import unique_stack
@@ -75,7 +75,7 @@ def test_prometheus_scrapes_the_engine_and_answers_every_panel(stack):
         stack.container("grafana").exec_run(["sh", "-c", "cat $GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"]).output
     )
     expressions = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
-    assert len(expressions) >= len(PANELS["llamacpp"])
+    assert len(expressions) >= len(engine_named("llamacpp").panels)
     for expression in expressions:
         eventually(lambda expression=expression: query(stack, expression))
     assert "planted" not in json.dumps(stack.container("prometheus").top())
@@ -83,7 +83,7 @@ def test_prometheus_scrapes_the_engine_and_answers_every_panel(stack):
 
 def test_prometheus_parses_the_vllm_panels(stack):
     eventually(lambda: query(stack, "up"))
-    for panel in PANELS["vllm"]:
+    for panel in engine_named("vllm").panels:
         assert [query(stack, expression) for expression in panel.queries.values()] == [[]] * len(panel.queries)
 
 

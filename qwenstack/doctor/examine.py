@@ -1,0 +1,197 @@
+"""`doctor`: everything that a start depends on, each with its state or its fix."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from qwenstack.compose.names import MODELS_VARIABLE
+from qwenstack.diagnosis.scan import diagnose_text
+from qwenstack.doctor.deadline import Probe
+from qwenstack.engines import engine_for
+from qwenstack.errors import QwenstackError
+from qwenstack.facts.cuda import driver_cuda, image_cuda_version
+from qwenstack.facts.host import GIB, Host
+from qwenstack.findings import Finding, errors_in
+from qwenstack.host import nvidia_smi
+from qwenstack.host.disk import disk_finding, free_space
+from qwenstack.host.findings import host_findings
+from qwenstack.host.probe import engine_info, probe_host
+from qwenstack.host.token import token_finding
+from qwenstack.host.toolkit import INSTALL_TOOLKIT, REGISTER_RUNTIME, gpu_access, toolkit_findings
+from qwenstack.hub.cache import model_folders
+from qwenstack.hub.lookup import Models, models_for
+from qwenstack.hub.stored import find_stored
+from qwenstack.loading import load_recipe, with_changes
+from qwenstack.progress import Report, silent
+from qwenstack.recipe.schema import Recipe
+from qwenstack.runtime.buildx import require_buildx
+from qwenstack.runtime.compose import require_compose
+from qwenstack.runtime.daemon import Daemon, connect, points_at_remote
+from qwenstack.runtime.images import image_id, pull_image
+from qwenstack.runtime.machine import machine_of
+from qwenstack.runtime.oneshot import run_once
+from qwenstack.runtime.ports import port_problem
+from qwenstack.sizing.choose import choose
+from qwenstack.stack.placement import host_home
+from qwenstack.stack.preflight import image_findings, memory_findings, with_stacks
+
+PROBE_SECONDS = 15
+_DEEP_SECONDS = 300
+_SMALL_IMAGE = "ubuntu:24.04"
+"""The container toolkit brings nvidia-smi along, so any image will do."""
+
+Check = tuple[str, str, Callable[[], Sequence[Finding]]]
+"""What is checked, how to check it by hand, and the check."""
+
+
+@dataclass(frozen=True)
+class Examination:
+    findings: list[Finding]
+    host: Host | None = None
+    recipe: Recipe | None = None
+
+
+def doctor(recipe: Recipe | None = None, *, deep: bool = False, report: Report = silent) -> Examination:
+    """Without a recipe, the one that `up` would pick is checked."""
+    plugins = _started(
+        ("Compose", "docker compose version", _compose), ("Buildx", "docker buildx version", lambda: _buildx(recipe))
+    )
+    connected, findings = Probe("Docker", "docker info", _docker, PROBE_SECONDS).outcome()
+    daemon, engine = connected or (None, [])
+    if not any(finding.code == "docker-missing" for finding in findings):
+        findings = [*engine, *findings, *_collected(plugins)]
+    if daemon is None and Probe("Docker", "docker context ls", points_at_remote, 2).outcome()[0]:
+        return Examination(findings)  # this machine's figures would mislead
+    host, problems = Probe("the host", "nvidia-smi", lambda: probe_host(daemon), 2 * PROBE_SECONDS).outcome()
+    if host is None:
+        return Examination(findings + problems)
+    findings += host_findings(host)
+    if recipe is None:
+        recipe, why = _pick(host, daemon)
+        findings.append(why)
+    findings += _collected(_started(*_recipe_checks(recipe, host, daemon)))
+    if deep and daemon:
+        by_hand = f"docker run --rm --gpus all {_SMALL_IMAGE} nvidia-smi"
+        check: Check = ("the GPU in a container", by_hand, lambda: [_deep(recipe, daemon, report)])
+        findings += _collected(_started(check, seconds=_DEEP_SECONDS))
+    return Examination(findings, host, recipe)
+
+
+def _started(*checks: Check, seconds: float | None = None) -> list[Probe[Sequence[Finding]]]:
+    return [Probe(*check, seconds or PROBE_SECONDS) for check in checks]
+
+
+def _collected(probes: list[Probe[Sequence[Finding]]]) -> list[Finding]:
+    return [finding for found, problems in map(Probe.outcome, probes) for finding in (*(found or ()), *problems)]
+
+
+def _docker() -> tuple[Daemon, list[Finding]]:
+    daemon = connect()
+    cause = f"Docker {daemon.sdk.info().get('ServerVersion')} answers at {daemon.url}."
+    return daemon, [Finding("info", cause, code="docker")]
+
+
+def _compose() -> list[Finding]:
+    require_compose()
+    return [Finding("info", "The Compose plugin is installed.", code="compose")]
+
+
+def _buildx(recipe: Recipe | None) -> list[Finding]:
+    try:
+        require_buildx()
+    except QwenstackError as error:
+        if recipe and recipe.build:
+            raise
+        return [
+            replace(found, severity="warning", cause=f"{found.cause} Only builds need it.") for found in error.findings
+        ]
+    return [Finding("info", "The Buildx plugin is installed.", code="buildx")]
+
+
+def _pick(host: Host, daemon: Daemon | None) -> tuple[Recipe, Finding]:
+    # A stack that an earlier `up` picked holds memory, and would make this pick a smaller one than it is.
+    without = Probe("the stacks", "docker ps", lambda: _without_pick(host, daemon), PROBE_SECONDS).outcome()[0]
+    choice = choose(without or host, Models(ask_hub=False))
+    recipe = with_changes(load_recipe(choice.extends), choice.changes)
+    cause = f"{choice.reasons[0]} The checks below are for {choice.extends}, which `up` would pick."
+    if host.gpus or host.gpu_problem:
+        return recipe, Finding("info", cause, code="recipe")
+    fix = "qwenstack up cpu-demo. If there is a card, install its driver: sudo ubuntu-drivers install"
+    return recipe, Finding("warning", cause, fix, code="no-gpu")
+
+
+def _without_pick(host: Host, daemon: Daemon | None) -> Host:
+    return with_stacks(host, choose(host.emptied(), Models(ask_hub=False)).extends, daemon) if daemon else host
+
+
+def _recipe_checks(recipe: Recipe, host: Host, daemon: Daemon | None) -> list[Check]:
+    return [
+        ("the container toolkit", "nvidia-ctk --version", lambda: _toolkit(recipe, daemon)),
+        ("the image", f"docker image inspect {recipe.image}", lambda: _image(recipe, host, daemon)),
+        ("memory", f"qwenstack fit {recipe.name}", lambda: _memory(recipe, host, daemon)),
+        ("the disks", "df -h", lambda: _disks(recipe, host, daemon)),
+        ("the port", "ss -ltnp", lambda: [_port(recipe, daemon)]),
+        ("the token", "hf auth whoami", lambda: [token_finding(recipe)]),
+    ]
+
+
+def _toolkit(recipe: Recipe, daemon: Daemon | None) -> list[Finding]:
+    info = engine_info(daemon)
+    ways = gpu_access(info, machine_of(daemon))
+    if problems := toolkit_findings(recipe, info, ways):
+        return problems if recipe.uses_gpu else [replace(found, severity="warning") for found in problems]
+    if ways is None:
+        cause = "Whether Docker can give a container a GPU cannot be seen from here."
+        return [Finding("warning", cause, "qwenstack doctor --deep", code="gpu-runtime")]
+    return [Finding("info", f"Docker reaches GPUs through {' and '.join(ways)}.", code="gpu-runtime")]
+
+
+def _image(recipe: Recipe, host: Host, daemon: Daemon | None) -> list[Finding]:
+    needed, offered = image_cuda_version(recipe.image), driver_cuda(host)
+    suits = Finding("info", f"The driver runs CUDA {needed}, which {recipe.image} is built with.", code="image")
+    return image_findings(recipe, host, daemon) or ([suits] if needed and offered and needed <= offered else [])
+
+
+def _memory(recipe: Recipe, host: Host, daemon: Daemon | None) -> list[Finding]:
+    findings = memory_findings(recipe, with_stacks(host, recipe.name, daemon) if daemon else host, ask_hub=False)
+    is_doubtful = any(found.severity != "info" or found.code == "not-sized" for found in findings)
+    if is_doubtful or (recipe.uses_gpu and host.gpu_problem):
+        return findings
+    return [*findings, Finding("info", f"{recipe.name} fits in memory.", code="fits")]
+
+
+def _disks(recipe: Recipe, host: Host, daemon: Daemon | None) -> list[Finding]:
+    if (machine := machine_of(daemon)) is None:
+        return [Finding("info", "Disk: free space cannot be seen over plain TCP.", code="disk")]
+    folder = f"{host_home(daemon)}/.cache/huggingface" if daemon and host.is_remote else str(model_folders(recipe)[0])
+    download = 0
+    if not recipe.model_is_local and (host.is_remote or not find_stored(recipe)):
+        with suppress(QwenstackError):
+            download = models_for(host, ask_hub=False).of(recipe).size
+    fix = f"Free some space, or use a larger disk: export {MODELS_VARIABLE}=FOLDER"
+    findings = [disk_finding("the model", folder, free_space(machine, folder), download, fix)]
+    info = engine_info(daemon)
+    if daemon and (root := info.get("DockerRootDir")) and info.get("OperatingSystem") != "Docker Desktop":
+        image = engine_for(recipe).image_gib * GIB if recipe.uses_gpu and not image_id(daemon, recipe.image) else 0
+        findings.append(disk_finding("the image", root, free_space(machine, root), image, "docker system df"))
+    return findings
+
+
+def _port(recipe: Recipe, daemon: Daemon | None) -> Finding:
+    free = "No other container holds" if daemon and not daemon.is_local else "Nothing else holds"
+    problem = port_problem(daemon, recipe.bind, recipe.port, recipe.name)
+    return problem or Finding("info", f"{free} port {recipe.port}.", code="port")
+
+
+def _deep(recipe: Recipe, daemon: Daemon, report: Report) -> Finding:
+    """The recipe's own image is the better test, as the toolkit holds the driver against what it asks for."""
+    image = recipe.image if image_id(daemon, recipe.image) else _SMALL_IMAGE
+    if not image_id(daemon, image):
+        report(f"Pulling {image}, to run nvidia-smi in it.")
+        pull_image(daemon, image, report)
+    code, output = run_once(daemon, image, nvidia_smi.gpu_query(), entrypoint="nvidia-smi", gpus=True)
+    if code == 0 and (gpus := nvidia_smi.parse_gpus(output)[0]):
+        return Finding("info", f"A container of {image} sees {', '.join(gpu.name for gpu in gpus)}.", code="gpu-deep")
+    known = errors_in(diagnose_text(output))
+    fix = known[0].fix if known else INSTALL_TOOLKIT + REGISTER_RUNTIME
+    return Finding("error", f"nvidia-smi fails in a container of {image}.", fix, output.strip()[:500], "gpu-deep")

@@ -1,0 +1,106 @@
+"""A recipe as llama-server's command line. That program is the images' entrypoint."""
+
+from pathlib import PurePosixPath
+
+from qwenstack.engines.argv import Flags, Syntax
+from qwenstack.engines.llamacpp.settings import ALL_LAYERS, is_on
+from qwenstack.engines.values import CHAT_TEMPLATE, HUB_CACHE, MODEL_FOLDER, Launch, field_flags, shared_mounts
+from qwenstack.engines.weights import is_pinned
+from qwenstack.facts.models.gguf_names import is_gguf, split_parts
+from qwenstack.recipe.locations import repository_folder
+from qwenstack.recipe.schema import Mount, Recipe, is_local_path
+
+PORT = 8080
+FIELDS = {
+    "context": "ctx-size",
+    "parallel": "parallel",
+    "gpu_layers": "n-gpu-layers",
+    "cpu_experts": "n-cpu-moe",
+    "fit_target": "fit-target",
+    "tensor_split": "tensor-split",
+    "main_gpu": "main-gpu",
+    "batch_size": "batch-size",
+    "ubatch_size": "ubatch-size",
+    "threads": "threads",
+    "flash_attention": "flash-attn",
+    "cache_type_k": "cache-type-k",
+    "cache_type_v": "cache-type-v",
+    "load_mode": "load-mode",
+    "prompt_cache_mib": "cache-ram",
+}
+_OLD_LOAD_FLAGS: dict[str | None, Flags] = {
+    "none": {"mmap": False},
+    "mmap": {"mmap": True},
+    "mlock": {"mmap": False, "mlock": True},
+    "mmap+mlock": {"mlock": True},
+    "dio": {"direct-io": True},
+}
+_SAMPLING_FLAGS = {"temperature": "temp", "repetition_penalty": "repeat-penalty"}
+
+
+def server_flags(recipe: Recipe) -> Flags:
+    flags, _ = _model_source(recipe)
+    # The server's own defaults are its loopback, which no published port reaches, and a port that has moved.
+    flags |= {"alias": ",".join(recipe.served_names or [recipe.name]), "host": "0.0.0.0", "port": str(PORT)}
+    flags |= field_flags(recipe, FIELDS) | {
+        "threads-batch": recipe.threads and str(recipe.threads),
+        "reasoning": {None: None, True: "on", False: "off"}[recipe.thinks],
+        "reasoning-budget": "0" if recipe.thinks is False else None,
+        "chat-template-file": CHAT_TEMPLATE if recipe.chat_template else None,
+    }
+    if recipe.context and is_on(recipe.flags.get("fit", False)):
+        flags["fit-ctx"] = str(recipe.context)
+    if recipe.cpu_experts == ALL_LAYERS:
+        flags |= {"n-cpu-moe": None, "cpu-moe": True}
+    flags |= dict.fromkeys(_OLD_LOAD_FLAGS.get(recipe.load_mode, ()))  # their place, for a build that needs them
+    for key, value in recipe.family.preset(recipe.sampling).items():
+        flags[_SAMPLING_FLAGS.get(key, key.replace("_", "-"))] = str(value)
+    if recipe.speculative_tokens:
+        flags["spec-draft-n-max"] = str(recipe.speculative_tokens)
+    flags |= recipe.flags
+    if recipe.speculative_tokens:
+        flags["spec-type"] = "draft-mtp"
+    if "monitoring" in recipe.addons:
+        flags["metrics"] = True
+    return flags
+
+
+def launch(recipe: Recipe, syntax: Syntax, snapshot: str) -> Launch:
+    flags = server_flags(recipe)
+    if not syntax.catalog.flags["load-mode"].spelling(snapshot):
+        flags |= {"load-mode": None} | _OLD_LOAD_FLAGS.get(recipe.load_mode, {})
+    # CUDA numbers GPUs fastest first by default, which would reverse a split that follows nvidia-smi.
+    env = ({"CUDA_DEVICE_ORDER": "PCI_BUS_ID"} if recipe.uses_gpu else {}) | recipe.env
+    health = ["curl", "-fsS", "--noproxy", "*", f"http://127.0.0.1:{PORT}/health"]
+    argv = [*syntax.write(flags, snapshot), *recipe.extra_args]
+    return Launch(argv, env, PORT, _model_source(recipe)[1] + shared_mounts(recipe), health)
+
+
+def _model_source(recipe: Recipe) -> tuple[Flags, list[Mount]]:
+    """The flags that name the model and its projector, and the local files that they need."""
+    mounts: list[Mount] = []
+
+    def mounted(path: str) -> str:
+        parts = [Mount(source=part, target=f"{MODEL_FOLDER}/{PurePosixPath(part).name}") for part in split_parts(path)]
+        mounts.extend(parts)
+        return parts[0].target
+
+    file = recipe.model_file
+    snapshot = f"{HUB_CACHE}/{repository_folder(recipe.model)}/snapshots/{recipe.revision}"
+    flags: Flags
+    if recipe.model_is_local:
+        flags = {"model": mounted(f"{recipe.model}/{file}" if file and not is_gguf(recipe.model) else recipe.model)}
+    elif file and is_pinned(recipe):
+        # --hf-repo always follows the main branch, so a pinned file is read from where `pull` put it.
+        flags = {"model": f"{snapshot}/{split_parts(file)[0]}"}
+    elif file and not is_gguf(file):
+        flags = {"hf-repo": f"{recipe.model}:{file}"}
+    else:
+        flags = {"hf-repo": recipe.model, "hf-file": file}
+    if recipe.projector and is_local_path(recipe.projector):
+        flags["mmproj"] = mounted(recipe.projector)
+    elif recipe.projector and "model" in flags:
+        flags["mmproj"] = f"{snapshot}/{recipe.projector}"
+    elif "hf-repo" in flags and not recipe.projector:
+        flags["mmproj-auto"] = False
+    return flags, mounts

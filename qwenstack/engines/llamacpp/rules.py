@@ -1,0 +1,103 @@
+"""Settings of llama.cpp that are known to fail, and risky ones."""
+
+from collections.abc import Iterator
+
+from qwenstack.engines.base import Engine
+from qwenstack.engines.llamacpp.settings import DEFAULT_FIT_CONTEXT, Settings
+from qwenstack.engines.llamacpp.versions import fork_with
+from qwenstack.engines.rules import cache_type_rule
+from qwenstack.engines.weights import is_pinned
+from qwenstack.findings import Finding
+from qwenstack.recipe.schema import Recipe
+
+_UNQUANTISED = {"f32", "f16", "bf16"}
+_FAST_WITH_ITSELF = {"f16", "bf16", "f8_e4m3", "q8_0", "q4_0"}
+
+
+def cache_rules(engine: Engine[Settings], recipe: Recipe, settings: Settings) -> Iterator[Finding]:
+    keys, values = settings.cache_types
+    for key, kind in {"cache_type_k": keys, "cache_type_v": values}.items():
+        if not fork_with(kind):
+            yield from cache_type_rule(engine, recipe, settings.version, key, kind)
+    is_known = all(fork_with(kind) or engine.catalog.has_cache_type(kind) for kind in (keys, values))
+    own = settings.fork.cache_types if settings.fork else {}
+    if fork := fork_with(*{keys, values} - own.keys()):
+        running = settings.fork.title if settings.fork else "stock llama.cpp"
+        yield Finding(
+            "error",
+            f"The cache types {', '.join(fork.cache_types)} exist only in {fork.title}; {recipe.image} is {running}.",
+            f"Use that fork (--set build={fork.name}), or --set cache_type_k=q8_0 --set cache_type_v=q8_0. "
+            f"If this image is the fork: --set engine_version={fork.name}",
+            code="unsupported-cache-type",
+        )
+    elif is_known and recipe.uses_gpu and settings.flash_attention and not _has_attention_kernel(keys, values):
+        yield Finding(
+            "warning",
+            f"CUDA flash attention has no kernel for K {keys} with V {values}, so it is slow or fails.",
+            "Use the same type for both, such as q8_0, or on a fork q8_0 with one of its own types.",
+            code="cache-pair",
+        )
+    if not settings.flash_attention and values not in _UNQUANTISED:
+        yield Finding(
+            "error",
+            f"A quantised V cache ({values}) needs flash attention.",
+            "--set flash_attention=on (the engine's -fa on), or --set cache_type_v=f16",
+            code="v-cache-needs-flash-attention",
+        )
+    if keys in own and keys.startswith("turbo") and keys == values and settings.upgrades_keys:
+        yield Finding(
+            "warning",
+            f"With {keys} for both caches, the fork stores K as q8_0 if six or more query heads share a KV head.",
+            f"To keep K at {keys}: --set env.TURBO_AUTO_ASYMMETRIC=0",
+            code="turbo-upgrade",
+        )
+
+
+def other_rules(recipe: Recipe, settings: Settings) -> Iterator[Finding]:
+    if settings.fork and not settings.fork.drafts and settings.draft_tokens:
+        yield Finding(
+            "error" if settings.version.certain else "warning",
+            f"There is no multi-token prediction in {settings.fork.title} at its pinned commit.",
+            "--set speculative_tokens=0, or name a newer source that has it: --set build_ref=REF",
+            code="mtp-unsupported",
+        )
+    if recipe.revision and not recipe.model_is_local and not is_pinned(recipe):
+        yield Finding(
+            "error",
+            "llama.cpp can hold to a revision only if it is a whole commit hash and model_file is a file name.",
+            "Let `qwenstack lock RECIPE` work both out.",
+            code="revision-unresolved",
+        )
+    if settings.mentions_fit and settings.fit and not settings.places_weights():
+        yield Finding(
+            "info",
+            "Layers, experts or a split are placed by hand, so --fit no longer moves weights to make room.",
+            "Check the placement with `qwenstack fit`.",
+            code="fit-disabled",
+        )
+    if settings.sizes_context and settings.fit_context is None:
+        cause = f"--fit without a context may shrink it to {DEFAULT_FIT_CONTEXT} tokens."
+        yield Finding("warning", cause, "--set context=128k", code="fit-shrinks")
+    if settings.request_context and settings.streams > 1:
+        yield Finding(
+            "warning",
+            f"The context is divided among {settings.streams} slots: "
+            f"each request gets {settings.request_context} tokens.",
+            "To let the slots share all of it: -- --kv-unified",
+            code="context-divided",
+        )
+    if "mlock" in settings.load_mode and recipe.container.ulimits.get("memlock") != -1:
+        yield Finding(
+            "warning",
+            "Without an unlimited memlock, llama.cpp only warns and leaves the weights unlocked.",
+            "--set container.ulimits.memlock=-1, or --set load_mode=auto",
+            code="mlock-limit",
+        )
+    if any("," in name for name in recipe.served_names):
+        yield Finding("error", "llama.cpp splits a served name at its commas.", "Choose a name without a comma.")
+
+
+def _has_attention_kernel(keys: str, values: str) -> bool:
+    if fork_with(keys, values):
+        return all(fork_with(kind) or kind in {"q8_0", "f16"} for kind in (keys, values))
+    return keys == values and keys in _FAST_WITH_ITSELF

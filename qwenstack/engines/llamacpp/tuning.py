@@ -1,0 +1,63 @@
+"""What `tune` searches on llama.cpp."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from qwenstack.engines.llamacpp.settings import Settings
+from qwenstack.engines.plan import Situation
+from qwenstack.facts.host import GIB
+from qwenstack.facts.knobs import Knob, Point, split_text
+
+
+def knobs(now: Situation[Settings], goal: str, fits: Callable[[Point], bool]) -> Iterator[Knob]:
+    uses_gpu, fork = now.recipe.uses_gpu, now.settings.fork
+    if uses_gpu:
+        yield from _expert_knob(now, fits)
+        yield from _split_knob(now)
+    if cores := now.host.cores:
+        yield Knob.of("threads", [max(1, cores // 2), max(1, cores * 3 // 4), cores, now.host.threads or cores], cores)
+    passes = (256, 512, 1024, 2048, 4096) if uses_gpu else (64, 128, 256, 512, 1024)
+    if goal != "decode":
+        yield Knob.of("ubatch_size", passes, passes[3])
+        yield Knob.of("batch_size", (1024, 2048, 4096))
+    elif uses_gpu:
+        yield Knob.of("ubatch_size", passes)  # a smaller pass leaves room for more experts
+    yield Knob.of("cache", ["f16/f16", "q8_0/q8_0", "q4_0/q4_0", *(fork.tune_caches if fork else ())], "f16/f16")
+    if not uses_gpu:
+        yield Knob.of("flash_attention", ("on", "off"))
+
+
+def knob_values(settings: Settings) -> Mapping[str, object]:
+    keys, values = settings.cache_types
+    return {"cache_type_k": keys, "cache_type_v": values, "batch_size": settings.batch, "ubatch_size": settings.ubatch}
+
+
+def companions(settings: Settings, point: Point, changes: Point) -> Point:
+    # Otherwise each sequence would get only its share of the context.
+    more = {"flags.kv-unified": "true"} if "parallel" in changes else {}
+    # Otherwise the batch would silently cap the larger pass.
+    ubatch, batch = changes.get("ubatch_size", ""), point.get("batch_size", str(settings.batch))
+    if ubatch.isdecimal() and batch.isdecimal() and int(ubatch) > int(batch):
+        more["batch_size"] = ubatch
+    return more
+
+
+def _expert_knob(now: Situation[Settings], fits: Callable[[Point], bool]) -> Iterator[Knob]:
+    if now.model and now.model.shape.experts and not now.host.shares_ram:
+        # Unless the layers are pinned, 0 leaves the experts to llama.cpp's own fitting, and so always fits.
+        counts = range(0 if now.settings.gpu_layers else 1, now.model.shape.layers + 1)
+        fewest = next((count for count in counts if fits({"cpu_experts": str(count)})), counts[0])
+        if fewest > counts[0] or now.settings.cpu_experts:
+            # Those below the fewest fit only together with a smaller cache or pass.
+            yield Knob.of("cpu_experts", [count for count in counts if -2 <= count - fewest <= 3], fewest)
+
+
+def _split_knob(now: Situation[Settings]) -> Iterator[Knob]:
+    sizes = [float(round((gpu.memory_total or 0) / GIB)) for gpu in now.gpus]
+    if len(sizes) > 1 and all(sizes):
+        shares = now.settings.tensor_split or sizes
+        tilted = [
+            [round(share * (factor if card == favoured else 1), 2) for card, share in enumerate(shares)]
+            for favoured in range(len(shares))
+            for factor in (1.1, 1.25)
+        ]
+        yield Knob.of("tensor_split", [split_text(split) for split in (shares, *tilted)])

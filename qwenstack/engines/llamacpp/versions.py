@@ -1,0 +1,61 @@
+"""llama.cpp's build numbers, and its forks, which are data in forks.toml."""
+
+import re
+import tomllib
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from qwenstack.engines.values import Version, image_tag
+
+OFFICIAL_IMAGE = "ghcr.io/ggml-org/llama.cpp"
+FORKS_FILE = Path(__file__).with_name("forks.toml")
+# --load-mode came in July 2026, and the flags that it replaced went at about b10875.
+_FIRST_BUILD_WITH_LOAD_MODE = 10800
+
+
+@dataclass(frozen=True)
+class Fork:
+    name: str
+    title: str
+    based_on: int
+    drafts: bool = True
+    cache_types: dict[str, int] = field(default_factory=dict)
+    tune_caches: list[str] = field(default_factory=list)
+    build: dict[str, Any] = field(default_factory=dict)
+
+
+@cache
+def forks() -> dict[str, Fork]:
+    return {name: Fork(name, **entry) for name, entry in tomllib.loads(FORKS_FILE.read_text("utf-8")).items()}
+
+
+def fork_with(*cache_types: str | None) -> Fork | None:
+    """The fork that one of these cache types belongs to."""
+    return next((fork for fork in forks().values() if fork.cache_types.keys() & cache_types), None)
+
+
+def build_number(version: Version) -> int | None:
+    """None for a release number or an unknown version, both of which are taken to be recent."""
+    if fork := forks().get(version.label):
+        return fork.based_on
+    return int(build[1]) if (build := re.fullmatch(r"b?(\d{1,9})", version.label)) else None
+
+
+def version_in(image: str) -> str | None:
+    if fork := max((name for name in forks() if name in image.lower()), key=len, default=None):
+        return fork
+    if build := re.search(r"(?:^|-)(b\d{4,6})(?:-|$)", image_tag(image)):
+        return build[1]
+    release = re.search(r"-v(\d+\.\d+\.\d+)$", image_tag(image))
+    return release[1] if release and image.startswith(OFFICIAL_IMAGE) else None
+
+
+def snapshot_for(label: str, snapshots: list[str]) -> str | None:
+    *_, last_numbered, newest = snapshots
+    if fork := forks().get(label):
+        return label if label in snapshots else snapshot_for(f"b{fork.based_on}", snapshots)
+    if build := re.fullmatch(r"b?(\d{4,6})", label):
+        return last_numbered if int(build[1]) < _FIRST_BUILD_WITH_LOAD_MODE else newest
+    return newest if re.fullmatch(r"v?\d+\.\d+\.\d+", label) else None

@@ -1,0 +1,56 @@
+"""The ways to make a recipe smaller. An axis is one kind of change, and yields ever larger moves of that kind."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from qwenstack.engines.base import S
+from qwenstack.engines.known_models import smaller_variants
+from qwenstack.engines.plan import Situation
+
+USEFUL_CONTEXT = 32768
+_SHORTEST_CONTEXT = 1024
+
+
+@dataclass(frozen=True)
+class Step:
+    changes: dict[str, Any]
+    gave_up: str
+    """One or more sentences."""
+    parts: tuple["Step", ...] = ()
+    """The moves that it combines, if several."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    extends: str
+    changes: dict[str, Any] = field(default_factory=dict)
+    reasons: tuple[str, ...] = ()
+
+
+Axis: TypeAlias = Callable[[Situation[S]], Iterator[Step]]
+
+
+def shorter_context(now: Situation[Any], floor: int = _SHORTEST_CONTEXT) -> Iterator[Step]:
+    start = now.recipe.context or (now.plan.context if now.plan else now.recipe.model_context) or USEFUL_CONTEXT
+    context = 1 << (start * 3 // 4 or 1).bit_length() - 1
+    while context >= floor:
+        yield Step({"context": context}, f"The context shrinks to {context:,} tokens.")
+        context //= 2
+
+
+def useful_context(now: Situation[Any]) -> Iterator[Step]:
+    return shorter_context(now, USEFUL_CONTEXT)
+
+
+def smaller_quant(now: Situation[Any]) -> Iterator[Step]:
+    for variant in smaller_variants(now.recipe):
+        cost = (
+            f"The weights become {variant.name}: a smaller quant, less exact, and {variant.size / 1e9:.1f} GB to fetch."
+        )
+        yield Step(variant.changes, cost)
+
+
+def no_speculation(now: Situation[Any]) -> Iterator[Step]:
+    if now.settings.draft_tokens:
+        yield Step({"speculative_tokens": 0}, "Multi-token prediction is off, so generation is slower.")

@@ -1,0 +1,78 @@
+"""A recipe on a host: how much memory its engine takes there, and whether it fits."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Protocol
+
+from qwenstack.engines import engine_for
+from qwenstack.engines.base import S
+from qwenstack.engines.devices import UNSEEN_GPU, visible_gpus
+from qwenstack.errors import QwenstackError
+from qwenstack.facts.host import Gpu, Host
+from qwenstack.facts.memory import Plan
+from qwenstack.facts.models.shape import Model
+from qwenstack.findings import Finding
+from qwenstack.recipe.schema import Recipe
+
+
+class ModelSource(Protocol):
+    def of(self, recipe: Recipe) -> Model:
+        """Raises QwenstackError when the model cannot be sized."""
+
+
+@dataclass(frozen=True)
+class Situation(Generic[S]):
+    recipe: Recipe
+    settings: S
+    host: Host
+    gpus: tuple[Gpu, ...]
+    """Those that the engine sees, in its order."""
+    models: ModelSource
+    model: Model | None = None
+    plan: Plan | None = None
+    """None, like `model`, when the model cannot be sized."""
+
+    @property
+    def fits(self) -> bool:
+        return self.plan is not None and not self.plan.shortfall
+
+    def but(self, **fields: Any) -> "Situation[S]":
+        """With other values for plain fields. They are not validated, as a search tries hundreds."""
+        return situation(self.recipe.model_copy(update=fields), self.host, self.models)
+
+
+def situation(recipe: Recipe, host: Host, models: ModelSource, *, must_size: bool = False) -> Situation[Any]:
+    engine = engine_for(recipe)
+    now = Situation(recipe, engine.settings(recipe), host, visible_gpus(recipe, host), models)
+    unseen = replace(now, gpus=(UNSEEN_GPU,), host=replace(host, gpus=(UNSEEN_GPU,), gpu_problem="not seen"))
+    try:
+        model = models.of(recipe)
+        planned = engine.estimate(unseen if recipe.uses_gpu and not now.gpus else now, model)
+    except QwenstackError:
+        if must_size:
+            raise
+        return now
+    warnings = (Finding("warning", text, code="model-size") for text in model.warnings)
+    return replace(
+        now, model=model, plan=replace(planned, findings=(*gpu_findings(recipe, host), *warnings, *planned.findings))
+    )
+
+
+def plan(recipe: Recipe, host: Host, models: ModelSource) -> Plan:
+    """Raises QwenstackError when the model cannot be sized."""
+    planned = situation(recipe, host, models, must_size=True).plan
+    assert planned
+    return planned
+
+
+def gpu_findings(recipe: Recipe, host: Host) -> list[Finding]:
+    """Whether the GPUs that the recipe names are there. This needs no model."""
+    gpus, engine = visible_gpus(recipe, host), engine_for(recipe)
+    if not recipe.uses_gpu or (host.gpu_problem and not gpus):
+        return []
+    if not host.gpus:
+        fix = "Without one, try `qwenstack up cpu-demo`. To size other hardware: qwenstack fit RECIPE --gpu 24"
+        return [Finding("error", f"{recipe.name} needs an NVIDIA GPU, and this host has none.", fix, code="no-gpu")]
+    if not gpus or not all(map(host.gpus_for, recipe.container.gpus.split(","))):
+        cause = f"The recipe names a GPU that this host lacks; it has {', '.join(str(gpu.index) for gpu in host.gpus)}."
+        return [Finding("error", cause, "--set container.gpus=all", code="gpu-missing")]
+    return list(engine.gpu_rules(engine.settings(recipe), gpus))

@@ -1,0 +1,117 @@
+"""A recipe as the arguments of `vllm serve`, which is the official image's entrypoint."""
+
+from pathlib import PurePosixPath
+from typing import Any
+
+from qwenstack.engines.argv import Flags, Syntax, json_text
+from qwenstack.engines.values import (
+    CHAT_TEMPLATE,
+    MODEL_FOLDER,
+    Launch,
+    Version,
+    field_flags,
+    shared_mounts,
+    version_number,
+)
+from qwenstack.engines.vllm.settings import DEFAULT_MEMORY_SHARE, json_flag
+from qwenstack.recipe.schema import Mount, Recipe
+
+PORT = 8000
+FIELDS = {
+    "revision": "revision",
+    "context": "max-model-len",
+    "memory_share": "gpu-memory-utilization",
+    "kv_cache_type": "kv-cache-dtype",
+    "parallel": "max-num-seqs",
+    "batch_size": "max-num-batched-tokens",
+    "prefix_caching": "enable-prefix-caching",
+    "language_only": "language-model-only",
+    "quantization": "quantization",
+}
+# Without a GPU the share is of the RAM, and vLLM refuses to start unless that much is free.
+_DEFAULT_RAM_SHARE = 0.5
+_CACHES_HYBRID_PREFIXES = (0, 28)
+
+
+def server_flags(recipe: Recipe, version: Version) -> Flags:
+    host, port = _address(recipe)
+    flags: Flags = {"served-model-name": recipe.served_names or [recipe.name], "host": host, "port": str(port)}
+    share = recipe.memory_share or (DEFAULT_MEMORY_SHARE if recipe.uses_gpu else _DEFAULT_RAM_SHARE)
+    flags |= field_flags(recipe, FIELDS) | {
+        # Written out because 0.35 takes all memory when it is not told.
+        "gpu-memory-utilization": str(share),
+        "enable-prefix-caching": _caches_prefixes(recipe, version),
+        # Otherwise no reply says how many of its prompt's tokens came from the cache.
+        "enable-prompt-tokens-details": True,
+        "quantization": None if recipe.quantization == "auto" else recipe.quantization,
+        "dtype": "float16" if recipe.quantization == "awq" else None,
+        "chat-template": CHAT_TEMPLATE if recipe.chat_template else None,
+    }
+    return flags | _cluster_flags(recipe) | recipe.flags | _json_flags(recipe)
+
+
+def launch(recipe: Recipe, syntax: Syntax, version: Version) -> Launch:
+    model, mounts = recipe.model, shared_mounts(recipe)
+    if recipe.model_is_local:
+        model = f"{MODEL_FOLDER}/{PurePosixPath(recipe.model).name}"
+        mounts.insert(0, Mount(source=recipe.model, target=model))
+    flags, (host, port) = server_flags(recipe, version), _address(recipe)
+    argv = [model, *syntax.write(flags, version.snapshot), *recipe.extra_args]
+    address = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+    probe = f"import urllib.request; urllib.request.urlopen('http://{address}:{port}/health', timeout=5)"
+    env = {"VLLM_NO_USAGE_STATS": "1"} | _cluster_env(recipe) | recipe.env
+    return Launch(argv, env, port, mounts, [] if flags.get("headless") else ["python3", "-c", probe])
+
+
+def _address(recipe: Recipe) -> tuple[str, int]:
+    """Cluster nodes are on the host's network, where no published port narrows the address."""
+    return (recipe.bind, recipe.port) if recipe.cluster else ("0.0.0.0", PORT)
+
+
+def _caches_prefixes(recipe: Recipe, version: Version) -> bool:
+    """Unset, it is that version's default for a hybrid model, except beside speculation, which it can corrupt."""
+    if recipe.prefix_caching is not None:
+        return recipe.prefix_caching
+    return version_number(version.label) >= _CACHES_HYBRID_PREFIXES and not _speculation(recipe)
+
+
+def _speculation(recipe: Recipe) -> dict[str, Any]:
+    config = json_flag(recipe.flags, "speculative-config")
+    if recipe.speculative_tokens is None:
+        return config
+    if recipe.speculative_tokens == 0:
+        return {}
+    method = {} if "model" in config else {"method": "mtp"}
+    return method | config | {"num_speculative_tokens": recipe.speculative_tokens}
+
+
+def _json_flags(recipe: Recipe) -> Flags:
+    """Flags whose JSON comes partly from a field and partly from the recipe's own flag."""
+    thinking = {} if recipe.thinks is None else {"enable_thinking": recipe.thinks}
+    contents = {
+        "speculative-config": _speculation(recipe),
+        "default-chat-template-kwargs": thinking | json_flag(recipe.flags, "default-chat-template-kwargs"),
+        "override-generation-config": recipe.family.preset(recipe.sampling)
+        | json_flag(recipe.flags, "override-generation-config"),
+    }
+    return {flag: json_text(content) if content else None for flag, content in contents.items()}
+
+
+def _cluster_flags(recipe: Recipe) -> Flags:
+    if not (cluster := recipe.cluster):
+        return {}
+    nodes = str(len(cluster.addresses))
+    return {
+        "tensor-parallel-size": nodes,
+        "nnodes": nodes,
+        "node-rank": str(cluster.node),
+        "master-addr": cluster.addresses[0],
+        "headless": cluster.node > 0,
+    }
+
+
+def _cluster_env(recipe: Recipe) -> dict[str, str]:
+    if not (cluster := recipe.cluster):
+        return {}
+    link = ("NCCL_SOCKET_IFNAME", "GLOO_SOCKET_IFNAME", "TP_SOCKET_IFNAME", "UCX_NET_DEVICES")
+    return {"VLLM_HOST_IP": cluster.addresses[cluster.node]} | dict.fromkeys(link, cluster.interface)

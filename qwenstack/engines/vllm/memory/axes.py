@@ -1,0 +1,58 @@
+"""What a vLLM recipe can give up, from the cheapest to the dearest."""
+
+from collections.abc import Iterator
+
+from qwenstack.engines.moves import Axis, Step, no_speculation, shorter_context, smaller_quant, useful_context
+from qwenstack.engines.plan import Situation
+from qwenstack.engines.vllm.settings import DEFAULT_BATCH, Settings
+
+_LARGEST_SHARE = 95
+_FEW_SEQUENCES = 4
+
+
+def other_share(now: Situation[Settings]) -> Iterator[Step]:
+    """Up when the cache finds no room within the share, and down when the share finds none on the GPU."""
+    current = round(100 * now.settings.memory_share)
+    if now.plan and now.plan.budget_shortfall:
+        for percent in range(current + 1, _LARGEST_SHARE + 1):
+            yield Step(
+                {"memory_share": percent / 100}, f"vLLM takes {percent}% of the memory, leaving less for others."
+            )
+    else:
+        for percent in range(current - 1, 9, -1) if now.plan and not now.fits else range(current - 5, 9, -5)[:2]:
+            yield Step(
+                {"memory_share": percent / 100}, f"vLLM takes {percent}% of the memory, so its cache is smaller."
+            )
+
+
+def smaller_batch(now: Situation[Settings]) -> Iterator[Step]:
+    for tokens in (DEFAULT_BATCH, DEFAULT_BATCH // 2):
+        if tokens < now.settings.batch:
+            yield Step({"batch_size": tokens}, f"Prompts are read {tokens} tokens at a time, which is slower.")
+
+
+def quantised_cache(now: Situation[Settings]) -> Iterator[Step]:
+    if now.settings.cache_type in ("auto", "float16", "bfloat16"):
+        yield Step({"kv_cache_type": "fp8"}, "The KV cache is kept in 8 bits (fp8), which costs a little precision.")
+
+
+def no_graphs(now: Situation[Settings]) -> Iterator[Step]:
+    """CUDA graphs are captured for every batch size up to the number of sequences."""
+    if (now.settings.parallel or _FEW_SEQUENCES + 1) > _FEW_SEQUENCES:
+        changes = {"parallel": _FEW_SEQUENCES, "flags": {"enforce-eager": True}}
+        yield Step(changes, f"At most {_FEW_SEQUENCES} requests run at once, without CUDA graphs, which is slower.")
+    elif not now.settings.is_eager:
+        yield Step({"flags": {"enforce-eager": True}}, "CUDA graphs are off, so generation is slower.")
+
+
+AXES: tuple[Axis[Settings], ...] = (
+    other_share,
+    smaller_batch,
+    quantised_cache,
+    no_speculation,
+    useful_context,
+    no_graphs,
+    smaller_quant,
+    other_share,
+    shorter_context,
+)

@@ -1,0 +1,13 @@
+"""What vLLM holds once it has loaded a checkpoint, which is the figure of its line `Model loading took`."""
+
+from qwenstack.engines.vllm.settings import Settings
+from qwenstack.facts.models.shape import Model
+
+
+def loaded_bytes(settings: Settings, model: Model) -> int:
+    """The files hold the prediction layer, which only speculation loads, and lack the table of rotary positions."""
+    shape = model.shape
+    unused = 0 if settings.draft_tokens else shape.draft_parameters
+    # Qwen's hybrids rotate a quarter of each head, in a table four times as long as the context.
+    rotary_table = shape.context * shape.key_size * 2
+    return model.size - model.size * unused // (shape.parameters + shape.draft_parameters) + rotary_table

@@ -1,0 +1,76 @@
+"""Settings of vLLM that are known to fail, and risky ones."""
+
+import re
+from collections.abc import Iterator
+
+from qwenstack.engines.vllm.settings import Settings
+from qwenstack.facts.models.gguf_names import is_gguf
+from qwenstack.findings import Finding
+from qwenstack.recipe.schema import Recipe
+
+# A hybrid model's cache block grows to hold its recurrent state: 2096 to 2160 tokens with an 8-bit cache.
+_SMALLEST_BATCH_WITH_PREFIX_CACHING = 2096
+
+
+def findings(recipe: Recipe, settings: Settings) -> Iterator[Finding]:
+    version, family = settings.version, recipe.family
+    if is_gguf(recipe.model) or re.search(r"[-_]gguf($|:)", recipe.model, re.IGNORECASE):
+        yield Finding(
+            "error",
+            f"{recipe.model} is a GGUF, and a vLLM recipe takes a safetensors checkpoint.",
+            "Use such a checkpoint (FP8, AWQ, NVFP4), or a llama.cpp recipe such as desktop-16gb.",
+            code="gguf-on-vllm",
+        )
+    if settings.quantization == "awq" and settings.dtype in {"bfloat16", "auto"} and settings.is_before(0, 35):
+        yield Finding(
+            "error" if version.certain and settings.dtype == "bfloat16" else "warning",
+            f"--quantization awq computes in float16 only, and refuses bfloat16 (--dtype is {settings.dtype}).",
+            "Use --dtype float16, or let vLLM detect both: --set quantization=auto",
+            code="awq-dtype",
+        )
+    if family.hybrid:
+        yield from _hybrid_findings(settings, family.title)
+    fix = f"-- --tool-call-parser {family.tool_parser}"
+    if settings.tool_parser in family.wrong_tool_parsers:
+        cause = f"The {settings.tool_parser} tool parser cannot read {family.title}'s tool calls."
+        yield Finding("warning", cause, fix, code="tool-parser")
+    if settings.calls_tools and not settings.tool_parser:
+        yield Finding("error", "--enable-auto-tool-choice needs a --tool-call-parser.", fix, code="tool-parser-missing")
+    if settings.presence_penalty and settings.is_before(0, 35):
+        yield Finding(
+            "warning",
+            f"vLLM {version.label} may ignore the preset's presence penalty as a server default.",
+            "Send presence_penalty with each request.",
+            code="presence-penalty-ignored",
+        )
+    if settings.old_attention_variable is not None:
+        yield Finding(
+            "warning",
+            "vLLM no longer reads VLLM_ATTENTION_BACKEND.",
+            f"-- --attention-backend {settings.old_attention_variable}",
+            code="removed-variable",
+        )
+
+
+def _hybrid_findings(settings: Settings, family: str) -> Iterator[Finding]:
+    if settings.caches_prefixes and settings.draft_method == "mtp":
+        yield Finding(
+            "warning",
+            "Multi-token prediction with prefix caching is reported to corrupt long tool-calling conversations.",
+            "For agents: --set speculative_tokens=0. For one-shot chat: --set prefix_caching=false.",
+            code="mtp-with-prefix-caching",
+        )
+    if settings.caches_prefixes and settings.batch < _SMALLEST_BATCH_WITH_PREFIX_CACHING:
+        yield Finding(
+            "warning",
+            f"With prefix caching, a hybrid model's cache block can exceed a batch of {settings.batch} tokens.",
+            "--set batch_size=4096",
+            code="batched-tokens-below-block-size",
+        )
+    if settings.cache_type.startswith("turboquant") and settings.version.snapshot == "0.20.0":
+        yield Finding(
+            "warning",
+            f"vLLM {settings.version.label} refuses turboquant caches for hybrid models such as {family}.",
+            "Use v0.22.1 or later, or --set kv_cache_type=fp8.",
+            code="turboquant-hybrid",
+        )

@@ -1,0 +1,103 @@
+"""Which of a repository's files a recipe needs."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import PurePosixPath
+
+from qwenstack.engines import all_engines, engine_for
+from qwenstack.errors import InputError
+from qwenstack.facts.models.gguf_names import is_gguf, split_parts
+from qwenstack.recipe.locations import is_commit
+from qwenstack.recipe.schema import Recipe, is_local_path
+
+# llama.cpp's own rules for --hf-repo. Any other choice here would have it download a second model.
+_DEFAULT_QUANTS = ("Q4_K_M", "Q8_0")
+_COMPANION = re.compile(r"mmproj|imatrix|(?:mtp|dflash|eagle3|dspark)-")
+
+WEIGHT_FORMATS = (".safetensors", ".bin", ".pt")
+"""In the order in which vLLM prefers them."""
+_NEVER_READ = (".gguf", ".onnx", ".pth", ".h5", ".msgpack", ".ot", ".tflite", ".md", ".pdf", ".png", ".jpg", ".gif")
+_MOST_LISTED = 40
+
+
+def loads_gguf(recipe: Recipe) -> bool:
+    return engine_for(recipe).weights == "gguf"
+
+
+def is_pinned(recipe: Recipe) -> bool:
+    return is_commit(recipe.revision) and is_gguf(recipe.model_file or "")
+
+
+def recipes_for(weights: str) -> str:
+    """Such as "a llama.cpp recipe", for the engines that load this format."""
+    return f"a {' or '.join(engine.title for engine in all_engines() if engine.weights == weights)} recipe"
+
+
+def gguf_models(names: Iterable[str]) -> list[str]:
+    """The models among these files. A split set counts once, by its first part; projectors and drafts do not count."""
+    ggufs = (name for name in names if is_gguf(name))
+    return sorted({split_parts(name)[0] for name in ggufs if not _COMPANION.search(PurePosixPath(name).name)})
+
+
+def listed(names: Sequence[str]) -> str:
+    more = [f"and {len(names) - _MOST_LISTED} more"] if len(names) > _MOST_LISTED else []
+    return "\n".join([*names[:_MOST_LISTED], *more])
+
+
+def needed_files(recipe: Recipe, names: Sequence[str]) -> list[str]:
+    """Of a GGUF model, the file to load comes first."""
+    if not loads_gguf(recipe):
+        return _checkpoint_files(recipe, names)
+    needed = gguf_files(recipe, model_file(recipe, gguf_models(names)))
+    if absent := [name for name in needed if name not in names]:
+        raise InputError(
+            f"{recipe.model} has no file {absent[0]}.",
+            "Set `model_file` and `projector` to files that it has.",
+            evidence=listed([name for name in names if is_gguf(name)]),
+            code="model-file-missing",
+        )
+    return needed
+
+
+def gguf_files(recipe: Recipe, file: str) -> list[str]:
+    projector = [recipe.projector] if recipe.projector and not is_local_path(recipe.projector) else []
+    return [*split_parts(file), *projector]
+
+
+def model_file(recipe: Recipe, models: Sequence[str]) -> str:
+    wanted = recipe.model_file
+    if wanted and is_gguf(wanted):
+        return wanted
+    if not models:
+        raise InputError(
+            f"{recipe.model} holds no GGUF model, which is what {engine_for(recipe).title} loads.",
+            f"Name a GGUF repository in `model`, or serve this one with {recipes_for('safetensors')}.",
+            code="model-file-missing",
+        )
+    for quant in [wanted] if wanted else _DEFAULT_QUANTS:
+        for name in models:
+            if re.search(rf"(?:^|[-./]){re.escape(quant)}[.-]", name, re.IGNORECASE):
+                return name
+    if not wanted:
+        return models[0]
+    raise InputError(
+        f"{recipe.model} has no {wanted} quant.",
+        "Choose one of its files with --set model_file=NAME.",
+        evidence=listed(models),
+        code="model-file-missing",
+    )
+
+
+def _checkpoint_files(recipe: Recipe, names: Sequence[str]) -> list[str]:
+    """One set of weights, and everything small beside it: configuration, tokenizer, templates and model code."""
+    top = [name for name in names if "/" not in name and not name.startswith(".")]
+    if "model.safetensors.index.json" in top:  # Mistral's repositories hold the same weights twice
+        top = [name for name in top if not name.startswith("consolidated")]
+    for suffix in WEIGHT_FORMATS:
+        if weights := [name for name in top if name.endswith(suffix)]:
+            return [name for name in top if not name.lower().endswith(WEIGHT_FORMATS + _NEVER_READ)] + weights
+    raise InputError(
+        f"{recipe.model} holds no weights that {engine_for(recipe).title} loads.",
+        f"Name a repository with .safetensors files in `model`. For GGUF files, use {recipes_for('gguf')}.",
+        code="model-file-missing",
+    )

@@ -1,0 +1,114 @@
+"""A model's shape from its config.json, and its tensors' sizes from the size of its files."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from qwenstack.facts.models.architectures import is_hybrid
+from qwenstack.facts.models.shape import MAX_LAYERS, Dimensions, LinearAttention, Model, Shape
+
+MAX_CONFIG_BYTES = 8 << 20
+"""Quantised checkpoints list every layer that they leave alone."""
+
+_DENSE_BITS = 8.5
+"""Quantised mixtures of experts keep what is not an expert at about Q8_0."""
+
+
+def model_from_config(text: str, source: str, weight_bytes: int) -> Model:
+    """Without weights to measure (`weight_bytes` is 0), their size is worked out from the shape."""
+    try:
+        config = json.loads(text)
+    except (ValueError, RecursionError):
+        config = None
+    if not isinstance(config, dict):
+        raise Dimensions({}, source).broken("this is not a JSON object")
+    shape = shape_from_config(config, source)
+    if weight_bytes:
+        return Model(shape, spread(shape, weight_bytes), f"{source} and the size of the weight files")
+    tensors = spread(shape, _expected_bytes(shape, config, source))
+    warning = f"There are no weight files beside {source}, so their size is worked out from the shape."
+    return Model(shape, tensors, source, warnings=(warning,))
+
+
+def shape_from_config(config: Mapping[str, Any], source: str) -> Shape:
+    values = {**config, **_section(config, "text_config")}
+    architecture = str(values.get("model_type")).removesuffix("_text")
+    hybrid = is_hybrid(architecture, "config", source)
+    given = Dimensions(values, source)
+    width, heads = given.need("hidden_size"), given.need("num_attention_heads")
+    kv_heads, head_size = given.need("num_key_value_heads", heads), given.need("head_dim", width // heads)
+    experts = given.optional("num_experts", "num_local_experts")
+    return Shape(
+        architecture=architecture,
+        kv_heads=tuple(kv_heads * has_cache for has_cache in _layers_with_cache(given, hybrid)),
+        heads=heads,
+        key_size=head_size,
+        value_size=head_size,
+        width=width,
+        vocabulary=given.need("vocab_size"),
+        context=given.need("max_position_embeddings"),
+        feed_forward=(experts and given.optional("moe_intermediate_size")) or given.need("intermediate_size"),
+        experts=experts,
+        experts_used=given.optional("num_experts_per_tok"),
+        linear=_linear_attention(given) if hybrid else None,
+        draft_layers=min(given.optional("mtp_num_hidden_layers", "num_nextn_predict_layers"), MAX_LAYERS),
+        tied=bool(values.get("tie_word_embeddings")),
+    )
+
+
+def spread(shape: Shape, size: int, expert_bytes: int | None = None) -> dict[str, int]:
+    """Shares a known total among the tensors, for a model whose header is not at hand."""
+    average_bits = 8 * size / shape.parameters
+    dense = shape.parameters - shape.layers * shape.expert_parameters
+    if not shape.experts:
+        expert_bytes = 0
+    elif expert_bytes is None:
+        expert_bytes = max(size - round(dense * max(average_bits, _DENSE_BITS) / 8), size // 2)
+    parameters = {f"blk.{layer}.other": shape.other_parameters(layer) for layer in range(shape.layers)}
+    parameters["token_embd.weight"] = shape.embedding_parameters
+    if not shape.tied:
+        parameters["output.weight"] = shape.embedding_parameters
+    tensors = {name: (size - expert_bytes) * count // dense for name, count in parameters.items()}
+    names = [f"blk.{layer}.ffn_{part}_exps.weight" for layer in range(shape.layers) for part in ("gate", "up", "down")]
+    return tensors | dict.fromkeys(names if expert_bytes else [], expert_bytes // len(names))
+
+
+def _section(config: Mapping[str, Any], key: str) -> Mapping[str, Any]:
+    section = config.get(key)
+    return section if isinstance(section, dict) else {}
+
+
+def _layers_with_cache(given: Dimensions, hybrid: bool) -> list[bool]:
+    layers, kinds = given.need("num_hidden_layers", most=MAX_LAYERS), given.raw("layer_types")
+    if hybrid and isinstance(kinds, list) and len(kinds) == layers:
+        has_cache = [kind != "linear_attention" for kind in kinds]
+    else:
+        interval = given.need("full_attention_interval", 4) if hybrid else 1
+        has_cache = [(layer + 1) % interval == 0 for layer in range(layers)]
+    if not any(has_cache):
+        raise given.broken("no layer has full attention")
+    return has_cache
+
+
+def _linear_attention(given: Dimensions) -> LinearAttention:
+    keys = ("num_key_heads", "num_value_heads", "key_head_dim", "value_head_dim", "conv_kernel_dim")
+    return LinearAttention(*(given.need(f"linear_{key}") for key in keys))
+
+
+def _expected_bytes(shape: Shape, config: Mapping[str, Any], source: str) -> int:
+    quantization = json.dumps(_section(config, "quantization_config")).lower()
+    if any(mark in quantization for mark in ('bits": 4', "fp4", '4bit": true')):
+        bits = 4.5
+    else:
+        bits = 8 if any(mark in quantization for mark in ('bits": 8', "fp8", '8bit": true')) else 16
+    embeddings = shape.embedding_parameters * (1 if shape.tied else 2)
+    vision = _vision_parameters(Dimensions(_section(config, "vision_config"), source), shape.width)
+    return round((shape.parameters + shape.draft_parameters - embeddings) * bits / 8) + 2 * (embeddings + vision)
+
+
+def _vision_parameters(given: Dimensions, text_width: int) -> int:
+    """The tower's blocks, and the two matrices that merge its patches into tokens."""
+    width = given.optional("hidden_size")
+    merged = width * given.optional("spatial_merge_size") ** 2
+    block = width * (4 * width + 2 * given.optional("intermediate_size"))
+    return given.optional("depth", "num_hidden_layers") * block + merged * (merged + text_width)

@@ -1,0 +1,83 @@
+"""Finds a recipe's model: a local file, then the download cache, then the built-in sizes, and last the Hub."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from qwenstack.engines.known_models import known_model
+from qwenstack.engines.weights import loads_gguf
+from qwenstack.errors import InputError, QwenstackError
+from qwenstack.facts.host import Host
+from qwenstack.facts.models.gguf_names import is_gguf, split_parts
+from qwenstack.facts.models.shape import Model
+from qwenstack.hub import on_disk
+from qwenstack.hub.cache import CachedRepository
+from qwenstack.hub.local import resolve_local
+from qwenstack.hub.stored import find_stored
+from qwenstack.recipe.schema import Recipe, is_local_path
+
+
+class Models:
+    """Remembers what it has read, as a search asks for the same model hundreds of times."""
+
+    def __init__(self, *, files_are_here: bool = True, ask_hub: bool = True) -> None:
+        self._files_are_here, self._ask_hub = files_are_here, ask_hub
+        self._found: dict[tuple[str | None, ...], Model | QwenstackError] = {}
+
+    def of(self, recipe: Recipe) -> Model:
+        key = (recipe.engine, recipe.model, recipe.model_file, recipe.revision, recipe.projector)
+        if key not in self._found:
+            try:
+                self._found[key] = self._read(recipe)
+            except QwenstackError as error:
+                self._found[key] = error
+        if isinstance(found := self._found[key], QwenstackError):
+            raise found
+        return found
+
+    def _read(self, recipe: Recipe) -> Model:
+        model = self._local(recipe) if recipe.model_is_local else self._published(recipe)
+        if recipe.projector and is_local_path(recipe.projector) and self._files_are_here:
+            return replace(model, projector_bytes=on_disk.file_size(_path(recipe.projector)))
+        return model
+
+    def _local(self, recipe: Recipe) -> Model:
+        if not self._files_are_here:
+            raise InputError(
+                f"{recipe.model} is on the Docker host, and its header cannot be read from here.",
+                "Run `qwenstack fit` on that machine.",
+                code="model-remote",
+            )
+        if recipe.model_file and not is_gguf(recipe.model):
+            return on_disk.local_model(recipe, _path(recipe.model) / recipe.model_file)
+        return on_disk.local_model(recipe, _path(resolve_local(recipe).model))
+
+    def _published(self, recipe: Recipe) -> Model:
+        # A GGUF's own header beats the built-in sizes. A checkpoint's files tell no more than they do.
+        known = None if loads_gguf(recipe) else known_model(recipe)
+        if model := known or _cached(recipe) or known_model(recipe):
+            return model
+        if not self._ask_hub:
+            raise InputError(f"{recipe.model} is not downloaded yet.", "Run `qwenstack fit`.", code="model-not-here")
+        from qwenstack.hub.on_hub import hub_model  # huggingface_hub takes longer to import than all the rest
+
+        return hub_model(recipe)
+
+
+def models_for(host: Host, *, ask_hub: bool = True) -> Models:
+    return Models(files_are_here=not host.is_remote, ask_hub=ask_hub)
+
+
+def _cached(recipe: Recipe) -> Model | None:
+    stored = find_stored(recipe)
+    if stored is None:
+        return None
+    folder = CachedRepository(stored.folder, recipe.model).snapshot(stored.commit)
+    if not loads_gguf(recipe):
+        return on_disk.checkpoint_model(folder / on_disk.CONFIG, stored.names)
+    projector = stored.names[len(split_parts(stored.names[0])) :]
+    return on_disk.gguf_model(folder / stored.names[0], folder / projector[0] if projector else None)
+
+
+def _path(location: str) -> Path:
+    return Path(os.path.expanduser(location))  # noqa: PTH111 - Path.expanduser raises for an unknown ~user

@@ -1,0 +1,90 @@
+"""Fetches one file so that it can be resumed.
+
+`hf_hub_download` gives each attempt a file of its own, so a killed download of 20 GB would start again from nothing.
+"""
+
+import hashlib
+import threading
+from pathlib import Path
+
+from huggingface_hub import get_session
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, httpx  # type: ignore[attr-defined]
+
+from qwenstack.errors import QwenstackError
+from qwenstack.hub.api import TIMEOUT_SECONDS, HubFile
+from qwenstack.hub.progress import Progress
+
+PARTIAL_SUFFIX = ".qwenstack.incomplete"
+_FRUITLESS_ATTEMPTS = 3
+_SHA256_LENGTH = 64
+
+
+def partial_of(blob: Path) -> Path:
+    return blob.with_name(blob.name + PARTIAL_SUFFIX)
+
+
+def bytes_held(blob: Path) -> int:
+    return partial_of(blob).stat().st_size if partial_of(blob).exists() else 0
+
+
+def damaged(name: str) -> QwenstackError:
+    return QwenstackError(
+        f"{name} arrived damaged: it does not match the Hub's size and checksum, and was thrown away.",
+        "Run the command again. If this repeats, suspect the proxy, the mirror or the disk.",
+        code="download-damaged",
+    )
+
+
+class Transfer:
+    def __init__(self, file: HubFile, blob: Path, progress: Progress, stop: threading.Event) -> None:
+        self._file, self._blob, self._progress, self._stop = file, blob, progress, stop
+        self._checksum = hashlib.sha256()
+
+    def run(self) -> None:
+        """The blob appears only once it is whole and checked."""
+        partial = partial_of(self._blob)
+        partial.parent.mkdir(parents=True, exist_ok=True)
+        partial.touch()
+        with partial.open("rb") as held:
+            hashlib.file_digest(held, lambda: self._checksum)
+        self._fetch_until_whole()
+        if self._stop.is_set():
+            return
+        digest = self._file.digest
+        wrong_content = len(digest) == _SHA256_LENGTH and self._checksum.hexdigest() != digest
+        if wrong_content or bytes_held(self._blob) != self._file.size:
+            partial.unlink()
+            raise damaged(self._file.name)
+        partial.replace(self._blob)
+
+    def _fetch_until_whole(self) -> None:
+        failures = 0
+        while (held := bytes_held(self._blob)) < self._file.size and not self._stop.is_set():
+            try:
+                self._fetch_from(held)
+            except httpx.TransportError:
+                failures = 0 if bytes_held(self._blob) > held else failures + 1
+                if failures == _FRUITLESS_ATTEMPTS:
+                    raise
+                self._stop.wait(failures)
+            else:
+                if bytes_held(self._blob) <= held:
+                    return
+
+    def _fetch_from(self, start: int) -> None:
+        headers = build_hf_headers() | {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
+        with (
+            get_session().stream("GET", self._file.url, headers=headers, timeout=TIMEOUT_SECONDS) as response,
+            partial_of(self._blob).open("ab") as partial,
+        ):
+            hf_raise_for_status(response)
+            if start and response.status_code != httpx.codes.PARTIAL_CONTENT:  # a server without ranges
+                partial.truncate(0)
+                self._checksum = hashlib.sha256()
+                self._progress.add(-start)
+            for chunk in response.iter_bytes():
+                if self._stop.is_set():
+                    return
+                partial.write(chunk)
+                self._checksum.update(chunk)
+                self._progress.add(len(chunk))

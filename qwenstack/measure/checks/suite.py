@@ -1,0 +1,91 @@
+"""All checks, in the order in which they run."""
+
+import random
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from qwenstack.engines.advice import worded
+from qwenstack.errors import InputError
+from qwenstack.facts.results import CheckResult
+from qwenstack.measure.checks import agents, chat, extraction, recall, tools
+from qwenstack.measure.checks.exam import Exam, NotApplicable, WrongAnswer
+from qwenstack.measure.client import Client, ServerError
+from qwenstack.measure.server import identify
+
+CHECKS: dict[str, Callable[[Exam], Awaitable[str]]] = {
+    "chat": chat.plain,
+    "stream": chat.streamed,
+    "reasoning": chat.reasoning,
+    "tool-call": tools.single_call,
+    "conversation": tools.conversation,
+    "claude-code": agents.claude_code,
+    "codex": agents.codex,
+    "extraction": extraction.extraction,
+    "recall": recall.recall,
+}
+
+
+@dataclass(frozen=True)
+class CheckOptions:
+    names: Sequence[str] = tuple(CHECKS)
+    recall: int | Literal["full"] | None = None
+    quick: bool = False
+    seed: int = 0
+    stop_at_failure: bool = False
+
+
+def select(only: Sequence[str], skip: Sequence[str]) -> list[str]:
+    for name in (*only, *skip):
+        if name not in CHECKS:
+            raise InputError(f"There is no check named {name!r}.", f"Choose from: {', '.join(CHECKS)}.")
+    names = [name for name in CHECKS if name in (only or CHECKS) and name not in skip]
+    if not names:
+        raise InputError("No check is left to run.", "Skip fewer.")
+    return names
+
+
+async def run_checks(client: Client, options: CheckOptions, report: Callable[[str], None]) -> list[CheckResult]:
+    context = await identify(client)
+    recall_length = recall_tokens(options, context)
+    results: list[CheckResult] = []
+    given_up = ""
+    for name in options.names:
+        if given_up:
+            results.append(CheckResult(name=name, status="skip", detail=given_up))
+            continue
+        report(f"checking {name}")
+        # Each check has its own generator, so it asks the same whichever others run.
+        exam = Exam(client, context, random.Random(f"{options.seed} {name}"), recall_length, 1 if options.quick else 3)
+        started = time.monotonic()
+        try:
+            result = CheckResult(name=name, status="pass", detail=await CHECKS[name](exam))
+        except NotApplicable as reason:
+            result = CheckResult(name=name, status="skip", detail=str(reason))
+        except (WrongAnswer, ServerError) as error:
+            finding = replace(error.findings[0], fix=worded(error.findings[0].fix, client.engine, client.family))
+            result = CheckResult(name=name, status="fail", detail=finding.cause, finding=finding)
+            if options.stop_at_failure or (isinstance(error, ServerError) and error.is_fatal):
+                given_up = f"not run after {name} failed"
+        result.seconds = time.monotonic() - started
+        results.append(result)
+    return results
+
+
+def recall_tokens(options: CheckOptions, context: int | None) -> int:
+    if options.recall is None:
+        usual = 2048 if options.quick else 16384
+        return min(usual, context or usual)
+    if options.recall == "full":
+        if context is None:
+            raise InputError("This server does not tell its context length.", "Give a number, such as `--recall 32k`.")
+        return context
+    if options.recall < recall.SHORTEST:
+        raise InputError(f"A recall of {options.recall} tokens is too short.", f"Ask for {recall.SHORTEST} or more.")
+    if context and options.recall > context:
+        raise InputError(
+            f"A recall of {options.recall} tokens is more than the server's context of {context}.",
+            "Use `--recall full`.",
+        )
+    return options.recall

@@ -1,0 +1,163 @@
+"""`prove`: every check that qwenstack has, in order, on this hardware, written up for a bug ticket."""
+
+import platform
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+
+from qwenstack.building.verify import verify
+from qwenstack.diagnosis.scan import diagnose_text
+from qwenstack.doctor.examine import doctor
+from qwenstack.engines import checked
+from qwenstack.errors import InputError, QwenstackError
+from qwenstack.findings import Finding, errors_in
+from qwenstack.hub.lookup import models_for
+from qwenstack.loading import recipe_text
+from qwenstack.measure.checks.check import check
+from qwenstack.measure.checks.suite import CheckOptions
+from qwenstack.measure.report.tables import Table, check_table, speed_table
+from qwenstack.measure.speed.bench import bench
+from qwenstack.measure.speed.workload import QUICK, Workload
+from qwenstack.measure.target import open_target
+from qwenstack.progress import Report
+from qwenstack.recipe.schema import Recipe
+from qwenstack.redaction import redact
+from qwenstack.runtime.daemon import connect
+from qwenstack.runtime.logs import read_log
+from qwenstack.runtime.stacks import find_stack, get_stack
+from qwenstack.sizing.report import report_on
+from qwenstack.stack.down import down
+from qwenstack.stack.placement import with_environment
+from qwenstack.stack.preflight import host_for
+from qwenstack.stack.up import up
+from qwenstack.state.stacks import load_record
+from qwenstack.tables import aligned
+
+PROOF_VERSION = 1
+_LOG_LINES = 40
+
+Outcome = tuple[Sequence[str], Sequence[Finding]]
+"""What a step saw, as lines, and what it found."""
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    lines: Sequence[str] = ()
+    findings: Sequence[Finding] = ()
+
+    @property
+    def ok(self) -> bool:
+        return not errors_in(self.findings)
+
+    @property
+    def text(self) -> str:
+        """Fit to be posted: without secrets, and without the name of the home folder."""
+        text = redact("\n".join([*self.lines, *map(str, self.findings)]))
+        return text.replace(f"{Path.home()}/", "~/")
+
+
+@dataclass
+class Proof:
+    recipe: Recipe
+    steps: list[Step] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return all(step.ok for step in self.steps)
+
+    def markdown(self) -> str:
+        failed = ", ".join(step.name for step in self.steps if not step.ok)
+        parts = [
+            f"# qwenstack proof of {self.recipe.name}: {f'failed at {failed}' if failed else 'passed'}",
+            f"qwenstack {version('qwenstack')}, Python {platform.python_version()}, {platform.platform()}, "
+            f"report format {PROOF_VERSION}",
+        ]
+        for step in self.steps:
+            # Longer than any run of backticks in the text, which may be a model's answer.
+            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", step.text))])
+            parts.append(f"## {step.name}: {'ok' if step.ok else 'failed'}\n\n{fence}text\n{step.text}\n{fence}")
+        return "\n\n".join(parts) + "\n"
+
+
+def prove(recipe: Recipe, *, quick: bool, force: bool, report: Report) -> Proof:
+    """A failure is a step of the proof, never an exception. A stack that this started is removed again."""
+    recipe = with_environment(recipe)
+    proof = Proof(recipe, [Step("recipe", recipe_text(recipe.to_data()).splitlines(), checked(recipe))])
+
+    def run(name: str, action: Callable[[], Outcome]) -> bool:
+        report(f"== {name}")
+        try:
+            proof.steps.append(Step(name, *action()))
+        except QwenstackError as error:
+            proof.steps.append(Step(name, (), error.findings))
+        return proof.steps[-1].ok
+
+    run("doctor", lambda: ((), doctor(recipe, deep=recipe.uses_gpu, report=report).findings))
+    try:
+        daemon = connect()
+    except QwenstackError:
+        return proof  # doctor has said why
+    existed = get_stack(daemon, recipe.name) is not None
+    if existed and load_record(daemon.key, recipe.name) != recipe:
+        raise InputError(
+            f"The stack {recipe.name} exists with other settings, and proving would replace it.",
+            f"Remove it first (qwenstack down {recipe.name}), or add --name and --set port=PORT.",
+        )
+    run("fit", lambda: _fit(recipe))
+    try:
+        if run("up", lambda: _up(recipe, force, report)):
+            run("verify", lambda: ((), verify(recipe.image, daemon, recipe).findings))
+            run("check", lambda: _check(recipe.name, quick, report))
+            run("bench", lambda: _bench(recipe.name, quick, report))
+        if get_stack(daemon, recipe.name):
+            run("log", lambda: _log(recipe.name))
+    finally:
+        if not existed:
+            down(recipe.name, daemon=daemon)
+    return proof
+
+
+def _fit(recipe: Recipe) -> Outcome:
+    host = host_for(recipe.name, connect())
+    sized = report_on(recipe, host, models_for(host))
+    return sized.lines("#"), sized.findings
+
+
+def _up(recipe: Recipe, force: bool, report: Report) -> Outcome:
+    said: list[str] = []
+
+    def note(line: str) -> None:
+        said.append(line)
+        report(line)
+
+    try:
+        stack = up(recipe, force=force, rollback=False, report=note)
+    except QwenstackError as error:
+        return said, error.findings
+    return [*said, f"image id: {stack.image_id}"], ()
+
+
+def _check(name: str, quick: bool, report: Report) -> Outcome:
+    with open_target(name, None, None) as (endpoint, place):
+        done = check(endpoint, CheckOptions(quick=quick), place=place, report=report)
+    return _lines(check_table([done])), done.failures
+
+
+def _bench(name: str, quick: bool, report: Report) -> Outcome:
+    with open_target(name, None, None) as (endpoint, place):
+        done = bench(endpoint, QUICK if quick else Workload(), place=place, report=report)
+    return _lines(speed_table([done])), done.failures
+
+
+def _log(name: str) -> Outcome:
+    daemon = connect()
+    stack = find_stack(daemon, name)
+    log = read_log(daemon, stack)
+    return log.splitlines()[-_LOG_LINES:], [found for found in diagnose_text(log, stack.engine) if found.evidence]
+
+
+def _lines(table: Table) -> list[str]:
+    return [*aligned(table.header, table.rows), *table.notes]

@@ -1,0 +1,21 @@
+"""One HTML page with no script and nothing to fetch."""
+
+from pathlib import Path
+
+import jinja2
+
+from qwenstack.measure.report.plots import plots
+from qwenstack.measure.report.tables import comparison
+from qwenstack.state.runs import Run
+
+
+def to_html(runs: list[Run]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    index, *tables = comparison(runs)
+    return environment.get_template("page.html").render(index=index, tables=tables, plots=plots(runs))

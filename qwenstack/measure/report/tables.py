@@ -1,0 +1,152 @@
+"""Runs as tables of text, for the terminal and the page alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from qwenstack.facts.results import Measurement, Percentiles, Spread
+from qwenstack.redaction import printable, redact
+from qwenstack.state.runs import Run
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    notes: list[str]
+
+
+def _table(title: str, header: list[str], rows: list[list[str]], notes: Sequence[str] = ()) -> Table:
+    """Columns that say nothing are dropped, and a server's text is kept from driving the terminal."""
+    kept = [column for column in range(len(header)) if any(row[column] for row in rows)]
+    cells = [[_printable(row[column]) for column in kept] for row in rows]
+    return Table(title, [_printable(header[column]) for column in kept], cells, [_printable(note) for note in notes])
+
+
+def _printable(text: str) -> str:
+    return printable(redact(text), "?")
+
+
+def run_label(run: Run) -> str:
+    return _printable(f"{run.subject.name} {run.id}")
+
+
+def spread_text(spread: Spread | None) -> str:
+    if spread is None:
+        return ""
+    return f"{spread.mean:.1f}" + (f" +/-{spread.deviation:.1f}" if len(spread.samples) > 1 else "")
+
+
+def _milliseconds(times: Percentiles | None) -> str:
+    return "/".join(f"{seconds * 1000:.0f}" for seconds in (times.p50, times.p90, times.p99)) if times else ""
+
+
+def _change(now: Spread | None, first: Spread | None) -> str:
+    return f" ({now.mean / first.mean - 1:+.0%})" if now and first and now is not first and first.mean else ""
+
+
+def _outcome(run: Run) -> str:
+    if run.tuning:
+        return f"{len(run.tuning.trials)} trials" + ("" if run.tuning.verdict else ", unfinished")
+    if run.speeds:
+        return f"{len(run.speeds.measurements)} cases"
+    return f"{sum(check.status == 'pass' for check in run.checks)} passed, {len(run.failures)} failed"
+
+
+def _hardware(run: Run) -> str:
+    host = run.subject.host or {}
+    return str(host.get("summary", ""))
+
+
+def index_table(runs: list[Run]) -> Table:
+    rows = [
+        [
+            run.id,
+            run.created.astimezone().strftime("%Y-%m-%d %H:%M"),
+            run.kind,
+            run.subject.name,
+            run.subject.model,
+            (run.subject.image_id or "").removeprefix("sha256:")[:12],
+            _hardware(run),
+            _outcome(run),
+        ]
+        for run in runs
+    ]
+    return _table("Runs", ["run", "when", "kind", "name", "model", "image", "host", "outcome"], rows)
+
+
+def _flat(data: object, path: str = "") -> dict[str, str]:
+    if not isinstance(data, dict):
+        return {path: str(data)}
+    return {key: text for name, item in data.items() for key, text in _flat(item, f"{path}.{name}".lstrip(".")).items()}
+
+
+def settings_table(runs: list[Run]) -> Table:
+    recipes = {run.id: _flat(run.subject.recipe) for run in runs if run.subject.recipe}
+    keys = sorted({key for recipe in recipes.values() for key in recipe} - {"name", "description"})
+    rows = [[key, *(recipe.get(key, "-") for recipe in recipes.values())] for key in keys]
+    return _table("Settings that differ", ["setting", *recipes], [row for row in rows if len(set(row[1:])) > 1])
+
+
+def check_table(runs: list[Run]) -> Table:
+    rows = [
+        [run_label(run) if len(runs) > 1 else "", check.name, check.status, f"{check.seconds:.1f}", check.detail]
+        for run in runs
+        for check in run.checks
+    ]
+    return _table("Checks", ["run", "check", "result", "seconds", "detail"], rows)
+
+
+def speed_table(runs: list[Run]) -> Table:
+    """The same case of several runs stands together, each with its change from the first."""
+    cases: dict[str, list[tuple[Run, Measurement]]] = {}
+    notes = []
+    for run in runs:
+        if not run.speeds:
+            continue
+        for measurement in run.speeds.measurements:
+            cases.setdefault(measurement.case.label, []).append((run, measurement))
+        peak = run.speeds.peak_gpu_mib
+        said = [*run.speeds.notes, *([f"Peak GPU memory: {peak} MiB."] if peak else [])]
+        notes += [f"{run.id}: {note}" if len(runs) > 1 else note for note in said]
+    rows = [
+        [
+            label,
+            run_label(run) if len(runs) > 1 else "",
+            spread_text(row.prompt_speed) + _change(row.prompt_speed, same[0][1].prompt_speed),
+            spread_text(row.generation_speed) + _change(row.generation_speed, same[0][1].generation_speed),
+            spread_text(row.throughput) + _change(row.throughput, same[0][1].throughput),
+            _milliseconds(row.time_to_first_token),
+            _milliseconds(row.latency),
+            "" if row.acceptance is None else f"{row.acceptance:.0%}",
+        ]
+        for label, same in cases.items()
+        for run, row in same
+    ]
+    header = ["case", "run", "prompt t/s", "generation t/s", "total t/s", "first token ms", "latency ms", "accepted"]
+    if any(row[5] for row in rows):
+        notes.append("Times are p50/p90/p99; +/- is one standard deviation.")
+    return _table("Speed", header, rows, notes)
+
+
+def trial_table(run: Run) -> Table:
+    trials = run.tuning.trials if run.tuning else []
+    knobs = list(dict.fromkeys(knob for trial in trials for knob in trial.point))
+    rows = [
+        [
+            f"{number} (repeat)" if trial.repeat else str(number),
+            *(trial.point.get(knob, "") for knob in knobs),
+            spread_text(trial.speed),
+            trial.status,
+            trial.reason,
+        ]
+        for number, trial in enumerate(trials, 1)
+    ]
+    notes = [run.tuning.verdict or "Unfinished: the same command resumes it."] if run.tuning else []
+    title = f"Tuning {run_label(run)} for {run.tuning.goal if run.tuning else ''}"
+    return _table(title, ["trial", *knobs, "t/s", "result", "reason"], rows, notes)
+
+
+def comparison(runs: list[Run]) -> list[Table]:
+    tables = [index_table(runs), settings_table(runs), check_table(runs), speed_table(runs), *map(trial_table, runs)]
+    return [table for table in tables if table.rows]

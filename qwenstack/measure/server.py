@@ -1,0 +1,62 @@
+"""What a server says about itself."""
+
+import re
+from contextlib import suppress
+
+from qwenstack.engines import engine_folders, engine_named
+from qwenstack.errors import InputError
+from qwenstack.facts.families import family_of
+from qwenstack.measure.client import Client, ServerError, excerpt
+from qwenstack.measure.reply import Json, member
+
+_SAMPLE = re.compile(r"^\w+:(\w+)(?:\{.*\})? (\d+(?:\.\d+)?(?:e\+?\d\d?)?)(?: \d+)?\r?$", re.MULTILINE)
+
+
+async def identify(client: Client, *, was_refused: bool = False) -> int | None:
+    """Give the client the server's model unless it has one. Returns the context of one request, if the server tells.
+
+    `was_refused` says that the server has just turned the client's model down.
+    """
+    listing = await client.json("/v1/models")
+    try:
+        contexts = {member(m, "id", str): member(m, "max_model_len", int) for m in member(listing, "data", list)}
+    except ValueError as error:
+        raise client.garbage("/v1/models", str(error), str(listing)) from None
+    if not any(contexts):
+        raise client.garbage("/v1/models", "it lists no model", str(listing))
+    entry = next((entry for entry in listing["data"] if entry.get("id") == client.model), listing["data"][0])
+    client.engine = entry["owned_by"] if str(entry.get("owned_by")) in engine_folders() else None
+    # A server may list one name and answer to all, so a list of one does not prove that a name is wrong.
+    is_strict = len(contexts) > 1 or (client.engine and not engine_named(client.engine).answers_to_any_name)
+    if client.model and client.model not in contexts and (is_strict or was_refused):
+        raise InputError(f"{client.url} has no model {client.model!r}.", f"Use one of: {excerpt(', '.join(contexts))}")
+    client.model = client.model or next(filter(None, contexts))
+    client.family = family_of(str(entry.get("root") or client.model))
+    if context := contexts.get(client.model):
+        return context
+    with suppress(ValueError):
+        return (
+            member(member(await optional(client, "/props"), "default_generation_settings", dict), "n_ctx", int) or None
+        )
+    return None
+
+
+async def optional(client: Client, path: str, body: Json | None = None) -> Json:
+    """The answer of a route that only some servers have, and that a proxy may close."""
+    try:
+        return await client.json(path, body)
+    except ServerError:
+        return {}
+
+
+async def read_counters(client: Client) -> dict[str, float]:
+    """The engine's Prometheus samples, summed over labels and without the engine's prefix."""
+    counters: dict[str, float] = {}
+    with suppress(ServerError):
+        for name, value in _SAMPLE.findall(await client.text("/metrics")):
+            counters[name] = counters.get(name, 0.0) + float(value)
+    return counters
+
+
+def growth(before: dict[str, float], after: dict[str, float], name: str) -> float:
+    return after.get(name, 0.0) - before.get(name, 0.0)

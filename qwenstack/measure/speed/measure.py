@@ -1,0 +1,167 @@
+"""Sends a case's requests and turns the replies into figures."""
+
+import asyncio
+import random
+from collections.abc import Callable
+from statistics import fmean
+
+from qwenstack.facts.results import Case, Measurement, Percentiles, Speeds, Spread
+from qwenstack.measure.client import Client, ServerError
+from qwenstack.measure.prose import Ruler, no_usage, prompt_tokens, system, user
+from qwenstack.measure.reply import Json, Reply
+from qwenstack.measure.server import growth, identify, read_counters
+from qwenstack.measure.speed.workload import Workload
+
+_TASK = "\n\nWrite a long story about these people."
+_LONG_WARM_PROMPT = 8192
+"""vLLM caches whole blocks, of up to 2,160 tokens for a hybrid model, and speculation leaves the last one unused."""
+_LEAST_HIT = 0.1
+"""Of the prompt. The start of the chat template alone is no hit."""
+
+
+async def run_workload(client: Client, workload: Workload, report: Callable[[str], None]) -> Speeds:
+    context = await identify(client)
+    cases, too_long = workload.cases(context)
+    speeds = Speeds(notes=[f"{case.label} was left out: the context is {context}." for case in too_long])
+    for number, planned in enumerate(cases, 1):
+        report(f"[{number}/{len(cases)}] {planned.label}")
+        try:
+            measurement = await measure(client, planned, workload.repeats)
+            if planned.warm and not _hit_cache(measurement):
+                measurement, note = await _lengthen(client, measurement, workload.repeats, context)
+                speeds.notes.append(note)
+        except ServerError as error:
+            if not speeds.measurements:
+                raise
+            speeds.failure = error.findings[0]
+            speeds.notes.append(f"The run stopped at {planned.label}: {speeds.failure.cause}")
+            break
+        speeds.measurements.append(measurement)
+        case = measurement.case
+        if measurement.completion_tokens < case.generate:
+            speeds.notes.append(f"{case.label} stopped after {measurement.completion_tokens} tokens on average.")
+        if measurement.prompt_tokens < 0.9 * (case.depth + case.prompt):
+            speeds.notes.append(f"{case.label}: the server read only {measurement.prompt_tokens} prompt tokens.")
+    return speeds
+
+
+def _hit_cache(measurement: Measurement) -> bool:
+    return measurement.cached_tokens >= _LEAST_HIT * measurement.prompt_tokens
+
+
+async def _lengthen(client: Client, missed: Measurement, repeats: int, context: int | None) -> tuple[Measurement, str]:
+    """Tries a warm case that missed the cache again with a longer prompt. Returns the one to keep, and a note."""
+    case = missed.case
+    prompt = min(_LONG_WARM_PROMPT, (context or 0) - case.generate)
+    if prompt > case.prompt:
+        longer = await measure(client, case.model_copy(update={"prompt": prompt}), repeats)
+        if _hit_cache(longer):
+            return longer, (
+                f"{case.label} missed the prefix cache, which holds only whole blocks, so {longer.case.label} took its "
+                f"place. {longer.cached_tokens} of its tokens came from the cache."
+            )
+    return missed, (
+        f"{case.label}: the server reported no cache hit, so take these figures for a cold prompt's. "
+        "Check that prefix caching is on."
+    )
+
+
+async def measure(client: Client, case: Case, repeats: int) -> Measurement:
+    rng = random.Random()  # unseeded: a prompt of an earlier run may still be in the server's cache
+    ruler = await Ruler.of(client)
+    frame = await prompt_tokens(client, _fresh(rng, []))
+    # A few tokens short rather than over, so that a case as long as the context still fits.
+    text = await ruler.fill(rng, case.depth + case.prompt - frame - 2)
+
+    first = _fresh(rng, text)
+    if case.warm:
+        # After a one-token answer, llama.cpp drops a hybrid model's cache when the same prompt comes again.
+        await _batch(client, [first], 2)
+    else:
+        # Kernels are compiled for each shape on first use. The depth is left out, as it would take minutes.
+        short = text[: len(text) * case.prompt // (case.depth + case.prompt)]
+        await _batch(client, [_fresh(rng, short) for _ in range(case.concurrency)], min(case.generate, 8))
+
+    before = await read_counters(client)
+    batches = [
+        await _batch(
+            client, [first if case.warm else _fresh(rng, text) for _ in range(case.concurrency)], case.generate
+        )
+        for _ in range(repeats)
+    ]
+    return summarise(case, batches, before, await read_counters(client))
+
+
+def _fresh(rng: random.Random, text: list[str]) -> list[Json]:
+    """As long as any other from this text, but different from its first token on, so that no cache can help."""
+    body = rng.sample(text[:-1], len(text[:-1])) + text[-1:]
+    return [system(f"{rng.randrange(10**8, 10**9)} is this reader's number."), user(" ".join(body) + _TASK)]
+
+
+async def _batch(client: Client, prompts: list[list[Json]], tokens: int) -> list[Reply]:
+    requests = [
+        asyncio.create_task(client.chat(messages, max_tokens=tokens, ignore_eos=True, temperature=0))
+        for messages in prompts
+    ]
+    try:
+        replies = await asyncio.gather(*requests)
+    finally:
+        for request in requests:
+            request.cancel()
+        await asyncio.gather(*requests, return_exceptions=True)
+    if not all(reply.prompt_tokens and reply.completion_tokens for reply in replies):
+        raise no_usage(client)
+    return replies
+
+
+def summarise(case: Case, batches: list[list[Reply]], before: dict[str, float], after: dict[str, float]) -> Measurement:
+    """`before` and `after` are the server's counters."""
+    replies = [reply for batch in batches for reply in batch]
+    drafted = growth(before, after, "spec_decode_num_draft_tokens_total") or _total(replies, "draft_n")
+    accepted = growth(before, after, "spec_decode_num_accepted_tokens_total") or _total(replies, "draft_n_accepted")
+    cached: float = sum(reply.cached_tokens for reply in replies)
+    if case.warm and not cached:  # without --enable-prompt-tokens-details, vLLM tells only its counter
+        cached = max(growth(before, after, "prefix_cache_hits_total"), 0)
+    alone = replies if case.concurrency == 1 and not case.warm else []
+    return Measurement(
+        case=case,
+        prompt_speed=Spread.of(_prompt_speed(case, batch) for batch in batches),
+        generation_speed=Spread.of(reply.tokens_per_second for reply in replies),
+        throughput=Spread.of(
+            sum(reply.completion_tokens for reply in batch) / _span(batch, [reply.finished_at for reply in batch])
+            for batch in batches
+        ),
+        server_prompt_speed=Spread.of(_timing(reply, "prompt_per_second") or None for reply in alone),
+        server_generation_speed=Spread.of(_server_generation_speed(reply) for reply in replies),
+        time_to_first_token=Percentiles.of([reply.time_to_first_token for reply in replies]),
+        latency=Percentiles.of([reply.latency for reply in replies]),
+        prompt_tokens=round(fmean(reply.prompt_tokens for reply in replies)),
+        cached_tokens=round(cached / len(replies)),
+        completion_tokens=round(fmean(reply.completion_tokens for reply in replies)),
+        acceptance=accepted / drafted if drafted > 0 else None,
+    )
+
+
+def _prompt_speed(case: Case, batch: list[Reply]) -> float:
+    """A cached token counts only in the warm figure."""
+    tokens = sum(reply.prompt_tokens - (0 if case.warm else reply.cached_tokens) for reply in batch)
+    return tokens / _span(batch, [reply.first_token_at for reply in batch])
+
+
+def _span(batch: list[Reply], ends: list[float]) -> float:
+    return max(ends) - min(reply.sent_at for reply in batch)
+
+
+def _server_generation_speed(reply: Reply) -> float | None:
+    """Older llama.cpp divides all tokens by a time that leaves the first out, so its own rate is not used."""
+    steps, milliseconds = _timing(reply, "predicted_n") - 1, _timing(reply, "predicted_ms")
+    return 1000 * steps / milliseconds if steps > 0 and milliseconds else None
+
+
+def _timing(reply: Reply, key: str) -> float:
+    value = reply.timings.get(key)
+    return value if isinstance(value, int | float) and 1e-6 < value < 1e12 else 0.0
+
+
+def _total(replies: list[Reply], key: str) -> float:
+    return sum(_timing(reply, key) for reply in replies)

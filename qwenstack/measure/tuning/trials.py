@@ -1,0 +1,108 @@
+"""Starts tune's candidates as a stack of their own, so that the user's stack keeps its last good recipe."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from qwenstack.errors import InputError, QwenstackError
+from qwenstack.facts.knobs import Point
+from qwenstack.facts.results import CheckResult, Spread, Tuning
+from qwenstack.hub.lookup import Models
+from qwenstack.loading import with_changes
+from qwenstack.measure.checks.suite import CheckOptions, recall_tokens, run_checks
+from qwenstack.measure.server import identify
+from qwenstack.measure.speed.measure import measure
+from qwenstack.measure.target import with_client
+from qwenstack.measure.tuning.goals import Goal
+from qwenstack.measure.tuning.knobs import recipe_at
+from qwenstack.measure.tuning.pruning import memory_objection, new_risk
+from qwenstack.measure.tuning.session import Crash
+from qwenstack.progress import Report, silent
+from qwenstack.recipe.schema import Recipe
+from qwenstack.runtime.daemon import Daemon
+from qwenstack.runtime.endpoint import Endpoint, open_endpoint
+from qwenstack.runtime.ports import port_problem
+from qwenstack.stack.down import down
+from qwenstack.stack.preflight import host_for
+from qwenstack.stack.up import up
+from qwenstack.state.runs import Subject
+
+# These would fail every candidate alike, so they stop the search instead of being held against one.
+_NOT_THE_CANDIDATE = {"docker-unreachable", "cannot-write", "disk-full", "busy", "port-in-use", "name-conflict"}
+# Below the ports that Linux hands to outgoing connections.
+_PORTS = range(29400, 29500)
+
+
+def trial_stack_name(name: str) -> str:
+    return f"{name[:56]}-tuning"
+
+
+@contextmanager
+def _as_crash() -> Iterator[None]:
+    try:
+        yield
+    except QwenstackError as error:
+        if any(finding.code in _NOT_THE_CANDIDATE for finding in error.findings):
+            raise
+        raise Crash.from_findings(error.findings) from None
+
+
+@dataclass(frozen=True)
+class DockerLab:
+    daemon: Daemon
+    recipe: Recipe
+    models: Models
+    goal: Goal
+    checks: CheckOptions
+    timeout: float
+    tuning: Tuning
+    subject: Subject
+    """The first start fills in its image, and the context of `tuning`."""
+    report: Report
+
+    def objection(self, point: Point) -> str:
+        try:
+            candidate = recipe_at(self.recipe, point)
+        except InputError as error:
+            return error.findings[0].cause
+        return new_risk(self.recipe, candidate) or memory_objection(candidate, host_for(None, self.daemon), self.models)
+
+    @contextmanager
+    def serve(self, point: Point) -> Iterator["_Served"]:
+        name, is_first = trial_stack_name(self.recipe.name), len(self.tuning.trials) == 1
+        # Its own port keeps clients away from an unchecked candidate, and a reboot must not start it again.
+        port = next((port for port in _PORTS if not port_problem(self.daemon, "127.0.0.1", port, name)), _PORTS[0])
+        apart = {"name": name, "port": port, "bind": "127.0.0.1", "addons": None, "container": {"restart": "no"}}
+        try:
+            with _as_crash():
+                candidate = with_changes(recipe_at(self.recipe, point), apart)
+                stack = up(candidate, rollback=False, report=self.report if is_first else silent, daemon=self.daemon)
+            with open_endpoint(self.daemon, stack) as endpoint:
+                if is_first:
+                    self.subject.image_id = stack.image_id
+                    self.tuning.context, _ = with_client(endpoint, self.timeout, identify)
+                yield _Served(self, endpoint)
+        finally:
+            down(name, daemon=self.daemon)
+
+
+@dataclass(frozen=True)
+class _Served:
+    lab: DockerLab
+    endpoint: Endpoint
+
+    def speed(self) -> Spread:
+        goal = self.lab.goal
+        case = goal.case(self.lab.tuning.context)
+        with _as_crash():
+            measured, _ = with_client(
+                self.endpoint, self.lab.timeout, lambda client: measure(client, case, goal.repeats)
+            )
+            return goal.figure(measured)
+
+    def check(self, names: Sequence[str] | None) -> list[CheckResult]:
+        options = replace(self.lab.checks, recall=recall_tokens(self.lab.checks, self.lab.tuning.context))
+        if names is not None:
+            options = replace(options, names=names, stop_at_failure=True)
+        with _as_crash():
+            return with_client(self.endpoint, self.lab.timeout, lambda client: run_checks(client, options, silent))[0]

@@ -1,0 +1,94 @@
+"""`tune`: search a recipe's settings on this host, and leave everything as it was found."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from qwenstack.engines import checked
+from qwenstack.errors import InputError, QwenstackError
+from qwenstack.facts.host import Host
+from qwenstack.facts.knobs import Knob
+from qwenstack.facts.results import Tuning
+from qwenstack.hub.lookup import Models, models_for
+from qwenstack.measure.checks.suite import CheckOptions
+from qwenstack.measure.client import DEFAULT_TIMEOUT
+from qwenstack.measure.target import host_record
+from qwenstack.measure.tuning.goals import Goal
+from qwenstack.measure.tuning.knobs import recipe_at, validate_knobs, value_in
+from qwenstack.measure.tuning.pruning import memory_objection
+from qwenstack.measure.tuning.session import Session
+from qwenstack.measure.tuning.space import search_space
+from qwenstack.measure.tuning.trials import DockerLab, trial_stack_name
+from qwenstack.progress import Report, silent
+from qwenstack.recipe.schema import Recipe
+from qwenstack.runtime.daemon import Daemon, connect
+from qwenstack.runtime.stacks import get_stack
+from qwenstack.stack.down import down
+from qwenstack.stack.pausing import paused
+from qwenstack.stack.preflight import host_for
+from qwenstack.state.locks import exclusive
+from qwenstack.state.pauses import load_pause
+from qwenstack.state.runs import Run, Subject, load_runs, save_run
+from qwenstack.state.stacks import stack_lock_key
+
+
+@dataclass(frozen=True)
+class Search:
+    goal: Goal = field(default_factory=Goal)
+    budget: float = 1800
+    """Seconds, counted across interruptions."""
+    most_trials: int | None = None
+    knobs: Sequence[Knob] = ()
+    checks: CheckOptions = field(default_factory=CheckOptions)
+    timeout: float = DEFAULT_TIMEOUT
+    resume: bool = True
+
+
+def tune(
+    recipe: Recipe, search: Search, *, on_winner: Callable[[Recipe], None] | None = None, report: Report = silent
+) -> Run:
+    """The stored run. `on_winner` is called before the search counts as ended, so no kill can lose its result."""
+    if recipe.cluster:
+        raise InputError("tune starts its candidates on one machine.", "Tune a recipe without `cluster`.")
+    checked(recipe)
+    validate_knobs(recipe, search.knobs)
+    daemon, trial_stack = connect(), trial_stack_name(recipe.name)
+    with exclusive(stack_lock_key(daemon.key, trial_stack), f"the stack {recipe.name}"):
+        if get_stack(daemon, trial_stack) and load_pause(daemon.key, recipe.name) is None:
+            raise QwenstackError(
+                f"tune needs the name {trial_stack}, which a stack has.", f"qwenstack down {trial_stack}"
+            )
+        with paused(daemon, recipe.name, report):
+            down(trial_stack, daemon=daemon)  # left by a kill
+            host = host_for(None, daemon)
+            models = models_for(host)
+            if host.shares_ram and (objection := memory_objection(recipe, host, models)):
+                fix = "Stop other stacks, or start from a smaller recipe: see `qwenstack fit`."
+                raise QwenstackError(f"{recipe.name} is not safe to tune here. {objection}", fix, code="near-limit")
+            run, tuning = _resumed_or_new(recipe, search, daemon, host, models, report)
+            lab = DockerLab(
+                daemon, recipe, models, search.goal, search.checks, search.timeout, tuning, run.subject, report
+            )
+            start = {knob.name: value_in(recipe, knob.name) for knob in tuning.space}
+            Session(tuning, start, lab, lambda: save_run(run), report).run(search.budget, search.most_trials)
+            if tuning.winner and on_winner:
+                on_winner(recipe_at(recipe, tuning.winner))
+            save_run(run)
+    return run
+
+
+def _resumed_or_new(
+    recipe: Recipe, search: Search, daemon: Daemon, host: Host, models: Models, report: Report
+) -> tuple[Run, Tuning]:
+    identity = (daemon.key, recipe.to_data(), search.goal, list(search.knobs), search.checks)
+    key = hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
+    earlier = [(run, run.tuning) for run in load_runs(report) if run.tuning and run.tuning.key == key]
+    if search.resume and earlier and not earlier[-1][1].verdict:
+        run, tuning = earlier[-1]
+        report(f"resuming run {run.id} after {sum(trial.status != 'running' for trial in tuning.trials)} trials")
+        return run, tuning
+    tuning = Tuning(key=key, goal=search.goal.name, space=search_space(recipe, search.goal, search.knobs, host, models))
+    for knob in tuning.space:
+        report(f"searching {knob.name}: {', '.join(knob.values)}")
+    subject = Subject(name=recipe.name, model=recipe.served_name, recipe=recipe.to_data(), host=host_record(host))
+    return Run(kind="tune", subject=subject, tuning=tuning), tuning

@@ -1,0 +1,84 @@
+"""Beyond yes or no: how far a recipe could grow, and the cheapest change that makes it fit."""
+
+import json
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from qwenstack.engines import engine_for, lint
+from qwenstack.engines.moves import Step, smaller_quant
+from qwenstack.engines.plan import Situation
+from qwenstack.facts.memory import Plan
+from qwenstack.findings import errors_in
+from qwenstack.search import last_true
+from qwenstack.sizing.ladder import after, first_fitting
+
+_CONTEXT_STEP = 256
+_MOST_SEQUENCES = 256
+
+
+@dataclass(frozen=True)
+class Limits:
+    longest_context: int | None
+    """For one request, with all else as it is. None if no context fits."""
+    most_sequences: int
+    """At once, each with the present context."""
+
+
+def limits(now: Situation[Any], plan: Plan, model_context: int) -> Limits:
+    shares = plan.details.get("cache_shares", 1)
+
+    def fits_with(**changes: int) -> bool:
+        tried = now.but(**changes)
+        # An engine's own fitting would make room for anything, by running whole layers on the CPU.
+        return tried.fits and tried.plan is not None and _gpu_layers(tried.plan) >= _gpu_layers(plan)
+
+    contexts = range(_CONTEXT_STEP, max(model_context, plan.context) + 1, _CONTEXT_STEP)
+    longest = last_true(contexts, lambda context: fits_with(context=context * shares))
+    if "full_requests" in plan.details:
+        return Limits(longest, plan.details["full_requests"] * now.fits)
+    counts = range(1, _MOST_SEQUENCES + 1)
+    return Limits(
+        longest, last_true(counts, lambda count: fits_with(parallel=count, context=plan.context * count)) or 0
+    )
+
+
+def _gpu_layers(plan: Plan) -> int:
+    return int(plan.details.get("gpu_layers", 0))
+
+
+def remedies(now: Situation[Any]) -> list[Step]:
+    """Each single change that would do, cheapest first; failing that, the cheapest combination."""
+    found: list[Step] = []
+    for axis in engine_for(now.recipe).axes:
+        step = next((step for step in axis(now) if _would_do(now, step)), None)
+        if step and all(step.changes.keys() != earlier.changes.keys() for earlier in found):
+            found.append(step)
+    return found or [step for step in [first_fitting(now)] if step]
+
+
+def _would_do(now: Situation[Any], step: Step) -> bool:
+    changed = after(now, step)
+    return changed.fits and not errors_in(lint(changed.recipe))
+
+
+def roomier(now: Situation[Any]) -> Step | None:
+    """What ends a tight fit: a wider margin where the engine does the fitting, or else the largest quant that does."""
+    steps = (step for axis in (*engine_for(now.recipe).margin_axes, smaller_quant) for step in axis(now))
+    tried = ((step, after(now, step)) for step in steps)
+    return next((step for step, then in tried if then.fits and then.plan and not then.plan.is_tight), None)
+
+
+def as_options(changes: Mapping[str, Any]) -> str:
+    """Changes to a recipe, as they are typed on the command line."""
+    return shlex.join(word for setting in _settings(changes) for word in ("--set", setting))
+
+
+def _settings(changes: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in changes.items():
+        if isinstance(value, Mapping):
+            yield from _settings(value, f"{prefix}{key}.")
+        else:
+            text = ",".join(map(str, value)) if isinstance(value, list) else value
+            yield f"{prefix}{key}={text if isinstance(text, str) else json.dumps(text)}"

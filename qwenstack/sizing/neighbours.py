@@ -1,0 +1,40 @@
+"""Counts the stacks that already run. A probe misses one that is still loading, and sees one that is about to go."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+from qwenstack.engines.plan import ModelSource, plan
+from qwenstack.errors import QwenstackError
+from qwenstack.facts.host import Host
+from qwenstack.facts.memory import Device
+from qwenstack.recipe.schema import Recipe
+
+
+def beside(host: Host, staying: Iterable[Recipe], leaving: Iterable[Recipe | None], models: ModelSource) -> Host:
+    """The host as a new stack will find it. None stands for a leaving stack whose recipe is not known."""
+    empty = host.emptied()
+    kept = [device for recipe in staying for device in _devices(recipe, empty, models) or ()]
+    freed = [_devices(recipe, empty, models) if recipe else None for recipe in leaving]
+
+    def in_use(measured: int, index: int | None) -> int:
+        def on(devices: Iterable[Device]) -> list[Device]:
+            return [device for device in devices if (device.is_ram if index is None else device.gpu_index == index)]
+
+        # Memory that cannot be told from the leaving stack's is given the benefit of the doubt.
+        left = measured - sum(measured if each is None else sum(d.usage.total for d in on(each)) for each in freed)
+        return max(left, sum(device.usage.total - device.usage.prompt_cache for device in on(kept)))
+
+    gpus = (
+        gpu if gpu.shares_ram else replace(gpu, memory_used=in_use(gpu.memory_used or 0, gpu.index))
+        for gpu in host.gpus
+    )
+    available = host.ram_total and max(host.ram_total - in_use(host.ram_used, None), 0)
+    return replace(host, gpus=tuple(gpus), ram_available=available)
+
+
+def _devices(recipe: Recipe, host: Host, models: ModelSource) -> tuple[Device, ...] | None:
+    with suppress(QwenstackError):
+        devices = plan(recipe, host, models).devices
+        return devices[: len(devices) // len(recipe.cluster.addresses)] if recipe.cluster else devices
+    return None

@@ -1,0 +1,85 @@
+"""Everything that `fit` says about a recipe, and its text with bars."""
+
+from dataclasses import dataclass, replace
+
+from qwenstack.engines.moves import Step
+from qwenstack.engines.plan import ModelSource, situation
+from qwenstack.facts.host import Host
+from qwenstack.facts.memory import Device, Plan
+from qwenstack.facts.models.shape import Model
+from qwenstack.findings import Finding
+from qwenstack.recipe.schema import Recipe
+from qwenstack.sizing.advice import Limits, as_options, limits, remedies
+from qwenstack.sizing.verdict import amount, verdict
+
+_BAR_WIDTH = 40
+_LABELS = {"kv_cache": "KV cache", "compute": "compute buffers", "prompt_cache": "saved prompts"}
+
+
+@dataclass(frozen=True)
+class Report:
+    recipe: Recipe
+    host: Host
+    model: Model
+    plan: Plan
+    limits: Limits | None
+    """None where the memory that decides is of unknown size."""
+    remedies: list[Step]
+    findings: list[Finding]
+
+    def lines(self, block: str = "█") -> list[str]:
+        shape = self.model.shape
+        return [
+            f"{self.recipe.name} on {self.host.describe()}",
+            f"{shape.architecture}, {shape.layers} layers, {shape.attention_layers} with a KV cache; "
+            f"from {self.model.origin}",
+            *(line for device in self.plan.devices for line in ("", *_bars(device, block))),
+            "",
+            *self._summary(),
+            self.plan.confidence,
+        ]
+
+    def _summary(self) -> list[str]:
+        answer = "Does not fit" if not self.plan.fits else "Fits, but tight" if self.plan.is_tight else "Fits"
+        lines = [f"{answer}, with a context of {self.plan.context:,} tokens."]
+        if self.limits and self.limits.longest_context:
+            lines.append(
+                f"Longest context: {self.limits.longest_context:,}. "
+                f"Most sequences of {self.plan.context:,} tokens at once: {self.limits.most_sequences}."
+            )
+        lines += self.plan.notes if self.plan.fits else ()
+        if len(self.remedies) > 1:
+            lines.append("Any one of these makes it fit, the cheapest first:")
+            lines += [f"  {as_options(step.changes)}\n      {step.gave_up}" for step in self.remedies]
+        return lines
+
+
+def report_on(recipe: Recipe, host: Host, models: ModelSource) -> Report:
+    now = situation(recipe, host, models, must_size=True)
+    planned, model = now.plan, now.model
+    assert planned and model
+    found = remedies(now) if planned.shortfall else []
+    findings = [finding for finding in planned.findings if finding.code != "cache-too-small"]
+    # Here, all that makes the answer no is an error.
+    findings += [replace(f, severity="error") if planned.shortfall else f for f in verdict(now, planned, found)]
+    is_known = planned.devices[0].capacity is not None
+    return Report(
+        recipe, host, model, planned, limits(now, planned, model.shape.context) if is_known else None, found, findings
+    )
+
+
+def _bars(device: Device, block: str) -> list[str]:
+    parts = {_LABELS.get(part, part.replace("_", " ")): size for part, size in vars(device.usage).items()}
+    parts["system reserve" if device.is_gpu and device.is_ram else "headroom"] = device.headroom
+    parts["other programs"] = device.in_use
+    total = sum(parts.values())
+    if device.spare is None:
+        title = f"{device.name}: needs {amount(total)}; its size is not known, and not checked"
+    else:
+        title = f"{device.name}: {amount(total)} of {amount(total + device.spare)}"
+        parts["spare" if device.spare >= 0 else "SHORT BY"] = abs(device.spare)
+    scale = _BAR_WIDTH / max(total, device.capacity or 0, 1)
+    rows = (
+        f"  {name:<16}{amount(size):>10}  {block * round(size * scale) or '|'}" for name, size in parts.items() if size
+    )
+    return [title, *rows]

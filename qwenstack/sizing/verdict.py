@@ -1,0 +1,54 @@
+"""A plan as findings: what does not fit, what is tight, and what to do about it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from qwenstack.engines.moves import Step
+from qwenstack.engines.plan import Situation
+from qwenstack.facts.host import MIB, gib
+from qwenstack.facts.memory import Device, Plan
+from qwenstack.findings import Finding
+from qwenstack.sizing.advice import as_options, remedies, roomier
+
+DOES_NOT_FIT = "does-not-fit"
+
+
+def amount(size: int) -> str:
+    return f"{size / MIB:,.0f} MiB" if abs(size) < 1000 * MIB else gib(size)
+
+
+def shortage(device: Device) -> str:
+    free = max((device.capacity or 0) - device.in_use, 0)
+    kept = "for the system, which freezes without it" if device.is_gpu and device.is_ram else "of headroom"
+    needs = amount(device.usage.total) + (f" and {amount(device.headroom)} {kept}" if device.headroom else "")
+    return f"{device.name} is {amount(device.shortfall)} short: it needs {needs}, and {amount(free)} is free."
+
+
+def advice_text(step: Step) -> str:
+    return f"{as_options(step.changes)}\n{step.gave_up}"
+
+
+def verdict(now: Situation[Any], plan: Plan, found: list[Step] | None = None) -> Iterator[Finding]:
+    """An error only where the start must fail, or the machine may freeze; what may pass is a warning."""
+    name = now.recipe.name
+    if plan.shortfall:
+        found = remedies(now) if found is None else found
+        fix = advice_text(found[0]) if found else "Free some memory, or let `qwenstack init` pick a smaller recipe."
+        causes = [shortage(device) for device in plan.devices if device.shortfall]
+        causes += [finding.cause for finding in plan.findings if finding.code == "cache-too-small"]
+        if plan.budget_shortfall or any(map(_must_fail, plan.devices)):
+            yield Finding("error", f"{name} does not fit in memory. {' '.join(causes)}", fix, code=DOES_NOT_FIT)
+        else:
+            yield Finding("warning", f"{name} may run out of memory. {' '.join(causes)}", fix, code="may-not-fit")
+    elif plan.is_tight:
+        step = roomier(now)
+        fix = advice_text(step) if step else "Use a smaller quant, or a shorter context."
+        cause = f"{name} is a tight fit: it should start, but has little memory to spare under load."
+        yield Finding("warning", cause, fix, code="tight-fit")
+
+
+def _must_fail(device: Device) -> bool:
+    if device.is_limit:  # mapped weights can be paged out, and at worst the container alone is killed
+        return False
+    avoidable = device.usage.prompt_cache + (0 if device.is_gpu and device.is_ram else device.headroom)
+    return device.shortfall > avoidable

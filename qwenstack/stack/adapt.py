@@ -1,0 +1,68 @@
+"""Sizes a start to the host: a recipe when none is named, and smaller settings when memory runs out."""
+
+from typing import Any
+
+from qwenstack.engines.moves import Step
+from qwenstack.errors import QwenstackError
+from qwenstack.hub.lookup import Models, models_for
+from qwenstack.loading import recipe_text, with_changes
+from qwenstack.progress import Progress, Report
+from qwenstack.recipe.schema import Recipe
+from qwenstack.runtime.daemon import Daemon
+from qwenstack.runtime.stacks import Stack
+from qwenstack.sizing.choose import choose
+from qwenstack.sizing.ladder import Memory, ladder
+from qwenstack.sizing.verdict import DOES_NOT_FIT
+from qwenstack.stack.preflight import host_for
+from qwenstack.stack.up import StartFailed, roll_back, up
+from qwenstack.state.stacks import load_last_good, load_record, stored_names
+
+_PICKED = "Picked for this host"
+_SHORT_OF: dict[str, Memory | None] = {
+    "cuda-oom": "gpu",
+    "kv-cache-too-small": "cache",
+    "free-memory-below-utilization": "gpu",
+    "mamba-blocks-vs-max-num-seqs": "cache",
+    "host-oom-kill": "ram",
+    DOES_NOT_FIT: None,
+}
+
+
+def recipe_for_host(daemon: Daemon, name: str | None, report: Report) -> dict[str, Any]:
+    """Recipe data. An earlier pick is kept: free memory varies, and a second `up` must change nothing."""
+    for stored in stored_names(daemon.key):
+        recipe = load_record(daemon.key, stored) if name in {None, stored} else None
+        if recipe and recipe.description == _PICKED:
+            report(f"Keeping {stored}, which was picked earlier. To pick again: qwenstack down {stored}")
+            return recipe.to_data()
+    choice = choose(host_for(name or "", daemon), Models(ask_hub=False))
+    report("\n".join([f"Picked {choice.extends}.", *(f"  {reason}" for reason in choice.reasons)]))
+    return {"extends": choice.extends, "description": _PICKED} | choice.changes
+
+
+def up_adapting(recipe: Recipe, *, force: bool, rollback: bool, report: Report, daemon: Daemon) -> Stack:
+    """`up`, tried again with each step of the planner's ladder for as long as memory is what fails."""
+    steps: list[Step] | None = None
+    step, has_started = None, False
+    while True:
+        attempt = with_changes(recipe, step.changes) if step else recipe
+        try:
+            stack = up(attempt, force=force, rollback=False, report=report, daemon=daemon)
+            break
+        except QwenstackError as failure:
+            shortage = next((found for found in failure.findings if found.code in _SHORT_OF), None)
+            has_started |= isinstance(failure, StartFailed)
+            if shortage and steps is None:
+                short_of = _SHORT_OF[shortage.code] if recipe.uses_gpu else None
+                host = host_for(recipe.name, daemon)
+                steps = ladder(recipe, host, models_for(host), short_of)
+            if not (shortage and steps):
+                if rollback and has_started and (good := load_last_good(daemon.key, recipe.name)):
+                    failure.findings += roll_back(good, attempt, daemon, Progress(report))
+                raise
+            step = steps.pop(0)
+            report(f"{shortage.cause} Trying smaller settings.")
+    if step:
+        kept = recipe_text(step.changes).partition("\n")[2].rstrip()
+        report(f"To fit, it gave up this: {step.gave_up}\nTo start this way directly, add to your recipe:\n{kept}")
+    return stack

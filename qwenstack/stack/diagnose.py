@@ -1,0 +1,66 @@
+"""Finds the log that `diagnose` was asked about: a file, standard input or a stack's."""
+
+import os
+import re
+import sys
+import zlib
+from collections.abc import Iterator
+from functools import partial
+from gzip import GzipFile
+from io import BufferedReader
+from pathlib import Path
+
+from qwenstack.diagnosis.blocks import BLOCK_SIZE
+from qwenstack.diagnosis.scan import diagnose_stream, diagnose_text
+from qwenstack.errors import InputError, QwenstackError
+from qwenstack.findings import Finding
+
+_STACK_NAME = re.compile(r"[\w-]+")
+_GZIP_MAGIC = b"\x1f\x8b"
+
+
+def diagnose(source: str | None = None) -> list[Finding]:
+    """A file wins over a stack of its name. With no source: what is piped in, or else the only stack."""
+    if source is None:
+        is_piped = sys.stdin is not None and not sys.stdin.isatty()
+        return (_diagnose_file("-") if is_piped else []) or _diagnose_stack(None)
+    if source != "-" and _STACK_NAME.fullmatch(source) and not os.path.isfile(source):  # noqa: PTH113 (never raises)
+        try:
+            return _diagnose_stack(source)
+        except QwenstackError as error:
+            raise InputError(f"There is no file {source}. {error.findings[0].cause}", error.findings[0].fix) from None
+    if found := _diagnose_file(source):
+        return found
+    raise InputError("The log is empty.", "Engines write to standard error, so capture that too: COMMAND 2>&1")
+
+
+def _diagnose_file(source: str) -> list[Finding]:
+    """Nothing for an empty file."""
+    try:
+        with open(0 if source == "-" else Path(source).expanduser(), "rb", closefd=source != "-") as file:
+            return diagnose_stream(_chunks(file)) if file.peek() else []
+    except (OSError, ValueError, RuntimeError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot read {source}: {reason}.", "Name a log file, a stack, or - for a pipe.") from None
+
+
+def _chunks(file: BufferedReader) -> Iterator[bytes]:
+    reader = GzipFile(fileobj=file) if file.peek().startswith(_GZIP_MAGIC) else file
+    return iter(partial(reader.read, BLOCK_SIZE), b"")
+
+
+def _diagnose_stack(name: str | None) -> list[Finding]:
+    # Imported here, so that reading a file neither needs Docker nor waits for its libraries.
+    from qwenstack.runtime.daemon import connect
+    from qwenstack.runtime.events import ran_out_of_memory
+    from qwenstack.runtime.logs import OUT_OF_MEMORY, read_log
+    from qwenstack.runtime.stacks import find_stack
+
+    daemon = connect()
+    stack = find_stack(daemon, name)
+    log = read_log(daemon, stack)
+    if stack.oom_killed or not ran_out_of_memory(daemon, stack):
+        return diagnose_text(log, stack.engine)
+    if stack.is_running and stack.health == "healthy":
+        return diagnose_text(f"{log}\nDocker recorded an earlier out-of-memory kill", stack.engine)
+    return diagnose_text(log + OUT_OF_MEMORY, stack.engine)

@@ -1,0 +1,81 @@
+"""The quick checks before a start: can this host run the recipe, and does it fit beside what already runs?"""
+
+from contextlib import suppress
+
+from qwenstack.engines.plan import gpu_findings, situation
+from qwenstack.errors import InputError, QwenstackError
+from qwenstack.facts.cuda import parse_version
+from qwenstack.facts.host import Host
+from qwenstack.findings import Finding, errors_in
+from qwenstack.host.findings import gpu_problem_findings
+from qwenstack.host.probe import engine_info, probe_host
+from qwenstack.host.selinux import selinux_findings
+from qwenstack.host.toolkit import gpu_access, toolkit_findings
+from qwenstack.hub.checkpoint import checkpoint_findings
+from qwenstack.hub.lookup import models_for
+from qwenstack.images.compatibility import architecture_findings, cuda_findings, foreseen_findings
+from qwenstack.recipe.schema import Recipe
+from qwenstack.runtime.daemon import Daemon
+from qwenstack.runtime.images import local_image
+from qwenstack.runtime.machine import machine_of
+from qwenstack.runtime.stacks import list_stacks
+from qwenstack.sizing.neighbours import beside
+from qwenstack.sizing.verdict import verdict
+from qwenstack.state.stacks import load_record
+
+
+def preflight(recipe: Recipe, daemon: Daemon) -> list[Finding]:
+    """Errors are what is known to fail. What cannot be found out is never one."""
+    host = host_for(recipe.name, daemon, gpus=recipe.uses_gpu)
+    info = engine_info(daemon)
+    findings = image_findings(recipe, host, daemon) + selinux_findings(recipe, info)
+    findings += checkpoint_findings(recipe, files_are_here=daemon.is_local)
+    if recipe.uses_gpu:
+        findings += gpu_problem_findings(host) + toolkit_findings(recipe, info, gpu_access(info, machine_of(daemon)))
+    # The Hub takes seconds, which is worth it only before a large download that nothing else stops.
+    return findings + memory_findings(recipe, host, ask_hub=recipe.uses_gpu and not errors_in(findings))
+
+
+def host_for(name: str | None, daemon: Daemon | None, *, gpus: bool = True) -> Host:
+    """The host as the stack of this name will find it: other stacks count in full, and its own predecessor not."""
+    host = probe_host(daemon, gpus=gpus)
+    return with_stacks(host, name, daemon) if daemon else host
+
+
+def with_stacks(host: Host, name: str | None, daemon: Daemon) -> Host:
+    running = {stack.name: _record(daemon, stack.name) for stack in list_stacks(daemon) if stack.is_running}
+    leaving = [running.pop(name)] if name and name in running else []
+    if not (running or leaving):
+        return host
+    return beside(host, filter(None, running.values()), leaving, models_for(host, ask_hub=False))
+
+
+def _record(daemon: Daemon, name: str) -> Recipe | None:
+    with suppress(QwenstackError):
+        return load_record(daemon.key, name)
+    return None
+
+
+def image_findings(recipe: Recipe, host: Host, daemon: Daemon | None) -> list[Finding]:
+    facts = local_image(daemon, recipe.image) if daemon else None
+    if facts is None and recipe.build:
+        return foreseen_findings(recipe, host)  # it is yet to be built, for this very host
+    image_cuda = None
+    with suppress(InputError):
+        image_cuda = parse_version(facts.env["CUDA_VERSION"]) if facts and "CUDA_VERSION" in facts.env else None
+    architecture = facts.architecture if facts else None
+    findings = architecture_findings(recipe, host, architecture) + cuda_findings(recipe, host, image_cuda)
+    return findings + foreseen_findings(recipe, host)
+
+
+def memory_findings(recipe: Recipe, host: Host, *, ask_hub: bool) -> list[Finding]:
+    if errors_in(findings := gpu_findings(recipe, host)):
+        return findings
+    try:
+        now = situation(recipe, host, models_for(host, ask_hub=ask_hub), must_size=True)
+    except QwenstackError as error:
+        reason = error.findings[0]
+        return [*findings, Finding("info", f"Memory was not checked. {reason.cause}", reason.fix, code="not-sized")]
+    assert now.plan
+    remarks = [finding for finding in now.plan.findings if finding.code != "cache-too-small"]
+    return [*remarks, *verdict(now, now.plan)]

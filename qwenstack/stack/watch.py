@@ -1,0 +1,145 @@
+"""Follows a starting engine until it has answered, died or stalled."""
+
+import re
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import TypeVar
+
+from qwenstack.engines import engine_named
+from qwenstack.errors import QwenstackError
+from qwenstack.progress import Progress
+from qwenstack.runtime.answers import confirm_answers, is_ready
+from qwenstack.runtime.daemon import Daemon
+from qwenstack.runtime.endpoint import Endpoint, open_endpoint
+from qwenstack.runtime.inside import output_of, received_bytes
+from qwenstack.runtime.logs import read_log, stream_log
+from qwenstack.runtime.stacks import Stack, get_stack
+
+Result = TypeVar("Result")
+
+_POLL_SECONDS = 0.2
+_LOOK_SECONDS = 1.0
+# Well above what our own probes send.
+_DOWNLOAD_BYTES_PER_SECOND = 16 * 1024
+# Docker's check passes inside the container, so after this long the fault is on the way to it, or it hangs.
+_HEALTHY_BUT_SILENT_SECONDS = 20
+_PHASE_ORDER = ["starting", "download", "loading", "compiling"]
+
+
+class EngineDied(QwenstackError):
+    """The engine ended, or keeps restarting."""
+
+
+class Watch:
+    def __init__(self, daemon: Daemon, stack: Stack, progress: Progress, *, patience: float, since: float) -> None:
+        """`patience` is the seconds allowed without a new phase or downloaded bytes; the log counts from `since`."""
+        self._daemon, self._first, self._progress = daemon, stack, progress
+        self._patience, self._since = patience, since
+        self._phases = engine_named(stack.engine).phases
+        self._advanced = self._looked = self._not_healthy = time.monotonic()
+        self._received: int | None = None
+        self._ended = threading.Event()
+        self.stack = stack
+
+    def until_answered(self) -> Stack:
+        self._check_alive()
+        if not self.stack.port:
+            return self._worker_settled()
+        try:
+            with open_endpoint(self._daemon, self.stack) as endpoint:
+                self._meanwhile(lambda: self._await_ready(endpoint), self._follow_start)
+                self._progress.enter("checking", "the model list and one chat completion")
+                self._meanwhile(lambda: confirm_answers(endpoint, self._patience), self._progress.heartbeat)
+        finally:
+            self._ended.set()
+        if self.stack.uses_gpu:
+            self._confirm_gpu()
+        return self.stack
+
+    def _await_ready(self, endpoint: Endpoint) -> None:
+        while not is_ready(endpoint) and not self._ended.wait(_POLL_SECONDS / 2):
+            pass
+
+    def _meanwhile(self, task: Callable[[], Result], tick: Callable[[], None]) -> Result:
+        """Run a task that may block on the server, and keep an eye on the container until it ends."""
+        future: Future[Result] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(task())
+            except Exception as error:
+                future.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        while not wait([future], _POLL_SECONDS).done:
+            self._check_alive()
+            tick()
+        if future.exception():
+            time.sleep(_POLL_SECONDS * 2)  # a request fails a moment before Docker sees the death behind it
+        self._check_alive()
+        return future.result()
+
+    def _check_alive(self) -> None:
+        stack = get_stack(self._daemon, self._first.name)
+        if stack is None or stack.container_id != self._first.container_id:
+            raise QwenstackError(
+                "Something else removed or replaced the stack while it started.", "Run `up` again.", code="replaced"
+            )
+        self.stack = stack
+        if not stack.is_running or stack.restarts > self._first.restarts:
+            how = f"with exit code {stack.exit_code}" if stack.exit_code else "unexpectedly"
+            raise EngineDied(f"The engine ended {how}.", f"Its whole log: qwenstack logs {stack.name}", code="died")
+
+    def _follow_start(self) -> None:
+        now = time.monotonic()
+        if now - self._looked < _LOOK_SECONDS:
+            return
+        received = received_bytes(self._daemon, self.stack)
+        # A rate, since the probes alone add up to any total during a long start.
+        rate = 0 if self._received is None else (received - self._received) / (now - self._looked)
+        self._received, self._looked = received, now
+        if is_downloading := rate > _DOWNLOAD_BYTES_PER_SECOND:
+            self._advanced = now
+        recent = "".join(stream_log(self._daemon, self.stack, tail=300, since=self._since))
+        logged = [phase for phase, pattern in self._phases.items() if re.search(pattern, recent)]
+        current = self._progress.phase or _PHASE_ORDER[0]
+        phase = max([current, *logged, *["download"] * is_downloading], key=_PHASE_ORDER.index)
+        if phase != current:
+            self._advanced = now
+            self._progress.enter(phase)
+        self._progress.heartbeat(f"{received / 1e9:.2f} GB so far" if phase == "download" else "")
+        if self.stack.health != "healthy":
+            self._not_healthy = now
+        if now - self._not_healthy > _HEALTHY_BUT_SILENT_SECONDS:
+            raise QwenstackError(
+                f"Docker calls the engine healthy, but {self.stack.url} does not answer.",
+                f"If it hangs: qwenstack restart {self.stack.name}. Otherwise check the firewall.",
+                code="unreachable",
+            )
+        if now - self._advanced > self._patience:
+            raise QwenstackError(
+                f"The engine made no progress for {self._patience:g} s in the phase `{phase}`.",
+                f"Read its log (qwenstack logs {self.stack.name}). To wait longer: --set health.start_period=SECONDS",
+                code="stalled",
+            )
+
+    def _worker_settled(self) -> Stack:
+        """A cluster's worker has no port to ask, so it only has to outlive its argument checks."""
+        settled = time.monotonic() + min(self._patience, 30)
+        while time.monotonic() < settled:
+            time.sleep(_POLL_SECONDS)
+            self._check_alive()
+        return self.stack
+
+    def _confirm_gpu(self) -> None:
+        log = read_log(self._daemon, self.stack, since=self.stack.started_at)
+        engine, program = engine_named(self.stack.engine), self.stack.program
+        if evidence := engine.cpu_fallback(log, lambda flags: output_of(self._daemon, self.stack, [program, *flags])):
+            raise QwenstackError(
+                f"{engine.title} found no usable GPU and fell back to the CPU.",
+                "`qwenstack doctor --deep` checks driver and image. To run on the CPU: --set container.gpus=none",
+                evidence=evidence,
+                code="cpu-fallback",
+            )

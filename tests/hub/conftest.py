@@ -1,0 +1,3 @@
+from tests.hub.fixtures import cli, hub
+
+__all__ = ["cli", "hub"]

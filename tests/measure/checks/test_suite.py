@@ -1,0 +1,117 @@
+import asyncio
+
+import pytest
+
+from qwenstack.errors import InputError
+from qwenstack.measure.checks.suite import CHECKS, CheckOptions, run_checks, select
+from qwenstack.measure.client import Client
+from tests.measure.scripted_server import serve
+
+
+def check(server, timeout=120, **options):
+    async def all_checks():
+        async with Client(server.url, timeout=timeout) as client:
+            return await run_checks(client, CheckOptions(**options), lambda _: None)
+
+    return {result.name: result for result in asyncio.run(all_checks())}
+
+
+def named(results, status):
+    return {name for name, result in results.items() if result.status == status}
+
+
+@pytest.mark.parametrize("habit", [(), ("long-thoughts",)])
+def test_a_server_that_is_right_passes_everything(habit):
+    with serve(*habit) as server:
+        results = check(server, recall=4096)
+    assert named(results, "pass") == set(CHECKS)
+    assert results["extraction"].detail.startswith("3 x 12 records")
+
+
+@pytest.mark.parametrize(
+    ("fault", "failing", "shown"),
+    [
+        ("wrong-chat", {"chat", "stream"}, "Lyon"),
+        ("leak-reasoning", {"reasoning"}, "I add them.</think>"),
+        ("days-as-text", {"tool-call"}, '"days": "'),
+        ("corrupt-cache", {"conversation"}, "speculative_tokens=0"),
+        ("forget", {"conversation"}, "should have given the receipt code"),
+        ("strict-roles", {"claude-code", "codex"}, "Unexpected message role"),
+        ("wrong-field", {"extraction"}, "record 7 quantity"),
+        ("lose-record", {"extraction"}, "not a JSON array of 12"),
+        ("truncate", {"recall"}, "silently truncated the prompt: it read 1000 of"),
+        ("truncate-and-lie", {"recall"}, "at 0%"),
+        ("cut-stream", set(CHECKS) - {"chat"}, "cut off"),
+    ],
+)
+def test_each_fault_fails_its_own_checks_and_is_shown(fault, failing, shown):
+    with serve(fault) as server:
+        results = check(server, recall=4096)
+    assert named(results, "fail") == failing
+    assert all(shown in str(results[name].finding) for name in failing)
+
+
+def test_a_bare_chat_server_is_sized_from_usage_and_truncation_still_shows():
+    with serve("chat-only") as server:
+        results = check(server, recall="full")
+    assert (named(results, "skip"), named(results, "fail")) == ({"claude-code", "codex"}, set())
+    assert 15_500 < server.chats[-1]["usage"]["prompt_tokens"] < 16_384
+    with serve("chat-only", "truncate") as server:
+        assert check(server, names=["recall"])["recall"].finding.code == "prompt-truncated"
+
+
+def test_full_recall_fills_the_context_and_spreads_its_markers():
+    with serve(context=131_072) as server:
+        assert check(server, names=["recall"], recall="full")["recall"].status == "pass"
+    request = server.chats[-1]
+    assert 131_000 < request["usage"]["prompt_tokens"] + request["max_tokens"] <= 131_072
+    words = request["messages"][0]["content"].split()
+    places = [index / len(words) for index in range(len(words) - 1) if words[index : index + 2] == ["vault", "is"]]
+    assert places == pytest.approx([sixth / 6 for sixth in range(7)], abs=0.01)
+
+
+def test_the_conversation_keeps_a_prefix_longer_than_two_cache_blocks():
+    with serve() as server:
+        result = check(server, names=["conversation"])["conversation"]
+    assert result.detail.startswith("19 turns with 14 tools")
+    assert all(chat["usage"]["prompt_tokens_details"]["cached_tokens"] > 4300 for chat in server.chats[1:])
+
+
+def test_a_short_context_skips_what_cannot_fit():
+    with serve(context=1024) as server:
+        results = check(server)
+    assert (named(results, "skip"), named(results, "fail")) == (
+        {"conversation", "claude-code", "codex", "extraction"},
+        set(),
+    )
+
+
+def test_a_server_that_hangs_is_waited_for_once():
+    with serve("hang-in-chat") as server:
+        results = check(server, timeout=2)
+    assert (named(results, "fail"), named(results, "pass")) == ({"chat"}, set())
+
+
+@pytest.mark.parametrize(
+    ("context", "recall", "words"),
+    [(4096, 8192, "more than the server's context"), (None, "full", "does not tell"), (4096, 10, "too short")],
+)
+def test_an_impossible_recall_is_refused_before_any_check(context, recall, words):
+    with serve(context=context) as server, pytest.raises(InputError, match=words):
+        check(server, recall=recall)
+    assert server.chats == []
+
+
+def test_selection():
+    assert select(["recall", "chat", "codex"], ["codex"]) == ["chat", "recall"]
+    with pytest.raises(InputError, match="Choose from: chat"):
+        select([], ["tools"])
+    with pytest.raises(InputError, match="No check is left"):
+        select(["chat"], ["chat"])
+
+
+def test_a_missing_tool_parser_is_not_blamed_on_the_chat_template():
+    message = '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set'
+    with serve(refusal=(400, message)) as server:
+        results = check(server, names=["tool-call", "claude-code", "codex"])
+    assert ["--tool-call-parser" in result.finding.fix for result in results.values()] == [True] * 3

@@ -1,0 +1,98 @@
+"""The usual knobs and the pruning, on the built-in recipes and the real planner."""
+
+import pytest
+
+from qwenstack.errors import InputError
+from qwenstack.facts.host import GIB, Gpu, Host
+from qwenstack.hub.lookup import Models
+from qwenstack.loading import load_recipe
+from qwenstack.measure.tuning.goals import Goal
+from qwenstack.measure.tuning.knobs import parse_knob, recipe_at, validate_knobs, value_in
+from qwenstack.measure.tuning.pruning import memory_objection, new_risk
+from qwenstack.measure.tuning.space import search_space
+from tests.sizing.planning import plan
+
+
+def cards(*sizes):
+    gpus = tuple(Gpu(index, "card", size * GIB, 0, 86) for index, size in enumerate(sizes))
+    return Host(gpus, cores=12, threads=24, ram_total=64 * GIB, ram_available=60 * GIB)
+
+
+GB10 = Host((Gpu(0, "NVIDIA GB10", capability=121),), cores=20, ram_total=121 * GIB, ram_available=117 * GIB)
+MODELS = Models(ask_hub=False)
+
+
+def space(name, host, goal="decode", asked=()):
+    return {k.name: k for k in search_space(load_recipe(name), Goal(goal), [*map(parse_knob, asked)], host, MODELS)}
+
+
+@pytest.mark.parametrize(
+    ("name", "host", "goal", "knobs"),
+    [
+        ("desktop-16gb", cards(16), "decode", "cpu_experts threads ubatch_size cache"),
+        ("turboquant", cards(12, 16), "throughput", "parallel tensor_split threads ubatch_size batch_size cache"),
+        ("gb10-fp8", GB10, "decode", "speculative_tokens batch_size kv_cache_type"),
+        ("gb10-nvfp4", GB10, "throughput", "parallel speculative_tokens batch_size kv_cache_type"),
+        ("cpu-demo", cards(), "prefill", "threads ubatch_size batch_size cache flash_attention"),
+    ],
+)
+def test_the_usual_knobs_and_every_value_makes_a_recipe(name, host, goal, knobs):
+    found, recipe = space(name, host, goal), load_recipe(name)
+    assert list(found) == knobs.split()
+    for knob in found.values():
+        assert value_in(recipe, knob.name) in knob.values
+        for value in knob.values:
+            assert value_in(recipe_at(recipe, {knob.name: value}), knob.name) == value
+
+
+def test_the_hunch_for_experts_is_the_fewest_that_fit():
+    recipe, fewest = load_recipe("desktop-16gb"), int(space("desktop-16gb", cards(16))["cpu_experts"].hunch)
+    objections = [
+        memory_objection(recipe_at(recipe, {"cpu_experts": str(n)}), cards(16), MODELS) for n in (fewest - 1, fewest)
+    ]
+    assert objections[0].startswith("It does not fit")
+    assert objections[1] == ""
+
+
+def test_turbo_caches_are_offered_only_on_the_fork():
+    assert "q8_0/turbo4" in space("turboquant", cards(12, 16))["cache"].values
+    assert "q8_0/turbo4" not in space("desktop-16gb", cards(16))["cache"].values
+
+
+def test_on_gb10_what_fits_narrowly_or_cannot_be_sized_is_not_tried():
+    def objection(*settings):
+        return memory_objection(load_recipe("gb10-fp8", settings), GB10, MODELS)
+
+    assert objection() == ""
+    assert plan(load_recipe("gb10-fp8", ["memory_share=0.8"]), GB10).fits
+    assert "too near the limit" in objection("memory_share=0.8")
+    assert "freeze" in objection("batch_size=65536")
+    assert "cannot be estimated" in objection("model=nobody/unknown")
+
+
+def test_a_candidate_may_keep_the_recipes_risks_but_add_none():
+    risky, safe = load_recipe("gb10-fp8"), load_recipe("gb10-nvfp4")
+    assert new_risk(risky, recipe_at(risky, {"speculative_tokens": "3"})) == ""
+    assert "prefix cach" in new_risk(safe, recipe_at(safe, {"speculative_tokens": "3"})).lower()
+
+
+def test_a_knob_brings_along_what_it_needs():
+    recipe = recipe_at(load_recipe("cpu-demo"), {"parallel": "4", "ubatch_size": "4096", "cache": "f16/f16"})
+    assert (recipe.flags["kv-unified"], recipe.batch_size, recipe.cache_type_k) == (True, 4096, None)
+
+
+def test_asked_knobs_replace_the_usual_and_gain_the_recipes_value():
+    found = space("desktop-16gb", cards(16), asked=["cache=f16,q8_0", "Threads=16, 4,11", "ubatch-size=1k"])
+    assert [(knob.values, knob.hunch) for knob in found.values()] == [
+        (("4", "10", "11", "16"), "11"),
+        (("1024", "2048"), None),
+        (("f16/f16", "q8_0/q8_0"), "f16/f16"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "asked", [["threads"], ["threads=,"], ["port=1,2"], ["thread=1"], ["threads=x"], ["threads=1"] * 2]
+)
+def test_a_bad_knob_is_refused(asked):
+    with pytest.raises(InputError):
+        validate_knobs(load_recipe("cpu-demo"), [parse_knob(text) for text in asked])

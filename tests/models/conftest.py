@@ -1,3 +1,0 @@
-from tests.models.fixtures import cli, hub
-
-__all__ = ["cli", "hub"]
