@@ -22,8 +22,6 @@ SECRET = "qwenstack"
 MAX_REPLICAS = 1000
 _LONGEST_NAME = 63
 _PROBE_SECONDS = 5
-# The device plugin sets this to the GPUs that the pod was granted. A value of ours would hand it the others too.
-_DEVICE_PLUGIN_VARIABLE = "NVIDIA_VISIBLE_DEVICES"
 
 
 def render_kubernetes(recipe: Recipe, replicas: int = 1) -> str:
@@ -114,7 +112,7 @@ def _engine(recipe: Recipe, launch: Launch, mounts: list[dict[str, Any]]) -> dic
     health, container = recipe.health, recipe.container
     probe = {"httpGet": {"path": "/health", "port": "http"}, "timeoutSeconds": health.timeout}
     often = probe | {"periodSeconds": _PROBE_SECONDS}
-    limits = _without_empty({"nvidia.com/gpu": _gpus(recipe), "memory": _quantity(container.memory)})
+    limits = _without_empty({recipe.maker.kubernetes_resource: _gpus(recipe), "memory": _quantity(container.memory)})
     capabilities = [name.upper().removeprefix("CAP_") for name in container.capabilities]
     return _without_empty(
         {
@@ -182,7 +180,8 @@ def _variables(recipe: Recipe, launch: Launch) -> list[dict[str, Any]]:
     if recipe.require_api_key is not False:
         name = engine_for(recipe).key_variable
         variables[name] = _from_secret(name, API_KEY_VARIABLE, optional=not recipe.require_api_key)
-    return [variable for name, variable in variables.items() if name != _DEVICE_PLUGIN_VARIABLE]
+    # A value of ours would hand the pod more GPUs than it was granted.
+    return [variable for name, variable in variables.items() if name != recipe.maker.granted_variable]
 
 
 def _needs_claim(recipe: Recipe) -> bool:

@@ -147,8 +147,8 @@ def _resources(recipe: Recipe) -> dict[str, Any]:
     if recipe.uses_gpu:
         gpus = recipe.container.gpus
         which = {"count": "all"} if gpus == "all" else {"device_ids": gpus.split(",")}
-        device = {"driver": "nvidia", **which, "capabilities": ["gpu"]}
-        resources["reservations"] = Noted({"devices": [device]}, "Needs the NVIDIA Container Toolkit.")
+        device = {"driver": recipe.maker.driver, **which, "capabilities": ["gpu"]}
+        resources["reservations"] = Noted({"devices": [device]}, recipe.maker.needs)
     return {"resources": resources} if resources else {}
 
 

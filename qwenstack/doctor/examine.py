@@ -12,10 +12,10 @@ from qwenstack.errors import QwenstackError
 from qwenstack.facts.cuda import driver_cuda, image_cuda_version
 from qwenstack.facts.host import GIB, Host
 from qwenstack.findings import Finding, errors_in
-from qwenstack.host import nvidia_smi
 from qwenstack.host.disk import disk_finding, free_space
 from qwenstack.host.findings import host_findings
 from qwenstack.host.probe import engine_info, probe_host
+from qwenstack.host.probes import nvidia
 from qwenstack.host.token import token_finding
 from qwenstack.host.toolkit import INSTALL_TOOLKIT, REGISTER_RUNTIME, gpu_access, toolkit_findings
 from qwenstack.hub.cache import model_folders
@@ -28,11 +28,10 @@ from qwenstack.runtime.buildx import require_buildx
 from qwenstack.runtime.compose import require_compose
 from qwenstack.runtime.daemon import Daemon, connect, points_at_remote
 from qwenstack.runtime.images import image_id, pull_image
-from qwenstack.runtime.machine import machine_of
+from qwenstack.runtime.machine import host_home, machine_of
 from qwenstack.runtime.oneshot import run_once
 from qwenstack.runtime.ports import port_problem
 from qwenstack.sizing.choose import choose
-from qwenstack.stack.placement import host_home
 from qwenstack.stack.preflight import image_findings, memory_findings, with_stacks
 
 PROBE_SECONDS = 15
@@ -189,8 +188,8 @@ def _deep(recipe: Recipe, daemon: Daemon, report: Report) -> Finding:
     if not image_id(daemon, image):
         report(f"Pulling {image}, to run nvidia-smi in it.")
         pull_image(daemon, image, report)
-    code, output = run_once(daemon, image, nvidia_smi.gpu_query(), entrypoint="nvidia-smi", gpus=True)
-    if code == 0 and (gpus := nvidia_smi.parse_gpus(output)[0]):
+    code, output = run_once(daemon, image, nvidia.gpu_query(), entrypoint="nvidia-smi", gpus=True)
+    if code == 0 and (gpus := nvidia.parse_gpus(output)[0]):
         return Finding("info", f"A container of {image} sees {', '.join(gpu.name for gpu in gpus)}.", code="gpu-deep")
     known = errors_in(diagnose_text(output))
     fix = known[0].fix if known else INSTALL_TOOLKIT + REGISTER_RUNTIME

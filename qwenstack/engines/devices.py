@@ -23,7 +23,7 @@ UNSEEN_GPU = Gpu(0, "size unknown")
 def visible_gpus(recipe: Recipe, host: Host) -> tuple[Gpu, ...]:
     """In the order in which the engine numbers them."""
     gpus = host.gpus_for(recipe.container.gpus)
-    if (narrowed := recipe.env.get("CUDA_VISIBLE_DEVICES")) is None:
+    if (narrowed := recipe.env.get(recipe.maker.visible_variable)) is None:
         return gpus
     named = {name: gpu for position, gpu in enumerate(gpus) for name in (str(position), gpu.uuid) if name}
     return tuple(named[name] for name in narrowed.replace(" ", "").split(",") if name in named)

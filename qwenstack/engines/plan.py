@@ -71,7 +71,11 @@ def gpu_findings(recipe: Recipe, host: Host) -> list[Finding]:
         return []
     if not host.gpus:
         fix = "Without one, try `qwenstack up cpu-demo`. To size other hardware: qwenstack fit RECIPE --gpu 24"
-        return [Finding("error", f"{recipe.name} needs an NVIDIA GPU, and this host has none.", fix, code="no-gpu")]
+        return [
+            Finding(
+                "error", f"{recipe.name} needs an {recipe.maker.title} GPU, and this host has none.", fix, code="no-gpu"
+            )
+        ]
     if not gpus or not all(map(host.gpus_for, recipe.container.gpus.split(","))):
         cause = f"The recipe names a GPU that this host lacks; it has {', '.join(str(gpu.index) for gpu in host.gpus)}."
         return [Finding("error", cause, "--set container.gpus=all", code="gpu-missing")]

@@ -19,7 +19,7 @@ from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon, connect, points_at_remote
 from qwenstack.runtime.fetch import run_fetch
 from qwenstack.runtime.images import image_id, pull_image
-from qwenstack.stack.placement import host_home
+from qwenstack.runtime.machine import host_home
 
 
 class Pulled(BaseModel):

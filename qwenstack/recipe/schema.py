@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
 
 from qwenstack.facts.families import Family, family_of
+from qwenstack.facts.makers import DEFAULT_MAKER, Maker, makers
 from qwenstack.recipe.values import (
     COMMA_LIST,
     LOWER_CASE,
@@ -182,6 +183,10 @@ class Recipe(Section):
     @property
     def uses_gpu(self) -> bool:
         return self.container.gpus != "none"
+
+    @property
+    def maker(self) -> Maker:
+        return makers()[DEFAULT_MAKER]
 
     @property
     def model_is_local(self) -> bool:

@@ -4,6 +4,7 @@ import shlex
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
 
 NOT_FOUND = 127
 TIMED_OUT = 124
+# A daemon reached by plain TCP tells nothing of its users, so caches go to a system folder there.
+_HOME_WITHOUT_A_SHELL = "/var/lib/qwenstack"
 
 
 @dataclass(frozen=True)
@@ -35,9 +38,24 @@ class Machine:
             return subprocess.CompletedProcess(command, TIMED_OUT, "", f"{argv[0]}: no answer in {timeout:g} s")
         return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
 
+    def read(self, path: str) -> str:
+        """Empty for a file that cannot be read."""
+        try:
+            return self.run(["cat", path]).stdout if self.ssh else Path(path).read_text(errors="replace")
+        except OSError:
+            return ""
+
 
 def machine_of(daemon: "Daemon | None") -> Machine | None:
     """None for a daemon reached by plain TCP, whose host offers no shell."""
     if daemon is None or daemon.is_local:
         return Machine()
     return Machine(daemon.ssh) if daemon.ssh else None
+
+
+def host_home(daemon: "Daemon") -> str:
+    """The folder that `~` means on the Docker host."""
+    if daemon.is_local:
+        return str(Path.home())
+    machine = machine_of(daemon)
+    return (machine and machine.run(["printenv", "HOME"]).stdout.strip()) or _HOME_WITHOUT_A_SHELL

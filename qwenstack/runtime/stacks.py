@@ -10,6 +10,7 @@ from docker.errors import NotFound
 from qwenstack.compose import names
 from qwenstack.engines import engine_named
 from qwenstack.errors import InputError, QwenstackError
+from qwenstack.facts.makers import makers
 from qwenstack.recipe.layers import name_from_file
 from qwenstack.redaction import secrets_in
 from qwenstack.runtime.daemon import Daemon
@@ -134,7 +135,7 @@ def _read(engine: dict[str, Any], front: dict[str, Any]) -> Stack:
         started_at=timestamp(state["StartedAt"]),
         finished_at=timestamp(state["FinishedAt"]),
         start_error=state["Error"],
-        uses_gpu=bool(engine["HostConfig"].get("DeviceRequests")) or engine["HostConfig"].get("Runtime") == "nvidia",
+        uses_gpu=bool(engine["HostConfig"].get("DeviceRequests")) or engine["HostConfig"].get("Runtime") in makers(),
         bind=bind,
         port=port or None,
         container_port=container_port,

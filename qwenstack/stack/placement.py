@@ -20,9 +20,6 @@ from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.machine import machine_of
 from qwenstack.runtime.ports import port_problem
 
-# A daemon reached by plain TCP tells nothing of its users, so caches go to a system folder there.
-_HOME_WITHOUT_A_SHELL = "/var/lib/qwenstack"
-
 
 def with_environment(recipe: Recipe) -> Recipe:
     """Compose lets these variables win over the file, so the checks and the stored recipe must see them too."""
@@ -62,14 +59,6 @@ def port_problems(recipe: Recipe, daemon: Daemon) -> list[Finding]:
         if taken := port_problem(daemon, "127.0.0.1", int(port), recipe.name):
             problems.append(replace(taken, fix=f"Give {service} another port: export {variable}=PORT"))
     return [problem for problem in problems if problem]
-
-
-def host_home(daemon: Daemon) -> str:
-    """The folder that `~` means on the Docker host."""
-    if daemon.is_local:
-        return str(Path.home())
-    machine = machine_of(daemon)
-    return (machine and machine.run(["printenv", "HOME"]).stdout.strip()) or _HOME_WITHOUT_A_SHELL
 
 
 def check_files(recipe: Recipe, daemon: Daemon, home: str) -> None:

@@ -13,6 +13,7 @@ from qwenstack.runtime.compose import require_compose
 from qwenstack.runtime.containers import refuse_strangers
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.images import image_id
+from qwenstack.runtime.machine import host_home
 from qwenstack.runtime.stacks import Stack, get_stack
 from qwenstack.stack import placement
 from qwenstack.stack.preflight import preflight
@@ -45,7 +46,7 @@ def up(
     with exclusive(stack_lock_key(daemon.key, recipe.name), f"the stack {recipe.name}"), explained():
         recipe = resolve_local(recipe) if daemon.is_local else recipe
         good = load_last_good(daemon.key, recipe.name)
-        home = placement.host_home(daemon)
+        home = host_home(daemon)
         _check(recipe, good, home, daemon, force, report)
         fetch_images(recipe, daemon, progress)
         variables = placement.cache_variables(recipe, daemon, home)
@@ -88,7 +89,7 @@ def roll_back(good: LastGood, failed: Recipe, daemon: Daemon, progress: Progress
             return []
         placement.check_api_key(recipe, had_key=good.had_key)
         progress.enter("rolling back", "to the last recipe that answered")
-        stack = start(recipe, good.variables, placement.host_home(daemon), daemon, progress)
+        stack = start(recipe, good.variables, host_home(daemon), daemon, progress)
     except QwenstackError as error:
         cause = "The last good recipe could not be brought back."
         return [Finding("warning", cause, "Run `qwenstack doctor`.", error.findings[0].cause, "rollback-failed")]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from qwenstack.facts.host import GIB, MIB, Gpu, Host
 from qwenstack.host import probe
 from qwenstack.host.findings import host_findings
-from qwenstack.host.nvidia_smi import parse_gpus
+from qwenstack.host.probes.nvidia import parse_gpus
 from tests.host.fake_smi import GB10, HEADER, RTX_3080, V100, answering, install
 
 INFO = {"Architecture": "aarch64", "NCPU": 20, "MemTotal": 120 * GIB, "KernelVersion": "6.11.0-nvidia"}
@@ -66,7 +66,7 @@ def test_a_driver_too_old_to_know_the_capability(tmp_path, monkeypatch):
 
 def test_wsl_keeps_nvidia_smi_off_the_path(tmp_path, monkeypatch):
     install(tmp_path, monkeypatch, answering(V100), name="hidden-smi")
-    monkeypatch.setattr("qwenstack.host.nvidia_smi.PROGRAMS", ("absent-smi", str(tmp_path / "hidden-smi")))
+    monkeypatch.setattr("qwenstack.host.probes.nvidia.PROGRAMS", ("absent-smi", str(tmp_path / "hidden-smi")))
     assert probe.probe_host().gpus[0].capability == 70
 
 
@@ -81,7 +81,7 @@ def test_wsl_keeps_nvidia_smi_off_the_path(tmp_path, monkeypatch):
 )
 def test_a_failing_nvidia_smi_is_a_warning_and_not_no_gpu(tmp_path, monkeypatch, script, problem, fix):
     install(tmp_path, monkeypatch, script)
-    monkeypatch.setattr(probe, "SMI_SECONDS", 1)
+    monkeypatch.setattr("qwenstack.host.probes.nvidia.SMI_SECONDS", 1)
     finding = next(host_findings(probe.probe_host()))
     assert (finding.severity, problem in finding.cause, fix in finding.fix) == ("warning", True, True)
 

@@ -1,14 +1,60 @@
 """What to ask nvidia-smi, and how to read its answers."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from subprocess import CompletedProcess
 
-from qwenstack.facts.host import MIB, Gpu
+from qwenstack.facts.host import MIB, Gpu, Host
+from qwenstack.runtime.machine import NOT_FOUND, TIMED_OUT, Machine
 
+SMI_SECONDS = 8
+"""Without persistence mode, waking several GPUs takes seconds."""
+_ON_PCI = re.compile(r"^\w{4}\t10de", re.MULTILINE)
 PROGRAMS = ("nvidia-smi", "/usr/lib/wsl/lib/nvidia-smi")
 """Under WSL2 it is often off the PATH."""
 
 GPU_FIELDS = ("name", "memory.total", "memory.used", "compute_cap", "driver_version", "uuid")
 OLD_DRIVER_FIELDS = tuple(field for field in GPU_FIELDS if field != "compute_cap")
+
+
+def with_gpus(host: Host, machine: Machine) -> Host:
+    with ThreadPoolExecutor(1) as pool:
+        banner = pool.submit(_smi, machine, [])
+        listing = _list_gpus(machine)
+    gpus, driver = parse_gpus(listing.stdout)
+    if listing.returncode == NOT_FOUND:
+        has_card = _ON_PCI.search(machine.read("/proc/bus/pci/devices"))
+        return replace(host, gpu_problem="there is an NVIDIA card, but no nvidia-smi" if has_card else "")
+    problem = ""
+    if listing.returncode or not gpus:
+        said = (listing.stderr.strip() or listing.stdout.strip()).partition("\n")[0][:200]
+        ending = "crashed" if listing.returncode in (-11, 139) else f"ended with code {listing.returncode}"
+        problem = said if listing.returncode == TIMED_OUT else f"nvidia-smi {ending}" + (f": {said}" if said else "")
+    cuda = parse_cuda_version(banner.result().stdout)
+    return replace(host, gpus=gpus, gpu_problem=problem, driver=driver, driver_cuda=cuda)
+
+
+def memory_in_use(machine: Machine) -> int | None:
+    """On a GB10, what the GPU's processes hold."""
+    gpus, _ = parse_gpus(_list_gpus(machine).stdout)
+    if known := [gpu.memory_used for gpu in gpus if gpu.memory_used is not None]:
+        return sum(known)
+    return parse_process_memory(_smi(machine, PROCESS_QUERY).stdout if gpus else "") or None
+
+
+def _list_gpus(machine: Machine) -> CompletedProcess[str]:
+    listing = _smi(machine, gpu_query())
+    if "is not a valid field" in listing.stdout + listing.stderr:
+        return _smi(machine, gpu_query(OLD_DRIVER_FIELDS))
+    return listing
+
+
+def _smi(machine: Machine, arguments: list[str]) -> CompletedProcess[str]:
+    for program in PROGRAMS:
+        if (result := machine.run([program, *arguments], SMI_SECONDS)).returncode != NOT_FOUND:
+            break
+    return result
 
 
 def gpu_query(fields: tuple[str, ...] = GPU_FIELDS) -> list[str]:
