@@ -23,7 +23,6 @@ from measuring import measure
 
 from qwenstack.measure.prose import sentences
 from qwenstack.measure.speed.bench import bench
-from qwenstack.measure.speed.workload import Workload
 from qwenstack.runtime.daemon import connect
 from qwenstack.runtime.endpoint import Endpoint
 from qwenstack.runtime.logs import read_log
@@ -75,14 +74,15 @@ def main() -> None:
     parser.add_argument("--benchy", default=shutil.which("llama-benchy"))
     parser.add_argument("--rounds", type=int, default=4)
     options = parser.parse_args()
-    workload = Workload((PROMPT,), (), (), GENERATE, REPEATS, warm=False)
     samples: dict[tuple[str, str], list[float]] = defaultdict(list)
     # One thread leaves a core to the clients.
     with demo_recipe("threads=1", "context=2048") as (recipe, scratch):
         stack = up(recipe)
         endpoint = Endpoint(stack.url, stack.model, stack.api_key)
         for _ in range(options.rounds):  # in turns, so that a drift of the machine meets both
-            speeds = bench(endpoint, workload).speeds
+            speeds = bench(
+                stack, prompt=PROMPT, depth=0, concurrency=1, generate=GENERATE, repeats=REPEATS, warm=False
+            ).speeds
             assert speeds
             for figure in ("prompt", "generation"):
                 samples["bench", figure] += getattr(speeds.measurements[0], f"{figure}_speed").samples

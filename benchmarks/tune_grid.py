@@ -1,7 +1,7 @@
 """tune, from a deliberately poor cpu-demo, against an exhaustive grid of 27 points.
 
-tune may start the server 9 times, its two repeat runs included. The best of 27 noisy figures is a lucky one, so
-tune's winner and the grid's best then run again in turns, and that decides.
+tune may start the server 9 times, its two repeat runs included. One pass over the grid only picks a rival: the fastest
+point other than tune's. The two then always run four times each, taking turns to go first, and only those runs count.
 With --wrong, tune is offered a model cut down to two layers instead: much faster, and it talks nonsense.
 """
 
@@ -40,7 +40,7 @@ GRID = [
 GOAL = Goal("prefill", prompt=64, repeats=3)
 CHECKS = CheckOptions(names=("stream",))
 TARGET = 0.95
-PLAY_OFF_ROUNDS, PLAY_OFF_REPEATS = 3, 10
+PLAY_OFF_ROUNDS, PLAY_OFF_REPEATS = 4, 10
 
 
 def tuned(recipe: Recipe, knobs: list[Knob], most_trials: int | None = None) -> Tuning:
@@ -66,16 +66,17 @@ def against_the_grid(recipe: Recipe) -> bool:
     ]
     tuning = tuned(recipe, GRID, len(points) // 3 - 2)
     found = tuning.winner or tuning.trials[0].point
-    print("\nthe grid")
-    speeds = [speed_at(recipe, point) for point in points]
-    best, share = points[speeds.index(max(speeds))], speeds[points.index(found)] / max(speeds)
-    print(f"\nin {len(tuning.trials)} starts tune found {point_text(found)}, {share:.1%} of the grid's best")
-    if found != best:
-        rounds = [
-            [speed_at(recipe, point, PLAY_OFF_REPEATS) for point in (found, best)] for _ in range(PLAY_OFF_ROUNDS)
-        ]
-        share = fmean(ours for ours, _ in rounds) / fmean(theirs for _, theirs in rounds)
-        print(f"run again in turns, it has {share:.1%} of the speed of {point_text(best)}")
+    print("\nthe other points of the grid")
+    rival = max((point for point in points if point != found), key=lambda point: speed_at(recipe, point))
+    print("\nthe play-off")
+    ours: list[float] = []
+    theirs: list[float] = []
+    for turn in range(PLAY_OFF_ROUNDS):
+        for point, speeds in [(found, ours), (rival, theirs)][:: -1 if turn % 2 else 1]:
+            speeds.append(speed_at(recipe, point, PLAY_OFF_REPEATS))
+    share = fmean(ours) / fmean(theirs)
+    print(f"\nin {len(tuning.trials)} starts tune found {point_text(found)}")
+    print(f"it has {share:.1%} of the speed of its strongest rival, {point_text(rival)}")
     print(f"target: {TARGET:.0%} in {len(points) // 3} trials")
     print(f"load {os.getloadavg()[1]:.1f} over the last 5 minutes; above the number of cores, the result means little")
     return share >= TARGET and len(tuning.trials) <= len(points) // 3

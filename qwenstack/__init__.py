@@ -1,4 +1,4 @@
-"""The public API: load a recipe, render it, start it and stop it. docs/python.md has an example.
+"""The public API: the functions that the commands call, and their results. The manual has examples.
 
 Names are imported on first use, which keeps the command line quick to start.
 """
@@ -6,48 +6,54 @@ Names are imported on first use, which keeps the command line quick to start.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from qwenstack.compose.render import render
-    from qwenstack.engines import lint
-    from qwenstack.errors import InputError, QwenstackError
-    from qwenstack.findings import Finding
-    from qwenstack.loading import load_recipe
-    from qwenstack.recipe.schema import Recipe
-    from qwenstack.runtime.stacks import Stack
-    from qwenstack.stack.down import down
-    from qwenstack.stack.status import status
-    from qwenstack.stack.up import up
-
-__all__ = [
-    "Finding",
-    "InputError",
-    "QwenstackError",
-    "Recipe",
-    "Stack",
-    "down",
-    "lint",
-    "load_recipe",
-    "render",
-    "status",
-    "up",
-]
-
-_MODULES = {
-    "Finding": "findings",
-    "InputError": "errors",
-    "QwenstackError": "errors",
-    "Recipe": "recipe.schema",
-    "Stack": "runtime.stacks",
-    "down": "stack.down",
-    "lint": "engines",
-    "load_recipe": "loading",
-    "render": "compose.render",
-    "status": "stack.status",
-    "up": "stack.up",
+_EXPORTS = {
+    "engines": ["lint"],
+    "errors": ["InputError", "QwenstackError"],
+    "facts.results": ["CheckResult", "Measurement", "Speeds"],
+    "findings": ["Finding"],
+    "loading": ["load_recipe"],
+    "measure.checks.check": ["check"],
+    "measure.speed.bench": ["bench"],
+    "recipe.schema": ["Recipe"],
+    "runtime.stacks": ["Stack"],
+    "sizing.report": ["FitReport"],
+    "stack.diagnose": ["diagnose"],
+    "stack.down": ["down"],
+    "stack.fit": ["fit"],
+    "stack.prepare": ["prepare", "render"],
+    "stack.status": ["status"],
+    "stack.up": ["up"],
+    "state.runs": ["Run"],
 }
+
+if TYPE_CHECKING:
+    from qwenstack.engines import lint as lint
+    from qwenstack.errors import InputError as InputError
+    from qwenstack.errors import QwenstackError as QwenstackError
+    from qwenstack.facts.results import CheckResult as CheckResult
+    from qwenstack.facts.results import Measurement as Measurement
+    from qwenstack.facts.results import Speeds as Speeds
+    from qwenstack.findings import Finding as Finding
+    from qwenstack.loading import load_recipe as load_recipe
+    from qwenstack.measure.checks.check import check as check
+    from qwenstack.measure.speed.bench import bench as bench
+    from qwenstack.recipe.schema import Recipe as Recipe
+    from qwenstack.runtime.stacks import Stack as Stack
+    from qwenstack.sizing.report import FitReport as FitReport
+    from qwenstack.stack.diagnose import diagnose as diagnose
+    from qwenstack.stack.down import down as down
+    from qwenstack.stack.fit import fit as fit
+    from qwenstack.stack.prepare import prepare as prepare
+    from qwenstack.stack.prepare import render as render
+    from qwenstack.stack.status import status as status
+    from qwenstack.stack.up import up as up
+    from qwenstack.state.runs import Run as Run
+else:
+    __all__ = sorted(name for names in _EXPORTS.values() for name in names)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+    for module, names in _EXPORTS.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,7 +7,7 @@ from qwenstack.facts.host import Host
 from qwenstack.facts.memory import Device
 from qwenstack.findings import Finding
 from qwenstack.sizing.advice import as_options
-from qwenstack.sizing.report import Report
+from qwenstack.sizing.report import FitReport
 
 
 class Memory(Output):
@@ -65,7 +65,7 @@ class Fit(Memory):
     host: Host
 
     @classmethod
-    def of_report(cls, report: Report) -> Self:
+    def of_report(cls, report: FitReport) -> Self:
         plan = report.plan
         return cls.of(
             plan,

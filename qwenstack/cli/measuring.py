@@ -4,7 +4,7 @@ import re
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,10 +14,6 @@ from qwenstack.errors import InputError
 if TYPE_CHECKING:
     from qwenstack.measure.report.tables import Table
     from qwenstack.state.runs import Run
-
-MAX_TOKENS = 2 * 1024 * 1024
-SHORTEST_PROMPT = 64
-MAX_STREAMS = 200
 
 Url = Annotated[
     str | None,
@@ -36,35 +32,14 @@ Recall = Annotated[
 ]
 
 
-def words(values: list[str] | None) -> list[str]:
-    """An option's values, whether it was repeated or given a comma list."""
-    return [word.strip().lower() for value in values or [] for word in value.split(",") if word.strip()]
+def target(stack: str | None, url: str | None) -> str | None:
+    from qwenstack.measure.address import root_url
 
-
-def count(text: str, option: str, least: int = 1, most: int = MAX_TOKENS) -> int:
-    from qwenstack.recipe.values import parse_count
-
-    try:
-        number = int(parse_count(text))
-    except ValueError:
-        number = least - 1
-    if not least <= number <= most:
-        fix = f"Give a whole number from {least} to {most:,}; 8k is 8192."
-        raise InputError(f"{option} cannot be {text[:40]!r}.", fix)
-    return number
-
-
-def counts(values: list[str], option: str, least: int = 1, most: int = MAX_TOKENS) -> list[int]:
-    numbers = words(values) or [""]
-    if any(re.fullmatch(r"0\d\d", number) for number in numbers):
-        raise InputError(f"In {option} a comma parts two values.", "Write 131072 or 128k, not 131,072.")
-    return [count(number, option, least, most) for number in numbers]
-
-
-def recall_length(text: str | None) -> int | Literal["full"] | None:
-    if text is None:
-        return None
-    return "full" if text.strip().lower() == "full" else count(text, "--recall")
+    if stack and url is not None:
+        raise InputError("Both a stack and --url are given.", "Leave one of the two out.")
+    if stack and "://" in stack:
+        raise InputError("That is a URL, where a stack's name belongs.", "Put --url before it.")
+    return stack if url is None else root_url(url)
 
 
 def seconds(text: str, option: str) -> float:

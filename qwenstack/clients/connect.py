@@ -16,7 +16,6 @@ from qwenstack.engines import engine_for, engine_named
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.families import family_of
 from qwenstack.findings import Finding
-from qwenstack.loading import load_recipe
 from qwenstack.measure.client import Client, ServerError
 from qwenstack.measure.server import identify
 from qwenstack.measure.target import with_client
@@ -26,6 +25,7 @@ from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.endpoint import open_endpoint
 from qwenstack.runtime.stacks import Stack, find_stack
+from qwenstack.stack.prepare import prepare
 from qwenstack.state.stacks import load_record
 
 _PROBE_SECONDS = 20
@@ -71,7 +71,7 @@ def connection(client_name: str, stack_name: str | None = None, place: str | Non
     except QwenstackError:
         if stack_name is None or not (stack_name in builtin_names() or Path(stack_name).is_file()):
             raise
-        return describe(client, _planned(load_recipe(stack_name)), place, findings=[_not_live(stack_name)])
+        return describe(client, _planned(prepare(stack_name)), place, findings=[_not_live(stack_name)])
     target, remote = _started(stack, daemon), None if daemon.is_local else daemon.url
     if stack.is_running:
         with open_endpoint(daemon, stack) as endpoint, suppress(ServerError):

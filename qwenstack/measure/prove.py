@@ -16,11 +16,8 @@ from qwenstack.findings import Finding, errors_in
 from qwenstack.hub.lookup import models_for
 from qwenstack.loading import recipe_text
 from qwenstack.measure.checks.check import check
-from qwenstack.measure.checks.suite import CheckOptions
 from qwenstack.measure.report.tables import Table, check_table, speed_table
 from qwenstack.measure.speed.bench import bench
-from qwenstack.measure.speed.workload import QUICK, Workload
-from qwenstack.measure.target import open_target
 from qwenstack.progress import Report
 from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import redact
@@ -32,6 +29,7 @@ from qwenstack.stack.down import down
 from qwenstack.stack.placement import with_environment
 from qwenstack.stack.preflight import host_for
 from qwenstack.stack.up import up
+from qwenstack.state.runs import Run
 from qwenstack.state.stacks import load_record
 from qwenstack.tables import aligned
 
@@ -110,8 +108,8 @@ def prove(recipe: Recipe, *, quick: bool, force: bool, report: Report) -> Proof:
     try:
         if run("up", lambda: _up(recipe, force, report)):
             run("verify", lambda: ((), verify(recipe.image, daemon, recipe).findings))
-            run("check", lambda: _check(recipe.name, quick, report))
-            run("bench", lambda: _bench(recipe.name, quick, report))
+            run("check", lambda: _measured(check(recipe, quick=quick, report=report), check_table))
+            run("bench", lambda: _measured(bench(recipe, quick=quick, report=report), speed_table))
         if get_stack(daemon, recipe.name):
             run("log", lambda: _log(recipe.name))
     finally:
@@ -140,16 +138,9 @@ def _up(recipe: Recipe, force: bool, report: Report) -> Outcome:
     return [*said, f"image id: {stack.image_id}"], ()
 
 
-def _check(name: str, quick: bool, report: Report) -> Outcome:
-    with open_target(name, None, None) as (endpoint, place):
-        done = check(endpoint, CheckOptions(quick=quick), place=place, report=report)
-    return _lines(check_table([done])), done.failures
-
-
-def _bench(name: str, quick: bool, report: Report) -> Outcome:
-    with open_target(name, None, None) as (endpoint, place):
-        done = bench(endpoint, QUICK if quick else Workload(), place=place, report=report)
-    return _lines(speed_table([done])), done.failures
+def _measured(run: Run, table_of: Callable[[list[Run]], Table]) -> Outcome:
+    table = table_of([run])
+    return [*aligned(table.header, table.rows), *table.notes], run.failures
 
 
 def _log(name: str) -> Outcome:
@@ -157,7 +148,3 @@ def _log(name: str) -> Outcome:
     stack = find_stack(daemon, name)
     log = read_log(daemon, stack)
     return log.splitlines()[-_LOG_LINES:], [found for found in diagnose_text(log, stack.engine) if found.evidence]
-
-
-def _lines(table: Table) -> list[str]:
-    return [*aligned(table.header, table.rows), *table.notes]

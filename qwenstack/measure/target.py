@@ -5,10 +5,10 @@ import os
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 from urllib.parse import urlsplit
 
-from qwenstack.errors import InputError, QwenstackError
+from qwenstack.errors import QwenstackError
 from qwenstack.facts.host import Host
 from qwenstack.host.probe import gpu_memory_in_use, probe_host
 from qwenstack.measure.address import is_this_machine, root_url
@@ -18,10 +18,13 @@ from qwenstack.runtime.endpoint import Endpoint, open_endpoint
 from qwenstack.state.runs import Subject
 
 if TYPE_CHECKING:
+    from qwenstack.recipe.schema import Recipe
     from qwenstack.runtime.daemon import Daemon
     from qwenstack.runtime.stacks import Stack
 
 Result = TypeVar("Result")
+Target: TypeAlias = "Stack | Recipe | str | None"
+"""A stack, the recipe that it was started from, its name, or a URL with its scheme. None is the only stack."""
 
 
 @dataclass(frozen=True)
@@ -58,20 +61,21 @@ def place_of_stack(daemon: "Daemon", stack: "Stack") -> Place:
     return Place(subject, lambda: gpu_memory_in_use(daemon), is_relayed=not daemon.is_local)
 
 
+def name_of(target: Target) -> str | None:
+    return target if isinstance(target, str | None) else target.name
+
+
 @contextmanager
-def open_target(stack_name: str | None, url: str | None, model: str | None) -> Iterator[tuple[Endpoint, Place]]:
-    if url is not None:
-        if stack_name:
-            raise InputError("Both a stack and --url are given.", "Leave one of the two out.")
-        yield Endpoint(root_url(url), model or "", os.environ.get(API_KEY_VARIABLE)), place_of_url(url)
+def open_target(target: Target, model: str | None = None) -> Iterator[tuple[Endpoint, Place]]:
+    name = name_of(target)
+    if name and "://" in name:
+        yield Endpoint(root_url(name), model or "", os.environ.get(API_KEY_VARIABLE)), place_of_url(name)
         return
-    if stack_name and "://" in stack_name:
-        raise InputError("That is a URL, where a stack's name belongs.", "Put --url before it.")
     from qwenstack.runtime.daemon import connect
     from qwenstack.runtime.stacks import find_stack
 
     daemon = connect()
-    stack = find_stack(daemon, stack_name)
+    stack = find_stack(daemon, name)
     if not stack.is_running:
         raise QwenstackError(f"{stack.name} is not running.", f"qwenstack restart {stack.name}", code="not-running")
     with open_endpoint(daemon, stack) as endpoint:

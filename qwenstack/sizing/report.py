@@ -17,7 +17,7 @@ _LABELS = {"kv_cache": "KV cache", "compute": "compute buffers", "prompt_cache":
 
 
 @dataclass(frozen=True)
-class Report:
+class FitReport:
     recipe: Recipe
     host: Host
     model: Model
@@ -26,6 +26,10 @@ class Report:
     """None where the memory that decides is of unknown size."""
     remedies: list[Step]
     findings: list[Finding]
+
+    @property
+    def fits(self) -> bool:
+        return self.plan.fits
 
     def lines(self, block: str = "█") -> list[str]:
         shape = self.model.shape
@@ -54,7 +58,7 @@ class Report:
         return lines
 
 
-def report_on(recipe: Recipe, host: Host, models: ModelSource) -> Report:
+def report_on(recipe: Recipe, host: Host, models: ModelSource) -> FitReport:
     now = situation(recipe, host, models, must_size=True)
     planned, model = now.plan, now.model
     assert planned and model
@@ -63,7 +67,7 @@ def report_on(recipe: Recipe, host: Host, models: ModelSource) -> Report:
     # Here, all that makes the answer no is an error.
     findings += [replace(f, severity="error") if planned.shortfall else f for f in verdict(now, planned, found)]
     is_known = planned.devices[0].capacity is not None
-    return Report(
+    return FitReport(
         recipe, host, model, planned, limits(now, planned, model.shape.context) if is_known else None, found, findings
     )
 

@@ -2,29 +2,38 @@
 
 import os
 import re
-import sys
 import zlib
 from collections.abc import Iterator
 from functools import partial
 from gzip import GzipFile
 from io import BufferedReader
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from qwenstack.diagnosis.blocks import BLOCK_SIZE
 from qwenstack.diagnosis.scan import diagnose_stream, diagnose_text
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.findings import Finding
 
+if TYPE_CHECKING:
+    from qwenstack.recipe.schema import Recipe
+    from qwenstack.runtime.stacks import Stack
+
 _STACK_NAME = re.compile(r"[\w-]+")
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
-def diagnose(source: str | None = None) -> list[Finding]:
-    """A file wins over a stack of its name. With no source: what is piped in, or else the only stack."""
+def diagnose(
+    source: "str | Path | Stack | Recipe | None" = None, *, text: str | None = None, piped: bool = False
+) -> list[Finding]:
+    """A file wins over a stack of its name. With no source: `text`, standard input if `piped`, or the only stack."""
+    if source is None and text is not None:
+        return diagnose_text(text)
     if source is None:
-        is_piped = sys.stdin is not None and not sys.stdin.isatty()
-        return (_diagnose_file("-") if is_piped else []) or _diagnose_stack(None)
-    if source != "-" and _STACK_NAME.fullmatch(source) and not os.path.isfile(source):  # noqa: PTH113 (never raises)
+        return (_diagnose_file("-") if piped else []) or _diagnose_stack(None)
+    if not isinstance(source, str | Path):
+        return _diagnose_stack(source.name)
+    if isinstance(source, str) and source != "-" and _STACK_NAME.fullmatch(source) and not os.path.isfile(source):  # noqa: PTH113 (never raises)
         try:
             return _diagnose_stack(source)
         except QwenstackError as error:
@@ -34,7 +43,7 @@ def diagnose(source: str | None = None) -> list[Finding]:
     raise InputError("The log is empty.", "Engines write to standard error, so capture that too: COMMAND 2>&1")
 
 
-def _diagnose_file(source: str) -> list[Finding]:
+def _diagnose_file(source: str | Path) -> list[Finding]:
     """Nothing for an empty file."""
     try:
         with open(0 if source == "-" else Path(source).expanduser(), "rb", closefd=source != "-") as file:

@@ -1,28 +1,31 @@
-"""A recipe as the user named it, made ready for rendering or starting."""
+"""The one path from a recipe's name to what is rendered, sized or started, for the commands and the Python API."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+from qwenstack.compose.render import render as compose_text
 from qwenstack.errors import InputError
+from qwenstack.hub.local import resolve_local
 from qwenstack.loading import load_recipe, with_changes
-from qwenstack.progress import Report
+from qwenstack.progress import Report, silent
 from qwenstack.recipe.schema import Recipe
 from qwenstack.stack.pins import apply_pins
 
 
-def requested_recipe(
-    source: str | Mapping[str, Any],
-    settings: Sequence[str] | None,
-    engine_flags: Sequence[str] | None,
-    report: Report,
+def prepare(
+    source: str | Path | Mapping[str, Any],
+    settings: Sequence[str] | None = None,
+    engine_flags: Sequence[str] | None = None,
     *,
     name: str | None = None,
     addons: Sequence[str] | None = None,
     node: int | None = None,
+    report: Report = silent,
 ) -> Recipe:
-    """With its overrides, its lock, `--with` and `--node` applied."""
+    """The recipe with its overrides, its lock, `--with` and `--node` applied."""
     recipe = load_recipe(source, settings or (), engine_flags or (), name=name)
-    if isinstance(source, str):
+    if not isinstance(source, Mapping):
         recipe = apply_pins(recipe, source, report)
     if addons:
         asked = [addon.strip() for listed in addons for addon in listed.split(",")]
@@ -34,3 +37,8 @@ def requested_recipe(
             )
         recipe = with_changes(recipe, {"cluster": {"node": node}}, "--node")
     return recipe
+
+
+def render(recipe: Recipe, *, home: str | None = None) -> str:
+    """The Compose file's text. `home` is what `~` means on another Docker host, whose folders cannot be read here."""
+    return compose_text(recipe if home else resolve_local(recipe), home=home)

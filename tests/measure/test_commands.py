@@ -8,6 +8,7 @@ import pytest
 
 from qwenstack.cli import measuring
 from qwenstack.facts.results import CheckResult
+from qwenstack.measure import amounts
 from qwenstack.state.paths import state_dir
 from qwenstack.state.runs import Run, Subject, save_run
 from tests.measure.scripted_server import serve
@@ -98,4 +99,4 @@ def test_bad_input(cli, arguments, words):
 
 def test_times_and_counts_as_people_type_them():
     assert [measuring.seconds(text, "") for text in ("90s", "30 min", "1h30m", "1.5H")] == [90, 1800, 5400, 5400]
-    assert measuring.counts(["512, 2K", "4_096"], "") == [512, 2048, 4096]
+    assert amounts.counts(["512, 2K", "4_096"], "") == [512, 2048, 4096]

@@ -1,10 +1,10 @@
+from contextlib import nullcontext
 from typing import Annotated, Any
 
 import typer
 
 from qwenstack.cli import measuring, output
 from qwenstack.cli.options import AsJson, StackArgument
-from qwenstack.errors import InputError
 
 
 def _numbers(about: str) -> Any:
@@ -31,26 +31,20 @@ def command(
     """Measure prompt and generation speed, and latency."""
     from qwenstack.measure.report.tables import speed_table
     from qwenstack.measure.speed.bench import bench
-    from qwenstack.measure.speed.workload import QUICK, Workload
-    from qwenstack.measure.target import open_target
 
-    usual = QUICK if quick else Workload()
-    workload = Workload(
-        measuring.counts(prompt, "--prompt", measuring.SHORTEST_PROMPT) if prompt else usual.prompts,
-        measuring.counts(depth, "--depth", 0) if depth else usual.depths,
-        measuring.counts(concurrency, "--concurrency", 1, measuring.MAX_STREAMS) if concurrency else usual.concurrency,
-        usual.generate if generate is None else measuring.count(generate, "--generate"),
-        repeats or usual.repeats,
-        warm,
-    )
-    if native and url is not None:
-        raise InputError("--native runs in a stack's image, so it cannot measure a URL.", "Leave one of the two out.")
-    if native:
-        from qwenstack.measure.speed.native import native_bench
-
-        with measuring.signals_interrupt():
-            run = native_bench(stack, workload, output.progress)
-    else:
-        with open_target(stack, url, model) as (endpoint, place):
-            run = bench(endpoint, workload, place=place, timeout=timeout, report=output.progress)
+    with measuring.signals_interrupt() if native else nullcontext():
+        run = bench(
+            measuring.target(stack, url),
+            model=model,
+            prompt=prompt or None,
+            depth=depth or None,
+            concurrency=concurrency or None,
+            generate=generate,
+            repeats=repeats,
+            warm=warm,
+            quick=quick,
+            native=native,
+            timeout=timeout,
+            report=output.progress,
+        )
     measuring.finish(run, speed_table([run]), as_json)

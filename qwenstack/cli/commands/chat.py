@@ -35,7 +35,7 @@ def command(
         message = read_text("-", _MOST_PIPED_BYTES)
     if message is not None and not message.strip():
         raise InputError("There is nothing to ask.", "Pipe a question in, give one with -m, or run this in a terminal.")
-    with open_target(stack, url, model) as (endpoint, _):
+    with open_target(measuring.target(stack, url), model) as (endpoint, _):
         conversation = Conversation(endpoint, system=system, max_tokens=max_tokens, timeout=timeout)
         if message is None:
             _converse(conversation, as_json)

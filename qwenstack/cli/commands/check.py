@@ -20,12 +20,10 @@ def command(
 ) -> None:
     """Check that the model answers right: chat, tools, agents, extraction and long recall."""
     from qwenstack.measure.checks.check import check
-    from qwenstack.measure.checks.suite import CheckOptions, select
     from qwenstack.measure.report.tables import check_table
-    from qwenstack.measure.target import open_target
 
-    names = select(measuring.words(only), measuring.words(skip))
-    options = CheckOptions(names, measuring.recall_length(recall), quick, seed)
-    with open_target(stack, url, model) as (endpoint, place):
-        run = check(endpoint, options, place=place, timeout=timeout, report=output.progress)
+    target, say = measuring.target(stack, url), output.progress
+    run = check(
+        target, model=model, only=only, skip=skip, recall=recall, quick=quick, seed=seed, timeout=timeout, report=say
+    )
     measuring.finish(run, check_table([run]), as_json)

@@ -1,3 +1,4 @@
+import sys
 from typing import Annotated
 
 import typer
@@ -19,7 +20,7 @@ def command(source: Source = None, as_json: AsJson = False) -> None:
     from qwenstack.cli.json_outputs import Findings
     from qwenstack.stack.diagnose import diagnose
 
-    found = diagnose(source)
+    found = diagnose(source, piped=sys.stdin is not None and not sys.stdin.isatty())
     if as_json:
         output.json(Findings(ok=not errors_in(found), findings=found))
     else:

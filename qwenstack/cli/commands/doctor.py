@@ -22,11 +22,11 @@ def command(
     from qwenstack.errors import InputError
     from qwenstack.findings import errors_in
     from qwenstack.stack.placement import with_environment
-    from qwenstack.stack.prepare import requested_recipe
+    from qwenstack.stack.prepare import prepare
 
     if settings and not recipe:
         raise InputError("--set changes a recipe, and none is named.", "Name one: qwenstack doctor cpu-demo --set ...")
-    loaded = with_environment(requested_recipe(recipe, settings, engine_flags, output.progress)) if recipe else None
+    loaded = with_environment(prepare(recipe, settings, engine_flags, report=output.progress)) if recipe else None
     result = doctor(loaded, deep=deep, report=output.progress)
     is_ok = not errors_in(result.findings)
     if as_json:

@@ -19,20 +19,10 @@ def command(
 
     It sizes for the Docker host, unless --gpu describes another machine. No weights are read or downloaded.
     """
-    from qwenstack.engines import checked
-    from qwenstack.errors import QwenstackError
-    from qwenstack.hub.lookup import models_for
-    from qwenstack.sizing.report import report_on
-    from qwenstack.stack.hosts import target_host
-    from qwenstack.stack.prepare import requested_recipe
+    from qwenstack.stack.fit import fit
+    from qwenstack.stack.prepare import prepare
 
-    loaded = requested_recipe(recipe, settings, engine_flags, output.progress)
-    checked(loaded)
-    host = target_host(gpus or (), ram, loaded.name, needs_gpus=loaded.uses_gpu)
-    report = report_on(loaded, host, models_for(host))
-    if report.limits is None and report.plan.fits:
-        cause = f"The host's memory is not known: {host.gpu_problem or 'its size is not reported'}"
-        raise QwenstackError(f"{cause}.", "Describe the machine, such as --gpu 16 --ram 64.", code="gpu-unknown")
+    report = fit(prepare(recipe, settings, engine_flags, report=output.progress), gpus=gpus or (), ram=ram)
     if as_json:
         from qwenstack.cli.fit_output import Fit
 
@@ -40,4 +30,4 @@ def command(
     else:
         output.data("\n".join(report.lines("█" if "utf" in sys.stdout.encoding.lower() else "#")))
         output.findings(report.findings, to_stdout=True)
-    raise typer.Exit(0 if report.plan.fits else 1)
+    raise typer.Exit(0 if report.fits else 1)

@@ -20,10 +20,10 @@ def command(
     """Run doctor, fit, up, verify, check and bench, and write a report for a bug ticket."""
     from qwenstack.cli.json_outputs import ProofReport
     from qwenstack.measure.prove import PROOF_VERSION, prove
-    from qwenstack.stack.prepare import requested_recipe
+    from qwenstack.stack.prepare import prepare
     from qwenstack.state.files import write_atomically
 
-    loaded = requested_recipe(recipe, settings, engine_flags, output.progress, name=name)
+    loaded = prepare(recipe, settings, engine_flags, name=name, report=output.progress)
     proof = prove(loaded, quick=quick, force=force, report=output.progress)
     text = output.json_text(ProofReport.of(proof, version=PROOF_VERSION)) + "\n" if as_json else proof.markdown()
     if file:

@@ -5,9 +5,9 @@ from qwenstack.cli.options import AsJson, RecipeArgument, Settings
 def command(source: RecipeArgument, settings: Settings = None, as_json: AsJson = False) -> None:
     """Download a recipe's model into the Hugging Face cache, and print its files."""
     from qwenstack.hub.pull import pull
-    from qwenstack.stack.prepare import requested_recipe
+    from qwenstack.stack.prepare import prepare
 
-    pulled = pull(requested_recipe(source, settings, None, output.progress), output.progress)
+    pulled = pull(prepare(source, settings, report=output.progress), output.progress)
     if as_json:
         output.json(pulled)
     else:

@@ -26,25 +26,24 @@ def command(
 ) -> None:
     """Write a recipe's Compose file. Needs no Docker."""
     from qwenstack.compose.exposure import exposure
-    from qwenstack.compose.render import render
     from qwenstack.engines import checked
     from qwenstack.errors import InputError
     from qwenstack.findings import Finding
     from qwenstack.hub.local import missing_files, resolve_local
-    from qwenstack.stack.prepare import requested_recipe
+    from qwenstack.stack.prepare import prepare, render
     from qwenstack.state.files import write_atomically
 
     if file and file.exists() and Path(recipe).exists() and file.samefile(recipe):
         raise InputError(f"{file} is the recipe itself.", "Give -o another name, such as compose.yml")
-    loaded = requested_recipe(recipe, settings, engine_flags, output.progress, name=name, addons=addons, node=node)
-    loaded = resolve_local(loaded)
-    warnings = [*checked(loaded), *exposure(loaded)]
-    for path in missing_files(loaded):
+    loaded = prepare(recipe, settings, engine_flags, name=name, addons=addons, node=node, report=output.progress)
+    local = resolve_local(loaded)
+    warnings = [*checked(local), *exposure(local)]
+    for path in missing_files(local):
         warnings.append(Finding("warning", f"{path} does not exist here.", "The stack will not start without it."))
     if kind is Format.kubernetes:
         from qwenstack.compose.kubernetes import render_kubernetes
 
-        text = render_kubernetes(loaded, replicas)
+        text = render_kubernetes(local, replicas)
     else:
         text = render(loaded)
     output.findings(warnings)

@@ -10,9 +10,9 @@ def command(
     from qwenstack.engines import engine_for, lint
     from qwenstack.findings import errors_in
     from qwenstack.loading import recipe_text
-    from qwenstack.stack.prepare import requested_recipe
+    from qwenstack.stack.prepare import prepare
 
-    loaded = requested_recipe(recipe, settings, engine_flags, output.progress)
+    loaded = prepare(recipe, settings, engine_flags, report=output.progress)
     findings = lint(loaded)
     if as_json:
         argv = engine_for(loaded).launch(loaded).argv

@@ -7,6 +7,7 @@ import typer
 
 from qwenstack.cli import measuring, output
 from qwenstack.cli.options import AsJson, EngineFlags, RecipeArgument, Settings, StackName
+from qwenstack.measure import amounts
 
 if TYPE_CHECKING:
     from qwenstack.recipe.schema import Recipe
@@ -33,7 +34,7 @@ def command(
     ] = None,
     prompt: Annotated[str | None, _tokens("The measured prompt's length")] = None,
     generate: Annotated[str | None, _tokens("Tokens to generate")] = None,
-    concurrency: Annotated[int | None, typer.Option(min=1, max=measuring.MAX_STREAMS, help="Requests at once.")] = None,
+    concurrency: Annotated[int | None, typer.Option(min=1, max=amounts.MAX_STREAMS, help="Requests at once.")] = None,
     repeats: Annotated[int, typer.Option(min=2, max=100, help="Measurements in each trial.")] = 3,
     only: measuring.Only = None,
     skip: measuring.Skip = None,
@@ -53,20 +54,20 @@ def command(
     from qwenstack.measure.tuning.knobs import parse_knob
     from qwenstack.measure.tuning.tune import Search, tune
     from qwenstack.measure.tuning.tuned_recipe import output_path, tuned_text
-    from qwenstack.stack.prepare import requested_recipe
+    from qwenstack.stack.prepare import prepare
     from qwenstack.state.files import write_atomically
 
     measured = Goal(
         goal.value,
-        None if prompt is None else measuring.count(prompt, "--prompt", measuring.SHORTEST_PROMPT),
-        None if generate is None else measuring.count(generate, "--generate", 2 if goal == "decode" else 1),
+        None if prompt is None else amounts.count(prompt, "--prompt", amounts.SHORTEST_PROMPT),
+        None if generate is None else amounts.count(generate, "--generate", 2 if goal == "decode" else 1),
         concurrency,
         repeats,
     )
-    checks = CheckOptions(select(measuring.words(only), measuring.words(skip)), measuring.recall_length(recall))
+    checks = CheckOptions(select(amounts.words(only), amounts.words(skip)), amounts.recall_length(recall))
     knobs = [parse_knob(text) for text in space or []]
     search = Search(measured, measuring.seconds(budget, "--budget"), trials, knobs, checks, timeout, resume=not fresh)
-    loaded = requested_recipe(recipe, settings, engine_flags, output.progress, name=name)
+    loaded = prepare(recipe, settings, engine_flags, name=name, report=output.progress)
     path = output_path(recipe, loaded.name, file)
 
     def write(winner: "Recipe") -> None:

@@ -27,14 +27,14 @@ def command(
     from qwenstack.engines import checked
     from qwenstack.runtime.daemon import connect
     from qwenstack.stack.adapt import recipe_for_host, up_adapting
-    from qwenstack.stack.prepare import requested_recipe
+    from qwenstack.stack.prepare import prepare
     from qwenstack.stack.up import up
 
     if recipe and recipe.startswith("-") and recipe != "-":  # `up -- -c 4096` names no recipe
         engine_flags = [recipe, *(engine_flags or [])]
         recipe = None
     source = recipe or recipe_for_host(connect(), name, output.progress)
-    loaded = requested_recipe(source, settings, engine_flags, output.progress, name=name, addons=addons, node=node)
+    loaded = prepare(source, settings, engine_flags, name=name, addons=addons, node=node, report=output.progress)
     checked(loaded)  # a bad recipe is reported even where Docker is missing
     daemon = connect()
     try:

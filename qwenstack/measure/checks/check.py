@@ -1,24 +1,30 @@
-"""`check`: does this endpoint answer right?"""
+"""`check`: does this server answer right?"""
 
-from qwenstack.measure.checks.suite import CheckOptions, run_checks
+from collections.abc import Sequence
+
+from qwenstack.measure.amounts import recall_length, words
+from qwenstack.measure.checks.suite import CheckOptions, run_checks, select
 from qwenstack.measure.client import DEFAULT_TIMEOUT
-from qwenstack.measure.target import Place, place_of_url, with_client
+from qwenstack.measure.target import Target, open_target, with_client
 from qwenstack.progress import Report, silent
-from qwenstack.runtime.endpoint import Endpoint
 from qwenstack.state.runs import Run, keep_run
 
 
 def check(
-    endpoint: Endpoint,
-    options: CheckOptions | None = None,
+    target: Target = None,
     *,
-    place: Place | None = None,
+    model: str | None = None,
+    only: Sequence[str] | None = None,
+    skip: Sequence[str] | None = None,
+    recall: int | str | None = None,
+    quick: bool = False,
+    seed: int = 0,
     timeout: float = DEFAULT_TIMEOUT,
     report: Report = silent,
 ) -> Run:
     """The stored run. A wrong answer is one of its `failures`; only a server that cannot be asked at all raises."""
-    results, model = with_client(
-        endpoint, timeout, lambda client: run_checks(client, options or CheckOptions(), report)
-    )
-    subject = (place or place_of_url(endpoint.url)).subject.model_copy(update={"model": model})
+    options = CheckOptions(select(words(only), words(skip)), recall_length(recall), quick, seed)
+    with open_target(target, model) as (endpoint, place):
+        results, model = with_client(endpoint, timeout, lambda client: run_checks(client, options, report))
+    subject = place.subject.model_copy(update={"model": model})
     return keep_run(Run(kind="check", subject=subject, checks=results), report)

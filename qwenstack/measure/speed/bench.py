@@ -1,29 +1,49 @@
-"""`bench`: how fast is this endpoint?"""
+"""`bench`: how fast is this server?"""
 
+from qwenstack.errors import InputError
+from qwenstack.measure.amounts import MAX_STREAMS, SHORTEST_PROMPT, Values, count, counts
 from qwenstack.measure.client import DEFAULT_TIMEOUT
 from qwenstack.measure.speed.gpu_memory import PeakMemory
 from qwenstack.measure.speed.measure import run_workload
-from qwenstack.measure.speed.workload import Workload
-from qwenstack.measure.target import Place, place_of_url, with_client
+from qwenstack.measure.speed.workload import QUICK, Workload
+from qwenstack.measure.target import Target, name_of, open_target, with_client
 from qwenstack.progress import Report, silent
-from qwenstack.runtime.endpoint import Endpoint
 from qwenstack.state.runs import Run, keep_run
 
 
 def bench(
-    endpoint: Endpoint,
-    workload: Workload | None = None,
+    target: Target = None,
     *,
-    place: Place | None = None,
+    model: str | None = None,
+    prompt: Values = None,
+    depth: Values = None,
+    concurrency: Values = None,
+    generate: int | str | None = None,
+    repeats: int | None = None,
+    warm: bool = True,
+    quick: bool = False,
+    native: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
     report: Report = silent,
 ) -> Run:
     """The stored run. If the server fails after the first case, what was measured is kept beside the failure."""
-    place = place or place_of_url(endpoint.url)
-    with PeakMemory(place.gpu_bytes_in_use) as peak:
-        speeds, model = with_client(
-            endpoint, timeout, lambda client: run_workload(client, workload or Workload(), report)
-        )
+    usual = QUICK if quick else Workload()
+    workload = Workload(
+        usual.prompts if prompt is None else counts(prompt, "--prompt", SHORTEST_PROMPT),
+        usual.depths if depth is None else counts(depth, "--depth", 0),
+        usual.concurrency if concurrency is None else counts(concurrency, "--concurrency", 1, MAX_STREAMS),
+        usual.generate if generate is None else count(generate, "--generate"),
+        usual.repeats if repeats is None else count(repeats, "--repeats", 1, 1000),
+        warm,
+    )
+    if native and "://" in (name_of(target) or ""):
+        raise InputError("--native runs in a stack's image, so it cannot measure a URL.", "Leave one of the two out.")
+    if native:
+        from qwenstack.measure.speed.native import native_bench  # a URL needs none of Docker's libraries
+
+        return native_bench(name_of(target), workload, report)
+    with open_target(target, model) as (endpoint, place), PeakMemory(place.gpu_bytes_in_use) as peak:
+        speeds, model = with_client(endpoint, timeout, lambda client: run_workload(client, workload, report))
     speeds.peak_gpu_mib = peak.mib
     if place.is_relayed:
         speeds.notes.append("Times to the first token include the relay to the Docker host; run bench there for less.")
