@@ -9,20 +9,12 @@ from qwenstack.engines import all_engines, engine_folders, engine_named
 from qwenstack.engines.base import Engine
 from qwenstack.engines.values import Fields, image_tag
 from qwenstack.errors import InputError
+from qwenstack.facts.targets import targets
 from qwenstack.findings import Finding
 from qwenstack.recipe.layers import Layer, data_layer, file_layers, name_from_file, setting_layer, with_parents
 from qwenstack.recipe.locations import family, local_path, model_fields
 from qwenstack.recipe.schema import ENGINE_KEYS, Recipe, is_local_path
 from qwenstack.recipe.validation import place_of, validate
-
-# The image that `build: TARGET` gives a recipe which names none, and the engine version in it.
-BUILT_IMAGES = {
-    "turboquant": ("thetom-llama-cpp-turboquant:cuda-server", None),
-    "turboquant-fallback": ("thetom-llama-cpp-turboquant:cuda-server", None),
-    "llamacpp": ("qwenstack/llamacpp:cuda-server", "b12651"),
-    "cpu": ("qwenstack/llamacpp:cpu-server", "b12651"),
-    "vllm-gb10": ("qwenstack/vllm-gb10:{tag}", None),
-}
 
 
 def load_recipe(
@@ -147,9 +139,8 @@ def _outdated(inherited: Fields, layer: Fields, engine: Engine[Any]) -> Fields:
             is_telling = engine.version_in(image) or image.startswith(engine.official_image)
             changes |= {"build": None, "build_ref": None}
             changes["engine_version"] = f"{str(guess).rstrip('?')}?" if guess and not is_telling else None
-    elif (target := str(layer.get("build")).lower()) in BUILT_IMAGES and target != inherited.get("build"):
-        name, version = BUILT_IMAGES[target]
-        changes |= {"image": name.format(tag=image_tag(old_image)), "engine_version": version, "build_ref": None}
+    elif (made := targets().get(str(layer.get("build")).lower())) and made.name != inherited.get("build"):
+        changes |= {"image": made.tag_for(image_tag(old_image)), "engine_version": made.version, "build_ref": None}
     if str(layer.get("sampling")).lower() == "non-thinking":
         changes["thinking"] = None
     return changes

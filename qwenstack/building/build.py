@@ -8,20 +8,19 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from qwenstack.building.sources import cached_source, is_commit, local_source
 from qwenstack.building.verify import verify_built
 from qwenstack.diagnosis.scan import diagnose_text
 from qwenstack.engines.values import image_tag
 from qwenstack.errors import QwenstackError
 from qwenstack.facts.host import Host
+from qwenstack.facts.targets import FALLBACK, target_named
 from qwenstack.findings import Finding, errors_in
 from qwenstack.host.probe import probe_host
-from qwenstack.images.bake import DOCKERFILE_LABEL, REF_LABEL, REVISION_LABEL, TARGET_LABEL, bake_json
+from qwenstack.images.bake import DOCKERFILE_LABEL, REF_LABEL, REVISION_LABEL, TARGET_LABEL, Source, bake_json
 from qwenstack.images.buildlog import BuildLog
 from qwenstack.images.plan import Plan, fitted_to_source, plan_build
 from qwenstack.images.request import Request, request_for
-from qwenstack.images.sources import Source, cached_source, is_commit, local_source
-from qwenstack.images.support import other_fork_warning
-from qwenstack.images.targets import FALLBACK, FORK_REPOSITORY, target_named
 from qwenstack.progress import Report
 from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import redact
@@ -68,7 +67,7 @@ def ensure_image(recipe: Recipe, daemon: Daemon, report: Report) -> None:
 def _built_otherwise(labels: dict[str, str], recipe: Recipe) -> bool:
     if TARGET_LABEL not in labels or REVISION_LABEL not in labels:
         return False
-    if str(recipe.build).lower() == FALLBACK and DOCKERFILE_LABEL in labels:
+    if str(recipe.build).lower().endswith(FALLBACK) and DOCKERFILE_LABEL in labels:
         return True
     # A branch that has moved on is followed by `upgrade`, not at every start.
     ref = recipe.build_ref
@@ -78,11 +77,8 @@ def _built_otherwise(labels: dict[str, str], recipe: Recipe) -> bool:
         return True
     # Without a label for its ref, an image is known to be of another one only if it is of the pin.
     repository = target_named(str(recipe.build)).repository
-    return (
-        labels[REF_LABEL] != ref
-        if REF_LABEL in labels
-        else bool(repository and repository.is_pin(labels[REVISION_LABEL]))
-    )
+    is_pin = bool(repository and repository.is_pin(labels[REVISION_LABEL]))
+    return labels[REF_LABEL] != ref if REF_LABEL in labels else is_pin
 
 
 def _build(plan: Plan, daemon: Daemon, report: Report) -> Built:
@@ -95,14 +91,13 @@ def _build(plan: Plan, daemon: Daemon, report: Report) -> Built:
     with exclusive(f"build-{key}", f"the image {plan.tag}"):
         source = _fetch_source(plan.request, report)
         plan = fitted_to_source(plan, Path(source.context)) if source else plan
-        is_other_fork = _is_other_fork(plan.request, source)
-        if is_other_fork:
-            report(str(other_fork_warning(plan.tag)))
-        report(f"Building {plan.tag}{_describe_toolkit(plan)}. The full log is {log}")
+        if other_fork := _other_fork_warning(plan, source):
+            report(str(other_fork))
+        report(f"Building {plan.tag}{f' for {plan.toolkit}' if plan.toolkit else ''}. The full log is {log}")
         try:
             _compile(replace(plan, tag=candidate), source, log, report)
             built_id = image_id(daemon, candidate) or candidate
-            _verify(built_id, plan, daemon, report, is_other_fork=is_other_fork)
+            _verify(built_id, plan, daemon, report, is_other_fork=bool(other_fork))
             _keep_foreign_image(daemon, plan.tag, report)
             add_tag(daemon, built_id, plan.tag)
         finally:
@@ -114,15 +109,13 @@ def _build(plan: Plan, daemon: Daemon, report: Report) -> Built:
     return Built(image=plan.tag, image_id=built_id, labels=built.labels if built else {}, log=str(log))
 
 
-def _is_other_fork(request: Request, source: Source | None) -> bool:
-    is_fork = request.target.repository == FORK_REPOSITORY
-    return bool(is_fork and source and not FORK_REPOSITORY.is_pin(source.revision))
-
-
-def _describe_toolkit(plan: Plan) -> str:
-    if not plan.toolkit:
-        return ""
-    return f" for sm_{', sm_'.join(map(str, plan.toolkit.architectures))} with CUDA {plan.toolkit.release}"
+def _other_fork_warning(plan: Plan, source: Source | None) -> Finding | None:
+    pinned = plan.request.target.repository
+    if not (plan.request.target.fork and pinned and source) or pinned.is_pin(source.revision):
+        return None
+    cause = f"qwenstack knows the fork's options at {pinned.commit[:7]}, and this source may differ."
+    fix = f"After the build, check your recipe: qwenstack verify {plan.tag} --recipe RECIPE"
+    return Finding("warning", cause, fix, code="unknown-version")
 
 
 def _fetch_source(request: Request, report: Report) -> Source | None:

@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass
 
-from qwenstack.engines import engine_for
+from qwenstack.engines import engine_for, engine_named
+from qwenstack.facts.targets import Target, targets
 from qwenstack.findings import Finding, errors_in
 from qwenstack.images import support
 from qwenstack.images.helptext import Option, parse_help
-from qwenstack.images.targets import TURBO_TYPES, Target
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.oneshot import COULD_NOT_START, run_once
 
-_HELP_FLAG = {"llamacpp": "--help", "vllm": "--help=all"}
-# vLLM imports PyTorch before it prints anything.
+# An engine may import PyTorch before it prints anything.
 _HELP_SECONDS = 180
 
 
@@ -26,13 +25,18 @@ class Verdict:
         return not errors_in(self.findings)
 
 
+def first_fork() -> Target:
+    """What an image is held against when no recipe is named."""
+    return next(target for target in targets().values() if target.fork)
+
+
 def verify(image: str, daemon: Daemon, recipe: Recipe | None = None) -> Verdict:
-    """With a recipe, whether the image takes all its flags. Without, whether it has the turbo cache types."""
-    started = _read_help(daemon, image, image, recipe.engine if recipe else "llamacpp")
+    """With a recipe, whether the image takes all its flags. Without, whether it has the first fork's cache types."""
+    started = _read_help(daemon, image, image, (recipe or first_fork()).engine)
     if not started.ok:
         return started
     if recipe is None:
-        return Verdict(started.options, [*support.cache_type_findings(image, started.options, TURBO_TYPES)])
+        return Verdict(started.options, [*support.cache_type_findings(image, started.options, first_fork())])
     # Flags are spelt for the image, so check those that `--set image=IMAGE` would give.
     recipe = recipe.model_copy(update={"image": image})
     argv = engine_for(recipe).launch(recipe).argv
@@ -41,20 +45,18 @@ def verify(image: str, daemon: Daemon, recipe: Recipe | None = None) -> Verdict:
 
 def verify_built(image_id: str, target: Target, daemon: Daemon, *, any_type_will_do: bool = False) -> list[Finding]:
     name = "The new image"
-    started = _read_help(daemon, image_id, name, "llamacpp" if target.repository else "vllm")
+    started = _read_help(daemon, image_id, name, target.engine)
     if not started.ok:
         return started.findings
-    findings = [
-        *support.cache_type_findings(name, started.options, target.cache_types, any_type_will_do=any_type_will_do)
-    ]
+    findings = [*support.cache_type_findings(name, started.options, target, any_type_will_do=any_type_will_do)]
     if target.cuda:
-        linked = run_once(daemon, image_id, ["/app/libggml-cuda.so"], entrypoint="ldd")
+        linked = run_once(daemon, image_id, [target.cuda], entrypoint="ldd")
         findings += support.cuda_backend_findings(name, *linked)
     return findings
 
 
 def _read_help(daemon: Daemon, image: str, name: str, engine: str) -> Verdict:
-    argv = [_HELP_FLAG[engine]]
+    argv = [engine_named(engine).help_flag]
     exit_code, output = run_once(daemon, image, argv, timeout=_HELP_SECONDS)
     # A GPU is asked for only when it is needed, so that most images can be checked on any machine.
     if exit_code != 0 and support.start_failure(name, exit_code, output).code == support.DRIVER_MISSING:

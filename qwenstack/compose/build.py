@@ -7,10 +7,10 @@ from ruamel.yaml.scalarstring import LiteralScalarString
 
 from qwenstack.compose.document import Noted, literal
 from qwenstack.facts.host import Host
+from qwenstack.facts.targets import targets
 from qwenstack.images.bake import ARCHITECTURES_LABEL, bake_target
 from qwenstack.images.plan import plan_build
 from qwenstack.images.request import request_for
-from qwenstack.images.targets import TARGETS
 from qwenstack.recipe.schema import Recipe
 
 ARCH_VARIABLE = "QWENSTACK_CUDA_ARCH"
@@ -21,7 +21,7 @@ _ANY_GPU = "70;86"
 def build_section(recipe: Recipe) -> Noted | None:
     """None for an image that no build can make: one named by its id or digest, or of an unknown target."""
     is_exact = "@" in recipe.image or recipe.image.startswith("sha256:")
-    if is_exact or str(recipe.build).lower() not in {target.name for target in TARGETS}:
+    if is_exact or str(recipe.build).lower() not in targets():
         return None
     request = request_for(recipe, arch=_ANY_GPU)
     target = bake_target(plan_build(request, Host()))

@@ -15,9 +15,6 @@ from qwenstack.engines.values import Fields
 from qwenstack.findings import Severity
 from qwenstack.recipe.schema import Recipe
 
-OTHER_SERVERS = re.compile(r"(?i)\b(?:sglang|ollama|llama-(?:cli|bench)|llama_cpp\.server|trtllm-serve|koboldcpp)\b")
-"""Programs that take similar flags, and that no recipe can run."""
-
 
 class Note(Protocol):
     def __call__(self, cause: str, fix: str = "", *, severity: Severity = "warning") -> None: ...
@@ -46,6 +43,8 @@ class Importer(ABC):
     pinned_by: ClassVar[str]
     """The built-in recipe whose image serves a launch that names none."""
 
+    relatives: ClassVar[tuple[str, ...]] = ()
+    """Its project's other programs, which no recipe can run."""
     is_default: ClassVar[bool] = False
     """Whether a launch that names no engine, or could be of several, is taken for this one."""
     model_is_positional: ClassVar[bool] = False
@@ -127,3 +126,9 @@ def importers() -> list[Importer]:
     names = [name for name, folder in engine_folders().items() if (folder / "importing.py").exists()]
     found = (importlib.import_module(f"qwenstack.engines.{name}.importing").IMPORTER for name in names)
     return sorted(found, key=lambda importer: not importer.is_default)
+
+
+def other_server(text: str) -> re.Match[str] | None:
+    """Finds a program that takes similar flags, and that no recipe can run."""
+    names = ["sglang", "ollama", "trtllm-serve", "koboldcpp", *(name for one in importers() for name in one.relatives)]
+    return re.search(rf"(?i)\b(?:{'|'.join(map(re.escape, names))})\b", text)

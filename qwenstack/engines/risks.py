@@ -1,22 +1,14 @@
 """Failures that a launch is known to run into. They are data, in each engine's risks.toml."""
 
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 from qwenstack.engines.base import Engine
 from qwenstack.engines.values import HUB_CACHE
+from qwenstack.facts.engine_data import engine_data
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
-
-
-@cache
-def _known(folder: Path) -> list[dict[str, Any]]:
-    path = folder / "risks.toml"
-    return tomllib.loads(path.read_text("utf-8"))["risk"] if path.exists() else []
 
 
 def _facts(engine: Engine[Any], recipe: Recipe) -> dict[str, str]:
@@ -40,7 +32,7 @@ def risks(engine: Engine[Any], recipe: Recipe, host: str | None = None) -> list[
     facts = _facts(engine, recipe) | {"host": host or ""}
     return [
         Finding("warning", risk["cause"], risk["fix"], code=risk["code"])
-        for risk in _known(engine.folder)
+        for risk in engine_data("risks.toml").get(engine.name, {}).get("risk", ())
         if any(("host" in when) == (host is not None) and all(_matches(when, facts)) for when in risk["when"])
         and not any(_matches(risk.get("unless", {}), facts))
     ]

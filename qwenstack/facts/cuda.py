@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from qwenstack.errors import InputError
+from qwenstack.facts.engine_data import engine_data
 from qwenstack.facts.host import Host
 
 _ARCHITECTURE = re.compile(r"(?:sm_?|compute_)?([0-9]{1,2})\.?([0-9])a?(?:-real)?")
@@ -84,5 +85,6 @@ def image_cuda_version(image: str) -> CudaVersion | None:
     name = image.partition("@")[0]
     if match := _VERSION_IN_IMAGE.search(name):
         return CudaVersion(int(match[1]), int(match[2]))
-    known = (version for pattern, version in facts()["images"].items() if re.search(pattern, name))
+    tables = (images.get("cuda", {}) for images in engine_data("images.toml").values())
+    known = (version for table in tables for pattern, version in table.items() if re.search(pattern, name))
     return next(map(parse_version, known), None)

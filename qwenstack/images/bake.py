@@ -2,12 +2,13 @@
 
 import json
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from qwenstack.images.plan import FORK_DOCKERFILE, Plan
-from qwenstack.images.sources import Source, remote_source
-from qwenstack.images.targets import VLLM_TAG
+from qwenstack.engines.values import image_tag
+from qwenstack.facts.targets import FALLBACK
+from qwenstack.images.plan import Plan
 from qwenstack.images.toolkit import Toolkit
 
 TARGET_LABEL = "io.qwenstack.target"
@@ -18,6 +19,15 @@ DOCKERFILE_LABEL = "io.qwenstack.dockerfile"
 _SOURCE_LABEL = "org.opencontainers.image.source"
 ARCHITECTURES_LABEL = "io.qwenstack.cuda.architectures"
 _CPU_UBUNTU = "24.04"
+
+
+@dataclass(frozen=True)
+class Source:
+    context: str
+    """A folder, or a git URL that Buildx fetches by itself."""
+    origin: str
+    revision: str = "unknown"
+    build_number: int = 0
 
 
 def images_folder() -> Path:
@@ -41,22 +51,24 @@ def bake_target(plan: Plan, source: Source | None = None) -> dict[str, Any]:
     request, name = plan.request, plan.request.target.name
     if repository := request.target.repository:
         local = Source(str(request.source), str(request.source)) if request.source else None
-        target = _llamacpp_target(plan, source or local or remote_source(repository, request.ref))
+        ref = request.ref or repository.commit
+        number = repository.build_number if ref == repository.commit else 0
+        target = _compiled(plan, source or local or Source(repository.context(ref), repository.url, ref, number))
     else:
-        target = _vllm_target(plan)
-    target["labels"][TARGET_LABEL] = name.removesuffix("-fallback")
+        target = _layer(plan)
+    target["labels"][TARGET_LABEL] = name.removesuffix(FALLBACK)
     target["tags"] = [plan.tag]
     if request.platform:
         target["platforms"] = [request.platform]
     return target
 
 
-def _llamacpp_target(plan: Plan, source: Source) -> dict[str, Any]:
+def _compiled(plan: Plan, source: Source) -> dict[str, Any]:
     labels = {_SOURCE_LABEL: source.origin, REVISION_LABEL: source.revision}
     if plan.request.ref:
         labels[REF_LABEL] = plan.request.ref
     if plan.uses_fork_dockerfile:
-        labels[DOCKERFILE_LABEL] = FORK_DOCKERFILE
+        labels[DOCKERFILE_LABEL] = plan.request.target.own_dockerfile
     if toolkit := plan.toolkit:
         labels[ARCHITECTURES_LABEL] = ",".join(map(str, toolkit.architectures))
         labels["io.qwenstack.cuda.version"] = toolkit.release
@@ -72,7 +84,7 @@ def _fork_dockerfile(plan: Plan, toolkit: Toolkit) -> dict[str, Any]:
         "CUDA_VERSION": toolkit.release,
         "UBUNTU_VERSION": toolkit.ubuntu,
     }
-    return {"dockerfile": FORK_DOCKERFILE, "target": "server", "args": arguments}
+    return {"dockerfile": plan.request.target.own_dockerfile, "target": "server", "args": arguments}
 
 
 def _our_dockerfile(plan: Plan, source: Source) -> dict[str, Any]:
@@ -89,22 +101,23 @@ def _our_dockerfile(plan: Plan, source: Source) -> dict[str, Any]:
     if toolkit:
         arguments |= {"CUDA_DOCKER_ARCH": _machine_code(toolkit), "DRIVER_REQUIREMENT": f"cuda>={toolkit.version}"}
     stage = "cuda-server" if toolkit else "cpu-server"
-    return {"dockerfile": str(images_folder() / "llamacpp/Dockerfile"), "target": stage, "args": arguments}
+    return {"dockerfile": str(images_folder() / request.target.dockerfile), "target": stage, "args": arguments}
 
 
-def _vllm_target(plan: Plan) -> dict[str, Any]:
-    request, folder = plan.request, images_folder() / "vllm-gb10"
-    base = request.base_image or f"vllm/vllm-openai:{request.ref or VLLM_TAG}"
+def _layer(plan: Plan) -> dict[str, Any]:
+    request, published = plan.request, plan.request.target.base or {}
+    dockerfile = images_folder() / request.target.dockerfile
+    base = request.base_image or f"{published['name']}:{request.ref or image_tag(request.target.tag)}"
     return {
-        "context": str(request.patches or folder / "patches"),
-        "dockerfile": str(folder / "Dockerfile"),
+        "context": str(request.patches or dockerfile.with_name("patches")),
+        "dockerfile": str(dockerfile),
         "args": {"BASE_IMAGE": base, "PIP_PACKAGES": " ".join(request.pip)},
         "labels": {
-            _SOURCE_LABEL: "https://github.com/vllm-project/vllm",
+            _SOURCE_LABEL: published["url"],
             "org.opencontainers.image.base.name": base,
-            ARCHITECTURES_LABEL: "121",
+            ARCHITECTURES_LABEL: published["architectures"],
         },
-    } | ({} if request.base_image else {"platforms": ["linux/arm64"]})
+    } | ({} if request.base_image else {"platforms": [published["platform"]]})
 
 
 def _chosen_runtime(plan: Plan, flavour: str) -> str | None:

@@ -7,11 +7,9 @@ from pathlib import Path
 from qwenstack.errors import InputError
 from qwenstack.facts.cuda import CudaVersion, driver_cuda, parse_architectures, parse_version
 from qwenstack.facts.host import GIB, Host
-from qwenstack.images.request import Request
-from qwenstack.images.targets import checked_image_name
+from qwenstack.images.request import Request, checked_image_name
 from qwenstack.images.toolkit import Toolkit, choose_toolkit
 
-FORK_DOCKERFILE = ".devops/cuda.Dockerfile"
 _RAM_PER_JOB = 1.5 * GIB
 _FIRST_CUDA_FOR_GCC_14 = CudaVersion(12, 8)
 _FORK_DOCKERFILE_NEEDS = {
@@ -35,17 +33,15 @@ class Plan:
     """Says so when the fork's Dockerfile was passed over unasked."""
 
     def falling_back(self, reason: str) -> "Plan":
-        notice = f"The fork's {FORK_DOCKERFILE} {reason}, so our fallback Dockerfile is used."
+        notice = f"The fork's {self.request.target.own_dockerfile} {reason}, so our fallback Dockerfile is used."
         return replace(self, uses_fork_dockerfile=False, notice=notice)
 
 
 def plan_build(request: Request, host: Host) -> Plan:
     target = request.target
-    tag = request.tag or target.tag
-    if not target.repository and request.ref and not request.tag:
-        tag = checked_image_name(f"{tag.partition(':')[0]}:{request.ref}")
+    tag = request.tag or checked_image_name(target.tag_for(request.ref))
     toolkit = _toolkit(request, host) if target.cuda else None
-    wants_fork_file = target.has_own_dockerfile and not request.fallback
+    wants_fork_file = bool(target.own_dockerfile) and not request.fallback
     plan = Plan(request, tag, toolkit, request.jobs or _jobs_for_ram(host), wants_fork_file)
     reason = _beyond_fork_dockerfile(plan, host) if wants_fork_file else None
     return plan.falling_back(reason) if reason else plan
@@ -55,9 +51,9 @@ def fitted_to_source(plan: Plan, folder: Path) -> Plan:
     """Fall back if this tree's Dockerfile is missing, or would ignore our arguments."""
     if not plan.uses_fork_dockerfile:
         return plan
-    if not (folder / FORK_DOCKERFILE).is_file():
+    if not (file := folder / plan.request.target.own_dockerfile).is_file():
         return plan.falling_back("is missing")
-    text = (folder / FORK_DOCKERFILE).read_text(encoding="utf-8-sig", errors="replace")
+    text = file.read_text(encoding="utf-8-sig", errors="replace")
     lacking = [what for what, pattern in _FORK_DOCKERFILE_NEEDS.items() if not re.search(pattern, text)]
     return plan.falling_back(f"has no {lacking[0]}") if lacking else plan
 
@@ -74,7 +70,8 @@ def _toolkit(request: Request, host: Host) -> Toolkit:
     architectures = parse_architectures(",".join(map(str, present)) if request.arch is None else request.arch)
     # The driver has a say only if the image is to run here.
     runs_here = request.for_this_host and present & set(architectures)
-    return choose_toolkit(architectures, driver_cuda(host) if runs_here else None, _cuda_asked_for(request))
+    driver = driver_cuda(host) if runs_here else None
+    return choose_toolkit(architectures, driver, _cuda_asked_for(request), request.target.engine)
 
 
 def _cuda_asked_for(request: Request) -> str | None:

@@ -4,11 +4,17 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from qwenstack.engines import engine_named
 from qwenstack.engines.values import image_tag
 from qwenstack.errors import InputError
-from qwenstack.images.targets import Target, checked_image_name, target_named
+from qwenstack.facts.targets import Target, target_named
 from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import redact
+
+_IMAGE_NAME = re.compile(
+    r"([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9]+(([._/]|__|-+)[a-z0-9]+)*(:\w[\w.-]{0,127})?(@sha256:[0-9a-f]{64})?",
+    re.ASCII,
+)
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,8 @@ class Request:
         if self.source and self.ref:
             raise InputError("--source is built as it is, so --ref cannot move it.", "Give only one of the two.")
         if self.source and not (self.source / "CMakeLists.txt").is_file():
-            raise InputError(f"{self.source} has no CMakeLists.txt.", "Give --source the top of a llama.cpp tree.")
+            title = engine_named(self.target.engine).title
+            raise InputError(f"{self.source} has no CMakeLists.txt.", f"Give --source the top of a {title} tree.")
         if self.ref is not None and not re.fullmatch(r"\w[\w./+-]{0,200}", self.ref):
             raise InputError(f"{self.ref[:80]!r} cannot be a branch, a tag or a commit.", "Check --ref.")
 
@@ -80,6 +87,12 @@ class Request:
                 f"Cannot build for the platform {self.platform!r}.",
                 "Use linux/amd64 or linux/arm64, one at a time: each image is run before it is tagged.",
             )
+
+
+def checked_image_name(name: str) -> str:
+    if len(name) > 400 or not _IMAGE_NAME.fullmatch(name):
+        raise InputError(f"{name[:80]!r} is not an image name.", "Write it like registry.example.com/team/name:tag.")
+    return name
 
 
 def request_for(recipe: Recipe, arch: str | None = None) -> Request:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from qwenstack.engines.importer import importers
+from qwenstack.facts.targets import FALLBACK, Target
 from qwenstack.findings import Finding
 from qwenstack.images.helptext import Option
-from qwenstack.images.targets import FORK_REPOSITORY
 
 DRIVER_MISSING = "driver-library-missing"
 _DRIVER_LIBRARY = re.compile(r"lib(?:cuda|nvidia-[\w-]+)\.so")
@@ -29,17 +30,18 @@ def start_failure(image: str, exit_code: int, output: str) -> Finding:
         )
     if match := _NO_LIBRARY.search(output):
         return _library_missing(image, match[1])
+    commands = (f"`{name}`" if " " in name else name for name in sorted(one.command for one in importers()))
     return Finding(
         "error",
         f"{image} printed no options for --help (exit code {exit_code}).",
-        "Check that it is built for this CPU, and that its entry point is llama-server or `vllm serve`.",
+        f"Check that it is built for this CPU, and that its entry point is {' or '.join(commands)}.",
         "\n".join(lines[-5:]),
         "image-does-not-start",
     )
 
 
 def cuda_backend_findings(image: str, exit_code: int, ldd_output: str) -> list[Finding]:
-    """llama.cpp passes over a back end that it cannot load, and serves from the CPU."""
+    """An engine passes over a back end that it cannot load, and serves from the CPU."""
     if exit_code != 0:
         fix = "Check that the source has a CUDA back end. `qwenstack up` stops an engine that runs on the CPU."
         return [Finding("warning", f"No CUDA back end was found in {image}.", fix, ldd_output.strip(), "no-cuda")]
@@ -56,32 +58,27 @@ def cache_types(options: dict[str, Option]) -> dict[str, tuple[str, ...]]:
     return {cache: options.get(f"--cache-type-{cache}", Option(True)).allowed for cache in "kv"}
 
 
-def other_fork_warning(image: str) -> Finding:
-    return Finding(
-        "warning",
-        f"qwenstack knows the fork's options at {FORK_REPOSITORY.commit[:7]}, and this source may differ.",
-        f"After the build, check your recipe: qwenstack verify {image} --recipe RECIPE",
-        code="unknown-version",
-    )
-
-
 def cache_type_findings(
-    image: str, options: dict[str, Option], needed: Sequence[str], *, any_type_will_do: bool = False
+    image: str, options: dict[str, Option], target: Target, *, any_type_will_do: bool = False
 ) -> Iterator[Finding]:
-    """`any_type_will_do` is for other commits of the fork, whose set of turbo types changes."""
+    """`any_type_will_do` is for other commits of a fork, whose set of types changes."""
     for cache, allowed in cache_types(options).items():
-        if missing := [name for name in needed if name not in allowed]:
-            is_usable = any_type_will_do and any(name.startswith("turbo") for name in allowed)
+        if missing := [name for name in target.cache_types if name not in allowed]:
+            kind = missing[0].rstrip("0123456789_")
+            is_usable = any_type_will_do and any(name.startswith(kind) for name in allowed)
             yield Finding(
                 "warning" if is_usable else "error",
                 f"{image} does not take {', '.join(missing)} for the {cache.upper()} cache.",
-                "Use one of the allowed values in your recipe."
-                if is_usable
-                else "Turbo types need the TurboQuant fork's own branch: `qwenstack build turboquant`. "
-                "To check another kind of image, add --recipe RECIPE.",
+                "Use one of the allowed values in your recipe." if is_usable else _where_to_get(kind, target),
                 f"allowed values: {', '.join(allowed) or 'none listed'}",
                 "unsupported-cache-type",
             )
+
+
+def _where_to_get(kind: str, target: Target) -> str:
+    name = target.name.removesuffix(FALLBACK)
+    how = f"`qwenstack build {name}`. To check another kind of image, add --recipe RECIPE."
+    return f"{kind.capitalize()} types need {target.fork}'s own branch: {how}" if target.fork else "Check the source."
 
 
 def flag_findings(image: str, options: dict[str, Option], argv: Sequence[str]) -> Iterator[Finding]:
@@ -91,7 +88,7 @@ def flag_findings(image: str, options: dict[str, Option], argv: Sequence[str]) -
         if not _IS_FLAG.match(word):
             continue
         spelt, equals, value = word.partition("=")
-        # vLLM's `--speculative-config.method` sets one key of a JSON flag.
+        # A dot, as in `--speculative-config.method`, sets one key of a JSON flag.
         flag = spelt if spelt in options else spelt.partition(".")[0].replace("_", "-")
         option = options.get(flag)
         if option is None:

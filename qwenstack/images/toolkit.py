@@ -1,9 +1,10 @@
-"""Chooses the CUDA toolkit that llama.cpp is compiled with, and refuses one that cannot work."""
+"""Chooses the CUDA toolkit that an engine is compiled with, and refuses one that cannot work."""
 
 from dataclasses import dataclass
 
 from qwenstack.errors import InputError
 from qwenstack.facts.cuda import CudaVersion, architecture_problem, driver_for_cuda, facts, parse_version
+from qwenstack.facts.engine_data import engine_data
 
 _NEWEST_UBUNTU = "24.04"
 
@@ -18,14 +19,19 @@ class Toolkit:
     def version(self) -> CudaVersion:
         return parse_version(self.release)
 
+    def __str__(self) -> str:
+        return f"sm_{', sm_'.join(map(str, self.architectures))} with CUDA {self.release}"
+
     def image(self, flavour: str) -> str:
         return f"nvidia/cuda:{self.release}-{flavour}-ubuntu{self.ubuntu}"
 
 
-def choose_toolkit(architectures: tuple[int, ...], driver: CudaVersion | None, asked: str | None = None) -> Toolkit:
+def choose_toolkit(
+    architectures: tuple[int, ...], driver: CudaVersion | None, asked: str | None, engine: str
+) -> Toolkit:
     """`driver` is the newest CUDA that the driver runs, or None when the image is for another machine."""
     preferred = [parse_version(name) for name in facts()["preferred"]]
-    able = [version for version in preferred if not _problem(version, architectures)]
+    able = [version for version in preferred if not _problem(version, architectures, engine)]
     usable = [version for version in able if driver is None or version <= driver]
     gpus = " and ".join(f"sm_{architecture}" for architecture in architectures)
     if not able:
@@ -34,7 +40,7 @@ def choose_toolkit(architectures: tuple[int, ...], driver: CudaVersion | None, a
         raise _driver_too_old(min(able), driver, "")
     version = parse_version(asked) if asked else usable[0]
     instead = f"Use --cuda {usable[0]}, or leave --cuda out." if usable else ""
-    if problem := _problem(version, architectures):
+    if problem := _problem(version, architectures, engine):
         raise InputError(f"CUDA {version} cannot be used: {problem}.", instead or f"Use --cuda {able[0]}.")
     if driver and version > driver:
         raise _driver_too_old(version, driver, instead)
@@ -43,10 +49,10 @@ def choose_toolkit(architectures: tuple[int, ...], driver: CudaVersion | None, a
     return Toolkit(release, known["ubuntu"], architectures)
 
 
-def _problem(version: CudaVersion, architectures: tuple[int, ...]) -> str | None:
+def _problem(version: CudaVersion, architectures: tuple[int, ...], engine: str) -> str | None:
     known = facts()["toolkits"]
     problems = [architecture_problem(version, architecture) for architecture in architectures]
-    problems.append(facts()["bad_for_llamacpp"].get(str(version)))
+    problems.append(engine_data("images.toml").get(engine, {}).get("bad_cuda", {}).get(str(version)))
     if str(version) not in known and version < max(map(parse_version, known)):
         problems.append("NVIDIA made no such release")
     return next(filter(None, problems), None)

@@ -3,13 +3,12 @@
 from qwenstack.engines import lint
 from qwenstack.engines.importer import Importer
 from qwenstack.engines.values import Fields
-from qwenstack.images.sources import remote_source
-from qwenstack.images.targets import TARGETS
+from qwenstack.facts.targets import targets
 from qwenstack.importing.launches import Launch
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.service import text_of
 from qwenstack.importing.unknown import is_unknown
-from qwenstack.loading import BUILT_IMAGES, load_recipe, recipe_from_data
+from qwenstack.loading import load_recipe, recipe_from_data
 
 _VERSION_TROUBLE = {"flag-not-in-version", "unsupported-cache-type", "mtp-unsupported"}
 
@@ -22,15 +21,15 @@ def own_image(launch: Launch, reading: Reading) -> Fields:
         return {}
     if "build" in service and not _is_our_build(service["build"]):
         reading.note("The service's `build` was left out.", "Build the image yourself, and name it under `image`.")
-    for target, (built, _) in BUILT_IMAGES.items():
-        if image == built:
-            return {"build": target}
+    for target in targets().values():
+        if target.repository and image == target.tag:
+            return {"build": target.name}
     return {"image": image} if image else {}
 
 
 def _is_our_build(build: object) -> bool:
     """As `render` writes it for a target's pinned source, which `build: TARGET` brings back."""
-    pins = [remote_source(target.repository, None).context for target in TARGETS if target.repository]
+    pins = [target.repository.context() for target in targets().values() if target.repository]
     return isinstance(build, dict) and build.get("context") in pins
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
-from qwenstack.engines.importer import OTHER_SERVERS, Importer, importers
+from qwenstack.engines.importer import Importer, importers, other_server
 from qwenstack.errors import InputError
 from qwenstack.findings import Finding
 from qwenstack.importing.compose_file import ComposeFile
@@ -79,7 +79,7 @@ def find_launches(text: str, reading: Reading) -> list[Launch]:
         return sorted(launches, key=lambda launch: not launch.reached)
     if failures:
         raise failures[0]
-    other = OTHER_SERVERS.search(text)
+    other = other_server(text)
     raise InputError(
         f"{reading.source} does not start {' or '.join(each.engine.title for each in importers())}."
         + (f" It names {other[0]}." if other else ""),
@@ -248,7 +248,7 @@ def _of_image(service: Service, reading: Reading) -> Launch | None:
     if by_image and (start := by_image.start_in_image(entrypoint + argv)):
         return Launch(by_image, start.argv, env, start.program, service=service)
     importer = by_image or _by_flags(argv, env)
-    if not importer or OTHER_SERVERS.search(" ".join([image, *entrypoint])) or _is_helper(entrypoint, argv):
+    if not importer or other_server(" ".join([image, *entrypoint])) or _is_helper(entrypoint, argv):
         return None
     if argv:
         is_model = importer.model_is_positional and ("/" in argv[0] or is_unknown(argv[0]))

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from qwenstack.building import sources
 from qwenstack.engines.values import image_tag
 from qwenstack.engines.weights import loads_gguf
 from qwenstack.errors import InputError, QwenstackError
+from qwenstack.facts.targets import target_named
 from qwenstack.hub.stored import find_stored
-from qwenstack.images import sources
 from qwenstack.images.bake import REVISION_LABEL
-from qwenstack.images.targets import target_named
 from qwenstack.recipe.locations import is_commit
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon, connect, points_at_remote

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from docker.errors import APIError
 
-from qwenstack.images.targets import TARGETS
+from qwenstack.facts.targets import targets
 from tests.images.local_git import commit_all, git
 from tests.rig.need import program
 from tests.rig.tools import call
@@ -45,7 +45,7 @@ def origin(source, monkeypatch):
     git(source, "init", "--initial-branch=work")
     git(source, "config", "uploadpack.allowFilter", "true")
     commit_all(source)
-    urls = {target.repository.url for target in TARGETS if target.repository}
+    urls = {target.repository.url for target in targets().values() if target.repository}
     monkeypatch.setenv("GIT_CONFIG_COUNT", str(len(urls)))
     for index, url in enumerate(urls):
         monkeypatch.setenv(f"GIT_CONFIG_KEY_{index}", f"url.{source.as_uri()}.insteadOf")

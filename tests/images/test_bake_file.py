@@ -7,10 +7,10 @@ import subprocess
 import pytest
 
 from qwenstack.facts.host import Host
+from qwenstack.facts.targets import target_named
 from qwenstack.images.bake import bake_json, images_folder
 from qwenstack.images.plan import plan_build
 from qwenstack.images.request import Request
-from qwenstack.images.targets import FALLBACK, TARGETS, target_named
 from qwenstack.loading import load_recipe
 
 ROOT = images_folder().parent
@@ -39,7 +39,7 @@ def from_python(name, **options):
     return json.loads(bake_json(plan))["target"][target.name]
 
 
-@pytest.mark.parametrize("name", [target.name for target in TARGETS])
+@pytest.mark.parametrize("name", ["turboquant", "turboquant-fallback", "llamacpp", "cpu", "vllm-gb10"])
 def test_defaults_agree(engine, name):
     assert from_file(name) == from_python(name)
 
@@ -48,7 +48,11 @@ def test_defaults_agree(engine, name):
     ("name", "variables", "options"),
     [
         ("turboquant", {"CUDA_ARCH": "121", "CUDA_VERSION": "13.0.2", "REF": "x"}, {"arch": "121", "ref": "x"}),
-        (FALLBACK, {"CUDA_VERSION": "12.6.3", "UBUNTU_VERSION": "22.04", "JOBS": "3"}, {"cuda": "12.6", "jobs": 3}),
+        (
+            "turboquant-fallback",
+            {"CUDA_VERSION": "12.6.3", "UBUNTU_VERSION": "22.04", "JOBS": "3"},
+            {"cuda": "12.6", "jobs": 3},
+        ),
         ("llamacpp", {"BUILD_IMAGE": "a", "RUNTIME_IMAGE": "b"}, {"base_image": "a", "runtime_image": "b"}),
         ("cpu", {"CMAKE_FLAGS": "-DA -DB"}, {"cmake": ("-DA", "-DB")}),
         ("vllm-gb10", {"VLLM_TAG": "v0.28.0", "PIP_PACKAGES": "ray"}, {"ref": "v0.28.0", "pip": ("ray",)}),
@@ -59,7 +63,7 @@ def test_variables_agree_with_options(engine, name, variables, options):
 
 
 def test_the_fallback_target_is_the_fallback_option():
-    assert from_python(FALLBACK) == from_python("turboquant", fallback=True)
+    assert from_python("turboquant-fallback") == from_python("turboquant", fallback=True)
 
 
 def test_the_vllm_layer_has_the_gb10_recipes_environment():
@@ -68,7 +72,7 @@ def test_the_vllm_layer_has_the_gb10_recipes_environment():
     assert environment and not [name for name, value in environment.items() if f"{name}={value}" not in dockerfile]
 
 
-@pytest.mark.parametrize("name", ["turboquant", FALLBACK])
+@pytest.mark.parametrize("name", ["turboquant", "turboquant-fallback"])
 def test_bake_builds_without_qwenstack(engine, bases, source, tag, name):
     options = [f"--allow=fs.read={source}", "--load", f"--set={name}.tags={tag}"]
     bake(name, *options, SOURCE=str(source), BUILD_IMAGE=bases["devel"], RUNTIME_IMAGE=bases["runtime"])

@@ -12,7 +12,6 @@ from docker.types import Mount
 
 from qwenstack.building import build as workflow
 from qwenstack.images.bake import images_folder
-from qwenstack.images.plan import FORK_DOCKERFILE
 from qwenstack.images.request import request_for
 from qwenstack.loading import load_recipe
 from qwenstack.runtime.daemon import connect
@@ -34,7 +33,7 @@ def test_turboquant_from_the_forks_dockerfile(build, look, origin, tag):
         "io.qwenstack.cuda.version": "12.8.1",
         "io.qwenstack.target": "turboquant",
         "io.qwenstack.ref": "work",
-        "io.qwenstack.dockerfile": FORK_DOCKERFILE,
+        "io.qwenstack.dockerfile": ".devops/cuda.Dockerfile",
     }
 
 
@@ -79,7 +78,7 @@ def test_a_newer_fork_builds_with_a_warning(build, origin):
 
 
 def test_the_fallback_is_taken_when_the_forks_dockerfile_fails(build, look, source):
-    with (source / FORK_DOCKERFILE).open("a") as file:
+    with (source / ".devops/cuda.Dockerfile").open("a") as file:
         file.write("RUN exit 100\n")
     done = build("turboquant", "--arch", "70,86", "--source", source, "--jobs", "999")
     assert "failed, so our fallback Dockerfile is used" in done.stderr and "llama-bench" in look()[1]

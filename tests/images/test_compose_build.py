@@ -10,8 +10,8 @@ import pytest
 
 from qwenstack.compose.render import compose_data, render
 from qwenstack.errors import QwenstackError
+from qwenstack.facts.targets import target_named
 from qwenstack.images.bake import images_folder
-from qwenstack.images.targets import FORK_REPOSITORY
 from qwenstack.loading import load_recipe
 from qwenstack.runtime.compose import compose_up
 from tests.compose.config import compose_config
@@ -71,7 +71,8 @@ def compose(numbered_buildx, tmp_path, tag, stack_name):
 
 def test_the_turboquant_stack_starts_without_qwenstack(compose, git_context, bases, engine, tag):
     build = compose_config(TURBOQUANT.read_text())["services"]["engine"]["build"]
-    assert build["context"] == f"{FORK_REPOSITORY.url}.git#{FORK_REPOSITORY.commit}"
+    fork = target_named("turboquant").repository
+    assert build["context"] == f"{fork.url}.git#{fork.commit}"
     arguments = {"BASE_CUDA_DEV_CONTAINER": bases["devel"], "BASE_CUDA_RUN_CONTAINER": bases["runtime"]}
     assert "CMAKE_CUDA_ARCHITECTURES=70;86\n" in compose(TURBOQUANT, {"context": git_context, "args": arguments})
     assert engine.images.get(tag).labels["io.qwenstack.target"] == "turboquant"

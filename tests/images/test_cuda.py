@@ -44,7 +44,7 @@ def test_architectures_are_refused_or_read_back_the_same(text):
     ],
 )
 def test_the_toolkit_follows_from_gpus_and_driver(architectures, driver, asked, image):
-    toolkit = choose_toolkit(architectures, driver and parse_version(driver), asked)
+    toolkit = choose_toolkit(architectures, driver and parse_version(driver), asked, "llamacpp")
     assert toolkit.image("devel") == f"nvidia/cuda:{image}"
 
 
@@ -63,7 +63,7 @@ def test_the_toolkit_follows_from_gpus_and_driver(architectures, driver, asked, 
 )
 def test_impossible_toolkits_are_refused(architectures, driver, asked, said):
     with pytest.raises(InputError, match=said):
-        choose_toolkit(architectures, driver and parse_version(driver), asked)
+        choose_toolkit(architectures, driver and parse_version(driver), asked, "llamacpp")
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qwenstack.engines import engine_for
+from qwenstack.facts.targets import target_named
 from qwenstack.images import support
 from qwenstack.images.helptext import Option, parse_help
-from qwenstack.images.targets import TURBO_TYPES
 from qwenstack.loading import load_recipe
 
 NAMES = st.from_regex(r"[a-g][a-z0-9_]{0,11}", fullmatch=True)
@@ -25,13 +25,13 @@ def causes(findings):
 
 def test_the_forks_real_help(fork_help):
     options = parse_help(fork_help)
-    assert options["-ctk"].allowed[-4:] == ("q5_1", *TURBO_TYPES)
+    assert options["-ctk"].allowed[-4:] == ("q5_1", "turbo2", "turbo3", "turbo4")
     assert options["-fa"] == Option(True, ("on", "off", "auto"))
     assert options["--split-mode"].allowed == ("none", "layer", "row", "tensor")
     assert options["--no-direct-io"] == options["--mlock"] == Option(False)
     assert options["--fit-target"] == Option(True)
     assert parse_help(fork_help.replace("\n", "\r\n")) == options
-    assert not causes(support.cache_type_findings("it", options, TURBO_TYPES))
+    assert not causes(support.cache_type_findings("it", options, target_named("turboquant")))
 
 
 def test_the_fork_takes_its_recipe_but_not_a_later_flag(fork_help):
@@ -51,7 +51,7 @@ def test_turbo_types_count_only_as_allowed_values_of_both_caches():
         "-ctv,  --cache-type-v TYPE   V\n      allowed values: f16, turbo2,\n      turbo3, turbo4\n"
         "-ctkd, --cache-type-k-draft TYPE   K\n      allowed values: turbo2, turbo3, turbo4\n"
     )
-    found = support.cache_type_findings("it", parse_help(text), TURBO_TYPES)
+    found = support.cache_type_findings("it", parse_help(text), target_named("turboquant"))
     assert causes(found) == ["it does not take turbo2, turbo3, turbo4 for the K cache."]
 
 

@@ -3,16 +3,17 @@
 import pytest
 
 from qwenstack.engines import lint
-from qwenstack.images.targets import FORK_REPOSITORY
+from qwenstack.facts.targets import target_named
 from qwenstack.loading import load_recipe
 
+PIN = target_named("turboquant").repository.commit
 NEWER_FEATURES = {"speculative_tokens=2": "mtp-unsupported", "cache_type_v=turbo5": "unsupported-cache-type"}
 
 
 @pytest.mark.parametrize(("setting", "code"), NEWER_FEATURES.items())
 @pytest.mark.parametrize(
     ("ref", "severity"),
-    [("null", "error"), (FORK_REPOSITORY.commit, "error"), ("tqp-v0.4.0", "warning"), ("bcb85fc3a", "warning")],
+    [("null", "error"), (PIN, "error"), ("tqp-v0.4.0", "warning"), ("bcb85fc3a", "warning")],
 )
 def test_a_newer_feature_is_refused_only_on_the_pin(setting, code, ref, severity):
     findings = lint(load_recipe("turboquant", [setting, f"build_ref={ref}"]))

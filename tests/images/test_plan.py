@@ -5,10 +5,10 @@ import pytest
 
 from qwenstack.errors import InputError
 from qwenstack.facts.host import GIB, Gpu, Host
+from qwenstack.facts.targets import target_named
 from qwenstack.images.bake import bake_json
-from qwenstack.images.plan import FORK_DOCKERFILE, fitted_to_source, plan_build
+from qwenstack.images.plan import fitted_to_source, plan_build
 from qwenstack.images.request import Request
-from qwenstack.images.targets import target_named
 from qwenstack.loading import load_recipe
 
 TWO_CARDS = Host(
@@ -66,7 +66,7 @@ def test_the_fallback_is_taken_when_the_forks_file_cannot_serve(options, reason)
 
 def test_the_fallback_is_taken_when_the_forks_file_has_changed_or_gone(source):
     assert fitted_to_source(planned(), source).uses_fork_dockerfile
-    file = source / FORK_DOCKERFILE
+    file = source / ".devops/cuda.Dockerfile"
     file.write_text(file.read_text().replace("ARG CUDA_DOCKER_ARCH", "ARG ARCH"))
     assert "has no CUDA_DOCKER_ARCH" in fitted_to_source(planned(), source).notice
     file.unlink()

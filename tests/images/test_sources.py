@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from qwenstack.building.sources import cached_source, local_source
 from qwenstack.errors import InputError, QwenstackError
-from qwenstack.images.sources import cached_source, local_source
-from qwenstack.images.targets import target_named
+from qwenstack.facts.targets import target_named
 from tests.images.local_git import commit_all, git
 
 

@@ -1,11 +1,7 @@
 """A launch's meaning is kept, or the change is named."""
 
-import re
-from pathlib import Path
-
 import pytest
 
-from qwenstack import importing
 from qwenstack.errors import InputError
 from qwenstack.findings import errors_in
 from qwenstack.loading import recipe_from_data
@@ -14,11 +10,6 @@ from tests.importing.helpers import command_line, engine_service, imported, note
 FORK = "docker run --gpus all example/fork:b9999 llama-server -hf a/b"
 STOCK = "docker run --gpus all ghcr.io/ggml-org/llama.cpp:server-cuda -hf a/b"
 VLLM = "vllm/vllm-openai:v0.28.0"
-
-
-def test_the_importer_names_no_engine():
-    sources = Path(importing.__file__).parent.rglob("*.py")
-    assert [path.name for path in sources if re.search(r"(?i)vllm|llama|turbo", path.read_text())] == []
 
 
 @pytest.mark.parametrize(

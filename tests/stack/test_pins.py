@@ -18,7 +18,7 @@ from ruamel.yaml import YAML
 
 from qwenstack.engines import engine_for
 from qwenstack.errors import QwenstackError
-from qwenstack.images.targets import target_named
+from qwenstack.facts.targets import target_named
 from qwenstack.loading import load_recipe
 from qwenstack.stack import locking
 from qwenstack.stack.pins import apply_pins, asked_by

@@ -5,6 +5,10 @@ import typer
 
 from qwenstack.cli import output
 from qwenstack.cli.options import AsJson
+from qwenstack.facts.targets import target_named, targets
+
+*_OTHERS, _LAST = targets()
+_LAYERS = " or ".join(name for name, target in targets().items() if target.base)
 
 
 def _option(name: str, metavar: str, text: str) -> Any:
@@ -18,13 +22,11 @@ def _folder(path: Path | None) -> Path | None:
 
 
 def command(
-    target: Annotated[
-        str, typer.Argument(metavar="TARGET", help="turboquant, turboquant-fallback, llamacpp, cpu or vllm-gb10.")
-    ],
+    target: Annotated[str, typer.Argument(metavar="TARGET", help=f"{', '.join(_OTHERS)} or {_LAST}.")],
     arch: Annotated[str | None, _option("--arch", "70,86", "GPU architectures; by default the host's.")] = None,
     cuda: Annotated[str | None, _option("--cuda", "VERSION", "By default what the GPUs and driver need.")] = None,
     ref: Annotated[
-        str | None, _option("--ref", "REF", "A branch, tag or commit; for vllm-gb10 the base's tag.")
+        str | None, _option("--ref", "REF", f"A branch, tag or commit; for {_LAYERS} the base's tag.")
     ] = None,
     source: Annotated[Path | None, _option("--source", "DIR", "Build this tree instead of a clone.")] = None,
     fallback: Annotated[bool, typer.Option("--fallback", help="Use our Dockerfile, not the fork's.")] = False,
@@ -33,8 +35,8 @@ def command(
         int | None, typer.Option("--jobs", "-j", min=1, metavar="N", help="By default bounded by the free RAM.")
     ] = None,
     cmake: Annotated[list[str] | None, _option("--cmake", "FLAG", "One more CMake flag; repeats.")] = None,
-    pip: Annotated[list[str] | None, _option("--pip", "PACKAGE", "Add a package to vllm-gb10; repeats.")] = None,
-    patches: Annotated[Path | None, _option("--patches", "DIR", "Apply its *.patch files to vllm-gb10.")] = None,
+    pip: Annotated[list[str] | None, _option("--pip", "PACKAGE", f"Add a package to {_LAYERS}; repeats.")] = None,
+    patches: Annotated[Path | None, _option("--patches", "DIR", f"Apply its *.patch files to {_LAYERS}.")] = None,
     base_image: Annotated[str | None, _option("--base-image", "IMAGE", "Build on this, such as a mirror's.")] = None,
     runtime_image: Annotated[str | None, _option("--runtime-image", "IMAGE", "The base of the last stage.")] = None,
     platform: Annotated[str | None, _option("--platform", "PLATFORM", "linux/amd64 or linux/arm64.")] = None,
@@ -46,7 +48,6 @@ def command(
     """Build an engine image for the GPUs, verify it, and tag it."""
     from qwenstack.building.build import build, definition_for
     from qwenstack.images.request import Request
-    from qwenstack.images.targets import target_named
 
     request = Request(
         target_named(target),

@@ -17,10 +17,10 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Check that an image has the turbo cache types, or takes a recipe's flags."""
-    from qwenstack.building.verify import verify
+    from qwenstack.building.verify import first_fork, verify
     from qwenstack.cli.json_outputs import Verification
+    from qwenstack.images.request import checked_image_name
     from qwenstack.images.support import cache_types
-    from qwenstack.images.targets import TURBO_TYPES, checked_image_name
     from qwenstack.loading import load_recipe
     from qwenstack.runtime.daemon import connect
 
@@ -31,8 +31,8 @@ def command(
     if as_json:
         output.json(Verification.of(verdict, image=image, cache_types=cache_types(verdict.options)))
     elif verdict.ok:
-        taken = f"every flag of {recipe.name}" if recipe else f"{', '.join(TURBO_TYPES)} for the K and V caches"
-        output.data(f"{image} takes {taken}.")
+        types = f"{', '.join(first_fork().cache_types)} for the K and V caches"
+        output.data(f"{image} takes {f'every flag of {recipe.name}' if recipe else types}.")
     else:
         output.findings(verdict.findings, to_stdout=True)
     raise typer.Exit(0 if verdict.ok else 1)

@@ -19,8 +19,8 @@ from qwenstack.engines.llamacpp import (
 from qwenstack.engines.llamacpp.memory import axes, estimate
 from qwenstack.engines.llamacpp.settings import Settings, resolve
 from qwenstack.engines.values import Advice, Launch, Version
+from qwenstack.facts.targets import targets
 from qwenstack.findings import Finding
-from qwenstack.images.targets import FORK_REPOSITORY
 from qwenstack.recipe.schema import Recipe
 
 _GPU_LISTED = re.compile(r"^\s*(CUDA|Vulkan|ROCm|SYCL)\d", re.MULTILINE)
@@ -85,11 +85,8 @@ class LlamaCpp(Engine[Settings]):
         if fork and not version.certain and not recipe.image.startswith(self.official_image):
             return self.version_named(f"{fork.name}?")
         # What is known of a fork describes its pinned commit alone.
-        if (
-            version.label in versions.forks()
-            and not recipe.engine_version
-            and not FORK_REPOSITORY.is_pin(recipe.build_ref)
-        ):
+        built = targets().get(version.label) if recipe.build_ref and not recipe.engine_version else None
+        if built and built.repository and not built.repository.is_pin(recipe.build_ref):
             return self.version_named(f"{version.label}?")
         return version
 

@@ -1,27 +1,20 @@
 """What the tag of a published llama.cpp image tells, in any registry. The facts are in images.toml."""
 
 import re
-import tomllib
 from collections.abc import Iterator
-from functools import cache
-from pathlib import Path
-from typing import Any
 
 from qwenstack.engines.values import image_tag
+from qwenstack.facts.engine_data import engine_data
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
 
 _TAG = re.compile(r"(?:server|full|light)\b(?P<variant>.*?)(?:-b(?P<build>\d{4,6})(?:-.*)?)?")
-
-
-@cache
-def _facts() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+_FACTS = engine_data("images.toml")["llamacpp"]
 
 
 def broken_image_findings(recipe: Recipe) -> Iterator[Finding]:
     tag = _TAG.fullmatch(image_tag(recipe.image))
-    if recipe.build or not tag or not (broken := _facts()["broken"].get(f"b{tag['build']}")):
+    if recipe.build or not tag or not (broken := _FACTS["broken"].get(f"b{tag['build']}")):
         return
     if (cure := broken.get("workaround")) and cure["value"] in recipe.env.get(cure["variable"], "").split(":"):
         return
@@ -40,6 +33,6 @@ def cuda13_toolkits(image: str) -> list[str]:
     tag = _TAG.fullmatch(image_tag(image))
     if not tag or not re.match(r"-cuda13(-|$)", tag["variant"]):
         return []
-    spans: dict[str, list[int]] = _facts()["cuda13"]
+    spans: dict[str, list[int]] = _FACTS["cuda13"]
     known = [toolkit for toolkit, (first, last) in spans.items() if first <= int(tag["build"] or 0) <= last]
     return known or list(spans)

@@ -22,6 +22,7 @@ class LlamaCppImporter(Importer):
     command = "llama-server"
     command_pattern = r"llama-server(?:\.exe)? +[-\\^`]"
     name_pattern = r"llama[._-]?(?:cpp|server)"
+    relatives = ("llama-cli", "llama-bench", "llama_cpp.server")
     working_folder = "/app"
     default_host = "127.0.0.1"
     pinned_by = "desktop-16gb"
@@ -51,7 +52,7 @@ class LlamaCppImporter(Importer):
         return Start(["/app/llama-server"], argv[1:]) if argv[:1] in (["--server"], ["-s"]) else None
 
     def other_images(self) -> list[Fields]:
-        return [{"build": target} for target in (ENGINE.name, *forks())]
+        return [{"build": ENGINE.name}, *({"build": fork.name} for fork in forks().values() if fork.build)]
 
     def host_container(self, fields: Fields) -> Fields:
         locks = "mlock" in str(fields.get("load_mode"))

@@ -1,16 +1,13 @@
 """llama.cpp's build numbers, and its forks, which are data in forks.toml."""
 
 import re
-import tomllib
 from dataclasses import dataclass, field
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 from qwenstack.engines.values import Version, image_tag
+from qwenstack.facts.engine_data import engine_data
 
 OFFICIAL_IMAGE = "ghcr.io/ggml-org/llama.cpp"
-FORKS_FILE = Path(__file__).with_name("forks.toml")
 # --load-mode came in July 2026, and the flags that it replaced went at about b10875.
 _FIRST_BUILD_WITH_LOAD_MODE = 10800
 
@@ -26,9 +23,8 @@ class Fork:
     build: dict[str, Any] = field(default_factory=dict)
 
 
-@cache
 def forks() -> dict[str, Fork]:
-    return {name: Fork(name, **entry) for name, entry in tomllib.loads(FORKS_FILE.read_text("utf-8")).items()}
+    return {name: Fork(name, **entry) for name, entry in engine_data("forks.toml")["llamacpp"].items()}
 
 
 def fork_with(*cache_types: str | None) -> Fork | None:

@@ -7,39 +7,21 @@ import subprocess
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from qwenstack.errors import InputError, QwenstackError
-from qwenstack.images.targets import Repository
+from qwenstack.facts.targets import Repository
+from qwenstack.images.bake import Source
 from qwenstack.state.locks import exclusive
 from qwenstack.state.paths import cache_dir
 
-UNKNOWN = "unknown"
-DIRTY = "-dirty"
 _DRAFT = ".cloning-"
 # A transfer that stalls for a minute fails, instead of hanging.
 _GIT_ENVIRONMENT = {"GIT_TERMINAL_PROMPT": "0", "GIT_HTTP_LOW_SPEED_LIMIT": "100", "GIT_HTTP_LOW_SPEED_TIME": "60"}
 
 
-@dataclass(frozen=True)
-class Source:
-    context: str
-    """A folder, or a git URL that Buildx fetches by itself."""
-    origin: str
-    revision: str = UNKNOWN
-    build_number: int = 0
-
-
 def is_commit(ref: str) -> bool:
     return re.fullmatch(r"[0-9a-f]{7,40}", ref) is not None
-
-
-def remote_source(repository: Repository, ref: str | None) -> Source:
-    """The source as far as it is known without git or a network."""
-    ref = ref or repository.commit
-    number = repository.build_number if ref == repository.commit else 0
-    return Source(f"{repository.url}.git#{ref}", repository.url, ref, number)
 
 
 def local_source(folder: Path, origin: str) -> Source:
@@ -47,7 +29,7 @@ def local_source(folder: Path, origin: str) -> Source:
     if (folder / ".git").exists():
         with suppress(QwenstackError):
             commit = _git(folder, "rev-parse", "HEAD")
-            dirty = DIRTY if _git(folder, "status", "--porcelain") else ""
+            dirty = "-dirty" if _git(folder, "status", "--porcelain") else ""
             shallow = _git(folder, "rev-parse", "--is-shallow-repository") == "true"
             number = 0 if shallow else int(_git(folder, "rev-list", "--count", "HEAD"))
             return Source(str(folder), origin, commit + dirty, number)
