@@ -5,11 +5,13 @@ import re
 from pathlib import Path
 from typing import Any
 
+import typer
 from pydantic.json_schema import GenerateJsonSchema
 
 from qwenstack.building.build import Built
 from qwenstack.cli import json_outputs as outputs
 from qwenstack.cli.fit_output import Fit
+from qwenstack.cli.main import build_app
 from qwenstack.cli.run_outputs import FinishedRun, RunList, TunedRun
 from qwenstack.compose.render import render
 from qwenstack.engines import all_engines, engine_folders
@@ -134,6 +136,18 @@ def field_table(model: type[Section], prefix: str = "") -> list[str]:
     return rows
 
 
+def command_help(command: Any = None, name: str = "qwenstack", parent: Any = None) -> list[str]:
+    """What `--help` prints for a command and for each one below it, whatever the width of this terminal."""
+    command = command or typer.main.get_command(build_app())
+    context = command.context_class(
+        command, info_name=name, parent=parent, terminal_width=110, **command.context_settings
+    )
+    lines = ["", f"## {context.command_path}", "", "```text", command.get_help(context), "```"]
+    for child_name, child in getattr(command, "commands", {}).items():
+        lines += command_help(child, child_name, context)
+    return lines
+
+
 def with_tables(page: str, tables: dict[str, list[str]]) -> str:
     text = (ROOT / page).read_text()
     for name, rows in tables.items():
@@ -154,7 +168,8 @@ def generated_files() -> dict[str, str]:
         | output_schemas()
         | {
             "recipe.schema.json": editor_schema(),
-            "docs/recipes.md": with_tables("docs/recipes.md", tables),
+            "docs/reference/recipes.md": with_tables("docs/reference/recipes.md", tables),
+            "docs/reference/commands.md": with_tables("docs/reference/commands.md", {"help": command_help()}),
         }
     )
 

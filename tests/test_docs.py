@@ -11,7 +11,13 @@ from qwenstack.cli.main import build_app
 from scripts.generate import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+def page_name(page):
+    return str(page.relative_to(ROOT))
+
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=page_name)
 
 
 def blocks(page, language):
@@ -30,7 +36,7 @@ def test_the_manual_shows_commands():
     assert sum(len(list(commands(page, "sh"))) for page in PAGES) > 20
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if any(commands(page, "sh"))], ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [page for page in PAGES if any(commands(page, "sh"))], ids=page_name)
 def test_commands_that_need_no_gpu_succeed(page, run, tmp_path):
     for arguments in commands(page, "sh"):
         result = run(*arguments, cwd=tmp_path)
@@ -52,10 +58,60 @@ def test_other_commands_use_real_options(page):
 
 
 @each_page
-def test_recipes_load_and_links_lead_somewhere(page, tmp_path):
+def test_recipes_load(page, tmp_path):
     for block in blocks(page, "yaml"):
         if "extends:" in block:
             (tmp_path / "shown.yml").write_text(block)
             assert load_recipe(tmp_path / "shown.yml").model
-    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    """The file and the anchor of each link within the repository."""
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        yield (page.parent / file).resolve() if file else page, anchor
+
+
+def broken_links(page):
+    return [
+        f"{file.name}#{anchor}"
+        for file, anchor in links(page)
+        if not file.exists() or (anchor and anchor not in anchors(file))
+    ]
+
+
+@each_page
+def test_links_lead_to_a_file_and_its_heading(page):
+    assert broken_links(page) == []
+
+
+def test_a_missing_file_or_heading_is_a_broken_link(tmp_path):
+    page = tmp_path / "a.md"
+    page.write_text("## What `up` does\n```sh\n# note\n```\n[a](#what-up-does) [b](a.md#note) [c](#gone) [d](b.md)\n")
+    assert broken_links(page) == ["a.md#note", "a.md#gone", "b.md#"]
+
+
+def test_the_readme_lists_every_page():
+    assert set(PAGES[1:]) <= {file for file, _ in links(ROOT / "README.md")}
+
+
+@each_page
+def test_paths_in_the_repository_exist(page):
+    paths = re.findall(r"[` ]((?:qwenstack|tests|benchmarks|scripts)/[\w./-]*[\w/])(?![\w:-])", prose(page))
+    assert [path for path in paths if "NAME" not in path and not (ROOT / path).exists()] == []
+
+
+def test_the_code_names_pages_that_exist():
+    sources = [file for folder in ("qwenstack", "tests", "benchmarks") for file in (ROOT / folder).rglob("*.py")]
+    named = {name for file in sources for name in re.findall(r"(?<![\w/])docs/[\w/-]+\.md", file.read_text())}
+    assert named
+    assert named <= set(map(page_name, PAGES))
