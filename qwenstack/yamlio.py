@@ -1,6 +1,7 @@
 """YAML in, within limits and with line numbers; YAML out, for plain data."""
 
 import io
+from collections.abc import Callable
 from typing import Any
 
 from ruamel.yaml import YAML, events, nodes
@@ -50,6 +51,14 @@ class Document:
         while path and path not in self.lines:
             path = path[:-1]
         return f"{self.source}:{self.lines[path]}" if path else self.source
+
+    def typed(self, value: Any, path: KeyPath, read: Callable[[str], Any]) -> Any:
+        """The value at `path`, with each scalar that was written without quotes as `read` takes it."""
+        if isinstance(value, dict):
+            return {key: self.typed(item, (*path, key), read) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.typed(item, (*path, index), read) for index, item in enumerate(value)]
+        return read(value) if path in self.bare and value is not None else value
 
     def _error(self, event: Any, cause: str, fix: str) -> InputError:
         return InputError(f"{self.source}:{event.start_mark.line + 1}: {cause}", fix)

@@ -11,6 +11,7 @@ from ruamel.yaml import YAML
 from qwenstack.clients.names import DATA_FOLDER
 from qwenstack.clients.target import Target
 from qwenstack.compose.names import project_name
+from qwenstack.plain import map_texts
 from qwenstack.redaction import API_KEY_VARIABLE
 
 ASSUMED_CONTEXT = 32768
@@ -85,12 +86,9 @@ class Values:
         }
 
     def fill(self, template: Any) -> Any:
-        if isinstance(template, dict):
-            return {self.fill(key): self.fill(value) for key, value in template.items()}
-        if isinstance(template, list):
-            return [self.fill(item) for item in template]
-        if not isinstance(template, str):
-            return template
+        return map_texts(template, self._filled, self._filled)
+
+    def _filled(self, template: str) -> str | int:
         whole = _PLACEHOLDER.fullmatch(template)
         return self._values[whole[1]] if whole and not whole[2] else _PLACEHOLDER.sub(self._spelt, template)
 

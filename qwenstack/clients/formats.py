@@ -14,6 +14,7 @@ from ruamel.yaml.util import load_yaml_guess_indent
 from qwenstack import yamlio
 from qwenstack.clients import jsonc
 from qwenstack.clients.patch import Change, applied, apply
+from qwenstack.plain import map_texts
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,8 @@ def _load_yaml(text: str) -> Any:
     return {} if data is None else data
 
 
-def _quoted(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _quoted(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_quoted(item) for item in value]
-    return DoubleQuotedScalarString(value) if isinstance(value, str) and not yamlio.is_word(value) else value
+def _quoted(text: str) -> str:
+    return text if yamlio.is_word(text) else DoubleQuotedScalarString(text)
 
 
 def _edit_yaml(text: str, changes: list[Change]) -> str:
@@ -59,7 +56,7 @@ def _edit_yaml(text: str, changes: list[Change]) -> str:
     _, indent, offset = load_yaml_guess_indent(text)
     editor.indent(mapping=offset or indent or 2, sequence=(2 if offset is None else offset) + 2, offset=offset or 0)
     for path, value in changes:
-        apply(document, path, _quoted(value))
+        apply(document, path, map_texts(value, _quoted))
     stream = io.StringIO()
     editor.dump(document, stream)
     return stream.getvalue()

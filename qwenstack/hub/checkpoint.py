@@ -1,6 +1,5 @@
 """Holds a recipe against its model's own config files, before the weights are downloaded."""
 
-import json
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from qwenstack.facts.models.from_config import MAX_CONFIG_BYTES
 from qwenstack.findings import Finding
 from qwenstack.hub.cache import CachedRepository, is_readable_file
 from qwenstack.hub.stored import find_stored
+from qwenstack.plain import parse_json
 from qwenstack.recipe.schema import Recipe
 from qwenstack.textfile import read_text
 
@@ -52,10 +52,6 @@ def _from_hub(recipe: Recipe, commit: str, name: str) -> str:
 
 
 def _json_object(text: str, name: str) -> dict[str, Any]:
-    try:
-        content = json.loads(text)
-    except (ValueError, RecursionError):
-        content = None
-    if not isinstance(content, dict):
+    if not isinstance(content := parse_json(text), dict):
         raise InputError(f"{name} is not a JSON object.", "Download the model again.")
     return content

@@ -1,10 +1,9 @@
 """A container as a Compose service describes it. `docker run` is put into this form too."""
 
-import json
-from contextlib import suppress
 from typing import Any
 
 from qwenstack.engines.argv import json_text
+from qwenstack.plain import parse_json
 from qwenstack.yamlio import Document, KeyPath
 
 Service = dict[str, Any]
@@ -39,16 +38,9 @@ def pairs_of(value: Any) -> dict[str, str | None]:
 
 def value_text(document: Document, path: KeyPath) -> str:
     """A value as one argument. A mapping or a list becomes JSON, with its bare numbers and booleans typed."""
-
-    def typed(value: Any, place: KeyPath) -> Any:
-        if isinstance(value, dict):
-            return {key: typed(item, (*place, key)) for key, item in value.items()}
-        if isinstance(value, list):
-            return [typed(item, (*place, number)) for number, item in enumerate(value)]
-        if place in document.bare and value is not None:
-            with suppress(ValueError):
-                return json.loads(value.lower())
-        return value
-
     value = mapping_of(document.data, *map(str, path[:-1]))[str(path[-1])]
-    return value if isinstance(value, str) else json_text(typed(value, path))
+    return value if isinstance(value, str) else json_text(document.typed(value, path, _scalar))
+
+
+def _scalar(text: str) -> Any:
+    return text if (value := parse_json(text.lower())) is None else value

@@ -15,6 +15,7 @@ from qwenstack.findings import errors_in
 from qwenstack.measure.address import proxy_for, root_url
 from qwenstack.measure.reply import Json, OnText, Reply
 from qwenstack.measure.sse import EventParser
+from qwenstack.plain import parse_json
 from qwenstack.redaction import API_KEY_VARIABLE, MASK, printable, redact
 
 DEFAULT_TIMEOUT = 120.0
@@ -129,11 +130,7 @@ class Client:
         return self._error("server-garbage", f"The answer of {self.url}{path} is unusable: {why}.", _IS_IT_RIGHT, seen)
 
     def _decode(self, path: str, text: str, use: Callable[[Json], None]) -> Json:
-        try:
-            value = json.loads(text)
-        except (ValueError, RecursionError):
-            value = None
-        if not isinstance(value, dict):
+        if not isinstance(value := parse_json(text), dict):
             raise self.garbage(path, "it is not a JSON object", text)
         if value.get("error"):
             raise self._explained("server-error", f"{self.url}{path} reported an error.", _SEE_LOG, text)

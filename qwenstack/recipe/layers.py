@@ -159,17 +159,11 @@ def _interpret(document: Document) -> None:
 
 
 def _flag_value(document: Document, path: KeyPath, value: Any) -> Any:
+    typed = document.typed(value, path, _scalar)
     if isinstance(value, dict):
-        return json.dumps(_typed(document, path, value), separators=(",", ":"), ensure_ascii=False)
-    typed = _typed(document, path, value)
+        return json.dumps(typed, separators=(",", ":"), ensure_ascii=False)
     return True if path in document.empty else typed if isinstance(typed, bool) else value
 
 
-def _typed(document: Document, path: KeyPath, value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _typed(document, (*path, key), item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_typed(document, (*path, index), item) for index, item in enumerate(value)]
-    if path in document.bare and re.fullmatch(r"true|false|-?(0|[1-9]\d{0,30})(\.\d+)?", str(value).lower()):
-        return json.loads(value.lower())
-    return value
+def _scalar(text: str) -> Any:
+    return json.loads(text.lower()) if re.fullmatch(r"true|false|-?(0|[1-9]\d{0,30})(\.\d+)?", text.lower()) else text

@@ -11,6 +11,7 @@ from pydantic import AwareDatetime, Field, ValidationError
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.results import CheckResult, Record, Speeds, Tuning
 from qwenstack.findings import Finding
+from qwenstack.plain import map_texts
 from qwenstack.redaction import redact
 from qwenstack.state.files import read_json, write_json
 from qwenstack.state.paths import state_dir
@@ -43,15 +44,7 @@ class Run(Record):
         return [finding for finding in found if finding]
 
     def to_json(self) -> dict[str, Any]:
-        return {"version": RUN_VERSION, **_redacted(self.model_dump(mode="json"))}
-
-
-def _redacted(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _redacted(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_redacted(item) for item in value]
-    return redact(value) if isinstance(value, str) else value
+        return {"version": RUN_VERSION, **map_texts(self.model_dump(mode="json"), redact)}
 
 
 def _folder() -> Path:

@@ -6,6 +6,7 @@ from typing import Any
 
 from qwenstack.facts.models.architectures import is_hybrid
 from qwenstack.facts.models.shape import MAX_LAYERS, Dimensions, LinearAttention, Model, Shape
+from qwenstack.plain import parse_json
 
 MAX_CONFIG_BYTES = 8 << 20
 """Quantised checkpoints list every layer that they leave alone."""
@@ -16,11 +17,7 @@ _DENSE_BITS = 8.5
 
 def model_from_config(text: str, source: str, weight_bytes: int) -> Model:
     """Without weights to measure (`weight_bytes` is 0), their size is worked out from the shape."""
-    try:
-        config = json.loads(text)
-    except (ValueError, RecursionError):
-        config = None
-    if not isinstance(config, dict):
+    if not isinstance(config := parse_json(text), dict):
         raise Dimensions({}, source).broken("this is not a JSON object")
     shape = shape_from_config(config, source)
     if weight_bytes:

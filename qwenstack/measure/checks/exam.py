@@ -1,6 +1,5 @@
 """What every check shares: the server under test, a way to ask it, and the two ways to end without a pass."""
 
-import json
 import random
 from dataclasses import dataclass
 from typing import Any
@@ -47,11 +46,3 @@ class Exam:
 
     def code(self) -> str:
         return str(self.rng.randrange(100_000, 1_000_000))
-
-
-def parse_json(text: str) -> Any:
-    """None when the text is not JSON."""
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None

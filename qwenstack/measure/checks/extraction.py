@@ -3,9 +3,10 @@
 import json
 from itertools import product
 
-from qwenstack.measure.checks.exam import Exam, WrongAnswer, parse_json
+from qwenstack.measure.checks.exam import Exam, WrongAnswer
 from qwenstack.measure.prose import user
 from qwenstack.measure.reply import Json
+from qwenstack.plain import parse_json
 
 _RECORDS = 12
 _BUDGET = 1400

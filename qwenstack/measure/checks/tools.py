@@ -3,10 +3,11 @@
 import json
 from itertools import product
 
-from qwenstack.measure.checks.exam import Exam, WrongAnswer, parse_json
+from qwenstack.measure.checks.exam import Exam, WrongAnswer
 from qwenstack.measure.prose import Ruler, system, user
 from qwenstack.measure.reply import Json, ToolCall
 from qwenstack.measure.server import growth, read_counters
+from qwenstack.plain import parse_json
 
 _PARSER_FIX = "The model must be trained for tools. The server needs <tool_flags>."
 _CACHE_FIX = "Speculation with prefix caching is reported to do this: try `--set speculative_tokens=0`."

@@ -1,0 +1,22 @@
+"""Plain data, as JSON and YAML hold it."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+
+def parse_json(text: str) -> Any:
+    """None when the text is not JSON."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def map_texts(data: Any, change: Callable[[str], Any], change_key: Callable[[str], Any] = lambda key: key) -> Any:
+    """A copy in which every text is changed, however deep it lies."""
+    if isinstance(data, dict):
+        return {change_key(key): map_texts(item, change, change_key) for key, item in data.items()}
+    if isinstance(data, list):
+        return [map_texts(item, change, change_key) for item in data]
+    return change(data) if isinstance(data, str) else data
