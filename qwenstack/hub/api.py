@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
 
-from huggingface_hub import HfApi, constants, errors, get_hf_file_metadata, get_token, hf_hub_url
-from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
+from huggingface_hub import HfApi, constants, errors, get_hf_file_metadata, get_session, get_token, hf_hub_url
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, httpx  # type: ignore[attr-defined]
 
 from qwenstack.engines.weights import needed_files
 from qwenstack.errors import InputError, QwenstackError
@@ -54,6 +54,15 @@ def describe(recipe: Recipe, commit: str, names: list[str]) -> list[HubFile]:
 
     with explained(recipe), ThreadPool(_PARALLEL_QUESTIONS) as pool:
         return pool.map(ask, names)
+
+
+@contextmanager
+def fetching(file: HubFile, span: str = "") -> Iterator[httpx.Response]:
+    """The file as it is stored, or the bytes of a span such as `100-`."""
+    headers = build_hf_headers() | {"Accept-Encoding": "identity"} | ({"Range": f"bytes={span}"} if span else {})
+    with get_session().stream("GET", file.url, headers=headers, timeout=TIMEOUT_SECONDS) as response:
+        hf_raise_for_status(response)
+        yield response
 
 
 def _not_a_hub(evidence: str = "") -> HubUnreachable:

@@ -9,6 +9,7 @@ from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.models.from_config import MAX_CONFIG_BYTES
 from qwenstack.findings import Finding
 from qwenstack.hub.cache import CachedRepository, is_readable_file
+from qwenstack.hub.local import path_of
 from qwenstack.hub.stored import find_stored
 from qwenstack.plain import parse_json
 from qwenstack.recipe.schema import Recipe
@@ -23,7 +24,7 @@ def checkpoint_findings(recipe: Recipe, *, files_are_here: bool) -> list[Finding
     @cache
     def source() -> Path | tuple[str, list[str]]:
         if recipe.model_is_local:
-            return Path.home() / recipe.model.removeprefix("~/") if recipe.model[0] == "~" else Path(recipe.model)
+            return path_of(recipe.model)
         if files_are_here and (stored := find_stored(recipe)):
             return CachedRepository(stored.folder, recipe.model).snapshot(stored.commit)
         from qwenstack.hub.api import resolve

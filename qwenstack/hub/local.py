@@ -9,15 +9,15 @@ from qwenstack.facts.models.gguf_names import split_parts
 from qwenstack.recipe.schema import Recipe, is_local_path
 
 
-def _on_disk(location: str) -> str:
-    return os.path.expanduser(location)  # noqa: PTH111 - Path.expanduser raises for an unknown ~user
+def path_of(location: str) -> Path:
+    return Path(os.path.expanduser(location))  # noqa: PTH111 - Path.expanduser raises for an unknown ~user
 
 
 def resolve_local(recipe: Recipe) -> Recipe:
     """A folder stands for the one GGUF model in it, or for the one that `model_file` picks."""
-    if not loads_gguf(recipe) or not recipe.model_is_local or not os.access(_on_disk(recipe.model), os.R_OK):
+    if not loads_gguf(recipe) or not recipe.model_is_local or not os.access(path_of(recipe.model), os.R_OK):
         return recipe
-    folder = Path(_on_disk(recipe.model))
+    folder = path_of(recipe.model)
     if not folder.is_dir():
         return recipe
     models = gguf_models(path.name for path in folder.iterdir() if not path.name.startswith(".") and path.is_file())
@@ -38,4 +38,4 @@ def missing_files(recipe: Recipe) -> list[str]:
     wanted = [recipe.projector] if recipe.projector and is_local_path(recipe.projector) else []
     if recipe.model_is_local:
         wanted = [*split_parts(recipe.model), *wanted]
-    return [location for location in wanted if not os.access(_on_disk(location), os.F_OK)]
+    return [location for location in wanted if not os.access(path_of(location), os.F_OK)]

@@ -1,8 +1,6 @@
 """Finds a recipe's model: a local file, then the download cache, then the built-in sizes, and last the Hub."""
 
-import os
 from dataclasses import replace
-from pathlib import Path
 
 from qwenstack.engines.known_models import known_model
 from qwenstack.engines.weights import loads_gguf
@@ -12,7 +10,7 @@ from qwenstack.facts.models.gguf_names import is_gguf, split_parts
 from qwenstack.facts.models.shape import Model
 from qwenstack.hub import on_disk
 from qwenstack.hub.cache import CachedRepository
-from qwenstack.hub.local import resolve_local
+from qwenstack.hub.local import path_of, resolve_local
 from qwenstack.hub.stored import find_stored
 from qwenstack.recipe.schema import Recipe, is_local_path
 
@@ -38,7 +36,7 @@ class Models:
     def _read(self, recipe: Recipe) -> Model:
         model = self._local(recipe) if recipe.model_is_local else self._published(recipe)
         if recipe.projector and is_local_path(recipe.projector) and self._files_are_here:
-            return replace(model, projector_bytes=on_disk.file_size(_path(recipe.projector)))
+            return replace(model, projector_bytes=on_disk.file_size(path_of(recipe.projector)))
         return model
 
     def _local(self, recipe: Recipe) -> Model:
@@ -49,8 +47,8 @@ class Models:
                 code="model-remote",
             )
         if recipe.model_file and not is_gguf(recipe.model):
-            return on_disk.local_model(recipe, _path(recipe.model) / recipe.model_file)
-        return on_disk.local_model(recipe, _path(resolve_local(recipe).model))
+            return on_disk.local_model(recipe, path_of(recipe.model) / recipe.model_file)
+        return on_disk.local_model(recipe, path_of(resolve_local(recipe).model))
 
     def _published(self, recipe: Recipe) -> Model:
         # A GGUF's own header beats the built-in sizes. A checkpoint's files tell no more than they do.
@@ -77,7 +75,3 @@ def _cached(recipe: Recipe) -> Model | None:
         return on_disk.checkpoint_model(folder / on_disk.CONFIG, stored.names)
     projector = stored.names[len(split_parts(stored.names[0])) :]
     return on_disk.gguf_model(folder / stored.names[0], folder / projector[0] if projector else None)
-
-
-def _path(location: str) -> Path:
-    return Path(os.path.expanduser(location))  # noqa: PTH111 - Path.expanduser raises for an unknown ~user

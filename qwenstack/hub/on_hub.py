@@ -1,11 +1,5 @@
 """Models on the Hub. Each download is dropped as soon as the header has arrived."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-from huggingface_hub import get_session
-from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
-
 from qwenstack.engines.weights import WEIGHT_FORMATS, loads_gguf
 from qwenstack.errors import InputError
 from qwenstack.facts.models.from_config import MAX_CONFIG_BYTES, model_from_config
@@ -34,26 +28,16 @@ def hub_model(recipe: Recipe) -> Model:
 
 
 def _header(recipe: Recipe, file: hub.HubFile) -> Header:
-    with _start_of(recipe, file, MAX_HEADER_BYTES) as chunks:
+    with hub.explained(recipe), hub.fetching(file, f"0-{MAX_HEADER_BYTES - 1}") as response:
+        chunks = response.iter_bytes()
         return read_header(lambda _: next(chunks, b""), file.size, file.name)
 
 
 def hub_text(recipe: Recipe, file: hub.HubFile) -> str:
     content = bytearray()
-    with _start_of(recipe, file, MAX_CONFIG_BYTES + 1) as chunks:
-        for chunk in chunks:
+    with hub.explained(recipe), hub.fetching(file, f"0-{MAX_CONFIG_BYTES}") as response:
+        for chunk in response.iter_bytes():
             content += chunk
             if len(content) > MAX_CONFIG_BYTES:
                 raise InputError(f"{file.name} is over the limit of {MAX_CONFIG_BYTES >> 20} MiB.", "Check `model`.")
     return decode(bytes(content), file.name)
-
-
-@contextmanager
-def _start_of(recipe: Recipe, file: hub.HubFile, most: int) -> Iterator[Iterator[bytes]]:
-    headers = build_hf_headers() | {"Accept-Encoding": "identity", "Range": f"bytes=0-{most - 1}"}
-    with (
-        hub.explained(recipe),
-        get_session().stream("GET", file.url, headers=headers, timeout=hub.TIMEOUT_SECONDS) as response,
-    ):
-        hf_raise_for_status(response)
-        yield response.iter_bytes()

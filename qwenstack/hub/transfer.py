@@ -7,11 +7,10 @@ import hashlib
 import threading
 from pathlib import Path
 
-from huggingface_hub import get_session
-from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, httpx  # type: ignore[attr-defined]
+from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
 from qwenstack.errors import QwenstackError
-from qwenstack.hub.api import TIMEOUT_SECONDS, HubFile
+from qwenstack.hub.api import HubFile, fetching
 from qwenstack.hub.progress import Progress
 
 PARTIAL_SUFFIX = ".qwenstack.incomplete"
@@ -72,12 +71,10 @@ class Transfer:
                     return
 
     def _fetch_from(self, start: int) -> None:
-        headers = build_hf_headers() | {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
         with (
-            get_session().stream("GET", self._file.url, headers=headers, timeout=TIMEOUT_SECONDS) as response,
+            fetching(self._file, f"{start}-" if start else "") as response,
             partial_of(self._blob).open("ab") as partial,
         ):
-            hf_raise_for_status(response)
             if start and response.status_code != httpx.codes.PARTIAL_CONTENT:  # a server without ranges
                 partial.truncate(0)
                 self._checksum = hashlib.sha256()
