@@ -21,12 +21,12 @@ def command(
     from qwenstack.cli.json_outputs import Verification
     from qwenstack.images.request import checked_image_name
     from qwenstack.images.support import cache_types
-    from qwenstack.loading import load_recipe
     from qwenstack.runtime.daemon import connect
+    from qwenstack.stack.prepare import prepare
 
     if not source and (settings or engine_flags):
         raise InputError("Settings and engine flags change a recipe, and none is named.", "Add --recipe RECIPE.")
-    recipe = load_recipe(source, settings or (), engine_flags or ()) if source else None
+    recipe = prepare(source, settings, engine_flags, report=output.progress) if source else None
     verdict = verify(checked_image_name(image), connect(), recipe)
     if as_json:
         output.json(Verification.of(verdict, image=image, cache_types=cache_types(verdict.options)))
