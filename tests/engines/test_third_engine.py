@@ -57,7 +57,7 @@ def test_it_tunes_its_own_knobs(engine, llama_image, small_model, stack_name, fr
     image = "qwenstack-rig/toy:1.0"
     engine.images.build(path=str(THIRD / "toy"), buildargs={"BASE": llama_image}, tag=image, rm=True)
     recipe = toy_recipe(tmp_path, small_model, image, name=stack_name, port=free_port, threads=1)
-    short = ["--prompt", "64", "--generate", "4", "--repeats", "1", "--only", "stream", "-o", tmp_path / "tuned.yml"]
+    short = ["--prompt", "64", "--generate", "4", "--repeats", "2", "--only", "stream", "-o", tmp_path / "tuned.yml"]
     result = run_with_toy("tune", recipe, *short, "--json")
     assert result.returncode == 0, result.stderr
     first, second, *_ = json.loads(result.stdout)["tuning"]["trials"]
