@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from qwenstack.errors import InputError
+from qwenstack.userpath import user_path
 
 MAX_TEXT_BYTES = 256 * 1024
 
@@ -31,11 +32,10 @@ def read_text(path: str | Path, limit: int = MAX_TEXT_BYTES) -> str:
         if path == "-":
             data = sys.stdin.buffer.read(limit + 1)
         else:
-            with Path(path).expanduser().open("rb") as file:
+            with user_path(path).open("rb") as file:
                 data = file.read(limit + 1)
-    except (OSError, ValueError, RuntimeError) as error:
-        reason = error.strerror if isinstance(error, OSError) else error
-        raise InputError(f"Cannot read {source}: {reason}.", "Check the path and its permissions.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {source}: {error.strerror}.", "Check the path and its permissions.") from None
     if len(data) > limit:
         raise InputError(
             f"{source} is larger than the limit of {limit // 1024} KiB.", "Check that it is the file you meant."

@@ -1,6 +1,7 @@
 """A recipe is a pile of layers: the files of an `extends` chain, then each `--set`. This reads them."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from qwenstack.recipe.builtins import BUILTIN_FOLDER, builtin_names
 from qwenstack.recipe.keys import SECTIONS, nearest, normalise_keys
 from qwenstack.recipe.schema import RECIPE_VERSION
 from qwenstack.textfile import read_text
+from qwenstack.userpath import user_path
 from qwenstack.yamlio import MAX_DEPTH, Document, KeyPath
 
 MAX_EXTENDS = 10
@@ -25,6 +27,7 @@ class Layer:
     """Where a key was written, for messages."""
     folder: Path = field(default_factory=Path)
     """What relative paths start from."""
+    file: Path | None = None
 
 
 def data_layer(data: Mapping[str, Any], source: str) -> Layer:
@@ -36,6 +39,13 @@ def file_layers(source: str | Path) -> list[Layer]:
     first = _read(path := _locate(str(source), Path(), ""))
     first.data.setdefault("name", name_from_file(path))
     return with_parents(first, path)
+
+
+def recipe_files(source: str) -> list[Path]:
+    """The recipe's file and all that it extends. None for a pipe, which can be read only once."""
+    if source.strip().lower() not in builtin_names() and not os.path.isfile(user_path(source)):  # noqa: PTH113
+        return []
+    return [layer.file for layer in file_layers(source) if layer.file]
 
 
 def name_from_file(path: str | Path) -> str:
@@ -92,11 +102,11 @@ def _locate(name: str, folder: Path, place: str) -> Path:
     if name.strip().lower() in builtin_names():
         return BUILTIN_FOLDER / f"{name.strip().lower()}.yml"
     try:
-        path = folder / Path(name).expanduser()
-        if name == "-" or path.exists():
-            return path
-    except (OSError, RuntimeError):
-        pass
+        path = user_path(name, folder)
+    except InputError as error:
+        raise InputError(place + error.findings[0].cause, error.findings[0].fix) from None
+    if name == "-" or os.access(path, os.F_OK):
+        return path
     raise InputError(
         f"{place}{name!r} is neither a built-in recipe nor a file.",
         f"{nearest(name, builtin_names())}The built-in recipes are {', '.join(builtin_names())}.",
@@ -126,7 +136,7 @@ def _read(path: Path) -> Layer:
     def place(key: KeyPath) -> str:
         return document.place(lines.get(tuple(str(part).lower().replace("-", "_") for part in key), key))
 
-    return Layer(normalise_keys(data, place), place, path.parent)
+    return Layer(normalise_keys(data, place), place, path.parent, path)
 
 
 def _tidied(text: str) -> str:

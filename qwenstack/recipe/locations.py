@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from qwenstack.errors import InputError
+from qwenstack.userpath import user_path
 
 DEFAULT_REVISION = "main"
 
@@ -23,10 +24,11 @@ def local_path(text: str, folder: Path) -> str:
     if "://" in text:
         raise InputError(f"{text} is neither a Hub id nor a path.", "Download the file, and give its path.")
     text = re.sub(r"^\$(HOME|\{HOME\})(?=/|$)", "~", text)
+    path = user_path(text, folder)
     if text == "~" or text.startswith("~/"):
         return str(PurePosixPath(text))
     # Not resolve(): a link in the Hub cache has the file's name, and its target only a hash.
-    return os.path.normpath(Path.cwd() / folder / os.path.expanduser(text))  # noqa: PTH111
+    return os.path.normpath(Path.cwd() / path)
 
 
 def model_fields(text: str, folder: Path) -> dict[str, Any]:

@@ -11,17 +11,20 @@ from qwenstack.errors import QwenstackError
 
 
 def write_atomically(path: Path, text: str, mode: int | None = None) -> None:
-    """Replace the file in one step. It keeps its permissions unless `mode` is given, and a link stays a link."""
+    """Replace the file in one step. It keeps its owner, its permissions unless `mode` is given, and a symbolic link."""
     if path.exists() and not path.is_file() and not path.is_dir():
         path.write_text(text, encoding="utf-8")  # /dev/stdout or a pipe must not be replaced
         return
-    path = path.resolve()
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    path = Path(os.path.realpath(path))
+    draft = path.with_name(f".qwenstack-{secrets.token_hex(4)}.tmp")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        for folder in reversed([parent for parent in path.parents if not parent.exists()]):
+            folder.mkdir(exist_ok=True)
+            _hand_over(folder, folder)
         if mode is None and path.exists():
             mode = path.stat().st_mode & 0o777
         with draft.open("x", encoding="utf-8", newline="") as file:
+            _hand_over(draft, path)
             if mode is not None:
                 draft.chmod(mode)
             file.write(text)
@@ -33,6 +36,15 @@ def write_atomically(path: Path, text: str, mode: int | None = None) -> None:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def _hand_over(made: Path, path: Path) -> None:
+    """A replaced file keeps its owner, and what sudo adds to its caller's folder belongs to the caller."""
+    replaces = made != path and path.exists()
+    model = (path if replaces else path.parent).stat()
+    if replaces or str(model.st_uid) == os.environ.get("SUDO_UID"):
+        with suppress(OSError):  # only root can give a file away
+            os.chown(made, model.st_uid, model.st_gid, follow_symlinks=False)
 
 
 def cannot_write(path: Path, error: OSError) -> QwenstackError:

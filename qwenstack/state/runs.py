@@ -51,6 +51,10 @@ def _folder() -> Path:
     return state_dir() / "runs"
 
 
+def run_files() -> list[Path]:
+    return sorted(_folder().glob("*.json"))
+
+
 def save_run(run: Run) -> None:
     write_json(_folder() / f"{run.id}.json", RUN_VERSION, run.to_json())
 
@@ -68,7 +72,7 @@ def keep_run(run: Run, report: Callable[[str], None]) -> Run:
 def load_runs(report: Callable[[str], None]) -> list[Run]:
     """Oldest first. A file that cannot be read is reported and left alone; it does not hide the others."""
     runs = []
-    for path in _folder().glob("*.json"):
+    for path in run_files():
         try:
             runs.append(Run.model_validate(read_json(path, RUN_VERSION)))
         except QwenstackError as error:

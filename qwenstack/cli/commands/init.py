@@ -27,9 +27,10 @@ def command(
     from qwenstack.recipe.layers import name_from_file
     from qwenstack.sizing.choose import choose
     from qwenstack.stack.hosts import target_host
-    from qwenstack.state.files import write_atomically
+    from qwenstack.state.output_file import OutputFile
 
-    to_stdout = str(file) == "-"
+    target = OutputFile(file)
+    file, to_stdout = target.path, target.is_stream
     if not to_stdout and file.is_file() and not force:
         raise InputError(f"{file} exists already.", "Name another file with -o, or replace it with --force.")
     choice = choose(
@@ -38,9 +39,9 @@ def command(
     comments = "".join(f"# {' '.join(reason.split())}\n" for reason in choice.reasons)
     text = comments + recipe_text({"extends": choice.extends} | choice.changes)
     if not to_stdout:
-        write_atomically(file, text)
+        target.write(text, output.progress)
         output.progress("\n".join([*choice.reasons, f"Wrote {file}. Start it: qwenstack up {shlex.quote(str(file))}"]))
     if as_json:
         output.json(ChosenRecipe.of(choice, file=None if to_stdout else file))
     elif to_stdout:
-        output.data(text, end="")
+        target.write(text)

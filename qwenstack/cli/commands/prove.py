@@ -20,15 +20,15 @@ def command(
     """Run doctor, fit, up, verify, check and bench, and write a report for a bug ticket."""
     from qwenstack.cli.json_outputs import ProofReport
     from qwenstack.measure.prove import PROOF_VERSION, prove
+    from qwenstack.stack.inputs import input_files
     from qwenstack.stack.prepare import prepare
-    from qwenstack.state.files import write_atomically
+    from qwenstack.state.output_file import OutputFile
 
     loaded = prepare(recipe, settings, engine_flags, name=name, report=output.progress)
+    target = OutputFile(file, input_files(recipe, loaded)) if file else OutputFile("-")
     proof = prove(loaded, quick=quick, force=force, report=output.progress)
     text = output.json_text(ProofReport.of(proof, version=PROOF_VERSION)) + "\n" if as_json else proof.markdown()
-    if file:
-        write_atomically(file.expanduser(), text)
-        output.progress(f"{'Passed' if proof.ok else 'Failed'}. The report is in {file}.")
-    else:
-        output.data(text, end="")
+    target.write(text, output.progress)
+    if not target.is_stream:
+        output.progress(f"{'Passed' if proof.ok else 'Failed'}. The report is in {target.path}.")
     raise typer.Exit(0 if proof.ok else 1)

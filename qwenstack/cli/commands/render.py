@@ -27,15 +27,14 @@ def command(
     """Write a recipe's Compose file. Needs no Docker."""
     from qwenstack.compose.exposure import exposure
     from qwenstack.engines import checked
-    from qwenstack.errors import InputError
     from qwenstack.findings import Finding
     from qwenstack.hub.local import missing_files, resolve_local
+    from qwenstack.stack.inputs import input_files
     from qwenstack.stack.prepare import prepare, render
-    from qwenstack.state.files import write_atomically
+    from qwenstack.state.output_file import OutputFile
 
-    if file and file.exists() and Path(recipe).exists() and file.samefile(recipe):
-        raise InputError(f"{file} is the recipe itself.", "Give -o another name, such as compose.yml")
     loaded = prepare(recipe, settings, engine_flags, name=name, addons=addons, node=node, report=output.progress)
+    target = OutputFile(file, input_files(recipe, loaded)) if file else OutputFile("-")
     local = resolve_local(loaded)
     warnings = [*checked(local), *exposure(local)]
     for path in missing_files(local):
@@ -47,7 +46,4 @@ def command(
     else:
         text = render(loaded)
     output.findings(warnings)
-    if file and str(file) != "-":
-        write_atomically(file.expanduser(), text)
-    else:
-        output.data(text, end="")
+    target.write(text, output.progress)

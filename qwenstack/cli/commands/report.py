@@ -21,19 +21,23 @@ def command(
     from qwenstack.measure.report import tables
     from qwenstack.measure.report.page import to_html
     from qwenstack.measure.report.spreadsheet import to_csv
-    from qwenstack.state.files import write_atomically
-    from qwenstack.state.runs import load_runs, select_runs
+    from qwenstack.state.output_file import OutputFile
+    from qwenstack.state.runs import load_runs, run_files, select_runs
 
     if as_csv and as_json:
         raise InputError("--csv and --json both print to standard output.", "Choose one.")
+    page = OutputFile(html, run_files()) if html else None
+    if page and page.is_stdout and (as_csv or as_json):
+        raise InputError("The page and the data would both go to standard output.", "Give --html a file.")
     runs = load_runs(output.progress)
     if selectors:
         runs = select_runs(runs, selectors)
-    if html:
+    if page:
         if not runs:
             raise QwenstackError("There are no stored runs to show.", "Run `qwenstack bench` first.")
-        write_atomically(html.expanduser(), to_html(runs))
-        output.progress(f"wrote {html}")
+        page.write(to_html(runs), output.progress)
+        if not page.is_stream:
+            output.progress(f"wrote {page.path}")
     if as_json:
         output.json(RunList(runs=[run.to_json() for run in runs]))
     elif as_csv:

@@ -7,6 +7,7 @@ import typer
 
 from qwenstack.cli import measuring, output
 from qwenstack.cli.options import AsJson, EngineFlags, RecipeArgument, Settings, StackName
+from qwenstack.errors import InputError
 from qwenstack.measure import amounts
 
 if TYPE_CHECKING:
@@ -54,8 +55,9 @@ def command(
     from qwenstack.measure.tuning.knobs import parse_knob
     from qwenstack.measure.tuning.tune import Search, tune
     from qwenstack.measure.tuning.tuned_recipe import output_path, tuned_text
+    from qwenstack.stack.inputs import input_files
     from qwenstack.stack.prepare import prepare
-    from qwenstack.state.files import write_atomically
+    from qwenstack.state.output_file import OutputFile
 
     measured = Goal(
         goal.value,
@@ -69,9 +71,12 @@ def command(
     search = Search(measured, measuring.seconds(budget, "--budget"), trials, knobs, checks, timeout, resume=not fresh)
     loaded = prepare(recipe, settings, engine_flags, name=name, report=output.progress)
     path = output_path(recipe, loaded.name, file)
+    target = OutputFile(path, input_files(recipe, loaded))
+    if as_json and target.is_stdout:
+        raise InputError("--json and the recipe would both go to standard output.", "Give -o a file.")
 
     def write(winner: "Recipe") -> None:
-        write_atomically(path, tuned_text(recipe, winner, path))
+        target.write(tuned_text(recipe, winner, None if target.is_stream else path), output.progress)
 
     try:
         with measuring.signals_interrupt():
@@ -83,6 +88,7 @@ def command(
     if as_json:
         output.json(TunedRun(file=path if has_winner else None, **run.to_json()))
         return
-    measuring.print_table(trial_table(run))
-    if has_winner:
+    if not target.is_stdout:
+        measuring.print_table(trial_table(run))
+    if has_winner and not target.is_stream:
         output.data(f"Wrote {path}. To start it: qwenstack up {shlex.quote(str(path))}")

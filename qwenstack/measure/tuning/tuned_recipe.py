@@ -8,6 +8,7 @@ from qwenstack.errors import InputError
 from qwenstack.loading import load_recipe, recipe_from_data, recipe_text
 from qwenstack.recipe.builtins import builtin_names
 from qwenstack.recipe.schema import Recipe
+from qwenstack.userpath import user_path
 
 
 def output_path(source: str, name: str, asked: Path | None) -> Path:
@@ -16,26 +17,28 @@ def output_path(source: str, name: str, asked: Path | None) -> Path:
         raise InputError("A recipe from standard input cannot be extended.", "Save it as a file first.")
     if asked is None:
         numbered = (Path(f"{name}-tuned{f'-{number}' if number > 1 else ''}.yml") for number in range(1, 1 << 30))
-        path = next(path for path in numbered if not path.exists())
+        path = next(path for path in numbered if not os.path.lexists(path))
     else:
-        path = asked.expanduser()
-    if path.resolve() == Path(source).expanduser().resolve():
-        raise InputError(f"{path} is the recipe that the result extends.", "Give -o another name.")
-    if path.is_dir() or not os.access(path.parent, os.W_OK):
-        raise InputError(f"{path} cannot be written.", "Give -o a file in a folder that exists and that you may write.")
+        path = user_path(asked)
+    if not os.access(path.parent, os.F_OK):
+        raise InputError(f"{path} cannot be written.", "Give -o a file in a folder that exists.")
     return path
 
 
-def tuned_text(source: str, winner: Recipe, path: Path) -> str:
-    """It keeps the original's name, so that `up` replaces that stack and can roll back to it."""
+def tuned_text(source: str, winner: Recipe, path: Path | None) -> str:
+    """It keeps the original's name, so that `up` replaces that stack and can roll back to it.
+
+    `path` is where it will be saved. Without one, it names the original by its absolute path.
+    """
     parent = relative = source.strip().lower()
     if parent not in builtin_names():
-        parent = str(Path(source).expanduser().resolve())
-        relative = os.path.join(os.curdir, os.path.relpath(parent, path.resolve().parent))  # noqa: PTH118 - keeps ./
+        parent = relative = str(user_path(source).resolve())
+        if path:
+            relative = os.path.join(os.curdir, os.path.relpath(parent, path.resolve().parent))  # noqa: PTH118
     wanted = winner.to_data()
     fields = {"name": winner.name} | _difference(load_recipe(parent).to_data(), wanted)
     # A new model or image clears fields that went with the old one; this puts back those that the winner has.
-    fields = _difference(recipe_from_data({"extends": parent} | fields, str(path)).to_data(), wanted) | fields
+    fields = _difference(recipe_from_data({"extends": parent} | fields, "the tuned recipe").to_data(), wanted) | fields
     fields.pop("description", None)
     return recipe_text({"extends": relative, "name": winner.name} | fields)
 

@@ -29,6 +29,5 @@ def test_no_file_is_replaced_unasked_and_a_bad_place_is_refused(tmp_path, monkey
     monkeypatch.chdir(tmp_path)
     Path("a-tuned.yml").touch()
     assert output_path("a.yml", "a", None) == Path("a-tuned-2.yml")
-    for asked in (tmp_path / "a.yml", tmp_path, tmp_path / "no" / "b.yml"):
-        with pytest.raises(InputError):
-            output_path("a.yml", "a", asked)
+    with pytest.raises(InputError):
+        output_path("a.yml", "a", tmp_path / "no" / "b.yml")

@@ -1,0 +1,29 @@
+"""The files on this machine that a recipe is made from, which a command's output must not replace."""
+
+import os
+from pathlib import Path
+
+from qwenstack.facts.models.gguf_names import split_parts
+from qwenstack.hub.local import path_of
+from qwenstack.recipe.layers import recipe_files
+from qwenstack.recipe.schema import Recipe, is_local_path
+from qwenstack.state.pins import lock_path
+
+
+def input_files(source: str, recipe: Recipe) -> list[Path]:
+    files = [Path("/dev/stdin")] if source == "-" else recipe_files(source)
+    named = [*split_parts(recipe.model), recipe.projector, recipe.chat_template]
+    mounted = [path_of(mount.source) for mount in recipe.container.mounts]
+    return [
+        *files,
+        *map(lock_path, files),
+        *(_model_files(path_of(recipe.model)) if recipe.model_is_local else []),
+        *(path for name in named if name and is_local_path(name) and os.path.isfile(path := path_of(name))),  # noqa: PTH113
+        *filter(os.path.isfile, mounted),
+    ]
+
+
+def _model_files(folder: Path) -> list[Path]:
+    """Not all that the folder holds: a Compose file or a report may well be kept beside the weights."""
+    kinds = ("*.gguf", "*.safetensors*", "*.bin", "*config.json", "*.jinja", "tokenizer*", "vocab.json", "merges.txt")
+    return [path for kind in kinds for path in folder.glob(kind)]
