@@ -1,18 +1,78 @@
-"""Hosts that are described rather than probed, as `--gpu` and `--ram` give them."""
+"""The card table, and hosts that are described with it rather than probed, as `--gpu` and `--ram` give them."""
 
 import difflib
 import re
 import tomllib
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from qwenstack.errors import InputError
 from qwenstack.facts.host import GIB, MIB, Gpu, Host
+from qwenstack.facts.makers import makers
 
 MAX_GPUS = 16
 _SIZE = re.compile(r"(\d{1,5}(?:[.,]\d{1,2}|\.\d{3,9})?) ?(?:g|gb|gib)?")
 _LARGEST_GPU_GIB = 1024
-_MAKERS_WORDS = re.compile(r"nvidia|geforce|tesla|[\s_-]")
+_SIZE_IN_NAME = re.compile(r"\b(\d{1,3}) ?gi?b?\b")
+_IDLE_WORDS = re.compile(
+    r"nvidia|geforce|tesla|amd|radeon|intel|\((r|tm)\)|graphics|gpu|generation|blackwell|workstation|edition"
+    r"|sxm\d?|hbm\de?|[\s_()-]"
+)
+_SOLD_SIZES = (4, 6, 8, 10, 11, 12, 16, 20, 24, 32, 40, 48, 80, 94, 96, 128, 141, 180)
+_SERIES = re.compile(r"^(rtx|gtx|rx|arc)")
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    maker: str
+    mib: int
+    bandwidth: int
+    """In GB a second."""
+    capability: int | None = None
+    also: Sequence[str] = ()
+
+    @property
+    def gigabytes(self) -> int:
+        """As it is sold. The driver and error correction hide some of it."""
+        return next((size for size in _SOLD_SIZES if size * 1024 >= self.mib), round(self.mib / 1024))
+
+    def as_gpu(self, index: int = 0) -> Gpu:
+        return Gpu(index, self.name, self.mib * MIB, 0, self.capability)
+
+
+@cache
+def all_cards() -> tuple[Card, ...]:
+    tables = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    return tuple(Card(name, maker, **entry) for maker, table in tables.items() for name, entry in table.items())
+
+
+def card_named(text: str) -> Card | None:
+    """By a name as people type it. A size in the name must be one that the card is sold with."""
+    name, size = _plain(text), _SIZE_IN_NAME.search(text.lower())
+    typed = f"{name}{size[1]}gb" if size else name
+    for key, cards in _by_name().items():
+        for card in cards:
+            if typed in (key, f"{key}{card.gigabytes}gb", f"{key}{card.gigabytes}g"):
+                return card
+    return None
+
+
+def card_of(gpu: Gpu) -> Card | None:
+    """The driver gives every size of a card the same name, so its memory tells them apart."""
+    cards = _by_name().get(_plain(gpu.name), [])
+    return min(cards, key=lambda card: abs(card.mib * MIB - (gpu.memory_total or card.mib * MIB)), default=None)
+
+
+@cache
+def _by_name() -> dict[str, list[Card]]:
+    named: dict[str, list[Card]] = {}
+    for card in all_cards():
+        for name in (card.name, *card.also):
+            named.setdefault(_plain(name), []).append(card)
+    return named
 
 
 def described_host(gpus: Sequence[str], ram: str | None) -> Host:
@@ -43,16 +103,20 @@ def _gibibytes(text: str) -> float | None:
 def _gpu(index: int, text: str) -> Gpu:
     if (size := _gibibytes(text)) and size <= _LARGEST_GPU_GIB:
         return Gpu(index, "card", round(size * GIB), 0)
-    cards = tomllib.loads(Path(__file__).with_name("cards.toml").read_text(encoding="utf-8"))
-    known = {_plain(alias): name for name, card in cards.items() for alias in (name, *card.get("also", ()))}
-    if name := known.get(_plain(text)) or known.get(f"rtx{_plain(text)}"):
-        return Gpu(index, name, cards[name]["mib"] * MIB, 0, cards[name]["capability"])
-    nearest = difflib.get_close_matches(_plain(text)[:40], known, n=3)
+    if card := card_named(text):
+        if card.maker not in makers():
+            cause = f"qwenstack does not serve on the {card.name}, nor on other cards of its maker."
+            raise InputError(cause, f"To size a card with as much memory, give --gpu {card.gigabytes}.")
+        return card.as_gpu(index)
+    nearest = difflib.get_close_matches(_plain(text)[:40], _by_name(), n=3)
+    names = [_by_name()[key][0].name.lower().replace(" ", "") for key in nearest] or ["rtx3090", "h100", "gb10"]
     raise InputError(
         f"--gpu {text[:40]} is neither a size in GiB nor a card that qwenstack knows.",
-        f"Give its memory, such as --gpu 16, or a name such as {', '.join(nearest or ['rtx3090', 'h100', 'gb10'])}.",
+        f"Give its memory, such as --gpu 16, or a name such as {', '.join(names)}.",
     )
 
 
 def _plain(name: str) -> str:
-    return _MAKERS_WORDS.sub("", name.lower())
+    """Without its size, its series and the words that only some people write."""
+    words = _SIZE_IN_NAME.sub("", name.lower()).replace("mobile", "laptop")
+    return _SERIES.sub("", _IDLE_WORDS.sub("", words))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from qwenstack.errors import InputError
+from qwenstack.facts.cards import card_named
 from qwenstack.facts.engine_data import engine_data
 from qwenstack.facts.host import Host
 
@@ -36,18 +37,25 @@ def parse_version(text: str) -> CudaVersion:
 
 
 def parse_architectures(text: str) -> tuple[int, ...]:
-    """`70,86`, `70;86`, `7.0 8.6` or `sm_86`, as sorted numbers."""
-    found = set()
-    for word in re.findall(r"[^,;\s\"']+", text.lower()) or [text]:
-        match = _ARCHITECTURE.fullmatch(word)
-        if not match or match[1] + match[2] not in facts()["architectures"]:
-            raise InputError(
-                f"{word[:40]!r} is not a GPU architecture that qwenstack knows.",
-                f"Give --arch some of {', '.join(facts()['architectures'])}; "
-                "`nvidia-smi --query-gpu=compute_cap --format=csv` shows a machine's.",
-            )
-        found.add(int(match[1] + match[2]))
-    return tuple(sorted(found))
+    """`70,86`, `70;86`, `7.0 8.6`, `sm_86` or cards such as `RTX 3090,v100`, as sorted numbers."""
+    parts = re.findall(r"[^,;\"']+", text.lower())
+    words = [word for part in parts for word in ([part] if card_named(part) else part.split())]
+    return tuple(sorted(set(map(_architecture, words or [text]))))
+
+
+def _architecture(word: str) -> int:
+    if card := card_named(word):
+        if card.capability is None:
+            raise InputError(f"The {card.name} does not run CUDA.", "Give --arch NVIDIA cards only.")
+        return card.capability
+    match = _ARCHITECTURE.fullmatch(word)
+    if not match or match[1] + match[2] not in facts()["architectures"]:
+        raise InputError(
+            f"{word[:40]!r} is not a GPU architecture or a card that qwenstack knows.",
+            f"Give --arch cards such as rtx3090, or some of {', '.join(facts()['architectures'])}; "
+            "`nvidia-smi --query-gpu=compute_cap --format=csv` shows a machine's.",
+        )
+    return int(match[1] + match[2])
 
 
 def architecture_problem(version: CudaVersion, architecture: int) -> str | None:

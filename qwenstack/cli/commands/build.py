@@ -23,7 +23,7 @@ def _folder(path: Path | None) -> Path | None:
 
 def command(
     target: Annotated[str, typer.Argument(metavar="TARGET", help=f"{', '.join(_OTHERS)} or {_LAST}.")],
-    arch: Annotated[str | None, _option("--arch", "70,86", "GPU architectures; by default the host's.")] = None,
+    arch: Annotated[str | None, _option("--arch", "70,86", "Architectures or cards; by default the host's.")] = None,
     cuda: Annotated[str | None, _option("--cuda", "VERSION", "By default what the GPUs and driver need.")] = None,
     ref: Annotated[
         str | None, _option("--ref", "REF", f"A branch, tag or commit; for {_LAYERS} the base's tag.")
