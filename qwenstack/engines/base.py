@@ -17,6 +17,7 @@ from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import API_KEY_VARIABLE
 
 if TYPE_CHECKING:
+    from qwenstack.engines.decoding import Decoding
     from qwenstack.engines.metrics import Panel
     from qwenstack.engines.moves import Axis, Choice
     from qwenstack.engines.native import NativeBench
@@ -96,6 +97,10 @@ class Engine(ABC, Generic[S]):
     @abstractmethod
     def snapshot_for(self, label: str) -> str | None:
         """The catalog version that is nearest to this one, or None if the label means nothing."""
+
+    def decoding(self, now: "Situation[S]", model: "Model") -> "Decoding | None":
+        """What it reads to generate one token, from which `fit` works out a speed."""
+        return None
 
     def rules(self, recipe: Recipe, settings: S) -> Iterable[Finding]:
         """Combinations that are known to fail, and risky ones."""

@@ -12,6 +12,7 @@ from qwenstack.engines.llamacpp import (
     metrics,
     native,
     rules,
+    speed,
     split_rules,
     tuning,
     versions,
@@ -59,6 +60,7 @@ class LlamaCpp(Engine[Settings]):
     version_in = staticmethod(versions.version_in)
     possible_cuda = staticmethod(images.cuda13_toolkits)
     estimate = staticmethod(estimate.estimate)
+    decoding = staticmethod(speed.decoding)
     gpu_rules = staticmethod(split_rules.split_findings)
     sized = staticmethod(choosing.sized)
     knobs = staticmethod(tuning.knobs)

@@ -1,0 +1,72 @@
+"""What llama.cpp reads for one token, on each device that its placement uses."""
+
+from collections.abc import Iterable, Sequence
+
+from qwenstack.engines.decoding import Decoding, Reads
+from qwenstack.engines.llamacpp.memory.cache import state_bytes
+from qwenstack.engines.llamacpp.memory.fitting import Layout, gpus_in_use, layout_of
+from qwenstack.engines.llamacpp.memory.placement import RAM
+from qwenstack.engines.llamacpp.settings import Settings
+from qwenstack.engines.plan import Situation
+from qwenstack.facts.host import Gpu
+from qwenstack.facts.models.shape import Model
+
+_CACHE_VALUE_BYTES = 2
+"""A quantised cache is unpacked to 16 bits for attention, so it saves memory but no time."""
+
+
+def decoding(now: Situation[Settings], model: Model) -> Decoding:
+    gpus, shape = gpus_in_use(now), model.shape
+    layout = layout_of(now.settings, model, gpus, now.host)
+    settings, placement, tensors = layout.allocation.settings, layout.placement, layout.allocation.tensors
+    output = len(tensors.layers) - 1
+    side_by_side = len(gpus) > 1 and settings.split_mode == "tensor"
+
+    def reads(layers: Iterable[int]) -> tuple[Reads, ...]:
+        by_device = _reads(layout, gpus, layers)
+        return _shared(by_device, gpus, settings.tensor_split) if side_by_side else by_device
+
+    return Decoding(
+        reads([*range(shape.layers), output]),
+        settings.draft_tokens,
+        # A prediction layer is built like the model's last one.
+        reads([shape.layers - 1, output]),
+        side_by_side,
+        handovers=sum(
+            device != RAM and any(placement.moved.get(name) == RAM for name in names)
+            for device, names in zip(placement.layers, tensors.layers, strict=True)
+        ),
+    )
+
+
+def _reads(layout: Layout, gpus: Sequence[Gpu], layers: Iterable[int]) -> tuple[Reads, ...]:
+    allocation, placement = layout.allocation, layout.placement
+    shape, tensors = allocation.model.shape, allocation.tensors
+    reads = {RAM: Reads(None)} | {number: Reads(gpu) for number, gpu in enumerate(gpus)}
+    for layer in layers:
+        device = placement.layers[layer]
+        for name, size in tensors.layers[layer].items():
+            if name in tensors.experts[layer]:
+                reads[placement.moved.get(name, device)].experts += size
+            else:
+                reads[placement.moved.get(name, device)].weights += size
+        memory = reads[device if allocation.settings.offloads_cache else RAM]
+        if layer >= shape.layers:
+            reads[device].weights += tensors.tied_output
+        elif heads := shape.kv_heads[layer]:
+            memory.cache += heads * (shape.key_size + shape.value_size) * _CACHE_VALUE_BYTES
+        else:
+            memory.state += 2 * state_bytes(shape)  # read, and written back
+    return tuple(each for each in reads.values() if each != Reads(each.gpu))
+
+
+def _shared(reads: Sequence[Reads], gpus: Sequence[Gpu], split: Sequence[float]) -> tuple[Reads, ...]:
+    """The tensor split gives every GPU its share of each tensor, and equal shares unless it is told."""
+    on_gpus = [each for each in reads if each.gpu]
+    whole = Reads(
+        None, *(sum(getattr(each, part) for each in on_gpus) for part in ("weights", "experts", "state", "cache"))
+    )
+    given = [*split, *[0.0] * len(gpus)][: len(gpus)]
+    shares = given if any(given) else [1.0] * len(gpus)
+    parts = (whole.part(gpu, share / sum(shares)) for gpu, share in zip(gpus, shares, strict=True))
+    return (*parts, *(each for each in reads if not each.gpu))

@@ -1,0 +1,53 @@
+"""What the speed estimate answers with. Speeds are the tokens a second that one request decodes."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Limit = Literal["gpu-bandwidth", "ram-bandwidth", "cache", "split", "latency"]
+
+
+@dataclass(frozen=True)
+class Rate:
+    context: int
+    """The tokens that the request already holds."""
+    decode_tps: float
+    low: float
+    high: float
+    limit: Limit
+    """What takes the largest share of a token's time."""
+
+
+@dataclass(frozen=True)
+class Speed:
+    empty: Rate
+    full: Rate
+    notes: tuple[str, ...] = ()
+    """What the range assumes, as sentences."""
+    run: str | None = None
+    """The stored `bench` run that took the constants' place."""
+
+    @property
+    def decode_tps(self) -> float:
+        return self.empty.decode_tps
+
+    @property
+    def low(self) -> float:
+        return self.empty.low
+
+    @property
+    def high(self) -> float:
+        return self.empty.high
+
+    def seconds_at(self, context: int) -> float:
+        """For one token. Each token of context adds the same time."""
+        empty, full = 1 / self.empty.decode_tps, 1 / self.full.decode_tps
+        return empty + (full - empty) * context / max(self.full.context, 1)
+
+
+@dataclass(frozen=True)
+class NoSpeed:
+    reason: str
+    """A clause that can follow "because"."""
+
+    def __bool__(self) -> Literal[False]:
+        return False
