@@ -28,6 +28,7 @@ class Design:
     value_heads: int = 0
     """Heads of the linear-attention layers; 0 for a model that has none."""
     tied: bool = False
+    draft_layers: int = 0
 
 
 QWEN_35B = Design("qwen35moe", 40, 2048, 16, 2, 256, 512, 248320, experts=256, value_heads=32)
@@ -38,7 +39,7 @@ QWEN3_SMALL = Design("qwen3", 28, 1024, 16, 8, 128, 3072, 151936, context=40960,
 
 def metadata_of(design: Design) -> dict[str, object]:
     own: dict[str, object] = {
-        "block_count": design.layers,
+        "block_count": design.layers + design.draft_layers,
         "context_length": design.context,
         "embedding_length": design.width,
         "attention.head_count": design.heads,
@@ -56,6 +57,8 @@ def metadata_of(design: Design) -> dict[str, object]:
         own |= {"ssm.conv_kernel": 4, "ssm.state_size": 128, "ssm.group_count": 16, "full_attention_interval": 4}
         own |= {"ssm.time_step_rank": design.value_heads, "ssm.inner_size": 128 * design.value_heads}
         own |= {"rope.dimension_count": 64, "rope.dimension_sections": [11, 11, 10, 0]}
+    if design.draft_layers:
+        own["nextn_predict_layers"] = design.draft_layers
     named = {f"{design.architecture}.{key}": value for key, value in own.items()}
     return {"general.architecture": design.architecture} | named | _tokenizer(design.vocabulary)
 
@@ -69,7 +72,7 @@ def _tokenizer(size: int) -> dict[str, object]:
 
 def _mixer(design: Design, layer: int) -> Tensors:
     width, values = design.width, 128 * design.value_heads
-    if design.value_heads and layer % 4 != 3:
+    if design.value_heads and layer % 4 != 3 and layer < design.layers:
         return {
             "attn_qkv.weight": (Q8_0, width, 4096 + values),
             "attn_gate.weight": (Q8_0, width, values),
@@ -107,9 +110,12 @@ def tensors_of(design: Design) -> Tensors:
     if not design.tied:
         tensors["output.weight"] = (Q6_K, design.width, design.vocabulary)
     second_norm = "post_attention_norm.weight" if design.value_heads else "ffn_norm.weight"
-    for layer in range(design.layers):
+    for layer in range(design.layers + design.draft_layers):
         own = dict.fromkeys(["attn_norm.weight", second_norm], (F32, design.width))
         own |= _mixer(design, layer) | _feed_forward(design)
+        if layer >= design.layers:
+            own["nextn.eh_proj.weight"] = (Q8_0, 2 * design.width, design.width)
+            own |= {f"nextn.{norm}.weight": (F32, design.width) for norm in ("enorm", "hnorm", "shared_head_norm")}
         tensors |= {f"blk.{layer}.{name}": tensor for name, tensor in own.items()}
     return tensors
 
