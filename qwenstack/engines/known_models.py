@@ -1,5 +1,11 @@
-"""Models whose shape and sizes ship with qwenstack, so that their recipes need no network."""
+"""Models whose shape and sizes ship with qwenstack, so that their recipes need no network.
 
+Each file in facts/models/known is one model. `config` is the part of its config.json that decides its memory, and
+`checkpoints` and `gguf` hold bytes by repository. `mtp` names the GGUF repositories that keep the prediction
+layer, and `revisions` the commits at which the sizes were read.
+"""
+
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -9,8 +15,9 @@ from ruamel.yaml import YAML
 
 from qwenstack.engines.weights import gguf_models, loads_gguf, needed_files
 from qwenstack.errors import InputError
-from qwenstack.facts.models.from_config import shape_from_config, spread
-from qwenstack.facts.models.shape import Model
+from qwenstack.facts.models.from_config import shape_from_config, spread, spread_with_drafts
+from qwenstack.facts.models.gguf_names import split_parts
+from qwenstack.facts.models.shape import Model, Shape
 from qwenstack.recipe.schema import Recipe
 
 _FOLDER = Path(__file__).parents[1] / "facts/models/known"
@@ -25,6 +32,17 @@ class Variant:
     changes: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Listing:
+    """One download: a GGUF, or without a `file` a whole checkpoint."""
+
+    repository: str
+    file: str | None
+    size: int
+    shape: Shape
+    revision: str | None
+
+
 def known_model(recipe: Recipe) -> Model | None:
     entry = _entry_for(recipe)
     if entry is None:
@@ -33,13 +51,32 @@ def known_model(recipe: Recipe) -> Model | None:
     if not loads_gguf(recipe):
         return Model(shape, spread(shape, entry["checkpoints"][recipe.model]), f"built-in sizes for {recipe.model}")
     files = entry["gguf"][recipe.model]
-    name, *projector = needed_files(recipe, list(files))
+    needed = needed_files(recipe, list(files))
+    name, projector = needed[0], needed[len(split_parts(needed[0])) :]
+    size = _size(files, name) - entry["gguf_header_bytes"]
+    drafts = recipe.model in entry.get("mtp", ())
     return Model(
-        replace(shape, draft_layers=0),  # these GGUFs leave the prediction layer out
-        spread(shape, files[name]["bytes"] - entry["gguf_header_bytes"], files[name].get("experts")),
+        shape if drafts else replace(shape, draft_layers=0),
+        spread_with_drafts(shape, size) if drafts else spread(shape, size, files[name].get("experts")),
         f"built-in sizes for {name}",
         sum(files[file]["bytes"] for file in projector),
     )
+
+
+def listings() -> Iterator[Listing]:
+    for entry in _entries():
+        shape = shape_from_config(entry["config"], "the built-in sizes")
+        for repository, size in entry.get("checkpoints", {}).items():
+            yield Listing(repository, None, size, shape, None)
+        for repository, files in entry["gguf"].items():
+            stored = shape if repository in entry.get("mtp", ()) else replace(shape, draft_layers=0)
+            revision = entry.get("revisions", {}).get(repository)
+            yield from (Listing(repository, name, _size(files, name), stored, revision) for name in gguf_models(files))
+
+
+def repository_with_drafts(repository: str) -> str | None:
+    """The same model's GGUFs that keep the multi-token prediction layer."""
+    return next((kept for entry in _entries() if repository in entry["gguf"] for kept in entry.get("mtp", ())), None)
 
 
 def smaller_variants(recipe: Recipe) -> list[Variant]:
@@ -55,9 +92,13 @@ def smaller_variants(recipe: Recipe) -> list[Variant]:
     else:
         files = entry["gguf"][recipe.model]
         current = needed_files(recipe, list(files))[0]
-        variants = [Variant(name, files[name]["bytes"], {"model_file": name}) for name in gguf_models(files)]
+        variants = [Variant(name, _size(files, name), {"model_file": name}) for name in gguf_models(files)]
     limit = next((variant.size for variant in variants if variant.name == current), 0)
     return sorted((variant for variant in variants if variant.size < limit), key=lambda variant: -variant.size)
+
+
+def _size(files: Mapping[str, Any], name: str) -> int:
+    return sum(files[part]["bytes"] for part in split_parts(name))
 
 
 def _entry_for(recipe: Recipe) -> dict[str, Any] | None:

@@ -12,6 +12,7 @@ class Family:
     title: str
     names: str = ""
     hybrid: bool = False
+    reasons: bool = True
     tool_parser: str = "PARSER"
     reasoning_parser: str = "PARSER"
     wrong_tool_parsers: list[str] = field(default_factory=list)

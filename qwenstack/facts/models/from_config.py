@@ -70,6 +70,17 @@ def spread(shape: Shape, size: int, expert_bytes: int | None = None) -> dict[str
     return tensors | dict.fromkeys(names if expert_bytes else [], expert_bytes // len(names))
 
 
+def spread_with_drafts(shape: Shape, size: int) -> dict[str, int]:
+    """The same for a file that holds the prediction layers too, which are taken to be quantised like the rest."""
+    each = size * shape.draft_parameters // (shape.parameters + shape.draft_parameters) // shape.draft_layers
+    experts = each * shape.expert_parameters * shape.draft_layers // shape.draft_parameters // 3
+    tensors = spread(shape, size - each * shape.draft_layers)
+    for layer in range(shape.layers, shape.layers + shape.draft_layers):
+        tensors[f"blk.{layer}.other"] = each - 3 * experts
+        tensors |= {f"blk.{layer}.ffn_{part}_exps.weight": experts for part in ("gate", "up", "down") if experts}
+    return tensors
+
+
 def _section(config: Mapping[str, Any], key: str) -> Mapping[str, Any]:
     section = config.get(key)
     return section if isinstance(section, dict) else {}

@@ -26,3 +26,10 @@ gguf:
   unsloth/Qwen3.6-27B-GGUF:
     Qwen3.6-27B-Q4_K_M.gguf: {bytes: 16817244384}
     Qwen3.6-27B-Q3_K_M.gguf: {bytes: 13586217184}
+  unsloth/Qwen3.6-27B-MTP-GGUF:
+    Qwen3.6-27B-UD-Q4_K_XL.gguf: {bytes: 17909097600}
+    Qwen3.6-27B-Q4_K_M.gguf: {bytes: 17106773120}
+    Qwen3.6-27B-IQ4_XS.gguf: {bytes: 15705859200}
+mtp: [unsloth/Qwen3.6-27B-MTP-GGUF]
+revisions:
+  unsloth/Qwen3.6-27B-MTP-GGUF: 5cb35eb3dcbf52dbce5f87dbc64df6aaffadcace

@@ -43,3 +43,13 @@ gguf:
     Qwen3.6-35B-A3B-UD-Q2_K_XL.gguf: {bytes: 12290628576}
     mmproj-F16.gguf: {bytes: 899283680}
     mmproj-BF16.gguf: {bytes: 902822624}
+  unsloth/Qwen3.6-35B-A3B-MTP-GGUF:
+    Qwen3.6-35B-A3B-UD-Q5_K_M.gguf: {bytes: 27087812896}
+    Qwen3.6-35B-A3B-UD-Q4_K_XL.gguf: {bytes: 22853663008}
+    Qwen3.6-35B-A3B-UD-Q4_K_M.gguf: {bytes: 22663387424}
+    Qwen3.6-35B-A3B-UD-IQ4_XS.gguf: {bytes: 18209036576}
+    Qwen3.6-35B-A3B-UD-Q3_K_M.gguf: {bytes: 17104402720}
+    Qwen3.6-35B-A3B-UD-IQ3_XXS.gguf: {bytes: 14069266720}
+mtp: [unsloth/Qwen3.6-35B-A3B-MTP-GGUF]
+revisions:
+  unsloth/Qwen3.6-35B-A3B-MTP-GGUF: 5bc3e238d916f48a861bac2f8a1990a0e9b7e98d

@@ -1,0 +1,20 @@
+# The shape and the parameter count are the Hub's, as llmfit 1.1.17 lists them. File sizes are from public download pins.
+config:
+  model_type: qwen3
+  num_hidden_layers: 36
+  hidden_size: 2560
+  num_attention_heads: 32
+  num_key_value_heads: 8
+  head_dim: 128
+  intermediate_size: 9728
+  tie_word_embeddings: true
+  vocab_size: 151936
+  max_position_embeddings: 40960
+
+checkpoints:
+  Qwen/Qwen3-4B: 8044936192  # worked out: two bytes for each parameter
+
+gguf_header_bytes: 6000000
+gguf:
+  unsloth/Qwen3-4B-GGUF:
+    Qwen3-4B-Q4_K_M.gguf: {bytes: 2497281312}

@@ -1,0 +1,34 @@
+# The shape and the parameter count are the Hub's, as llmfit 1.1.17 lists them. File sizes are from public download pins.
+config:
+  model_type: qwen3_5
+  num_hidden_layers: 24
+  full_attention_interval: 4
+  hidden_size: 2048
+  num_attention_heads: 8
+  num_key_value_heads: 2
+  head_dim: 256
+  linear_num_key_heads: 16
+  linear_num_value_heads: 16
+  linear_key_head_dim: 128
+  linear_value_head_dim: 128
+  linear_conv_kernel_dim: 4
+  intermediate_size: 6144
+  mtp_num_hidden_layers: 1
+  tie_word_embeddings: true
+  vocab_size: 248320
+  max_position_embeddings: 262144
+
+checkpoints:
+  Qwen/Qwen3.5-2B: 4548139648  # worked out: two bytes for each parameter
+
+gguf_header_bytes: 11000000
+gguf:
+  unsloth/Qwen3.5-2B-GGUF:
+    Qwen3.5-2B-Q8_0.gguf: {bytes: 2012012800}
+    Qwen3.5-2B-Q4_K_M.gguf: {bytes: 1280835840}
+    mmproj-F16.gguf: {bytes: 668227264}
+  unsloth/Qwen3.5-2B-MTP-GGUF:
+    Qwen3.5-2B-Q4_K_M.gguf: {bytes: 1329851808}
+mtp: [unsloth/Qwen3.5-2B-MTP-GGUF]
+revisions:
+  unsloth/Qwen3.5-2B-GGUF: f6d5376be1edb4d416d56da11e5397a961aca8ae

@@ -1,0 +1,35 @@
+# The shape and the parameter count are the Hub's, as llmfit 1.1.17 lists them. File sizes are from public download pins.
+config:
+  model_type: qwen3_5
+  num_hidden_layers: 32
+  full_attention_interval: 4
+  hidden_size: 2560
+  num_attention_heads: 16
+  num_key_value_heads: 4
+  head_dim: 256
+  linear_num_key_heads: 16
+  linear_num_value_heads: 32
+  linear_key_head_dim: 128
+  linear_value_head_dim: 128
+  linear_conv_kernel_dim: 4
+  intermediate_size: 9216
+  mtp_num_hidden_layers: 1
+  tie_word_embeddings: true
+  vocab_size: 248320
+  max_position_embeddings: 262144
+
+checkpoints:
+  Qwen/Qwen3.5-4B: 9319730176  # worked out: two bytes for each parameter
+
+gguf_header_bytes: 11000000
+gguf:
+  unsloth/Qwen3.5-4B-GGUF:
+    Qwen3.5-4B-Q8_0.gguf: {bytes: 4482403488}
+    Qwen3.5-4B-Q4_K_M.gguf: {bytes: 2740937888}
+    Qwen3.5-4B-IQ4_XS.gguf: {bytes: 2477053088}
+    Qwen3.5-4B-UD-IQ3_XXS.gguf: {bytes: 1949047968}
+  unsloth/Qwen3.5-4B-MTP-GGUF:
+    Qwen3.5-4B-Q4_K_M.gguf: {bytes: 2834975040}
+mtp: [unsloth/Qwen3.5-4B-MTP-GGUF]
+revisions:
+  unsloth/Qwen3.5-4B-GGUF: e87f176479d0855a907a41277aca2f8ee7a09523

@@ -1,0 +1,63 @@
+"""The shipped shapes and sizes against figures that were published apart from them."""
+
+import pytest
+
+from qwenstack.engines.known_models import known_model, listings
+from qwenstack.facts.families import family_of
+from tests.sizing.planning import UPSTREAM, bare
+
+LISTINGS = list(listings())
+
+
+@pytest.mark.parametrize("listing", [entry for entry in LISTINGS if entry.file], ids=lambda entry: entry.file)
+def test_every_gguf_is_sized_without_the_hub(listing):
+    model = known_model(bare(listing.repository, image=UPSTREAM, model_file=listing.file))
+    assert model.size == pytest.approx(listing.size, abs=12e6)
+    assert 2.5 < 8 * model.size / model.shape.parameters < 9
+    last = model.shape.layers
+    assert bool(model.shape.draft_layers) == any(name.startswith(f"blk.{last}.") for name in model.tensors)
+    assert family_of(listing.repository).hybrid == bool(model.shape.linear)
+
+
+# The Hub's parameter counts, less the vision tower, which is half the bytes of a 16-bit projector.
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        ("Qwen3.5-2B", 2_274_069_824 - 668_227_264 // 2),
+        ("Qwen3.5-9B", 9_653_104_368 - 918_166_080 // 2),
+        ("Qwen3.8-27B", 27_781_427_952 - 927_607_488 // 2),
+        ("Qwen3.5-35B-A3B", 35_951_822_704 - 899_283_648 // 2),
+        ("Qwen3-4B", 4_022_468_096),
+        ("Qwen3-14B", 14_768_307_200),
+        ("Qwen3-Coder-30B-A3B-Instruct", 30_532_122_624),
+        ("Qwen3-Coder-Next", 79_674_391_296),
+    ],
+)
+def test_a_shape_gives_the_published_parameter_count(name, parameters):
+    shape = next(entry.shape for entry in LISTINGS if entry.repository == f"Qwen/{name}")
+    # A shape always counts one shared expert, which the mixtures without linear attention lack.
+    tolerance = 0.01 if shape.experts and not shape.linear else 0.002
+    assert shape.parameters + shape.draft_parameters == pytest.approx(parameters, rel=tolerance)
+
+
+@pytest.mark.parametrize(
+    ("name", "title"),
+    [
+        ("unsloth/Qwen3.8-27B-GGUF", "Qwen3.8"),
+        ("Qwen/Qwen3-8B", "Qwen3"),
+        ("Qwen/Qwen3-0.6B", "Qwen3"),
+        ("Qwen/Qwen3.5-0.8B", "Qwen3.5"),
+        ("Qwen/Qwen3-30B-A3B-Instruct-2507", "Qwen3-Instruct"),
+        ("Qwen/Qwen3-Coder-30B-A3B-Instruct", "Qwen3-Coder"),
+        ("unsloth/Qwen3-Coder-Next-GGUF", "Qwen3-Coder-Next"),
+        ("Qwen/Qwen2.5-7B-Instruct", "Qwen2.5"),
+        ("Qwen/Qwen3-Embedding-8B", "default"),
+    ],
+)
+def test_families(name, title):
+    assert family_of(name).title == title
+
+
+def test_qwen38_thinks_without_a_presence_penalty():
+    for preset in ("coding", "chat"):
+        assert family_of("Qwen3.8-27B").preset(preset).items() >= {"temperature": 1.0, "presence_penalty": 0}.items()
