@@ -49,6 +49,7 @@ JSON_OUTPUTS = {
     "status": outputs.StackList,
     "tune": TunedRun,
     "up": outputs.StackStatus,
+    "up-dry-run": outputs.DryRun,
     "upgrade": outputs.Upgrade,
     "verify": outputs.Verification,
 }

@@ -79,10 +79,19 @@ class StackStatus(Output):
     image: str | None = None
     container_id: str | None = None
     has_api_key: bool
+    bind: str | None = None
+    urls: list[str] = Field(default_factory=list)
 
     @classmethod
     def of_status(cls, status: "Status") -> Self:
         return cls.of(status.stack, **vars(status), has_api_key=bool(status.stack and status.stack.api_key))
+
+
+class DryRun(Output):
+    name: str
+    action: str
+    changes: list[str]
+    dropped: list[str]
 
 
 class StackList(Output):

@@ -16,8 +16,8 @@ from qwenstack.errors import QwenstackError
 
 # The order of the help page: the order in which a newcomer meets them.
 _ORDER = (
-    "up down restart status logs list show render init doctor fit diagnose build verify check bench tune report "
-    "prove pull connect chat import lock upgrade service"
+    "up stop down restart status logs key list show render init doctor fit diagnose build verify check bench "
+    "tune report prove pull connect chat import lock upgrade service"
 )
 
 

@@ -4,7 +4,9 @@ from typing import Annotated
 
 import typer
 
+from qwenstack.errors import InputError
 from qwenstack.recipe.builtins import builtin_names
+from qwenstack.recipe.default import DEFAULT_RECIPE, folder_recipe
 
 
 def _complete_recipe(incomplete: str) -> list[str]:
@@ -12,16 +14,37 @@ def _complete_recipe(incomplete: str) -> list[str]:
 
     folder, slash, _ = incomplete.rpartition("/")
     files = [folder + slash + path.name for path in Path(folder + slash).glob("*.y*ml")]
-    return [name for name in [*builtin_names(), *files] if name.startswith(incomplete)]
+    return [name for name in [*builtin_names(), *files, *_complete_stack(incomplete)] if name.startswith(incomplete)]
 
 
 def _complete_stack(incomplete: str) -> list[str]:
     from qwenstack.state.paths import state_dir
 
-    return sorted({path.name for path in state_dir().glob("stacks/*/*") if path.name.startswith(incomplete)})
+    return sorted({path.name for path in state_dir().glob("stacks/*/[a-z0-9]*/") if path.name.startswith(incomplete)})
 
 
-_RECIPE = typer.Argument(metavar="RECIPE", help="A built-in name or a YAML file.", autocompletion=_complete_recipe)
+def recipe_or_default(recipe: str | None, engine_flags: list[str] | None = None) -> tuple[str | None, list[str]]:
+    """The recipe that is named, or else this folder's, and the engine's flags."""
+    if recipe and recipe.startswith("-") and recipe != "-":  # `up -- -c 4096` names no recipe
+        return folder_recipe(), [recipe, *(engine_flags or [])]
+    return folder_recipe() if recipe is None else recipe, engine_flags or []
+
+
+def required_recipe(recipe: str | None, engine_flags: list[str] | None = None) -> tuple[str, list[str]]:
+    recipe, engine_flags = recipe_or_default(recipe, engine_flags)
+    if recipe is None:
+        raise InputError(
+            f"No recipe is named, and this folder has no {DEFAULT_RECIPE}.",
+            "Name a built-in recipe (`qwenstack list`), a file or a stack, or let `qwenstack init` write one.",
+        )
+    return recipe, engine_flags
+
+
+_RECIPE = typer.Argument(
+    metavar="[RECIPE]",
+    help=f"A built-in name, a YAML file or a stack; by default ./{DEFAULT_RECIPE}.",
+    autocompletion=_complete_recipe,
+)
 
 RecipeArgument = Annotated[str, _RECIPE]
 OptionalRecipe = Annotated[str | None, _RECIPE]

@@ -1,4 +1,4 @@
-"""Prints a stack that has answered."""
+"""Prints what `up` did, or would do."""
 
 from typing import TYPE_CHECKING
 
@@ -7,18 +7,36 @@ from qwenstack.cli import output
 if TYPE_CHECKING:
     from qwenstack.runtime.daemon import Daemon
     from qwenstack.runtime.stacks import Stack
+    from qwenstack.stack.changes import Plan
 
 
 def print_started(stack: "Stack", daemon: "Daemon", as_json: bool, pages: dict[str, str] | None = None) -> None:
     from qwenstack.cli.json_outputs import StackStatus
+    from qwenstack.runtime.addresses import listening_urls
     from qwenstack.stack.status import Status
 
+    urls = listening_urls(daemon, stack)
     if as_json:
-        output.json(StackStatus.of_status(Status(stack.name, "ready" if stack.port else "running", "", stack)))
+        output.json(StackStatus.of_status(Status(stack.name, "ready" if stack.port else "running", "", stack, urls)))
     elif not stack.port:
         output.data(f"{stack.name} runs as a worker. Node 0 serves the model.")
     else:
         where = "" if daemon.is_local else f" (on {daemon.host_name})"
-        output.data(f"url:   {stack.url}/v1{where}\nmodel: {stack.model}")
+        output.data(f"url:   {stack.url}/v1{where}")
+        for url in urls[1:]:
+            output.data(f"       {url}/v1")
+        output.data(f"model: {stack.model}")
+        if stack.api_key:
+            output.data(f"key:   `qwenstack key {stack.name}` prints it")
         for service, port in (pages or {}).items():
             output.data(f"{service}: http://127.0.0.1:{port}{where}")
+
+
+def print_plan(plan: "Plan", as_json: bool) -> None:
+    from qwenstack.cli.json_outputs import DryRun
+
+    if as_json:
+        output.json(DryRun.of(plan, name=plan.recipe.name))
+    else:
+        output.data("\n".join(plan.lines()))
+        output.progress("This was a dry run, and nothing has changed.")

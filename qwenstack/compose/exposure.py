@@ -18,7 +18,7 @@ def exposure(recipe: Recipe) -> list[Finding]:
             Finding(
                 "warning",
                 f"The port is open on {recipe.bind} without an API key, and Docker's published ports bypass ufw.",
-                f"Export {API_KEY_VARIABLE} and add --set require_api_key=true, or --set bind=127.0.0.1.",
+                "Add --set require_api_key=true, and `up` makes a key. Or --set bind=127.0.0.1.",
                 code="open-without-key",
             )
         ]

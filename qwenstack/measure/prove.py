@@ -25,7 +25,9 @@ from qwenstack.runtime.daemon import connect
 from qwenstack.runtime.logs import read_log
 from qwenstack.runtime.stacks import find_stack, get_stack
 from qwenstack.sizing.report import report_on
+from qwenstack.stack.changes import differences
 from qwenstack.stack.down import down
+from qwenstack.stack.keys import held_key
 from qwenstack.stack.placement import with_environment
 from qwenstack.stack.preflight import host_for
 from qwenstack.stack.up import up
@@ -99,7 +101,9 @@ def prove(recipe: Recipe, *, quick: bool, force: bool, report: Report) -> Proof:
     except QwenstackError:
         return proof  # doctor has said why
     existed = get_stack(daemon, recipe.name) is not None
-    if existed and load_record(daemon.key, recipe.name) != recipe:
+    had_key, recorded = held_key(daemon, recipe.name).exists, load_record(daemon.key, recipe.name)
+    changes_key = recipe.require_api_key not in {None, had_key}
+    if existed and (recorded is None or differences(recorded, recipe) or changes_key):
         raise InputError(
             f"The stack {recipe.name} exists with other settings, and proving would replace it.",
             f"Remove it first (qwenstack down {recipe.name}), or add --name and --set port=PORT.",
@@ -114,7 +118,7 @@ def prove(recipe: Recipe, *, quick: bool, force: bool, report: Report) -> Proof:
             run("log", lambda: _log(recipe.name))
     finally:
         if not existed:
-            down(recipe.name, daemon=daemon)
+            down(recipe.name, forget_key=not had_key, daemon=daemon)
     return proof
 
 

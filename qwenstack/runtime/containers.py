@@ -25,6 +25,12 @@ def start_containers(daemon: Daemon, name: str, ids: Collection[str] | None = No
         daemon.sdk.api.start(found["Id"])
 
 
+def unpause_stack(daemon: Daemon, name: str) -> None:
+    for container in containers_of(daemon, name):
+        if container["State"] == "paused":
+            daemon.sdk.api.unpause(container["Id"])
+
+
 def refuse_strangers(daemon: Daemon, name: str) -> None:
     """Compose would adopt, replace or remove anything that carries the project's name, so look first."""
     project = names.project_name(name)

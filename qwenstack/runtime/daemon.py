@@ -51,10 +51,20 @@ class Daemon:
 
     @property
     def key(self) -> str:
-        """Names this daemon in the state folder, so that stacks of one name on two hosts stay apart."""
-        if self.url == "unix:///var/run/docker.sock":
-            return "local"
-        return f"{self.host_name.replace(':', '-')}-{hashlib.sha256(self.url.encode()).hexdigest()[:8]}"
+        return _key_of(self.url)
+
+
+def current_key() -> str:
+    """The `key` of the daemon that `docker` would use. No connection is made."""
+    return _key_of(_current_endpoint())
+
+
+def _key_of(url: str) -> str:
+    """Names a daemon in the state folder, so that stacks of one name on two hosts stay apart."""
+    if url == "unix:///var/run/docker.sock":
+        return "local"
+    host = (urlsplit(url).hostname or "localhost").replace(":", "-")
+    return f"{host}-{hashlib.sha256(url.encode()).hexdigest()[:8]}"
 
 
 def connect() -> Daemon:

@@ -1,5 +1,6 @@
 """Sizes a start to the host: a recipe when none is named, and smaller settings when memory runs out."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from qwenstack.engines.moves import Step
@@ -13,8 +14,10 @@ from qwenstack.runtime.stacks import Stack
 from qwenstack.sizing.choose import choose
 from qwenstack.sizing.ladder import Memory, ladder
 from qwenstack.sizing.verdict import DOES_NOT_FIT
+from qwenstack.stack.keys import held_key
 from qwenstack.stack.preflight import host_for
-from qwenstack.stack.up import StartFailed, roll_back, up
+from qwenstack.stack.rollback import roll_back
+from qwenstack.stack.up import StartFailed, up
 from qwenstack.state.stacks import load_last_good, load_record, stored_names
 
 _PICKED = "Picked for this host"
@@ -40,14 +43,16 @@ def recipe_for_host(daemon: Daemon, name: str | None, report: Report) -> dict[st
     return {"extends": choice.extends, "description": _PICKED} | choice.changes
 
 
-def up_adapting(recipe: Recipe, *, force: bool, rollback: bool, report: Report, daemon: Daemon) -> Stack:
+def up_adapting(
+    recipe: Recipe, *, force: bool, rollback: bool, report: Report, daemon: Daemon, settings: Sequence[str] = ()
+) -> Stack:
     """`up`, tried again with each step of the planner's ladder for as long as memory is what fails."""
     steps: list[Step] | None = None
-    step, has_started = None, False
+    step, has_started, held = None, False, held_key(daemon, recipe.name)
     while True:
         attempt = with_changes(recipe, step.changes) if step else recipe
         try:
-            stack = up(attempt, force=force, rollback=False, report=report, daemon=daemon)
+            stack = up(attempt, force=force, rollback=False, report=report, daemon=daemon, settings=settings)
             break
         except QwenstackError as failure:
             shortage = next((found for found in failure.findings if found.code in _SHORT_OF), None)
@@ -58,7 +63,7 @@ def up_adapting(recipe: Recipe, *, force: bool, rollback: bool, report: Report, 
                 steps = ladder(recipe, host, models_for(host), short_of)
             if not (shortage and steps):
                 if rollback and has_started and (good := load_last_good(daemon.key, recipe.name)):
-                    failure.findings += roll_back(good, attempt, daemon, Progress(report))
+                    roll_back(failure, attempt, good, held, daemon, Progress(report))
                 raise
             step = steps.pop(0)
             report(f"{shortage.cause} Trying smaller settings.")

@@ -1,15 +1,23 @@
-"""`down`: remove a stack and what was stored about it. Models, images and volumes stay."""
+"""`down`: remove a stack and what was stored about it. Models, images, volumes and its key stay."""
 
 from qwenstack.progress import Report, silent
 from qwenstack.runtime.containers import remove_stack
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.stacks import choose_name, stack_name_in, stack_names
+from qwenstack.stack.boot.unit_files import uninstall_commands
+from qwenstack.stack.keys import keep_key_past_removal
+from qwenstack.state import keys
 from qwenstack.state.locks import exclusive
 from qwenstack.state.stacks import forget, stack_lock_key, stored_names
 
 
 def down(
-    name: str | None = None, *, volumes: bool = False, report: Report = silent, daemon: Daemon | None = None
+    name: str | None = None,
+    *,
+    volumes: bool = False,
+    forget_key: bool = False,
+    report: Report = silent,
+    daemon: Daemon | None = None,
 ) -> str | None:
     """Remove the stack of that name, or the only one. Returns its name, or None if it was not there."""
     daemon = daemon or connect()
@@ -18,7 +26,14 @@ def down(
         return None
     name = stack_name_in(name) if name else choose_name(None, existing)
     with exclusive(stack_lock_key(daemon.key, name), f"the stack {name}"):
+        has_key = keep_key_past_removal(daemon, name)
         for kept in remove_stack(daemon, name, volumes=volumes):
             report(kept)
         forget(daemon.key, name)
+        if forget_key:
+            keys.forget_key(daemon.key, name)
+        elif has_key and name in existing:
+            report(f"{name} will have an API key at its next `up` too. To end that: qwenstack down {name} --forget-key")
+    for command in uninstall_commands(name) if daemon.is_local else []:
+        report(f"warning: the boot unit of {name} has nothing to start now, and will fail.\n  fix: {command}")
     return name if name in existing else None

@@ -1,7 +1,6 @@
-"""What a recipe needs from the host before Compose runs: its port, its key, its files and its folders."""
+"""What a recipe needs from the host before Compose runs: its port, its files and its folders."""
 
 import os
-import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +14,6 @@ from qwenstack.errors import InputError
 from qwenstack.findings import Finding
 from qwenstack.loading import with_changes
 from qwenstack.recipe.schema import Recipe
-from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.machine import machine_of
 from qwenstack.runtime.ports import port_problem
@@ -27,26 +25,6 @@ def with_environment(recipe: Recipe) -> Recipe:
         if os.environ.get(variable) and not recipe.cluster:
             recipe = with_changes(recipe, {field: os.environ[variable]}, f"the variable {variable}")
     return recipe
-
-
-def check_api_key(recipe: Recipe, *, had_key: bool) -> None:
-    """Authentication goes off only when the user says so."""
-    if recipe.require_api_key is False:
-        return
-    key = os.environ.get(API_KEY_VARIABLE)
-    fix = f"export {API_KEY_VARIABLE}=YOUR_KEY. To run without a key: --set require_api_key=false"
-    if key is None and (recipe.require_api_key or had_key):
-        reason = "requires an API key" if recipe.require_api_key else "last ran with an API key"
-        raise InputError(f"{recipe.name} {reason}, and {API_KEY_VARIABLE} is not set.", fix, code="key-missing")
-    if key is not None and not key.strip():
-        raise InputError(f"{API_KEY_VARIABLE} is empty, which would turn authentication off.", fix, code="key-empty")
-    # llama.cpp reads the value as a CSV row, and an HTTP header carries neither spaces at its ends nor non-ASCII.
-    if key is not None and not re.fullmatch(r"[!#-+\--~]+", key):
-        raise InputError(
-            f"{API_KEY_VARIABLE} holds a comma, a quote, a space or a character outside ASCII.",
-            f"Use a plain key, such as: export {API_KEY_VARIABLE}=$(openssl rand -hex 24)",
-            code="key-unusable",
-        )
 
 
 def port_problems(recipe: Recipe, daemon: Daemon) -> list[Finding]:

@@ -43,17 +43,15 @@ def host_for(name: str | None, daemon: Daemon | None, *, gpus: bool = True) -> H
 
 
 def with_stacks(host: Host, name: str | None, daemon: Daemon) -> Host:
-    running = {stack.name: _record(daemon, stack.name) for stack in list_stacks(daemon) if stack.is_running}
+    running = {
+        stack.name: load_record(daemon.key, stack.name)
+        for stack in list_stacks(daemon)
+        if stack.state in {"running", "paused"}
+    }
     leaving = [running.pop(name)] if name and name in running else []
     if not (running or leaving):
         return host
     return beside(host, filter(None, running.values()), leaving, models_for(host, ask_hub=False))
-
-
-def _record(daemon: Daemon, name: str) -> Recipe | None:
-    with suppress(QwenstackError):
-        return load_record(daemon.key, name)
-    return None
 
 
 def image_findings(recipe: Recipe, host: Host, daemon: Daemon | None) -> list[Finding]:

@@ -11,6 +11,7 @@ from qwenstack.loading import load_recipe, with_changes
 from qwenstack.progress import Report, silent
 from qwenstack.recipe.schema import Recipe
 from qwenstack.stack.pins import apply_pins
+from qwenstack.stack.remembered import stack_meant_by
 
 
 def prepare(
@@ -23,7 +24,9 @@ def prepare(
     node: int | None = None,
     report: Report = silent,
 ) -> Recipe:
-    """The recipe with its overrides, its lock, `--with` and `--node` applied."""
+    """The recipe, or that of a stack, with its overrides, its lock, `--with` and `--node` applied."""
+    if not isinstance(source, Mapping) and (stack := stack_meant_by(source)):
+        source = stack.to_data()
     recipe = load_recipe(source, settings or (), engine_flags or (), name=name)
     if not isinstance(source, Mapping):
         recipe = apply_pins(recipe, source, report)

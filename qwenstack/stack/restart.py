@@ -5,21 +5,27 @@ from qwenstack.recipe.schema import Health
 from qwenstack.runtime.containers import start_containers, stop_stack
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.stacks import Stack, choose_name, get_stack, list_stacks
+from qwenstack.stack.keys import held_key
+from qwenstack.stack.remembered import remembered
 from qwenstack.stack.start import await_answer, explained
 from qwenstack.stack.up import up
 from qwenstack.state.locks import exclusive
-from qwenstack.state.stacks import load_record, stack_lock_key, stored_names
+from qwenstack.state.stacks import has_record, load_last_good, readable_last_good, stack_lock_key, stored_names
 
 
 def restart(name: str | None = None, *, report: Report = silent, daemon: Daemon | None = None) -> Stack:
-    """Returns once the model has answered. A stack whose containers are gone is made again from its last recipe."""
+    """Returns once the model has answered. Containers that are gone, or that lack the stack's key, are made again."""
     daemon = daemon or connect()
-    recorded = [stored for stored in stored_names(daemon.key) if load_record(daemon.key, stored)]
+    recorded = [stored for stored in stored_names(daemon.key) if has_record(daemon.key, stored)]
     name = choose_name(name, sorted({*(stack.name for stack in list_stacks(daemon)), *recorded}))
     with exclusive(stack_lock_key(daemon.key, name), f"the stack {name}"), explained():
-        recipe = load_record(daemon.key, name)
-        if recipe and not get_stack(daemon, name):
-            return up(recipe, report=report, daemon=daemon)
+        stack = get_stack(daemon, name)
+        good = readable_last_good(daemon.key, name, report) if stack else load_last_good(daemon.key, name)
+        recipe = good.recipe if good else None
+        held = held_key(daemon, name)
+        has_wrong_key = held.exists and (held.is_open or held.value != held.in_container)
+        if has_wrong_key or not stack:
+            return up(recipe or remembered(daemon.key, name), report=report, daemon=daemon, api_key=held.value)
         progress = Progress(report)
         progress.enter("stopping", name)
         stop_stack(daemon, name)

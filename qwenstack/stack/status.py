@@ -1,16 +1,21 @@
 """`status`: what each stack is doing, and what to do about it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from qwenstack.engines import engine_named
+from qwenstack.errors import QwenstackError
+from qwenstack.runtime.addresses import listening_urls
 from qwenstack.runtime.answers import is_ready
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.endpoint import open_endpoint
 from qwenstack.runtime.events import ran_out_of_memory
 from qwenstack.runtime.logs import read_log
 from qwenstack.runtime.stacks import Stack, choose_name, list_stacks, stack_names
+from qwenstack.stack.remembered import as_source
+from qwenstack.state.keys import load_key
 from qwenstack.state.pauses import load_pause
-from qwenstack.state.stacks import stored_names
+from qwenstack.state.stacks import load_last_good, stored_names
 
 # 0 after a clean stop; 130, 137 and 143 after the signals that `docker stop` and Ctrl-C send.
 _STOPPED_CODES = {0, 130, 137, 143}
@@ -25,6 +30,8 @@ class Status:
     """ready, starting, running, unhealthy, crashing, failed, stopped, paused or incomplete."""
     detail: str
     stack: Stack | None
+    urls: tuple[str, ...] = ()
+    """Every address at which it listens while it runs."""
 
 
 def status(name: str | None = None, *, daemon: Daemon | None = None) -> list[Status]:
@@ -33,7 +40,17 @@ def status(name: str | None = None, *, daemon: Daemon | None = None) -> list[Sta
     stacks = {stack.name: stack for stack in list_stacks(daemon)}
     known = sorted({*stack_names(daemon), *stored_names(daemon.key)})
     chosen = [choose_name(name, known)] if name else known
-    return [Status(each, *_state(daemon, each, stacks.get(each)), stacks.get(each)) for each in chosen]
+    return [_status(daemon, each, stacks.get(each)) for each in chosen]
+
+
+def _status(daemon: Daemon, name: str, stack: Stack | None) -> Status:
+    state, detail = _state(daemon, name, stack)
+    for load in (load_last_good, load_key, load_pause):
+        try:
+            load(daemon.key, name)
+        except QwenstackError as damage:
+            detail = f"{detail} {damage.findings[0].cause} {damage.findings[0].fix}".strip()
+    return Status(name, state, detail, stack, listening_urls(daemon, stack) if stack and stack.is_running else ())
 
 
 def _state(daemon: Daemon, name: str, stack: Stack | None) -> tuple[str, str]:
@@ -45,11 +62,11 @@ def _state(daemon: Daemon, name: str, stack: Stack | None) -> tuple[str, str]:
             return "failed", f"Docker could not start it: {why}"
         return "incomplete", "Its start was interrupted. `up` finishes it."
     if stack.state == "paused":
-        return "paused", f"docker unpause {stack.container_id[:12]}"
+        return "paused", f"To resume it: qwenstack up {as_source(name)}"
     if stack.state == "restarting":
         return "crashing", f"Restarted {stack.restarts} times: {why}"
     if not stack.is_running:
-        if stack.container_id in (load_pause(daemon.key, name) or []):
+        if _is_stopped_for_a_measurement(daemon, stack):
             return "stopped", f"`tune` or `bench --native` stopped it. If that was killed: qwenstack restart {name}"
         if ran_out_of_memory(daemon, stack):
             return "failed", f"Out of memory: {why}"
@@ -65,6 +82,12 @@ def _state(daemon: Daemon, name: str, stack: Stack | None) -> tuple[str, str]:
         return "unhealthy", f"It does not answer: qwenstack restart {name}"
     restarts = f", after {stack.restarts} restarts" if stack.restarts else ""
     return "starting", f"Not ready yet{restarts}: qwenstack logs {name} --follow"
+
+
+def _is_stopped_for_a_measurement(daemon: Daemon, stack: Stack) -> bool:
+    with suppress(QwenstackError):
+        return stack.container_id in (load_pause(daemon.key, stack.name) or [])
+    return False
 
 
 def _crashed(daemon: Daemon, stack: Stack) -> bool:

@@ -1,25 +1,28 @@
 """`up`: from a recipe to a stack that has answered, or back to the last one that did."""
 
+from collections.abc import Sequence
+
 from qwenstack.compose.exposure import exposure
 from qwenstack.engines import checked
 from qwenstack.errors import QwenstackError
 from qwenstack.findings import Finding, errors_in
 from qwenstack.hub.local import resolve_local
 from qwenstack.hub.pull import prepare_model
-from qwenstack.loading import with_changes
 from qwenstack.progress import Progress, Report, silent
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.compose import require_compose
-from qwenstack.runtime.containers import refuse_strangers
+from qwenstack.runtime.containers import refuse_strangers, stop_stack, unpause_stack
 from qwenstack.runtime.daemon import Daemon, connect
-from qwenstack.runtime.images import image_id
 from qwenstack.runtime.machine import host_home
-from qwenstack.runtime.stacks import Stack, get_stack
+from qwenstack.runtime.stacks import Stack
 from qwenstack.stack import placement
+from qwenstack.stack.changes import Plan, differences, plan_for
+from qwenstack.stack.keys import exported, keep_key, with_key
 from qwenstack.stack.preflight import preflight
+from qwenstack.stack.rollback import roll_back
 from qwenstack.stack.start import explained, fetch_images, start
 from qwenstack.state.locks import exclusive
-from qwenstack.state.stacks import LastGood, load_last_good, save_last_good, stack_lock_key
+from qwenstack.state.stacks import LastGood, save_last_good, stack_lock_key
 
 # Nothing was replaced, or nothing could be brought back.
 _NO_ROLLBACK = {"cannot-write", "docker-unreachable", "replaced"}
@@ -30,46 +33,92 @@ class StartFailed(QwenstackError):
 
 
 def up(
-    recipe: Recipe, *, force: bool = False, rollback: bool = True, report: Report = silent, daemon: Daemon | None = None
+    recipe: Recipe,
+    *,
+    force: bool = False,
+    rollback: bool = True,
+    report: Report = silent,
+    daemon: Daemon | None = None,
+    api_key: str | None = None,
+    settings: Sequence[str] = (),
 ) -> Stack:
     """Start the recipe's stack and return once the model has answered. A stack that already matches is left running.
 
     `force` goes on although the host seems unable to run it. `rollback` brings the last good recipe back when this
-    one fails to start; the failure is raised either way.
+    one fails to start; the failure is raised either way. `api_key` wins over the exported key and the stack's own.
+    `settings` are the `key=value` changes that the recipe already holds; a later `up` that drops one says so.
     """
     progress = Progress(report)
-    recipe = placement.with_environment(recipe)
-    for warning in [*checked(recipe), *exposure(recipe)]:
-        report(str(warning))
+    recipe = _checked(recipe, report)
     daemon = daemon or connect()
     require_compose()
     with exclusive(stack_lock_key(daemon.key, recipe.name), f"the stack {recipe.name}"), explained():
-        recipe = resolve_local(recipe) if daemon.is_local else recipe
-        good = load_last_good(daemon.key, recipe.name)
         home = host_home(daemon)
-        _check(recipe, good, home, daemon, force, report)
+        plan = _plan(recipe, daemon, home, force, report, settings, api_key)
+        if plan.changes or plan.action == "resume":
+            report("\n".join(plan.lines()))
+        recipe = plan.recipe
         fetch_images(recipe, daemon, progress)
         variables = placement.cache_variables(recipe, daemon, home)
         variables |= prepare_model(recipe, daemon, progress.within("download"))
+        unpause_stack(daemon, recipe.name)
+        if plan.replaced:
+            stop_stack(daemon, recipe.name)  # Docker mounts the path anew at every start
         try:
-            stack = start(recipe, variables, home, daemon, progress)
+            with exported(plan.key):
+                stack = start(with_key(recipe, plan.key), variables, home, daemon, progress)
         except QwenstackError as failure:
-            if rollback and good and failure.findings[0].code not in _NO_ROLLBACK:
-                failure.findings += roll_back(good, recipe, daemon, progress)
+            if rollback and plan.good and failure.findings[0].code not in _NO_ROLLBACK:
+                roll_back(failure, recipe, plan.good, plan.held, daemon, progress)
             raise StartFailed.from_findings(failure.findings) from None
-        save_last_good(daemon.key, LastGood(recipe, variables, stack.image_id, had_key=bool(stack.api_key)))
+        keep_key(daemon, recipe.name, plan.key)
+        good = LastGood(
+            recipe, variables, stack.image_id, bool(stack.api_key), stack.container_id, plan.set_fields, plan.stamps
+        )
+        save_last_good(daemon.key, good)
     progress.enter("ready")
     return stack
 
 
-def _check(recipe: Recipe, good: LastGood | None, home: str, daemon: Daemon, force: bool, report: Report) -> None:
-    running = get_stack(daemon, recipe.name)
-    placement.check_api_key(recipe, had_key=bool(running.api_key if running else good and good.had_key))
+def dry_run(
+    recipe: Recipe, daemon: Daemon, *, force: bool = False, report: Report = silent, settings: Sequence[str] = ()
+) -> Plan:
+    """All of `up` that comes before its first change."""
+    with explained():
+        return _plan(_checked(recipe, report), daemon, host_home(daemon), force, report, settings)
+
+
+def _checked(recipe: Recipe, report: Report) -> Recipe:
+    recipe = placement.with_environment(recipe)
+    for warning in checked(recipe):
+        report(str(warning))
+    return recipe
+
+
+def _plan(
+    recipe: Recipe,
+    daemon: Daemon,
+    home: str,
+    force: bool,
+    report: Report,
+    settings: Sequence[str],
+    api_key: str | None = None,
+) -> Plan:
+    plan = plan_for(resolve_local(recipe) if daemon.is_local else recipe, daemon, home, settings, api_key)
+    for warning in exposure(with_key(plan.recipe, plan.key)):
+        report(str(warning))
+    _check(plan, home, daemon, force, report)
+    return plan
+
+
+def _check(plan: Plan, home: str, daemon: Daemon, force: bool, report: Report) -> None:
+    recipe = plan.recipe
     placement.check_files(recipe, daemon, home)
     refuse_strangers(daemon, recipe.name)
     if taken := placement.port_problems(recipe, daemon):
         raise QwenstackError.from_findings(taken)
-    if running and running.is_running and good and good.recipe == recipe:
+    is_loaded = plan.before and plan.before.state in {"running", "paused"} and not plan.replaced
+    if is_loaded and plan.good and not differences(plan.good.recipe, recipe):
         return  # it runs, so it fits
     findings = preflight(recipe, daemon)
     if (errors := errors_in(findings)) and not force:
@@ -77,20 +126,3 @@ def _check(recipe: Recipe, good: LastGood | None, home: str, daemon: Daemon, for
     for finding in findings:
         if finding.severity != "info":
             report(str(finding))
-
-
-def roll_back(good: LastGood, failed: Recipe, daemon: Daemon, progress: Progress) -> list[Finding]:
-    """Bring the last good recipe back, on the very image that it ran on. Returns what to tell the user."""
-    recipe = good.recipe
-    try:
-        if image_id(daemon, recipe.image) != good.image_id and image_id(daemon, good.image_id):
-            recipe = with_changes(recipe, {"image": good.image_id})
-        elif recipe == failed:
-            return []
-        placement.check_api_key(recipe, had_key=good.had_key)
-        progress.enter("rolling back", "to the last recipe that answered")
-        stack = start(recipe, good.variables, host_home(daemon), daemon, progress)
-    except QwenstackError as error:
-        cause = "The last good recipe could not be brought back."
-        return [Finding("warning", cause, "Run `qwenstack doctor`.", error.findings[0].cause, "rollback-failed")]
-    return [Finding("info", f"Rolled back: the last good recipe is running again at {stack.url}.", code="rolled-back")]

@@ -1,12 +1,16 @@
 """Each stack's folder: the Compose file that runs, its variables, and the last recipe that answered."""
 
+import os
+import re
 import shutil
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from qwenstack.errors import QwenstackError
 from qwenstack.loading import recipe_from_data
 from qwenstack.recipe.layers import as_stack_name
-from qwenstack.recipe.schema import Recipe
+from qwenstack.recipe.schema import STACK_NAME, Recipe
 from qwenstack.state.files import read_json, unreadable, write_atomically, write_json
 from qwenstack.state.paths import state_dir
 
@@ -19,6 +23,12 @@ class LastGood:
     variables: dict[str, str]
     image_id: str
     had_key: bool
+    # Release 0.1.0 stored none of the rest.
+    container_id: str | None = None
+    set_fields: Sequence[str] = ()
+    """The fields that owe their value to a `--set`."""
+    stamps: dict[str, str] | None = None
+    """What tells the model and template files that the engine loaded from later ones, by path."""
 
 
 def stack_folder(daemon_key: str, name: str) -> Path:
@@ -30,7 +40,8 @@ def stack_lock_key(daemon_key: str, name: str) -> str:
 
 
 def stored_names(daemon_key: str) -> list[str]:
-    return sorted(path.name for path in (state_dir() / "stacks" / daemon_key).glob("*"))
+    entries = (state_dir() / "stacks" / daemon_key).glob("*")
+    return sorted(path.name for path in entries if re.fullmatch(STACK_NAME, path.name) and path.is_dir())
 
 
 def write_compose_file(daemon_key: str, name: str, text: str, variables: dict[str, str]) -> Path:
@@ -47,21 +58,52 @@ def save_last_good(daemon_key: str, good: LastGood) -> None:
     write_json(stack_folder(daemon_key, good.recipe.name) / "last-good.json", RECORD_VERSION, content)
 
 
+def has_record(daemon_key: str, name: str) -> bool:
+    """Whether an `up` has answered under this name. The file is not read."""
+    return os.path.lexists(stack_folder(daemon_key, name) / "last-good.json")
+
+
 def load_last_good(daemon_key: str, name: str) -> LastGood | None:
     path = stack_folder(daemon_key, name) / "last-good.json"
     if (content := read_json(path, RECORD_VERSION)) is None:
         return None
     try:
         recipe = recipe_from_data(content["recipe"], str(path))
-        return LastGood(recipe, dict(content["variables"]), content["image_id"], content["had_key"])
+        return LastGood(
+            recipe,
+            dict(content["variables"]),
+            content["image_id"],
+            content["had_key"],
+            content.get("container_id"),
+            [str(name) for name in content.get("set_fields", ())],
+            None if content.get("stamps") is None else dict(content["stamps"]),
+        )
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise unreadable(path, error) from None
 
 
+def readable_last_good(daemon_key: str, name: str, report: Callable[[str], None] | None = None) -> LastGood | None:
+    """For work that can do without it: a damaged file counts as none."""
+    try:
+        return load_last_good(daemon_key, name)
+    except QwenstackError as error:
+        if report:
+            report(str(replace(error.findings[0], severity="warning")))
+        return None
+
+
 def load_record(daemon_key: str, name: str) -> Recipe | None:
-    """The last recipe that answered under this name. None for a stack that only plain Compose has started."""
-    good = load_last_good(daemon_key, name)
+    """The last recipe that answered under this name. None if its file is damaged, or only plain Compose started it."""
+    good = readable_last_good(daemon_key, name)
     return good.recipe if good else None
+
+
+def failed_log_path(daemon_key: str, name: str) -> Path:
+    return stack_folder(daemon_key, name) / "failed.log"
+
+
+def save_failed_log(daemon_key: str, name: str, log: str) -> None:
+    write_atomically(failed_log_path(daemon_key, name), log)
 
 
 def forget(daemon_key: str, name: str) -> None:

@@ -62,9 +62,10 @@ def test_secrets_reach_the_engine_and_nothing_else(demo, run, xdg_home, tmp_path
 def test_authentication_goes_off_only_when_asked(demo, run):
     demo.started(env=SECRETS)
     assert "QWENSTACK_API_KEY" not in os.environ
-    for env in ({}, {"QWENSTACK_API_KEY": ""}, {"QWENSTACK_API_KEY": " "}, {"QWENSTACK_API_KEY": ","}):
+    for env in ({"QWENSTACK_API_KEY": ""}, {"QWENSTACK_API_KEY": " "}, {"QWENSTACK_API_KEY": ","}):
         result = demo.up(env=env)
         assert (result.returncode, "QWENSTACK_API_KEY" in result.stderr) == (2, True)
+    demo.started("context=512")
     run("restart", demo.name, check=True)
     assert chat_status(demo.url, "wrong") == 401
     demo.started("require_api_key=false")

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from qwenstack.cli import output
-from qwenstack.cli.options import AsJson, EngineFlags, OptionalRecipe, Settings
+from qwenstack.cli.options import AsJson, EngineFlags, OptionalRecipe, Settings, recipe_or_default
 
 
 def command(
@@ -24,6 +24,7 @@ def command(
     from qwenstack.stack.placement import with_environment
     from qwenstack.stack.prepare import prepare
 
+    recipe, engine_flags = recipe_or_default(recipe, engine_flags)
     if settings and not recipe:
         raise InputError("--set changes a recipe, and none is named.", "Name one: qwenstack doctor cpu-demo --set ...")
     loaded = with_environment(prepare(recipe, settings, engine_flags, report=output.progress)) if recipe else None

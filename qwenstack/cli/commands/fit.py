@@ -4,11 +4,11 @@ import typer
 
 from qwenstack.cli import output
 from qwenstack.cli.hardware_options import Gpus, Ram
-from qwenstack.cli.options import AsJson, EngineFlags, RecipeArgument, Settings
+from qwenstack.cli.options import AsJson, EngineFlags, OptionalRecipe, Settings, required_recipe
 
 
 def command(
-    recipe: RecipeArgument,
+    recipe: OptionalRecipe = None,
     engine_flags: EngineFlags = None,
     settings: Settings = None,
     gpus: Gpus = None,
@@ -22,6 +22,7 @@ def command(
     from qwenstack.stack.fit import fit
     from qwenstack.stack.prepare import prepare
 
+    recipe, engine_flags = required_recipe(recipe, engine_flags)
     report = fit(prepare(recipe, settings, engine_flags, report=output.progress), gpus=gpus or (), ram=ram)
     if as_json:
         from qwenstack.cli.fit_output import Fit

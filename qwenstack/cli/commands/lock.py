@@ -1,13 +1,16 @@
 from qwenstack.cli import output
-from qwenstack.cli.options import AsJson, RecipeArgument, Settings
+from qwenstack.cli.options import AsJson, OptionalRecipe, Settings, required_recipe
 
 
-def command(source: RecipeArgument, settings: Settings = None, as_json: AsJson = False) -> None:
+def command(source: OptionalRecipe = None, settings: Settings = None, as_json: AsJson = False) -> None:
     """Pin a recipe's image, source commit and model revision."""
     from qwenstack.cli.json_outputs import Lock
     from qwenstack.loading import load_recipe
     from qwenstack.stack.locking import lock
+    from qwenstack.stack.remembered import refuse_stack
 
+    source, _ = required_recipe(source)
+    refuse_stack(source)
     result = lock(load_recipe(source, settings or ()), source)
     is_new = result.after != result.before
     if as_json:

@@ -1,9 +1,9 @@
 from qwenstack.cli import output
-from qwenstack.cli.options import AsJson, EngineFlags, RecipeArgument, Settings
+from qwenstack.cli.options import AsJson, EngineFlags, OptionalRecipe, Settings, required_recipe
 
 
 def command(
-    recipe: RecipeArgument, engine_flags: EngineFlags = None, settings: Settings = None, as_json: AsJson = False
+    recipe: OptionalRecipe = None, engine_flags: EngineFlags = None, settings: Settings = None, as_json: AsJson = False
 ) -> None:
     """Print a recipe with `extends` and every override resolved."""
     from qwenstack.cli.json_outputs import ShownRecipe
@@ -12,6 +12,7 @@ def command(
     from qwenstack.loading import recipe_text
     from qwenstack.stack.prepare import prepare
 
+    recipe, engine_flags = required_recipe(recipe, engine_flags)
     loaded = prepare(recipe, settings, engine_flags, report=output.progress)
     findings = lint(loaded)
     if as_json:

@@ -12,6 +12,7 @@ def command(stack: StackArgument = None, as_json: AsJson = False) -> None:
         output.json(StackList(stacks=rows))
     elif rows:
         columns = ("name", "state", "url", "model", "detail")
-        output.table([key.upper() for key in columns], [[getattr(row, key) or "" for key in columns] for row in rows])
+        cells = [vars(row) | {"url": " ".join(row.urls) or row.url} for row in rows]
+        output.table([key.upper() for key in columns], [[row[key] or "" for key in columns] for row in cells])
     else:
         output.progress("There is no stack. Start one with `qwenstack up`.")

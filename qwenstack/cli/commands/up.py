@@ -3,8 +3,17 @@ from typing import Annotated
 import typer
 
 from qwenstack.cli import output
-from qwenstack.cli.options import Addons, AsJson, EngineFlags, Node, OptionalRecipe, Settings, StackName
-from qwenstack.cli.stack_output import print_started
+from qwenstack.cli.options import (
+    Addons,
+    AsJson,
+    EngineFlags,
+    Node,
+    OptionalRecipe,
+    Settings,
+    StackName,
+    recipe_or_default,
+)
+from qwenstack.cli.stack_output import print_plan, print_started
 
 
 def command(
@@ -17,29 +26,32 @@ def command(
     force: Annotated[bool, typer.Option("--force", help="Start even if the host seems unable to run it.")] = False,
     adapt: Annotated[bool, typer.Option("--adapt", help="When memory runs out, try ever smaller settings.")] = False,
     rollback: Annotated[bool, typer.Option(help="When the start fails, bring the last good recipe back.")] = True,
+    dry: Annotated[bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Start a stack, and return once the model has answered.
 
-    Without a RECIPE, one is picked and sized for this host.
+    A stack's name keeps its settings: `up mine --set context=4096` changes that alone. Without a RECIPE or a
+    qwenstack.yml, one is picked and sized for this host.
     """
     from qwenstack.compose.addons import addon_ports
     from qwenstack.engines import checked
     from qwenstack.runtime.daemon import connect
     from qwenstack.stack.adapt import recipe_for_host, up_adapting
     from qwenstack.stack.prepare import prepare
-    from qwenstack.stack.up import up
+    from qwenstack.stack.up import dry_run, up
 
-    if recipe and recipe.startswith("-") and recipe != "-":  # `up -- -c 4096` names no recipe
-        engine_flags = [recipe, *(engine_flags or [])]
-        recipe = None
+    recipe, engine_flags = recipe_or_default(recipe, engine_flags)
     source = recipe or recipe_for_host(connect(), name, output.progress)
     loaded = prepare(source, settings, engine_flags, name=name, addons=addons, node=node, report=output.progress)
     checked(loaded)  # a bad recipe is reported even where Docker is missing
     daemon = connect()
+    if dry:
+        print_plan(dry_run(loaded, daemon, force=force, report=output.progress, settings=settings or ()), as_json)
+        return
     try:
         stack = (up_adapting if adapt else up)(
-            loaded, force=force, rollback=rollback, report=output.progress, daemon=daemon
+            loaded, force=force, rollback=rollback, report=output.progress, daemon=daemon, settings=settings or ()
         )
     except KeyboardInterrupt:
         output.progress("\nInterrupted. `qwenstack status` shows how far it got; `up` goes on and `down` removes it.")

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from qwenstack.cli import output
-from qwenstack.cli.options import AsJson, RecipeArgument, Settings
+from qwenstack.cli.options import AsJson, OptionalRecipe, Settings, required_recipe
 
 
 class _Only(StrEnum):
@@ -13,7 +13,7 @@ class _Only(StrEnum):
 
 
 def command(
-    source: RecipeArgument,
+    source: OptionalRecipe = None,
     only: Annotated[_Only | None, typer.Option(help="Move this pin, and keep the other.")] = None,
     settings: Settings = None,
     as_json: AsJson = False,
@@ -22,7 +22,10 @@ def command(
     from qwenstack.cli.json_outputs import MovedPin, Upgrade
     from qwenstack.loading import load_recipe
     from qwenstack.stack.locking import SUBJECTS, upgrade
+    from qwenstack.stack.remembered import refuse_stack
 
+    source, _ = required_recipe(source)
+    refuse_stack(source)
     subjects = [subject for subject in SUBJECTS if only in (None, subject)]
     result = upgrade(load_recipe(source, settings or ()), source, subjects)
     before, after = result.before, result.after

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.knobs import Point
@@ -59,6 +59,7 @@ class DockerLab:
     subject: Subject
     """The first start fills in its image, and the context of `tuning`."""
     report: Report
+    api_key: str | None = field(default=None, repr=False)
 
     def objection(self, point: Point) -> str:
         try:
@@ -76,14 +77,15 @@ class DockerLab:
         try:
             with _as_crash():
                 candidate = with_changes(recipe_at(self.recipe, point), apart)
-                stack = up(candidate, rollback=False, report=self.report if is_first else silent, daemon=self.daemon)
+                report = self.report if is_first else silent
+                stack = up(candidate, rollback=False, report=report, daemon=self.daemon, api_key=self.api_key)
             with open_endpoint(self.daemon, stack) as endpoint:
                 if is_first:
                     self.subject.image_id = stack.image_id
                     self.tuning.context, _ = with_client(endpoint, self.timeout, identify)
                 yield _Served(self, endpoint)
         finally:
-            down(name, daemon=self.daemon)
+            down(name, forget_key=True, daemon=self.daemon)
 
 
 @dataclass(frozen=True)

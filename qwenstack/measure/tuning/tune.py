@@ -24,6 +24,7 @@ from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.stacks import get_stack
 from qwenstack.stack.down import down
+from qwenstack.stack.keys import key_for_candidates
 from qwenstack.stack.pausing import paused
 from qwenstack.stack.preflight import host_for
 from qwenstack.state.locks import exclusive
@@ -59,15 +60,16 @@ def tune(
                 f"tune needs the name {trial_stack}, which a stack has.", f"qwenstack down {trial_stack}"
             )
         with paused(daemon, recipe.name, report):
-            down(trial_stack, daemon=daemon)  # left by a kill
+            down(trial_stack, forget_key=True, daemon=daemon)  # left by a kill
             host = host_for(None, daemon)
             models = models_for(host)
             if host.shares_ram and (objection := memory_objection(recipe, host, models)):
                 fix = "Stop other stacks, or start from a smaller recipe: see `qwenstack fit`."
                 raise QwenstackError(f"{recipe.name} is not safe to tune here. {objection}", fix, code="near-limit")
             run, tuning = _resumed_or_new(recipe, search, daemon, host, models, report)
+            key = key_for_candidates(daemon, recipe)
             lab = DockerLab(
-                daemon, recipe, models, search.goal, search.checks, search.timeout, tuning, run.subject, report
+                daemon, recipe, models, search.goal, search.checks, search.timeout, tuning, run.subject, report, key
             )
             start = {knob.name: value_in(recipe, knob.name) for knob in tuning.space}
             Session(tuning, start, lab, lambda: save_run(run), report).run(search.budget, search.most_trials)

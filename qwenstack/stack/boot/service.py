@@ -19,7 +19,8 @@ from qwenstack.runtime.stacks import Stack, choose_name, find_stack, get_stack, 
 from qwenstack.stack.boot.manager import Manager
 from qwenstack.stack.boot.unit import DOCKER_UNIT, Plan, unit_text
 from qwenstack.stack.boot.unit_files import UnitFile, config_home, installed_stacks
-from qwenstack.state.stacks import load_record
+from qwenstack.state.keys import is_kept
+from qwenstack.state.stacks import has_record
 
 # Where this shell keeps things. A unit inherits nothing from it.
 _PLACES = ("XDG_STATE_HOME", "XDG_CACHE_HOME", "HF_HOME", "DOCKER_CONFIG", names.MODELS_VARIABLE, names.CACHE_VARIABLE)
@@ -84,11 +85,14 @@ def install(name: str | None = None, *, system: bool = False) -> Service:
     unit.install(unit_text(plan))
     Manager(system).reload()
     service = _inspect(unit)
-    if stack.api_key:
+    if stack.api_key and not is_kept(stack.api_key):
         cause = (
             "The API key stays in the container. If that is ever removed, the unit fails rather than start without it."
         )
-        fix = f"To cover that case, write {API_KEY_VARIABLE}=... into {plan.secrets_file} (chmod 600)."
+        fix = (
+            f"To cover that case, write {API_KEY_VARIABLE}=... into {plan.secrets_file} (chmod 600), "
+            f"or have a key made and kept: qwenstack key {stack.name} --rotate"
+        )
         service.findings.append(Finding("info", cause, fix, code="key-file"))
     if "archive-v" in sys.executable:
         cause = "This qwenstack lives in uv's cache, and the unit breaks when that is cleaned."
@@ -137,7 +141,7 @@ def _account(system: bool) -> tuple[str, Path]:
 def _is_gone(stack: str) -> bool:
     try:
         daemon = connect()
-        return daemon.is_local and not get_stack(daemon, stack) and not load_record(daemon.key, stack)
+        return daemon.is_local and not get_stack(daemon, stack) and not has_record(daemon.key, stack)
     except QwenstackError:
         return False
 

@@ -26,6 +26,15 @@ def installed_stacks(system: bool) -> list[str]:
     return sorted(path.stem.removeprefix(project_name("")) for path in paths if _is_ours(path))
 
 
+def uninstall_commands(stack: str) -> list[str]:
+    """One for each unit that starts this stack at boot."""
+    commands = {
+        False: f"qwenstack service uninstall {stack}",
+        True: f'sudo "$(command -v qwenstack)" service uninstall {stack} --system',
+    }
+    return [command for system, command in commands.items() if stack in installed_stacks(system)]
+
+
 def _is_ours(path: Path) -> bool:
     if path.is_symlink() or not path.is_file() or not os.access(path, os.R_OK):
         return False

@@ -1,0 +1,62 @@
+"""`key`: tell a stack's API key, or give it a new one."""
+
+import os
+
+from qwenstack.errors import QwenstackError
+from qwenstack.loading import with_changes
+from qwenstack.progress import Report, silent
+from qwenstack.redaction import API_KEY_VARIABLE
+from qwenstack.runtime.daemon import Daemon, connect
+from qwenstack.runtime.stacks import choose_name, get_stack, stack_name_in, stack_names
+from qwenstack.stack.keys import exported, held_key
+from qwenstack.stack.remembered import remembered
+from qwenstack.stack.up import up
+from qwenstack.state.keys import key_path, new_key, save_key
+from qwenstack.state.locks import exclusive
+from qwenstack.state.stacks import stack_lock_key, stored_names
+
+
+def key(name: str | None = None, *, rotate: bool = False, report: Report = silent, daemon: Daemon | None = None) -> str:
+    """The key that clients need. `rotate` makes a new one first, and a running stack starts again with it."""
+    daemon = daemon or connect()
+    name = _chosen(daemon, name)
+    if rotate:
+        return _rotate(daemon, name, report)
+    stack = get_stack(daemon, name)
+    if stack and stack.is_running and stack.api_key:
+        return stack.api_key
+    held = held_key(daemon, name)
+    if held.value:
+        return held.value
+    cause = (
+        f"{name} had a key of your own, which qwenstack does not keep." if held.exists else f"{name} has no API key."
+    )
+    raise QwenstackError(cause, f"To have one made: qwenstack key {name} --rotate", code="no-key")
+
+
+def _chosen(daemon: Daemon, name: str | None) -> str:
+    if name and os.path.isfile(key_path(daemon.key, stack_name_in(name))):  # noqa: PTH113 - never raises
+        return stack_name_in(name)  # also after `down`
+    return choose_name(name, sorted({*stack_names(daemon), *stored_names(daemon.key)}))
+
+
+def _rotate(daemon: Daemon, name: str, report: Report) -> str:
+    fresh = new_key()
+    with exclusive(stack_lock_key(daemon.key, name), f"the stack {name}"):
+        held_key(daemon, name)  # a file that cannot be read is not overwritten
+        stack = get_stack(daemon, name)
+        recipe = remembered(daemon.key, name) if stack else None
+        if recipe and stack and (stack.state not in {"exited", "created"} or not stack.api_key):
+            if recipe.require_api_key is False:
+                recipe = with_changes(recipe, {"require_api_key": None})
+            with exported(None):
+                up(recipe, api_key=fresh, report=report, daemon=daemon)
+        else:
+            save_key(daemon.key, name, fresh)
+            report(f"{name} is not running. It takes its new key at the next `up` or `restart`.")
+    if os.environ.get(API_KEY_VARIABLE):
+        report(
+            f"warning: {API_KEY_VARIABLE} holds another key, and the next `up` from this shell would go back to it.\n"
+            f"  fix: export {API_KEY_VARIABLE}=$(qwenstack key {name})"
+        )
+    return fresh

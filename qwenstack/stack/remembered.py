@@ -1,0 +1,62 @@
+"""A stack's name in a recipe's place. It stands for the last recipe that answered under that name."""
+
+import os
+import re
+from pathlib import Path
+
+from qwenstack.errors import InputError, QwenstackError
+from qwenstack.recipe.builtins import builtin_names
+from qwenstack.recipe.schema import STACK_NAME, Recipe
+from qwenstack.state.paths import state_dir
+from qwenstack.state.stacks import load_last_good, stored_names
+
+STACK_PREFIX = "stack:"
+
+
+def stack_meant_by(source: str | Path) -> Recipe | None:
+    """None for a built-in recipe or a file, which both win over a stack of their name unless it is `stack:NAME`."""
+    text = str(source).strip().lower()
+    name = text.removeprefix(STACK_PREFIX)
+    if name == text and (_is_recipe(source) or not _is_stored_somewhere(name)):
+        return None
+    # Imported here, so that a recipe's file is rendered without Docker or its libraries.
+    from qwenstack.runtime.daemon import current_key
+
+    daemon_key = current_key()
+    if name in (existing := stored_names(daemon_key)):
+        return remembered(daemon_key, name)
+    there = f"The stacks are: {', '.join(existing)}." if existing else "Name a built-in recipe or a file."
+    raise InputError(f"There is no stack {name} on this Docker host.", there, code="no-stack")
+
+
+def remembered(daemon_key: str, name: str) -> Recipe:
+    """A stack that has a key asks for one, so that no file rendered from it serves without."""
+    if (good := load_last_good(daemon_key, name)) is None:
+        raise QwenstackError(
+            f"The stack {name} has not answered after an `up` yet, so its recipe is not known.",
+            f"Start it from its recipe: qwenstack up RECIPE --name {name}",
+            code="no-record",
+        )
+    return good.recipe.model_copy(update={"require_api_key": True}) if good.had_key else good.recipe
+
+
+def as_source(name: str) -> str:
+    """How to write this stack in a recipe's place."""
+    return STACK_PREFIX + name if _is_recipe(name) else name
+
+
+def refuse_stack(source: str) -> None:
+    """For a command that keeps something beside the recipe's file."""
+    if recipe := stack_meant_by(source):
+        raise InputError(
+            f"{recipe.name} is a stack, and pins are kept beside a recipe.",
+            f"Name its recipe, or save one first: qwenstack show {source} > {recipe.name}.yml",
+        )
+
+
+def _is_recipe(source: str | Path) -> bool:
+    return str(source).strip().lower() in builtin_names() or os.path.isfile(source)  # noqa: PTH113 - never raises
+
+
+def _is_stored_somewhere(name: str) -> bool:
+    return bool(re.fullmatch(STACK_NAME, name)) and any(state_dir().glob(f"stacks/*/{name}"))

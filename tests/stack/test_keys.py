@@ -1,0 +1,115 @@
+"""The key belongs to the stack: it is made, kept and rotated, and goes off only when asked."""
+
+import json
+import subprocess
+
+import pytest
+
+from qwenstack import InputError, QwenstackError, load_recipe
+from qwenstack.redaction import redact
+from qwenstack.runtime.daemon import current_key
+from qwenstack.stack.keys import HeldKey, choose_key, key_change
+from qwenstack.state.keys import key_path, load_key, new_key, save_key
+from qwenstack.state.stacks import stack_folder
+from tests.stack.test_secrets import chat_status
+
+NONE = HeldKey(exists=False, value=None, in_container=None, is_open=False)
+OLD = HeldKey(exists=True, value="old", in_container="old", is_open=False)
+LOST = HeldKey(exists=True, value=None, in_container=None, is_open=False)
+OPENED = HeldKey(exists=True, value="old", in_container=None, is_open=True)
+
+
+@pytest.mark.parametrize(
+    ("held", "required", "exported", "key", "words"),
+    [
+        (NONE, "null", None, None, None),
+        (NONE, "null", "new", "new", "none -> the one in QWENSTACK_API_KEY"),
+        (OLD, "null", None, "old", None),
+        (OLD, "true", "old", "old", None),
+        (OLD, "null", "new", "new", "changed to the one in QWENSTACK_API_KEY"),
+        (OLD, "false", "new", None, "turned off"),
+        (LOST, "null", "new", "new", "may differ"),
+        (OPENED, "null", None, "old", "none -> one that `qwenstack key mine` prints"),
+    ],
+)
+def test_which_key_a_start_uses_and_what_it_says(monkeypatch, held, required, exported, key, words):
+    if exported:
+        monkeypatch.setenv("QWENSTACK_API_KEY", exported)
+    assert choose_key(load_recipe("cpu-demo", [f"require_api_key={required}"]), held) == key
+    said = key_change("mine", held, key)
+    assert words in said if words else said is None
+
+
+@pytest.mark.parametrize("required", ["null", "true"])
+def test_a_lost_key_is_neither_dropped_nor_replaced(required):
+    with pytest.raises(InputError, match="--rotate"):
+        choose_key(load_recipe("cpu-demo", [f"require_api_key={required}"]), LOST)
+
+
+def test_only_a_key_made_here_is_written_down_and_it_is_masked_anywhere():
+    save_key("local", "mine", made := new_key())
+    assert (load_key("local", "mine").key, key_path("local", "mine").stat().st_mode & 0o777) == (made, 0o600)
+    assert redact(f"key={made}.") == "key=[hidden]."
+    save_key("local", "mine", "my-own-key")
+    assert load_key("local", "mine").key is None
+
+
+@pytest.mark.parametrize("content", ["", '{"version": 1}', '{"version": 1, "key": 5}', '{"version": 2, "key": "k"}'])
+def test_a_damaged_key_file_never_means_no_key(content):
+    save_key("local", "mine", None)
+    key_path("local", "mine").write_text(content)
+    with pytest.raises(QwenstackError, match=r"mine\.json"):
+        load_key("local", "mine")
+
+
+def test_a_made_key_stays_with_its_stack(demo, run, xdg_home):
+    def accepted(*keys):
+        return [key for key in ("wrong", *keys) if chat_status(demo.url, key) == 200]
+
+    def printed(*options):
+        return run("key", demo.name, *options, check=True).stdout.strip()
+
+    results = [demo.started("require_api_key=true", "env.BEFORE=echo $LLAMA_API_KEY")]
+    first = printed()
+    assert "API key: none -> " in results[0].stderr and accepted(first) == [first]
+    results.append(run("chat", demo.name, "-m", "Hi", "--max-tokens=2", check=True))
+
+    folder = stack_folder(current_key(), demo.name)
+    plain = subprocess.run(["docker", "compose", "up", "-d"], cwd=folder, capture_output=True, text=True)
+    assert plain.returncode and "needs an API key" in plain.stderr
+
+    broken = "--set=env.BEFORE=echo $LLAMA_API_KEY; exit 1"
+    results.append(run("up", demo.name, broken, env={"QWENSTACK_API_KEY": "of-this-shell"}))
+    assert "API key: changed" in results[-1].stderr and "with its earlier API key" in results[-1].stderr
+    assert accepted(first, "of-this-shell") == [first]
+
+    second = printed("--rotate")
+    assert accepted(first, second) == [second]
+    run("stop", demo.name, check=True)
+    third = printed("--rotate")
+    results.append(run("restart", demo.name, check=True))
+    assert accepted(second, third) == [third]
+
+    files = {path: path.read_text() for path in xdg_home.rglob("*") if path.is_file()}
+    assert [path for path, text in files.items() if "sk-qwenstack" in text] == [key_path(current_key(), demo.name)]
+    assert not [result for result in results if "sk-qwenstack" in result.stdout + result.stderr]
+
+    run("down", demo.name, check=True)
+    assert printed() == third
+    assert "API key" not in demo.started().stderr and accepted(third) == [third]
+    run("down", demo.name, "--forget-key", check=True)
+    assert demo.leftovers(xdg_home) == []
+
+
+def test_a_released_stack_keeps_its_exported_key(demo, run):
+    """Release 0.1.0 left no key file, and four fields in its record."""
+    demo.started(env={"QWENSTACK_API_KEY": "my-own-key"})
+    key_path(current_key(), demo.name).unlink()
+    path = stack_folder(current_key(), demo.name) / "last-good.json"
+    record = json.loads(path.read_text())
+    path.write_text(json.dumps({key: record[key] for key in ("version", "recipe", "variables", "image_id", "had_key")}))
+    assert json.loads(run("up", demo.name, "--dry-run", "--json").stdout)["action"] == "keep"
+    assert run("key", demo.name).stdout == "my-own-key\n"
+    run("down", demo.name, check=True)
+    refused = demo.up()
+    assert (refused.returncode, "last ran with an API key" in refused.stderr, demo.containers()) == (2, True, [])
