@@ -29,7 +29,7 @@ def down(
         has_key = keep_key_past_removal(daemon, name)
         for kept in remove_stack(daemon, name, volumes=volumes):
             report(kept)
-        forget(daemon.key, name)
+        forget(daemon.key, name, report)
         if forget_key:
             keys.forget_key(daemon.key, name)
         elif has_key and name in existing:

@@ -1,20 +1,25 @@
 """Each stack's folder: the Compose file that runs, its variables, and the last recipe that answered."""
 
 import os
-import re
-import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from qwenstack.errors import QwenstackError
 from qwenstack.loading import recipe_from_data
+from qwenstack.progress import Report, silent
 from qwenstack.recipe.layers import as_stack_name
-from qwenstack.recipe.schema import STACK_NAME, Recipe
+from qwenstack.recipe.schema import Recipe
 from qwenstack.state.files import read_json, unreadable, write_atomically, write_json
+from qwenstack.state.output_file import back_up, replace_file
 from qwenstack.state.paths import state_dir
+from qwenstack.state.written import forget_written, is_as_written
 
 RECORD_VERSION = 1
+_GENERATED = ("compose.yml", ".env")
+# Whatever else is in a stack's folder belongs to the user.
+_OWN_FILES = (*_GENERATED, "last-good.json", "failed.log")
 
 
 @dataclass(frozen=True)
@@ -40,16 +45,34 @@ def stack_lock_key(daemon_key: str, name: str) -> str:
 
 
 def stored_names(daemon_key: str) -> list[str]:
-    entries = (state_dir() / "stacks" / daemon_key).glob("*")
-    return sorted(path.name for path in entries if re.fullmatch(STACK_NAME, path.name) and path.is_dir())
+    folders = (state_dir() / "stacks" / daemon_key).glob("*")
+    return sorted(path.name for path in folders if any(os.path.lexists(path / own) for own in _OWN_FILES))
 
 
-def write_compose_file(daemon_key: str, name: str, text: str, variables: dict[str, str]) -> Path:
+def hand_edits(daemon_key: str, name: str) -> list[Path]:
+    """The generated files that were changed by hand. The next `up` or `down` keeps each as a backup."""
+    folder = stack_folder(daemon_key, name)
+    return [path for own in _GENERATED if (path := folder / own).is_file() and _is_edited(path)]
+
+
+def _is_edited(path: Path) -> bool:
+    if (is_intact := is_as_written(path)) is not None:
+        return not is_intact
+    # Release 0.1.0 kept no record, but saved the last good recipe after both files.
+    saved = path.with_name("last-good.json")
+    return not saved.exists() or path.stat().st_mtime > saved.stat().st_mtime
+
+
+def write_compose_file(
+    daemon_key: str, name: str, text: str, variables: dict[str, str], report: Report = silent
+) -> Path:
     """Compose reads `.env` from beside the file, so the pair also runs without qwenstack. Neither holds a secret."""
     folder = stack_folder(daemon_key, name)
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "$": "$$", "\n": "\\n"})
-    write_atomically(folder / ".env", "".join(f'{k}="{v.translate(escapes)}"\n' for k, v in variables.items()))
-    write_atomically(folder / "compose.yml", text)
+    env = "".join(f'{k}="{v.translate(escapes)}"\n' for k, v in variables.items())
+    edited = hand_edits(daemon_key, name)
+    for path, content in ((folder / ".env", env), (folder / "compose.yml", text)):
+        replace_file(path, content, report, is_ours=path not in edited)
     return folder / "compose.yml"
 
 
@@ -106,6 +129,17 @@ def save_failed_log(daemon_key: str, name: str, log: str) -> None:
     write_atomically(failed_log_path(daemon_key, name), log)
 
 
-def forget(daemon_key: str, name: str) -> None:
-    if name in stored_names(daemon_key):
-        shutil.rmtree(stack_folder(daemon_key, name))
+def forget(daemon_key: str, name: str, report: Report = silent) -> None:
+    """Remove what qwenstack wrote. Hand edits and the user's own files stay, and the next `up` finds them there."""
+    if name not in stored_names(daemon_key):
+        return
+    folder = stack_folder(daemon_key, name)
+    for path in hand_edits(daemon_key, name):
+        back_up(path)
+    for own in _OWN_FILES:
+        forget_written(folder / own)
+        (folder / own).unlink(missing_ok=True)
+    with suppress(OSError):
+        folder.rmdir()
+    if folder.exists():
+        report(f"Kept your own files in {folder}: {', '.join(sorted(path.name for path in folder.iterdir()))}")
