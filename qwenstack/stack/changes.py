@@ -14,7 +14,7 @@ from qwenstack.runtime.stacks import Stack, get_stack
 from qwenstack.stack.keys import HeldKey, choose_key, held_key, key_change
 from qwenstack.stack.mounted import mounted_files, replaced_files
 from qwenstack.stack.remembered import as_source
-from qwenstack.state.stacks import LastGood, load_last_good
+from qwenstack.state.stacks import LastGood, hand_edits, load_last_good
 
 # The first changes no container, and a change of key is told in words of its own.
 _NOT_COMPARED = {"description", "require_api_key"}
@@ -77,6 +77,7 @@ def plan_for(
     if before:
         changes += [f"{path} is not the file that the engine loaded" for path in replaced]
         changes += _unrecorded(recipe, before, good, daemon)
+    changes += [f"undoes your edits to {path}, and keeps a copy" for path in hand_edits(daemon.key, recipe.name)]
     changes += filter(None, [key_change(recipe.name, held, key)])
     return Plan(
         recipe,

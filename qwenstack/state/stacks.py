@@ -105,13 +105,12 @@ def load_last_good(daemon_key: str, name: str) -> LastGood | None:
         raise unreadable(path, error) from None
 
 
-def readable_last_good(daemon_key: str, name: str, report: Callable[[str], None] | None = None) -> LastGood | None:
+def readable_last_good(daemon_key: str, name: str, report: Report = silent) -> LastGood | None:
     """For work that can do without it: a damaged file counts as none."""
     try:
         return load_last_good(daemon_key, name)
     except QwenstackError as error:
-        if report:
-            report(str(replace(error.findings[0], severity="warning")))
+        report(str(replace(error.findings[0], severity="warning")))
         return None
 
 

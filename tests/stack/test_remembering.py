@@ -104,9 +104,14 @@ def test_the_second_day_of_a_stack(demo, run, tmp_path):
     demo.started(f"chat_template={template}", "env.WORD=kept")
     (first,) = demo.containers()
 
+    compose = stack_folder(current_key(), demo.name) / "compose.yml"
+    written = compose.read_text()
+    compose.write_text(written + "# mine\n")
     plan = run("up", *demo.arguments(f"chat_template={template}"), "--dry-run", check=True).stdout
     assert "env.WORD: kept -> unset (drops an earlier --set)" in plan and f"qwenstack up {demo.name} --set" in plan
+    assert f"undoes your edits to {compose}" in plan and compose.read_text().endswith("# mine\n")
     assert [found.id for found in demo.containers()] == [first.id]
+    compose.write_text(written)
 
     said = run("up", demo.name, "--set=context=512", check=True).stderr
     assert f"{demo.name} will be replaced:\n  context: 1024 -> 512\n[" in said

@@ -4,11 +4,11 @@ from typing import Annotated
 import typer
 
 from qwenstack.cli import output
-from qwenstack.cli.options import AsJson, EngineFlags, RecipeArgument, Settings, StackName
+from qwenstack.cli.options import AsJson, EngineFlags, OptionalRecipe, Settings, StackName, required_recipe
 
 
 def command(
-    recipe: RecipeArgument,
+    recipe: OptionalRecipe = None,
     engine_flags: EngineFlags = None,
     settings: Settings = None,
     name: StackName = None,
@@ -24,8 +24,9 @@ def command(
     from qwenstack.stack.prepare import prepare
     from qwenstack.state.output_file import OutputFile
 
-    loaded = prepare(recipe, settings, engine_flags, name=name, report=output.progress)
-    target = OutputFile(file, input_files(recipe, loaded)) if file else OutputFile("-")
+    source, engine_flags = required_recipe(recipe, engine_flags)
+    loaded = prepare(source, settings, engine_flags, name=name, report=output.progress)
+    target = OutputFile(file, input_files(source, loaded)) if file else OutputFile("-")
     proof = prove(loaded, quick=quick, force=force, report=output.progress)
     text = output.json_text(ProofReport.of(proof, version=PROOF_VERSION)) + "\n" if as_json else proof.markdown()
     target.write(text, output.progress)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from qwenstack.cli import measuring, output
-from qwenstack.cli.options import AsJson, EngineFlags, RecipeArgument, Settings, StackName
+from qwenstack.cli.options import AsJson, EngineFlags, OptionalRecipe, Settings, StackName, required_recipe
 from qwenstack.errors import InputError
 from qwenstack.measure import amounts
 
@@ -25,7 +25,7 @@ def _tokens(about: str) -> Any:
 
 
 def command(
-    recipe: RecipeArgument,
+    recipe: OptionalRecipe = None,
     engine_flags: EngineFlags = None,
     goal: Annotated[GoalChoice, typer.Option(case_sensitive=False, help="What to make faster.")] = GoalChoice.decode,
     budget: Annotated[str, typer.Option(metavar="TIME", help="How long to search, such as 90s or 1h30m.")] = "30m",
@@ -69,14 +69,15 @@ def command(
     checks = CheckOptions(select(amounts.words(only), amounts.words(skip)), amounts.recall_length(recall))
     knobs = [parse_knob(text) for text in space or []]
     search = Search(measured, measuring.seconds(budget, "--budget"), trials, knobs, checks, timeout, resume=not fresh)
-    loaded = prepare(recipe, settings, engine_flags, name=name, report=output.progress)
-    path = output_path(recipe, loaded.name, file)
-    target = OutputFile(path, input_files(recipe, loaded))
+    source, engine_flags = required_recipe(recipe, engine_flags)
+    loaded = prepare(source, settings, engine_flags, name=name, report=output.progress)
+    path = output_path(source, loaded.name, file)
+    target = OutputFile(path, input_files(source, loaded))
     if as_json and target.is_stdout:
         raise InputError("--json and the recipe would both go to standard output.", "Give -o a file.")
 
     def write(winner: "Recipe") -> None:
-        target.write(tuned_text(recipe, winner, None if target.is_stream else path), output.progress)
+        target.write(tuned_text(source, winner, None if target.is_stream else path), output.progress)
 
     try:
         with measuring.signals_interrupt():
