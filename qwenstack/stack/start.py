@@ -41,7 +41,7 @@ def fetch_images(recipe: Recipe, daemon: Daemon, progress: Progress) -> None:
 def start(recipe: Recipe, variables: dict[str, str], home: str, daemon: Daemon, progress: Progress) -> Stack:
     # To a snap, ${HOME} is a folder of its own.
     text = render(recipe, home=None if daemon.is_local and not docker_is_snap() else home)
-    file = write_compose_file(daemon.key, recipe.name, text, variables, progress.say)
+    file = write_compose_file(daemon.key, recipe.name, text, variables)
     services = list(compose_data(recipe)["services"])
     first = [service for service in services if service in {names.ENGINE_SERVICE, names.PROXY_SERVICE}]
     project, settled = names.project_name(recipe.name), {*variables, names.PORT_VARIABLE, names.BIND_VARIABLE}
