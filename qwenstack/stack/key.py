@@ -52,7 +52,7 @@ def _rotate(daemon: Daemon, name: str, report: Report) -> str:
             with exported(None):
                 up(recipe, api_key=fresh, report=report, daemon=daemon)
         else:
-            save_key(daemon.key, name, fresh)
+            save_key(daemon.key, name, fresh, retires=stack.container_id if stack else None)
             report(f"{name} is not running. It takes its new key at the next `up` or `restart`.")
     if os.environ.get(API_KEY_VARIABLE):
         report(

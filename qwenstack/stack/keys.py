@@ -2,16 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 
-from qwenstack.errors import InputError
+from qwenstack.errors import InputError, QwenstackError
 from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.stacks import get_stack
-from qwenstack.state.keys import forget_key, key_path, load_key, new_key, save_key
+from qwenstack.stack.environment import environment
+from qwenstack.state.keys import forget_key, load_key, new_key, save_key
 from qwenstack.state.stacks import readable_last_good
 
 
@@ -32,7 +32,10 @@ def held_key(daemon: Daemon, name: str) -> HeldKey:
     good = readable_last_good(daemon.key, name)
     in_container = stack.api_key if stack else None
     exists = bool(record or in_container or (good and good.had_key))
-    return HeldKey(exists, (record and record.key) or in_container, in_container, bool(stack) and not in_container)
+    # Clients use the container's key, which another machine may have changed, until a rotation retires it.
+    is_retired = stack and record and record.retires == stack.container_id
+    value = in_container if in_container and not is_retired else record.key if record else None
+    return HeldKey(exists, value, in_container, bool(stack) and not in_container)
 
 
 def choose_key(recipe: Recipe, held: HeldKey) -> str | None:
@@ -96,10 +99,15 @@ def keep_key(daemon: Daemon, name: str, key: str | None) -> None:
 
 
 def keep_key_past_removal(daemon: Daemon, name: str) -> bool:
-    """For a stack that plain Compose or an earlier release started, only what is about to go tells of its key."""
-    if not key_path(daemon.key, name).exists() and (held := held_key(daemon, name)).exists:
-        save_key(daemon.key, name, held.value)
-    return key_path(daemon.key, name).exists()
+    """Whether the stack has a key. What is about to be removed may be all that tells of it."""
+    try:
+        held = held_key(daemon, name)
+    except QwenstackError:
+        return True  # a damaged key file stays, and keeps `up` from starting without a key
+    with suppress(QwenstackError):  # `down` must work on a full disk
+        if held.exists:
+            save_key(daemon.key, name, held.value)
+    return held.exists
 
 
 def key_for_candidates(daemon: Daemon, recipe: Recipe) -> str | None:
@@ -107,19 +115,5 @@ def key_for_candidates(daemon: Daemon, recipe: Recipe) -> str | None:
     return new_key() if recipe.require_api_key is not False and held_key(daemon, recipe.name).exists else None
 
 
-@contextmanager
-def exported(key: str | None) -> Iterator[None]:
-    """Compose gets the key by its environment, which keeps it out of files and the process list."""
-    before = os.environ.get(API_KEY_VARIABLE)
-    _export(key)
-    try:
-        yield
-    finally:
-        _export(before)
-
-
-def _export(key: str | None) -> None:
-    if key is None:
-        os.environ.pop(API_KEY_VARIABLE, None)
-    else:
-        os.environ[API_KEY_VARIABLE] = key
+def exported(key: str | None) -> AbstractContextManager[None]:
+    return environment({API_KEY_VARIABLE: key})

@@ -24,7 +24,7 @@ def roll_back(
     """Adds what happened to the failure's findings. `held` is the stack's key from before the failed start."""
     recipe, left = good.recipe, get_stack(daemon, failed.name)
     try:
-        key = held.in_container or held.value or (choose_key(recipe, held) if held.exists else None)
+        key = held.value or (choose_key(recipe, held) if held.exists else None)
         if image_id(daemon, recipe.image) != good.image_id and image_id(daemon, good.image_id):
             recipe = with_changes(recipe, {"image": good.image_id})
         elif recipe == failed and (left is None or left.api_key == key):

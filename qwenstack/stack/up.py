@@ -17,6 +17,7 @@ from qwenstack.runtime.machine import host_home
 from qwenstack.runtime.stacks import Stack
 from qwenstack.stack import placement
 from qwenstack.stack.changes import Plan, differences, plan_for
+from qwenstack.stack.environment import carried_over, environment
 from qwenstack.stack.keys import exported, keep_key, with_key
 from qwenstack.stack.preflight import preflight
 from qwenstack.stack.rollback import roll_back
@@ -61,15 +62,17 @@ def up(
         fetch_images(recipe, daemon, progress)
         variables = placement.cache_variables(recipe, daemon, home)
         variables |= prepare_model(recipe, daemon, progress.within("download"))
+        carried = carried_over(daemon, plan.before, recipe)
         unpause_stack(daemon, recipe.name)
         if plan.replaced:
             stop_stack(daemon, recipe.name)  # Docker mounts the path anew at every start
         try:
-            with exported(plan.key):
+            with environment(carried), exported(plan.key):
                 stack = start(with_key(recipe, plan.key), variables, home, daemon, progress)
         except QwenstackError as failure:
             if rollback and plan.good and failure.findings[0].code not in _NO_ROLLBACK:
-                roll_back(failure, recipe, plan.good, plan.held, daemon, progress)
+                with environment(carried):
+                    roll_back(failure, recipe, plan.good, plan.held, daemon, progress)
             raise StartFailed.from_findings(failure.findings) from None
         keep_key(daemon, recipe.name, plan.key)
         good = LastGood(

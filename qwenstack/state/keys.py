@@ -20,6 +20,8 @@ class KeyRecord:
 
     key: str | None = field(repr=False)
     """None for a key of the user's own, which is never written down."""
+    retires: str | None = None
+    """The stopped container that still holds the key from before a rotation."""
 
 
 def new_key() -> str:
@@ -40,11 +42,11 @@ def load_key(daemon_key: str, name: str) -> KeyRecord | None:
         return None
     if not isinstance(content.get("key", False), str | None):
         raise unreadable(path, TypeError("it holds no key"))
-    return KeyRecord(content["key"])
+    return KeyRecord(content["key"], content.get("retires"))
 
 
-def save_key(daemon_key: str, name: str, key: str | None) -> None:
-    content = {"version": _VERSION, "key": key if key and is_kept(key) else None}
+def save_key(daemon_key: str, name: str, key: str | None, retires: str | None = None) -> None:
+    content = {"version": _VERSION, "key": key if key and is_kept(key) else None, "retires": retires}
     write_atomically(key_path(daemon_key, name), json.dumps(content) + "\n", mode=0o600)
 
 

@@ -110,6 +110,26 @@ def test_a_released_stack_keeps_its_exported_key(demo, run):
     path.write_text(json.dumps({key: record[key] for key in ("version", "recipe", "variables", "image_id", "had_key")}))
     assert json.loads(run("up", demo.name, "--dry-run", "--json").stdout)["action"] == "keep"
     assert run("key", demo.name).stdout == "my-own-key\n"
+    save_key(current_key(), demo.name, new_key())  # as on a machine that missed a change of key
+    assert json.loads(run("up", demo.name, "--dry-run", "--json").stdout)["changes"] == []
+    key_path(current_key(), demo.name).unlink()
     run("down", demo.name, check=True)
     refused = demo.up()
     assert (refused.returncode, "last ran with an API key" in refused.stderr, demo.containers()) == (2, True, [])
+
+
+@pytest.mark.optin
+def test_measurements_find_the_key_and_no_candidate_is_open(demo, run, tmp_path):
+    """The recipe does not ask for a key, and its engine refuses to start without one."""
+    demo.started()
+    key = run("key", demo.name, "--rotate", check=True).stdout.strip()
+    short = ["--prompt=64", "--generate=4", "--repeats=2"]
+    guarded = demo.arguments("env.BEFORE=[[ $LLAMA_API_KEY ]] || exit 1")
+    search = [*short, "--only=stream", "--space=threads=1,2", "--budget=1s", "--json"]
+    tuned = run("tune", *guarded, *search, cwd=tmp_path, check=True)
+    assert json.loads(tuned.stdout)["tuning"]["trials"][0]["status"] == "passed"
+    assert not key_path(current_key(), f"{demo.name}-tuning").exists()
+
+    report = run("prove", demo.name, "--quick").stdout
+    assert "## up: ok" in report and "## bench: ok" in report and key not in report + tuned.stdout
+    assert [chat_status(demo.url, each) for each in ("wrong", key)] == [401, 200]

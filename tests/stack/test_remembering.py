@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from qwenstack import load_recipe
+from qwenstack import load_recipe, prepare
 from qwenstack.engines.values import CHAT_TEMPLATE
+from qwenstack.measure.tuning.tuned_recipe import tuned_text
 from qwenstack.runtime.addresses import outward_addresses
 from qwenstack.runtime.daemon import current_key
 from qwenstack.stack.boot.unit import MARK
@@ -101,7 +102,7 @@ def test_only_addresses_that_another_machine_can_use_are_listed():
 
 def test_the_second_day_of_a_stack(demo, run, tmp_path):
     (template := tmp_path / "chat.jinja").write_text("{% for m in messages %}{{ m.content }}{% endfor %}")
-    demo.started(f"chat_template={template}", "env.WORD=kept")
+    demo.started(f"chat_template={template}", "env.WORD=kept", "pass_env=PASSED", env={"PASSED": "once"})
     (first,) = demo.containers()
 
     compose = stack_folder(current_key(), demo.name) / "compose.yml"
@@ -116,7 +117,7 @@ def test_the_second_day_of_a_stack(demo, run, tmp_path):
     said = run("up", demo.name, "--set=context=512", check=True).stderr
     assert f"{demo.name} will be replaced:\n  context: 1024 -> 512\n[" in said
     (second,) = demo.containers()
-    assert "WORD=kept" in second.attrs["Config"]["Env"] and demo.status()["context"] == 512
+    assert {"WORD=kept", "PASSED=once"} <= {*second.attrs["Config"]["Env"]} and demo.status()["context"] == 512
 
     (newer := tmp_path / "newer").write_text("New. " + template.read_text())
     newer.replace(template)
@@ -149,3 +150,10 @@ def test_the_second_day_of_a_stack(demo, run, tmp_path):
     assert ".DS_Store" not in stacks and "cannot be read" in run("restart", "broken").stderr
 
     assert f"qwenstack service uninstall {demo.name}" in run("down", demo.name, check=True).stderr
+
+
+def test_a_tuned_stack_is_written_whole(stored, tmp_path):
+    stored("mine", "port=9123")
+    winner = prepare("mine", ["threads=3"])
+    (path := tmp_path / "tuned.yml").write_text(tuned_text("mine", winner, path))
+    assert (load_recipe(path), winner.port) == (winner, 9123)
