@@ -25,13 +25,36 @@ def load_recipe(
     name: str | None = None,
 ) -> Recipe:
     """A built-in recipe, a file or plain data, changed by `key=value` settings and then by engine flags."""
+    return _resolve(recipe_layers(source, settings, engine_flags, name))
+
+
+def recipe_layers(
+    source: str | Path | Mapping[str, Any], settings: Sequence[str], engine_flags: Sequence[str], name: str | None
+) -> list[Layer]:
     layers = _data_layers(source, "recipe") if isinstance(source, Mapping) else file_layers(source)
     layers += map(setting_layer, settings)
     if engine_flags:
         layers.append(data_layer({"flags": _engine_of(layers).read_flags(engine_flags)}, "after --"))
     if name is not None:
         layers.append(data_layer({"name": name}, "--name"))
-    return _resolve(layers)
+    return layers
+
+
+def relative_paths(layers: Sequence[Layer]) -> set[str]:
+    """The model files and mounts that these layers name by a relative path, as loading spells them."""
+    engine, found = _engine_of(layers), set()
+    for layer in layers:
+        written = _folded(layer.data, engine)
+        for before, after in zip(_paths_in(written), _paths_in(_with_paths(written, layer.folder)), strict=True):
+            if is_local_path(after) and not before.startswith(("/", "~", "$")):
+                found.add(after)
+    return found
+
+
+def _paths_in(data: Fields) -> list[str]:
+    mounts = (data.get("container") or {}).get("mounts") or []
+    named = [data.get(key) for key in ("model", "projector", "chat_template")] + [mount["source"] for mount in mounts]
+    return [path for path in named if path]
 
 
 def recipe_from_data(data: Mapping[str, Any], source: str) -> Recipe:
@@ -107,8 +130,9 @@ def _with_paths(data: Fields, folder: Path) -> Fields:
     data = dict(data)
     if isinstance(data.get("model"), str) and data["model"].strip():
         data = model_fields(data.pop("model"), folder) | data
-    if isinstance(data.get("chat_template"), str):
-        data["chat_template"] = local_path(data["chat_template"], folder)
+    for key in ("chat_template", "compose_override"):
+        if isinstance(data.get(key), str):
+            data[key] = local_path(data[key], folder)
     if isinstance(projector := data.get("projector"), str) and ("/" in projector or (folder / projector).is_file()):
         data["projector"] = local_path(projector, folder)
     if isinstance(container := data.get("container"), dict) and isinstance(container.get("mounts"), list):

@@ -61,6 +61,9 @@ def _left_to_the_user(recipe: Recipe) -> list[str]:
     notes = {
         f"{recipe.image} is built locally. Push it to a registry, and render with --set image=NAME.": recipe.build,
         "container.selinux is left out; label hostPath files on the node yourself.": recipe.container.selinux,
+        "labels, networks and compose_override are left out; they are for Compose.": (
+            recipe.labels or recipe.networks or recipe.compose_override
+        ),
         "A pod cannot set ulimits; it has those of the node's container runtime.": recipe.container.ulimits,
         "container.devices is left out; in Kubernetes, device plugins grant devices.": recipe.container.devices,
     }

@@ -2,6 +2,8 @@
 
 ENGINE_SERVICE = "engine"
 PROXY_SERVICE = "proxy"
+"""These two are also the roles of those containers, whatever their services are called."""
+PROXY_PORT = 8080
 
 STACK_LABEL = "io.qwenstack.stack"
 ROLE_LABEL = "io.qwenstack.role"
@@ -14,6 +16,9 @@ PORT_LABEL = "io.qwenstack.port"
 BIND_LABEL = "io.qwenstack.bind"
 """Set on the host's network only, where no published port tells the address."""
 
+PROJECT_LABEL = "com.docker.compose.project"
+SERVICE_LABEL = "com.docker.compose.service"
+
 PORT_VARIABLE = "QWENSTACK_PORT"
 BIND_VARIABLE = "QWENSTACK_BIND"
 MODELS_VARIABLE = "QWENSTACK_MODELS"
@@ -21,8 +26,13 @@ CACHE_VARIABLE = "QWENSTACK_CACHE"
 
 
 def project_name(stack: str) -> str:
-    """Also the name of the stack's network."""
+    """Also the name that `up` gives the stack's network."""
     return f"qwenstack-{stack}"
+
+
+def addon_service(engine_service: str, role: str) -> str:
+    """An add-on follows a renamed engine, so that one key keeps two stacks in one project apart."""
+    return role if engine_service == ENGINE_SERVICE else f"{engine_service}-{role}"
 
 
 def labels(stack: str, role: str) -> dict[str, str]:

@@ -1,23 +1,28 @@
 """A recipe's whole Compose file. The same recipe gives the same bytes on every machine."""
 
+from collections.abc import Mapping
+from pathlib import PurePosixPath
 from typing import Any
 
 from qwenstack.compose import names
 from qwenstack.compose.document import to_yaml
+from qwenstack.compose.front import check_front, declared_networks
 from qwenstack.compose.service import engine_service
 from qwenstack.engines import checked, engine_for
 from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import API_KEY_VARIABLE
 
 
-def render(recipe: Recipe, *, home: str | None = None) -> str:
+def render(recipe: Recipe, *, home: str | None = None, relative: Mapping[str, str] | None = None, names_network: bool = False) -> str:
     """The Compose file's text. Raises InputError for a recipe that is known to fail.
 
-    `home` is what `~` means on the Docker host, for a host other than the one that runs Compose.
+    `home` is what `~` means on the Docker host, for a host other than the one that runs Compose. `relative` gives
+    the mounts that are to be written relative to the file. `names_network` is for a file that no project will
+    include, since it would rename that project's network.
     """
     warnings = [finding for finding in checked(recipe) if finding.severity == "warning"]
     engine = engine_for(recipe)
-    variables = [] if recipe.cluster else [names.PORT_VARIABLE, names.BIND_VARIABLE]
+    variables = [] if recipe.cluster or not recipe.publish else [names.PORT_VARIABLE, names.BIND_VARIABLE]
     header = [
         f"{recipe.name}: {recipe.description}" if recipe.description else recipe.name,
         "Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up",
@@ -26,15 +31,20 @@ def render(recipe: Recipe, *, home: str | None = None) -> str:
     ]
     if not engine.fetches_revisions and recipe.revision and not recipe.model_is_local:
         header.append(f"{engine.title} cannot download a pinned revision itself: run `qwenstack pull` once first.")
-    return to_yaml(compose_data(recipe, home), header)
+    if recipe.service == names.ENGINE_SERVICE:
+        header.insert(3, "To include two stacks in one project, render each with its own `--set service=NAME`.")
+    if recipe.compose_override:
+        header.append(f"Plain Compose needs the recipe's override too: -f {PurePosixPath(recipe.compose_override).name}")
+    return to_yaml(compose_data(recipe, home, relative, names_network), header)
 
 
-def compose_data(recipe: Recipe, home: str | None = None) -> dict[str, Any]:
+def compose_data(recipe: Recipe, home: str | None = None, relative: Mapping[str, str] | None = None, names_network: bool = False) -> dict[str, Any]:
+    check_front(recipe)
     launch = engine_for(recipe).launch(recipe)
-    project = names.project_name(recipe.name)
-    data: dict[str, Any] = {"name": project, "services": {names.ENGINE_SERVICE: engine_service(recipe, launch, home)}}
-    if not recipe.cluster:
-        data["networks"] = {"default": {"name": project, "labels": names.labels(recipe.name, "network")}}
+    services = {recipe.service: engine_service(recipe, launch, home, relative or {})}
+    data: dict[str, Any] = {"name": names.project_name(recipe.name), "services": services}
+    if networks := declared_networks(recipe, names_network):
+        data["networks"] = networks
     if recipe.addons:
         from qwenstack.compose.addons import addon_parts
 

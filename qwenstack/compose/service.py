@@ -1,11 +1,13 @@
 """The engine's Compose service."""
 
+from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from qwenstack.compose import names
 from qwenstack.compose.caches import kept_caches
 from qwenstack.compose.document import Noted, literal
+from qwenstack.compose.front import engine_networks, own_labels, published_port
 from qwenstack.engines import engine_for, settings_for
 from qwenstack.engines.values import HUB_CACHE, MODEL_FOLDER, Launch
 from qwenstack.recipe.schema import Mount, Recipe
@@ -16,13 +18,6 @@ def log_rotation() -> dict[str, Any]:
     return {"driver": "json-file", "options": {"max-size": "20m", "max-file": "3"}}
 
 
-def published_port(recipe: Recipe, target: int) -> Noted:
-    """The stack's public port, leading to `target` in a container."""
-    bind = f"[{recipe.bind}]" if ":" in recipe.bind else recipe.bind
-    mapping = f"${{{names.BIND_VARIABLE}:-{bind}}}:${{{names.PORT_VARIABLE}:-{recipe.port}}}:{target}"
-    return Noted([mapping], "Published ports bypass ufw: set an API key before you bind beyond 127.0.0.1.")
-
-
 def api_key(recipe: Recipe) -> str:
     """The Compose expression for the API key."""
     if recipe.require_api_key:
@@ -30,7 +25,7 @@ def api_key(recipe: Recipe) -> str:
     return "" if recipe.require_api_key is False else f"${{{API_KEY_VARIABLE}:-}}"
 
 
-def engine_service(recipe: Recipe, launch: Launch, home: str | None = None) -> dict[str, Any]:
+def engine_service(recipe: Recipe, launch: Launch, home: str | None, relative: Mapping[str, str]) -> dict[str, Any]:
     container = recipe.container
     built_note = f"Built here, never pulled: qwenstack build {recipe.build}"
     service = {
@@ -41,7 +36,7 @@ def engine_service(recipe: Recipe, launch: Launch, home: str | None = None) -> d
         "command": [literal(word) for word in launch.argv],
         "environment": _environment(recipe, launch),
         **_networking(recipe, launch),
-        "volumes": _volumes(recipe, launch, home),
+        "volumes": _volumes(recipe, launch, home, relative),
         "deploy": _resources(recipe),
         "runtime": container.runtime and literal(container.runtime),
         "devices": [literal(device) for device in container.devices],
@@ -83,11 +78,11 @@ def _networking(recipe: Recipe, launch: Launch) -> dict[str, Any]:
         return {"network_mode": Noted("host", "The nodes talk over their own link, unencrypted. Keep it private.")}
     return {
         "ports": None if "proxy" in recipe.addons else published_port(recipe, launch.port),
-        "networks": {"default": {"aliases": [recipe.name]}},
+        "networks": engine_networks(recipe),
     }
 
 
-def _volumes(recipe: Recipe, launch: Launch, home: str | None) -> list[Any]:
+def _volumes(recipe: Recipe, launch: Launch, home: str | None, relative: Mapping[str, str]) -> list[Any]:
     volumes: list[Any] = []
     replaced = {mount.target for mount in launch.mounts}
     if not recipe.model_is_local and HUB_CACHE not in replaced:
@@ -98,7 +93,10 @@ def _volumes(recipe: Recipe, launch: Launch, home: str | None) -> list[Any]:
         folder = f"${{{names.CACHE_VARIABLE}:-${{HOME}}/.cache}}/{cache.folder}"
         volumes.append(Noted(f"{folder}:{cache.target}:z", cache.reason))
     relabel = recipe.container.selinux == "relabel"
-    return volumes + [_bind(mount, home, is_model(recipe, mount), relabel) for mount in launch.mounts]
+    for mount in launch.mounts:
+        source = literal(relative[mount.source]) if mount.source in relative else _host_path(mount.source, home)
+        volumes.append(_bind(mount, source, is_model(recipe, mount), relabel))
+    return volumes
 
 
 def is_model(recipe: Recipe, mount: Mount) -> bool:
@@ -122,8 +120,7 @@ def _host_path(path: str, home: str | None) -> str:
     return literal(path)
 
 
-def _bind(mount: Mount, home: str | None, movable: bool, relabel: bool) -> dict[str, Any]:
-    source = _host_path(mount.source, home)
+def _bind(mount: Mount, source: str, movable: bool, relabel: bool) -> dict[str, Any]:
     if movable:
         folder, _, name = source.rpartition("/")
         source = f"${{{names.MODELS_VARIABLE}:-{folder}}}/{name}"
@@ -173,4 +170,4 @@ def _labels(recipe: Recipe, launch: Launch) -> dict[str, str]:
         names.PORT_LABEL: str(launch.port) if launch.health else "",
         names.BIND_LABEL: recipe.bind if recipe.cluster else "",
     }
-    return {label: value for label, value in labels.items() if value}
+    return {label: value for label, value in labels.items() if value} | own_labels(recipe, names.ENGINE_SERVICE)

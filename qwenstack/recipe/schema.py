@@ -12,6 +12,8 @@ from qwenstack.recipe.values import (
     SWITCH,
     Address,
     Count,
+    DockerName,
+    Labels,
     Name,
     Port,
     Scalar,
@@ -123,6 +125,7 @@ class Recipe(Section):
 
     port: Port = _about("The port on the host.", 8000)
     bind: Address = _about("The host address that the port opens on.", "127.0.0.1")
+    publish: bool = _about("false opens no port on the host; other containers still reach the stack.", True)
     require_api_key: bool | None = _about(
         "true: never start without `QWENSTACK_API_KEY`. false: never use it. Unset: use it when it is set."
     )
@@ -177,6 +180,16 @@ class Recipe(Section):
         "Services beside the engine; `--with` sets this.", []
     )
     addon_images: dict[Word, Name] = _about("Other images for those services, by service name.", {})
+    service: str = Field(
+        "engine",
+        pattern=STACK_NAME,
+        description="The engine's Compose service. Stacks that one project includes each need their own.",
+    )
+    labels: Labels = _about("Docker labels, such as a reverse proxy's, for the container that takes requests.", {})
+    networks: Annotated[list[DockerName], COMMA_LIST] = _about(
+        "Existing Docker networks that this container joins too.", []
+    )
+    compose_override: Name | None = _about("A Compose file of yours, which `up` merges over the one that it writes.")
     container: Container = Field(default_factory=Container, description="Docker settings.")
     health: Health = Field(default_factory=Health, description="Docker's health check.")
 

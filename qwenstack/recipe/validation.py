@@ -75,9 +75,9 @@ def _secrets(recipe: Recipe, layers: Sequence[Layer], key_variable: str) -> Iter
     if any(looks_secret(word) or _SECRET_FLAG.match(word) for word in recipe.extra_args):
         cause = f"{place_of(('extra_args',), layers)}: extra_args holds a key or a token."
         yield Finding("error", cause, f"Remove it, and export {API_KEY_VARIABLE} or HF_TOKEN.", code="secret")
-    for section, values in (("env", recipe.env), ("flags", recipe.flags)):
+    for section, values in (("env", recipe.env), ("flags", recipe.flags), ("labels", recipe.labels)):
         for name, value in values.items():
-            if not is_secret_name(name) and looks_secret(str(value)):
+            if (section == "labels" or not is_secret_name(name)) and looks_secret(str(value)):
                 yield Finding(
                     "error",
                     f"{place_of((section, name), layers)}: the value of {name} holds a token or a password.",

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
+RESERVED_LABELS = ("io.qwenstack.", "com.docker.compose.")
+
 _GROUPED = re.compile(r"\d{1,3}(?:[,_' \u00a0\u202f]\d{3})+")
 _SUFFIXED = re.compile(r"(\d{1,9}) ?([km])")
 
@@ -68,6 +70,19 @@ def _check_address(text: str) -> str:
         raise ValueError("should be an IP address: 127.0.0.1 for this machine only, 0.0.0.0 for all") from None
 
 
+def _parse_labels(value: Any) -> Any:
+    """Compose's list of `NAME=VALUE` lines is how most proxies' manuals write labels."""
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return dict(item.partition("=")[::2] for item in value)
+    return value
+
+
+def _check_labels(labels: dict[str, str]) -> dict[str, str]:
+    if taken := [name for name in labels if name.startswith(RESERVED_LABELS)]:
+        raise ValueError(f"cannot hold {taken[0]}, as qwenstack and Compose find the stack by such labels")
+    return labels
+
+
 def _or_text(kind: str) -> WithJsonSchema:
     return WithJsonSchema({"type": [kind, "string"]})
 
@@ -83,6 +98,13 @@ Share = Annotated[float, AfterValidator(_check_share), BeforeValidator(_parse_sh
 Address = Annotated[str, AfterValidator(_check_address)]
 Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_.]*$")]
 Size = Annotated[str, Field(pattern=r"^\d+(\.\d+)?([kmgt]b?|b)?$"), BeforeValidator(lower)]
+DockerName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$")]
+Labels = Annotated[
+    dict[Name, Scalar],
+    BeforeValidator(_parse_labels),
+    AfterValidator(_check_labels),
+    WithJsonSchema({"type": ["object", "array"]}),
+]
 
 LOWER_CASE = BeforeValidator(lower)
 SWITCH = BeforeValidator(_parse_switch)

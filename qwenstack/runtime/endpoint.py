@@ -27,10 +27,10 @@ class Endpoint:
 
 @contextmanager
 def open_endpoint(daemon: "Daemon", stack: "Stack") -> Iterator[Endpoint]:
-    """A remote stack listens on its own host's loopback, so connections to it are relayed through Docker."""
-    if not stack.port or not stack.container_port:
+    """Connections to a stack on another host's loopback, or with no published port, are relayed through Docker."""
+    if not stack.container_port:
         raise QwenstackError(f"{stack.name} serves no HTTP on this host.", "Use the cluster's node 0.")
-    if daemon.is_local:
+    if daemon.is_local and stack.port:
         yield Endpoint(stack.url, stack.model, stack.api_key)
         return
     address = stack.bind if stack.on_host_network and stack.bind not in {"0.0.0.0", "::"} else "127.0.0.1"

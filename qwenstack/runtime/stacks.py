@@ -38,19 +38,31 @@ class Stack:
     uses_gpu: bool
     bind: str
     port: int | None
-    """On the Docker host. None for a node that serves no HTTP."""
+    """On the Docker host. None for a stack that publishes none."""
     container_port: int | None
+    """None for a cluster's worker, which serves no HTTP."""
     on_host_network: bool
     program: str
     api_key: str | None = field(repr=False)
     secrets: tuple[str, ...] = field(repr=False, default=())
     """Every secret in the container's environment. This shell may know none of them."""
+    project: str = ""
+    """Its Compose project, which is somebody else's when that includes the stack's file."""
+    service: str = ""
+    networks: tuple[str, ...] = ()
+    """The engine's Docker networks."""
+    inner_url: str = ""
+    """Where other containers reach it."""
+
+    @property
+    def is_guest(self) -> bool:
+        return self.project not in {"", names.project_name(self.name)}
 
     @property
     def url(self) -> str:
-        """Where the stack answers on the Docker host."""
+        """Where the stack answers on the Docker host, or on its networks if it publishes no port."""
         host = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.bind, self.bind)
-        return f"http://{f'[{host}]' if ':' in host else host}:{self.port}" if self.port else ""
+        return f"http://{f'[{host}]' if ':' in host else host}:{self.port}" if self.port else self.inner_url
 
     @property
     def is_running(self) -> bool:
@@ -114,7 +126,10 @@ def _read(engine: dict[str, Any], front: dict[str, Any]) -> Stack:
     env = environment_of(engine)
     container_port = int(labels[names.PORT_LABEL]) if names.PORT_LABEL in labels else None
     on_host_network = engine["HostConfig"]["NetworkMode"] == "host"
-    published = [binding for bindings in (front["HostConfig"]["PortBindings"] or {}).values() for binding in bindings]
+    inner_host, inner_port = labels[names.STACK_LABEL], container_port
+    if front["Id"] != engine["Id"]:
+        inner_host, inner_port = front["Name"].lstrip("/"), names.PROXY_PORT
+    published = (front["HostConfig"]["PortBindings"] or {}).get(f"{inner_port}/tcp")
     if published and published[0]["HostPort"].isdigit():
         bind, port = published[0]["HostIp"], int(published[0]["HostPort"])
     else:
@@ -143,6 +158,10 @@ def _read(engine: dict[str, Any], front: dict[str, Any]) -> Stack:
         program=(engine["Config"]["Entrypoint"] or [engine["Path"]])[0],
         api_key=env.get(engine_named(labels[names.ENGINE_LABEL]).key_variable) or None,
         secrets=tuple(secrets_in(env)),
+        project=labels.get(names.PROJECT_LABEL, ""),
+        service=labels.get(names.SERVICE_LABEL, ""),
+        networks=tuple(engine["NetworkSettings"]["Networks"] or ()),
+        inner_url=f"http://{inner_host}:{inner_port}" if inner_port else "",
     )
 
 

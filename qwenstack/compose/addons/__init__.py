@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-from qwenstack.compose import names
 from qwenstack.compose.addons import monitoring, proxy, webui
 from qwenstack.compose.addons.sidecar import Sidecar, port_variable
+from qwenstack.compose.front import engine_host
 from qwenstack.errors import InputError
 from qwenstack.recipe.schema import Recipe
 
@@ -22,7 +22,7 @@ class AddonParts:
 
 def addon_parts(recipe: Recipe, engine_port: int) -> AddonParts:
     _check(recipe)
-    upstream = f"{names.ENGINE_SERVICE}:{engine_port}"
+    upstream = f"{engine_host(recipe)}:{engine_port}"
     sidecars: list[Sidecar] = [
         sidecar
         for name, addon in _ADDONS.items()
@@ -30,10 +30,10 @@ def addon_parts(recipe: Recipe, engine_port: int) -> AddonParts:
         for sidecar in addon.sidecars(recipe, upstream)
     ]
     top_level = {
-        "configs": {name: config for sidecar in sidecars for name, config in sidecar.configs().items()},
+        "configs": {name: config for sidecar in sidecars for name, config in sidecar.configs(recipe).items()},
         "volumes": {name: volume for sidecar in sidecars for name, volume in sidecar.volumes(recipe).items()},
     }
-    services = {sidecar.name: sidecar.service(recipe) for sidecar in sidecars}
+    services = {sidecar.service_name(recipe): sidecar.service(recipe) for sidecar in sidecars}
     return AddonParts(services, {key: entries for key, entries in top_level.items() if entries})
 
 

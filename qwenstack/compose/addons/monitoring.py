@@ -6,6 +6,7 @@ from qwenstack import yamlio
 from qwenstack.compose.addons.dashboard import DATASOURCE, dashboard
 from qwenstack.compose.addons.sidecar import Sidecar, loopback_port
 from qwenstack.compose.document import Noted, literal
+from qwenstack.compose.names import addon_service
 from qwenstack.compose.service import api_key
 from qwenstack.recipe.schema import Recipe
 
@@ -49,7 +50,7 @@ def _grafana(recipe: Recipe) -> Sidecar:
         "uid": DATASOURCE,
         "type": "prometheus",
         "access": "proxy",
-        "url": "http://prometheus:9090",
+        "url": f"http://{addon_service(recipe.service, 'prometheus')}:9090",
         "jsonData": {"timeInterval": f"{_SCRAPE_SECONDS}s"},
     }
     provider = {"name": "qwenstack", "type": "file", "options": {"path": f"{_PROVISIONING}/dashboards"}}

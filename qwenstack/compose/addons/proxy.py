@@ -3,16 +3,14 @@
 from string import Template
 
 from qwenstack.compose.addons.sidecar import Sidecar
-from qwenstack.compose.names import PROXY_SERVICE
-from qwenstack.compose.service import published_port
+from qwenstack.compose.front import published_port
+from qwenstack.compose.names import PROXY_PORT, PROXY_SERVICE
 from qwenstack.engines import engine_for
 from qwenstack.recipe.schema import Recipe
 
 IMAGES = {PROXY_SERVICE: "nginx:1.30.1-alpine"}
 HOST_PORTS: dict[str, int] = {}
 """It takes the recipe's own port."""
-
-_PORT = 8080
 
 
 class _Config(Template):
@@ -55,12 +53,12 @@ http {
 
 def sidecars(recipe: Recipe, upstream: str) -> list[Sidecar]:
     routes = "|".join(["health", *engine_for(recipe).guarded_routes])
-    files = {"/etc/nginx/nginx.conf": _CONFIG.substitute(routes=routes, port=_PORT, upstream=upstream)}
+    files = {"/etc/nginx/nginx.conf": _CONFIG.substitute(routes=routes, port=PROXY_PORT, upstream=upstream)}
     return [
         Sidecar(
             PROXY_SERVICE,
             IMAGES[PROXY_SERVICE],
-            {"ports": published_port(recipe, _PORT)},
+            {"ports": ports} if (ports := published_port(recipe, PROXY_PORT)) else {},
             files,
             waits_for_engine=False,
         )

@@ -9,6 +9,7 @@ from ruamel.yaml.scalarstring import LiteralScalarString
 
 from qwenstack.compose import names
 from qwenstack.compose.document import Noted, literal
+from qwenstack.compose.front import outside_networks, own_labels
 from qwenstack.compose.service import log_rotation
 from qwenstack.recipe.schema import Recipe
 
@@ -36,30 +37,36 @@ class Sidecar:
     """Kept in a named volume."""
     waits_for_engine: bool = True
 
+    def service_name(self, recipe: Recipe) -> str:
+        return names.addon_service(recipe.service, self.name)
+
     def service(self, recipe: Recipe) -> dict[str, Any]:
         service = {"image": literal(recipe.addon_images.get(self.name, self.image)), **self.settings}
-        labels: dict[str, Any] = dict(names.labels(recipe.name, self.name))
+        if outside := outside_networks(recipe, self.name):
+            service["networks"] = ["default", *outside]
+        labels: dict[str, Any] = {**names.labels(recipe.name, self.name), **own_labels(recipe, self.name)}
         if self.files:
-            service["configs"] = [{"source": self._config_name(path), "target": path} for path in self.files]
+            service["configs"] = [{"source": self._config_name(recipe, path), "target": path} for path in self.files]
             fingerprint = hashlib.sha256("".join(self.files.values()).encode()).hexdigest()[:12]
             labels[FILES_LABEL] = Noted(fingerprint, "Changes with the configs, so that Compose applies new ones.")
         if self.data_folder:
-            service["volumes"] = [f"{self.name}:{self.data_folder}"]
+            service["volumes"] = [f"{self.service_name(recipe)}:{self.data_folder}"]
         if self.waits_for_engine:
             service["depends_on"] = Noted(
-                {names.ENGINE_SERVICE: {"condition": "service_healthy"}},
+                {recipe.service: {"condition": "service_healthy"}},
                 "Memory taken while the engine starts would distort its measure of what is free.",
             )
         return service | {"restart": recipe.container.restart, "logging": log_rotation(), "labels": labels}
 
-    def configs(self) -> dict[str, Any]:
+    def configs(self, recipe: Recipe) -> dict[str, Any]:
         return {
-            self._config_name(path): {"content": LiteralScalarString(literal(text))}
+            self._config_name(recipe, path): {"content": LiteralScalarString(literal(text))}
             for path, text in self.files.items()
         }
 
     def volumes(self, recipe: Recipe) -> dict[str, Any]:
-        return {self.name: {"labels": names.labels(recipe.name, self.name)}} if self.data_folder else {}
+        volume = {"labels": names.labels(recipe.name, self.name)}
+        return {self.service_name(recipe): volume} if self.data_folder else {}
 
-    def _config_name(self, path: str) -> str:
-        return f"{self.name}-{PurePosixPath(path).stem}"
+    def _config_name(self, recipe: Recipe, path: str) -> str:
+        return f"{self.service_name(recipe)}-{PurePosixPath(path).stem}"
