@@ -12,6 +12,8 @@ from qwenstack.engines import checked, engine_for
 from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import API_KEY_VARIABLE
 
+WRITTEN_BY = "Written by `qwenstack render`."
+
 
 def render(recipe: Recipe, *, home: str | None = None, relative: Mapping[str, str] | None = None, names_network: bool = False) -> str:
     """The Compose file's text. Raises InputError for a recipe that is known to fail.
@@ -25,7 +27,7 @@ def render(recipe: Recipe, *, home: str | None = None, relative: Mapping[str, st
     variables = [] if recipe.cluster or not recipe.publish else [names.PORT_VARIABLE, names.BIND_VARIABLE]
     header = [
         f"{recipe.name}: {recipe.description}" if recipe.description else recipe.name,
-        "Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up",
+        f"{WRITTEN_BY} It runs without qwenstack: docker compose -f FILE up",
         f"Optional variables: {', '.join([*variables, names.MODELS_VARIABLE, API_KEY_VARIABLE])}, HF_TOKEN",
         *(f"Warning: {warning.cause} {warning.fix}" for warning in warnings),
     ]

@@ -177,6 +177,8 @@ def _disks(recipe: Recipe, host: Host, daemon: Daemon | None) -> list[Finding]:
 
 
 def _port(recipe: Recipe, daemon: Daemon | None) -> Finding:
+    if not recipe.publish:
+        return Finding("info", "The stack publishes no port.", code="port")
     free = "No other container holds" if daemon and not daemon.is_local else "Nothing else holds"
     problem = port_problem(daemon, recipe.bind, recipe.port, recipe.name)
     return problem or Finding("info", f"{free} port {recipe.port}.", code="port")

@@ -80,7 +80,7 @@ def setting_layer(setting: str) -> Layer:
     if not equals or not key.strip():
         raise InputError(f"--set takes KEY=VALUE, and got {key!r}.", "Write, for example, --set context=128k")
     head, _, rest = key.strip().partition(".")
-    is_free_text = bool(rest) and head.lower() in {"flags", "env"}
+    is_free_text = bool(rest) and head.lower() in {"flags", "env", "labels"}
     path = [head, rest] if is_free_text else key.strip().split(".", MAX_DEPTH)
     value: Any = text
     if text == "null":
@@ -157,14 +157,14 @@ def _interpret(document: Document) -> None:
     for key, value in list(data.items()):
         section = key.lower()
         if (key,) in document.empty:
-            if section not in {*SECTIONS, "flags", "env"}:
+            if section not in {*SECTIONS, "flags", "env", "labels"}:
                 raise InputError(
                     f"{document.place((key,))}: {key} has no value.", "Give one, or write null to clear it."
                 )
             del data[key]
         elif section == "flags" and isinstance(value, dict):
             data[key] = {name: _flag_value(document, (key, name), item) for name, item in value.items()}
-        elif section == "env" and isinstance(value, dict):
+        elif section in {"env", "labels"} and isinstance(value, dict):
             data[key] = {name: "" if (key, name) in document.empty else item for name, item in value.items()}
 
 

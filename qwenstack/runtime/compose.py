@@ -24,22 +24,44 @@ def require_compose() -> None:
         ) from None
 
 
-def compose_up(file: Path, project: str, services: Sequence[str], settled: Collection[str]) -> None:
-    """Create or update these services, and remove those that the file no longer has.
+def compose_up(
+    file: Path, project: str, services: Sequence[str], settled: Collection[str], overrides: Sequence[Path] = ()
+) -> None:
+    """Create or update these services, and remove those that the files no longer have.
 
     `settled` names the variables that the file and its `.env` decide, whatever this shell says.
     """
+    with _client(file, project, settled, overrides) as client:
+        # The stream, unlike quiet mode, keeps what Compose said for the error.
+        # Compose must not build: its image would be neither fitted to this host nor verified.
+        lines = client.compose.up(
+            [*services], detach=True, remove_orphans=True, dependencies=False, no_build=True, stream_logs=True
+        )
+        list(lines)
+
+
+def compose_services(file: Path, project: str, settled: Collection[str], overrides: Sequence[Path]) -> list[str]:
+    """Those of the merged files. This changes nothing, so it is also where a broken override shows."""
+    try:
+        with _client(file, project, settled, overrides) as client:
+            return list(client.compose.config(return_json=True)["services"])
+    except QwenstackError as error:
+        cause = f"Compose cannot merge {' and '.join(map(str, overrides))} with the stack's file."
+        fix = f"Correct it. The file that it is laid over is {file}"
+        raise QwenstackError(cause, fix, evidence=error.findings[0].evidence, code="bad-override") from None
+
+
+@contextmanager
+def _client(file: Path, project: str, settled: Collection[str], overrides: Sequence[Path]) -> Iterator[DockerClient]:
     try:
         with readable_by_docker(file.parent) as folder, _unset(settled):
-            client = DockerClient(
-                compose_files=[folder / file.name], compose_env_files=[folder / ".env"], compose_project_name=project
+            files = [folder / each.name if each.parent == file.parent else each for each in (file, *overrides)]
+            yield DockerClient(
+                compose_files=[*files],
+                compose_env_files=[folder / ".env"],
+                compose_project_name=project,
+                compose_project_directory=files[-1].parent,
             )
-            # The stream, unlike quiet mode, keeps what Compose said for the error.
-            # Compose must not build: its image would be neither fitted to this host nor verified.
-            lines = client.compose.up(
-                [*services], detach=True, remove_orphans=True, dependencies=False, no_build=True, stream_logs=True
-            )
-            list(lines)
     except DockerException as error:
         said = (error.stderr or error.stdout or "").strip()
         raise QwenstackError(

@@ -12,7 +12,7 @@ from qwenstack.state.pins import lock_path
 
 def input_files(source: str, recipe: Recipe) -> list[Path]:
     files = [Path("/dev/stdin")] if source == "-" else recipe_files(source)
-    named = [*split_parts(recipe.model), recipe.projector, recipe.chat_template]
+    named = [*split_parts(recipe.model), recipe.projector, recipe.chat_template, recipe.compose_override]
     mounted = [path_of(mount.source) for mount in recipe.container.mounts]
     return [
         *files,

@@ -22,6 +22,7 @@ from qwenstack.runtime.images import image_id, pull_image
 from qwenstack.runtime.logs import OUT_OF_MEMORY, read_log
 from qwenstack.runtime.snap import docker_is_snap
 from qwenstack.runtime.stacks import Stack, find_stack, get_stack
+from qwenstack.stack.overrides import merged
 from qwenstack.stack.watch import EngineDied, Watch
 from qwenstack.state.stacks import write_compose_file
 
@@ -39,21 +40,26 @@ def fetch_images(recipe: Recipe, daemon: Daemon, progress: Progress) -> None:
 
 
 def start(recipe: Recipe, variables: dict[str, str], home: str, daemon: Daemon, progress: Progress) -> Stack:
+    project, before = names.project_name(recipe.name), get_stack(daemon, recipe.name)
     # To a snap, ${HOME} is a folder of its own.
-    text = render(recipe, home=None if daemon.is_local and not docker_is_snap() else home)
+    text = render(
+        recipe,
+        home=None if daemon.is_local and not docker_is_snap() else home,
+        # A stack that plain Compose started stays on the network that it has.
+        names_network=not (before and f"{project}_default" in before.networks),
+    )
     file = write_compose_file(daemon.key, recipe.name, text, variables)
-    services = list(compose_data(recipe)["services"])
-    first = [service for service in services if service in {names.ENGINE_SERVICE, names.PROXY_SERVICE}]
-    project, settled = names.project_name(recipe.name), {*variables, names.PORT_VARIABLE, names.BIND_VARIABLE}
-    before = get_stack(daemon, recipe.name)
+    settled = {*variables, names.PORT_VARIABLE, names.BIND_VARIABLE}
+    first = [recipe.service, *[names.addon_service(recipe.service, names.PROXY_SERVICE)] * ("proxy" in recipe.addons)]
     progress.enter("starting", recipe.name)
-    with explained():
-        compose_up(file, project, first, settled)
-    stack = await_answer(daemon, recipe.name, before, progress, recipe.health.start_period)
-    # vLLM sizes its cache from free memory, so nothing else may start while it measures.
-    if later := [service for service in services if service not in first]:
+    with merged(recipe, file, settled) as (overrides, services):
         with explained():
-            compose_up(file, project, later, settled)
+            compose_up(file, project, first, settled, overrides)
+        stack = await_answer(daemon, recipe.name, before, progress, recipe.health.start_period)
+        # vLLM sizes its cache from free memory, so nothing else may start while it measures.
+        if later := [service for service in services if service not in first]:
+            with explained():
+                compose_up(file, project, later, settled, overrides)
     return stack
 
 

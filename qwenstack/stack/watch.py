@@ -45,7 +45,7 @@ class Watch:
 
     def until_answered(self) -> Stack:
         self._check_alive()
-        if not self.stack.port:
+        if not self.stack.container_port:
             return self._worker_settled()
         try:
             with open_endpoint(self._daemon, self.stack) as endpoint:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from qwenstack.compose.names import project_name
+from qwenstack.compose.names import STACK_LABEL, project_name
 from qwenstack.errors import InputError
 from qwenstack.recipe.schema import STACK_NAME
 
@@ -14,6 +14,8 @@ DOCKER_UNIT = "docker.service"
 
 # A user unit cannot be ordered after the system's docker.service, so both kinds ask Docker until it answers.
 _AWAIT_DOCKER = 'n=0; until "$0" info >/dev/null 2>&1; do n=$((n + 1)); [ $n -lt 150 ] || exec "$0" info; sleep 2; done'
+# By label, since the stack's Compose project may be somebody else's and hold other services.
+_STOP = 'ids=$("$0" ps --quiet --filter "label=$1") && { [ -z "$ids" ] || "$0" stop $ids; }'
 _ESCAPES = str.maketrans(
     {"\\": "\\\\", '"': '\\"', "%": "%%"} | {chr(code): f"\\x{code:02x}" for code in [*range(32), 127]}
 )
@@ -63,7 +65,7 @@ def unit_text(plan: Plan) -> str:
         f"ExecStartPre={_command(['/bin/sh', '-c', _AWAIT_DOCKER, plan.docker])}",
         "# This starts the containers that exist, key and all, and ends once the model has answered.",
         f"ExecStart={_command([*plan.qwenstack, 'restart', plan.stack])}",
-        f"ExecStop={_command([plan.docker, 'compose', '--project-name', project_name(plan.stack), 'stop'])}",
+        f"ExecStop={_command(['/bin/sh', '-c', _STOP, plan.docker, f'{STACK_LABEL}={plan.stack}'])}",
         "Restart=on-failure",
         "RestartSec=30",
         "",

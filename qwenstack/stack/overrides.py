@@ -1,0 +1,59 @@
+"""The user's own Compose files and networks, which `up` merges with the file that it writes."""
+
+import json
+import os
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from qwenstack.compose import names
+from qwenstack.compose.render import compose_data
+from qwenstack.errors import InputError
+from qwenstack.hub.local import path_of
+from qwenstack.recipe.keys import nearest
+from qwenstack.recipe.schema import Recipe
+from qwenstack.runtime.compose import compose_services
+from qwenstack.runtime.daemon import Daemon
+from qwenstack.runtime.snap import readable_by_docker
+
+# Those that plain Compose reads from beside a compose.yml, of which it takes the first.
+_USUAL_NAMES = ("compose.override.yml", "compose.override.yaml")
+
+
+def override_files(recipe: Recipe, state_folder: Path) -> list[Path]:
+    """In the order of merging. Relative paths in them start from the folder of the last."""
+    beside = [path for name in _USUAL_NAMES if (path := state_folder / name).is_file()]
+    return beside[:1] + ([path_of(recipe.compose_override)] if recipe.compose_override else [])
+
+
+def check_outside(recipe: Recipe, daemon: Daemon) -> None:
+    """qwenstack makes neither the override nor the networks."""
+    if recipe.compose_override and not os.path.isfile(path_of(recipe.compose_override)):  # noqa: PTH113 - never raises
+        raise InputError(
+            f"The override file {recipe.compose_override} does not exist.",
+            "Correct the path, or: --set compose_override=null",
+            code="override-missing",
+        )
+    existing = [network["Name"] for network in daemon.sdk.api.networks()] if recipe.networks else []
+    if missing := [network for network in recipe.networks if network not in existing]:
+        raise InputError(
+            f"Docker has no network {missing[0]}.",
+            f"{nearest(missing[0], existing)}Start the project that makes it, or: docker network create {missing[0]}",
+            code="network-missing",
+        )
+
+
+@contextmanager
+def merged(recipe: Recipe, file: Path, settled: Collection[str]) -> Iterator[tuple[list[Path], list[str]]]:
+    """The files to lay over `file`, and all services. One that an override adds gets the stack's labels."""
+    own = list(compose_data(recipe)["services"])
+    if not (overrides := override_files(recipe, file.parent)):
+        yield [], own
+        return
+    services = compose_services(file, names.project_name(recipe.name), settled, overrides)
+    added = {service: {"labels": names.labels(recipe.name, "override")} for service in services if service not in own}
+    with tempfile.TemporaryDirectory(prefix="qwenstack-") as passing:
+        Path(passing, "labels.json").write_text(json.dumps({"services": added}))
+        with readable_by_docker(Path(passing)) as folder:
+            yield [folder / "labels.json", *overrides], services
