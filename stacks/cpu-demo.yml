@@ -1,6 +1,7 @@
 # cpu-demo: No GPU, llama.cpp, a 0.6B Qwen; for trying the whole path on a laptop
 # Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up
 # Optional variables: QWENSTACK_PORT, QWENSTACK_BIND, QWENSTACK_MODELS, QWENSTACK_API_KEY, HF_TOKEN
+# To include two stacks in one project, render each with its own `--set service=NAME`.
 name: qwenstack-cpu-demo
 services:
   engine:
@@ -88,10 +89,3 @@ services:
       io.qwenstack.model: cpu-demo
       io.qwenstack.context: "8192"
       io.qwenstack.port: "8080"
-networks:
-  default:
-    name: qwenstack-cpu-demo
-    labels:
-      io.qwenstack.stack: cpu-demo
-      io.qwenstack.role: network
-      io.qwenstack.format: "1"

@@ -1,6 +1,7 @@
 # datacenter-80gb: One 80 GB x86 card (H100, A100), vLLM, FP8 weights, for many requests at once
 # Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up
 # Optional variables: QWENSTACK_PORT, QWENSTACK_BIND, QWENSTACK_MODELS, QWENSTACK_API_KEY, HF_TOKEN
+# To include two stacks in one project, render each with its own `--set service=NAME`.
 name: qwenstack-datacenter-80gb
 services:
   engine:
@@ -94,10 +95,3 @@ services:
       io.qwenstack.model: qwen3.6-35b-a3b
       io.qwenstack.context: "262144"
       io.qwenstack.port: "8000"
-networks:
-  default:
-    name: qwenstack-datacenter-80gb
-    labels:
-      io.qwenstack.stack: datacenter-80gb
-      io.qwenstack.role: network
-      io.qwenstack.format: "1"

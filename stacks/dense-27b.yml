@@ -1,6 +1,7 @@
 # dense-27b: Qwen3.6-27B, the dense model, whole on one 24 GB card, llama.cpp
 # Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up
 # Optional variables: QWENSTACK_PORT, QWENSTACK_BIND, QWENSTACK_MODELS, QWENSTACK_API_KEY, HF_TOKEN
+# To include two stacks in one project, render each with its own `--set service=NAME`.
 name: qwenstack-dense-27b
 services:
   engine:
@@ -109,10 +110,3 @@ services:
       io.qwenstack.model: qwen3.6-27b
       io.qwenstack.context: "98304"
       io.qwenstack.port: "8080"
-networks:
-  default:
-    name: qwenstack-dense-27b
-    labels:
-      io.qwenstack.stack: dense-27b
-      io.qwenstack.role: network
-      io.qwenstack.format: "1"

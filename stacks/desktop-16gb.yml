@@ -1,6 +1,7 @@
 # desktop-16gb: One 16 GB card that also drives a desktop, llama.cpp, some experts in RAM
 # Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up
 # Optional variables: QWENSTACK_PORT, QWENSTACK_BIND, QWENSTACK_MODELS, QWENSTACK_API_KEY, HF_TOKEN
+# To include two stacks in one project, render each with its own `--set service=NAME`.
 name: qwenstack-desktop-16gb
 services:
   engine:
@@ -122,10 +123,3 @@ services:
       io.qwenstack.model: qwen3.6-35b-a3b
       io.qwenstack.context: "128000"
       io.qwenstack.port: "8080"
-networks:
-  default:
-    name: qwenstack-desktop-16gb
-    labels:
-      io.qwenstack.stack: desktop-16gb
-      io.qwenstack.role: network
-      io.qwenstack.format: "1"

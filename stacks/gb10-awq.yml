@@ -1,6 +1,7 @@
 # gb10-awq: DGX Spark, vLLM, 4-bit AWQ weights, leaving memory for other work
 # Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up
 # Optional variables: QWENSTACK_PORT, QWENSTACK_BIND, QWENSTACK_MODELS, QWENSTACK_API_KEY, HF_TOKEN
+# To include two stacks in one project, render each with its own `--set service=NAME`.
 name: qwenstack-gb10-awq
 services:
   engine:
@@ -111,10 +112,3 @@ services:
       io.qwenstack.model: cyankiwi/Qwen3.6-35B-A3B-AWQ-4bit
       io.qwenstack.context: "262144"
       io.qwenstack.port: "8000"
-networks:
-  default:
-    name: qwenstack-gb10-awq
-    labels:
-      io.qwenstack.stack: gb10-awq
-      io.qwenstack.role: network
-      io.qwenstack.format: "1"

@@ -1,6 +1,7 @@
 # gb10-nvfp4: DGX Spark, vLLM, NVFP4 weights; the best first choice on a Spark
 # Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up
 # Optional variables: QWENSTACK_PORT, QWENSTACK_BIND, QWENSTACK_MODELS, QWENSTACK_API_KEY, HF_TOKEN
+# To include two stacks in one project, render each with its own `--set service=NAME`.
 name: qwenstack-gb10-nvfp4
 services:
   engine:
@@ -118,10 +119,3 @@ services:
       io.qwenstack.model: qwen3.6-35b-a3b
       io.qwenstack.context: "262144"
       io.qwenstack.port: "8000"
-networks:
-  default:
-    name: qwenstack-gb10-nvfp4
-    labels:
-      io.qwenstack.stack: gb10-nvfp4
-      io.qwenstack.role: network
-      io.qwenstack.format: "1"

@@ -1,6 +1,7 @@
 # gb10-pair: Two linked DGX Sparks, vLLM, FP8 weights; one file per node
 # Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up
 # Optional variables: QWENSTACK_MODELS, QWENSTACK_API_KEY, HF_TOKEN
+# To include two stacks in one project, render each with its own `--set service=NAME`.
 name: qwenstack-gb10-pair
 services:
   engine:

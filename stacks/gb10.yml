@@ -1,6 +1,7 @@
 # gb10-fp8: DGX Spark, vLLM, FP8 weights, with multi-token prediction
 # Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up
 # Optional variables: QWENSTACK_PORT, QWENSTACK_BIND, QWENSTACK_MODELS, QWENSTACK_API_KEY, HF_TOKEN
+# To include two stacks in one project, render each with its own `--set service=NAME`.
 # Warning: Multi-token prediction with prefix caching is reported to corrupt long tool-calling conversations.
 #   For agents: --set speculative_tokens=0. For one-shot chat: --set prefix_caching=false.
 name: qwenstack-gb10-fp8
@@ -117,10 +118,3 @@ services:
       io.qwenstack.model: qwen3.6-35b-a3b
       io.qwenstack.context: "262144"
       io.qwenstack.port: "8000"
-networks:
-  default:
-    name: qwenstack-gb10-fp8
-    labels:
-      io.qwenstack.stack: gb10-fp8
-      io.qwenstack.role: network
-      io.qwenstack.format: "1"

@@ -1,6 +1,7 @@
 # turboquant: Two mismatched cards (10 + 16 GB), the TurboQuant fork, 128K of context in a 3-bit V cache
 # Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up
 # Optional variables: QWENSTACK_PORT, QWENSTACK_BIND, QWENSTACK_MODELS, QWENSTACK_API_KEY, HF_TOKEN
+# To include two stacks in one project, render each with its own `--set service=NAME`.
 name: qwenstack-turboquant
 services:
   engine:
@@ -135,10 +136,3 @@ services:
       io.qwenstack.model: qwen36-35b-a3b
       io.qwenstack.context: "131072"
       io.qwenstack.port: "8080"
-networks:
-  default:
-    name: qwenstack-turboquant
-    labels:
-      io.qwenstack.stack: turboquant
-      io.qwenstack.role: network
-      io.qwenstack.format: "1"

@@ -15,7 +15,9 @@ from qwenstack.redaction import API_KEY_VARIABLE
 WRITTEN_BY = "Written by `qwenstack render`."
 
 
-def render(recipe: Recipe, *, home: str | None = None, relative: Mapping[str, str] | None = None, names_network: bool = False) -> str:
+def render(
+    recipe: Recipe, *, home: str | None = None, relative: Mapping[str, str] | None = None, names_network: bool = False
+) -> str:
     """The Compose file's text. Raises InputError for a recipe that is known to fail.
 
     `home` is what `~` means on the Docker host, for a host other than the one that runs Compose. `relative` gives
@@ -36,11 +38,15 @@ def render(recipe: Recipe, *, home: str | None = None, relative: Mapping[str, st
     if recipe.service == names.ENGINE_SERVICE:
         header.insert(3, "To include two stacks in one project, render each with its own `--set service=NAME`.")
     if recipe.compose_override:
-        header.append(f"Plain Compose needs the recipe's override too: -f {PurePosixPath(recipe.compose_override).name}")
+        header.append(
+            f"Plain Compose needs the recipe's override too: -f {PurePosixPath(recipe.compose_override).name}"
+        )
     return to_yaml(compose_data(recipe, home, relative, names_network), header)
 
 
-def compose_data(recipe: Recipe, home: str | None = None, relative: Mapping[str, str] | None = None, names_network: bool = False) -> dict[str, Any]:
+def compose_data(
+    recipe: Recipe, home: str | None = None, relative: Mapping[str, str] | None = None, names_network: bool = False
+) -> dict[str, Any]:
     check_front(recipe)
     launch = engine_for(recipe).launch(recipe)
     services = {recipe.service: engine_service(recipe, launch, home, relative or {})}

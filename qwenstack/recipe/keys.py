@@ -6,6 +6,7 @@ from typing import Any
 
 from qwenstack.errors import InputError
 from qwenstack.recipe.schema import Cluster, Container, Health, Mount, Recipe, Section
+from qwenstack.recipe.values import parse_labels
 from qwenstack.yamlio import KeyPath
 
 SECTIONS: dict[str, type[Section]] = {"container": Container, "health": Health, "cluster": Cluster}
@@ -54,6 +55,8 @@ def normalise_keys(
             raise InputError(f"{place((*path, written))}: {key} is set twice, spelt in two ways.", "Keep one of them.")
         if key in SECTIONS and isinstance(value, dict):
             value = normalise_keys(value, place, SECTIONS[key], (key,))
+        elif key == "labels":
+            value = parse_labels(value)  # before layers merge, so that a later one can add to a list
         elif key == "mounts" and isinstance(value, list):
             value = [
                 normalise_keys(mount, place, Mount, (*path, key, index)) if isinstance(mount, dict) else mount

@@ -70,7 +70,7 @@ def _check_address(text: str) -> str:
         raise ValueError("should be an IP address: 127.0.0.1 for this machine only, 0.0.0.0 for all") from None
 
 
-def _parse_labels(value: Any) -> Any:
+def parse_labels(value: Any) -> Any:
     """Compose's list of `NAME=VALUE` lines is how most proxies' manuals write labels."""
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return dict(item.partition("=")[::2] for item in value)
@@ -101,7 +101,6 @@ Size = Annotated[str, Field(pattern=r"^\d+(\.\d+)?([kmgt]b?|b)?$"), BeforeValida
 DockerName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$")]
 Labels = Annotated[
     dict[Name, Scalar],
-    BeforeValidator(_parse_labels),
     AfterValidator(_check_labels),
     WithJsonSchema({"type": ["object", "array"]}),
 ]

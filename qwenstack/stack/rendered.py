@@ -112,7 +112,7 @@ def recorded_command(file: Path) -> tuple[Path, list[str]]:
 
 
 def changes_to(file: Path, *wanted: str) -> str:
-    """Nothing if the file holds one of these texts, and else a diff to the first. The command may be spelt otherwise."""
+    """A diff to the first text, unless the file holds one of them. The header's command is left out."""
     held = _AGAIN_LINES.sub("", read_text(file, _MAX_BYTES)) if file.exists() else ""
     if held in wanted:
         return ""

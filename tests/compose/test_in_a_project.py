@@ -102,7 +102,9 @@ def test_a_file_moves_with_its_repository_and_its_header_makes_it_again(run, rep
 
     file.unlink()
     command = next(line[1:] for line in text.splitlines() if "qwenstack render ./" in line or "render ../" in line)
-    subprocess.run(["sh", "-c", f'qwenstack() {{ {" ".join(QWENSTACK)} "$@"; }}; {command}'], cwd=file.parent, check=True)
+    subprocess.run(
+        ["sh", "-c", f'qwenstack() {{ {" ".join(QWENSTACK)} "$@"; }}; {command}'], cwd=file.parent, check=True
+    )
     assert file.read_text() == text
 
 
