@@ -23,7 +23,7 @@ def buffers_of(engine, image, model, flags):
     try:
         for chunk in container.logs(stream=True):
             log += chunk.decode(errors="replace")
-            if re.search(r"compute buffer size.*MiB", log):
+            if len(re.findall(r"compute buffer size.*MiB", log)) > ("draft-mtp" in flags):
                 break
     finally:
         container.remove(force=True)
@@ -41,9 +41,10 @@ def buffers_of(engine, image, model, flags):
         (replace(DENSE, architecture="qwen3", kv_heads=8, tied=True), 3, "-c 4096 -ub 256"),
         (HYBRID, 2, "-c 16384 -np 2 --kv-unified -ctk q5_1 -ctv bf16"),
         (replace(HYBRID, architecture="qwen35moe", experts=8, kv_heads=1, feed_forward=256), 1, "-c 8192 -np 1"),
+        (replace(HYBRID, layers=8, draft_layers=1), 1, "-c 8192 -np 1 -ctk q8_0 -ctv q8_0 --spec-type draft-mtp"),
         (None, 1, "-c 2048 -np 1"),
     ],
-    ids=["llama", "tied-and-split", "hybrid-and-split", "hybrid-experts", "real-model"],
+    ids=["llama", "tied-and-split", "hybrid-and-split", "hybrid-experts", "drafting", "real-model"],
 )
 def test_buffers(engine, llama_image, small_model, tmp_path, design, parts, flags):
     if design is None:

@@ -13,6 +13,7 @@ from qwenstack.engines.llamacpp import (
     native,
     rules,
     speed,
+    speed_rules,
     split_rules,
     tuning,
     versions,
@@ -74,6 +75,7 @@ class LlamaCpp(Engine[Settings]):
         return [
             *rules.cache_rules(self, recipe, settings),
             *images.broken_image_findings(recipe),
+            *speed_rules.build_findings(recipe, settings),
             *rules.other_rules(recipe, settings),
         ]
 

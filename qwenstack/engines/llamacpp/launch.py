@@ -4,7 +4,15 @@ from pathlib import PurePosixPath
 
 from qwenstack.engines.argv import Flags, Syntax
 from qwenstack.engines.llamacpp.settings import ALL_LAYERS, is_on
-from qwenstack.engines.values import CHAT_TEMPLATE, HUB_CACHE, MODEL_FOLDER, Launch, field_flags, shared_mounts
+from qwenstack.engines.values import (
+    CHAT_TEMPLATE,
+    HUB_CACHE,
+    MODEL_FOLDER,
+    Launch,
+    field_flags,
+    list_flag,
+    shared_mounts,
+)
 from qwenstack.engines.weights import is_pinned
 from qwenstack.facts.models.gguf_names import is_gguf, split_parts
 from qwenstack.recipe.locations import repository_folder
@@ -60,6 +68,8 @@ def server_flags(recipe: Recipe) -> Flags:
     flags |= recipe.flags
     if recipe.speculative_tokens:
         flags["spec-type"] = "draft-mtp"
+    elif recipe.speculative_tokens == 0 and "draft-mtp" in (kinds := list_flag(flags, "spec-type")):
+        flags["spec-type"] = ",".join(kind for kind in kinds if kind != "draft-mtp") or None
     if "monitoring" in recipe.addons:
         flags["metrics"] = True
     return flags

@@ -54,13 +54,6 @@ def cache_rules(engine: Engine[Settings], recipe: Recipe, settings: Settings) ->
 
 
 def other_rules(recipe: Recipe, settings: Settings) -> Iterator[Finding]:
-    if settings.fork and not settings.fork.drafts and settings.draft_tokens:
-        yield Finding(
-            "error" if settings.version.certain else "warning",
-            f"There is no multi-token prediction in {settings.fork.title} at its pinned commit.",
-            "--set speculative_tokens=0, or name a newer source that has it: --set build_ref=REF",
-            code="mtp-unsupported",
-        )
     if recipe.revision and not recipe.model_is_local and not is_pinned(recipe):
         yield Finding(
             "error",

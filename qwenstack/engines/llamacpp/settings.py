@@ -19,8 +19,10 @@ DEFAULT_FIT_CONTEXT = 4096
 _DEFAULT_FIT_TARGET_MIB = 1024
 _AUTOMATIC_SLOTS = 4
 _FIRST_LEAN_BUILD = 9489
+_LAST_WITH_ONE_CACHE_TYPE = 9222
+"""The last build seen to store the prediction layer's cache like the main one."""
 _OFF = {"off", "false", "0", "disabled"}
-_UNCOUNTED = {"model-draft": "the draft model", "lora": "the LoRA adapter", "moe-cache-mib": "the expert cache"}
+_UNCOUNTED = {"model-draft": "the draft model", "lora": "the LoRA adapter"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,8 +43,14 @@ class Settings(values.Settings):
     adaptive_mode: str | None
     """This and the one before are the TurboQuant fork's ways of storing some layers more exactly than asked."""
 
+    draft_cache_types: tuple[str, str]
+    draft_ubatch: int | None
+    has_draft_model: bool
+
     gpu_layers: int | None
     cpu_experts: int
+    expert_cache_mib: int
+    """GPU memory for the most used of the experts that stay in RAM."""
     cpu_feed_forward: int
     tensor_overrides: tuple[str, ...]
     tensor_split: tuple[float, ...]
@@ -73,8 +81,8 @@ class Settings(values.Settings):
     def places_weights(self, *, several_gpus: bool = True) -> bool:
         """Whether llama.cpp's own fitting moves weights into RAM. Any placement by hand turns that off."""
         moved = self.gpu_layers is not None or self.cpu_experts or self.cpu_feed_forward or self.tensor_overrides
-        split = any(self.tensor_split) or self.split_mode in ("row", "tensor")
-        return self.fit and not moved and not (several_gpus and split)
+        split = any(self.tensor_split) or self.split_mode == "row"
+        return self.fit and not moved and self.split_mode != "tensor" and not (several_gpus and split)
 
     def fit_targets(self, count: int) -> list[int]:
         """The bytes that the fitting leaves free on each device. One value serves them all."""
@@ -106,7 +114,8 @@ def resolve(flags: Flags, env: Mapping[str, str], version: Version) -> Settings:
     slots, asked = number_flag(flags, "parallel"), number_or(flags, "ctx-size", 0)
     streams = 1 if flags.get("kv-unified") else slots or 1
     split = tuple(map(float, re.findall(r"\d+\.?\d*(?:e[+-]\d+)?", str(flags.get("tensor-split", "")))))
-    build, fit = build_number(version), is_on(flags.get("fit"))
+    build, fit, mode = build_number(version), is_on(flags.get("fit")), flags.get("split-mode", "layer")
+    draft = "" if build and build <= _LAST_WITH_ONE_CACHE_TYPE else "-draft"
     return Settings(
         version=version,
         fork=forks().get(version.label),
@@ -116,7 +125,10 @@ def resolve(flags: Flags, env: Mapping[str, str], version: Version) -> Settings:
         context=asked or number_or(flags, "kv-unified-per-slot", 0) * (slots or _AUTOMATIC_SLOTS),
         parallel=slots or _AUTOMATIC_SLOTS,
         streams=streams,
-        draft_tokens=number_or(flags, "spec-draft-n-max", 3) if flags.get("spec-type") == "draft-mtp" else 0,
+        draft_tokens=number_or(flags, "spec-draft-n-max", 3) if "draft-mtp" in list_flag(flags, "spec-type") else 0,
+        draft_cache_types=(flags.get(f"cache-type-k{draft}", "f16"), flags.get(f"cache-type-v{draft}", "f16")),
+        draft_ubatch=number_flag(flags, "spec-draft-n-ubatch"),
+        has_draft_model=bool({"model-draft", "hf-repo-draft"} & flags.keys()),
         batch=number_flag(flags, "batch-size") or 2048,
         ubatch=number_flag(flags, "ubatch-size") or DEFAULT_UBATCH,
         flash_attention=is_on(flags.get("flash-attn")),
@@ -126,10 +138,11 @@ def resolve(flags: Flags, env: Mapping[str, str], version: Version) -> Settings:
         gpus_needed=len(split) or 1,
         gpu_layers=ALL_LAYERS if flags.get("n-gpu-layers") == "all" else number_flag(flags, "n-gpu-layers"),
         cpu_experts=ALL_LAYERS if flags.get("cpu-moe") else number_or(flags, "n-cpu-moe", 0),
+        expert_cache_mib=number_or(flags, "moe-cache-mib", 0),
         cpu_feed_forward=number_or(flags, "n-cpu-ffn", 0),
         tensor_overrides=list_flag(flags, "override-tensor"),
         tensor_split=split,
-        split_mode=flags.get("split-mode", "layer"),
+        split_mode=mode,
         main_gpu=number_or(flags, "main-gpu", 0),
         devices=list_flag(flags, "device"),
         offloads_cache=flags.get("kv-offload") is not False,
@@ -138,7 +151,7 @@ def resolve(flags: Flags, env: Mapping[str, str], version: Version) -> Settings:
         load_mode=flags.get("load-mode", "auto"),
         fit=fit,
         mentions_fit=bool({"fit", "fit-target", "fit-ctx"} & flags.keys()),
-        sizes_context=fit and not {"ctx-size", "kv-unified-per-slot"} & flags.keys(),
+        sizes_context=fit and mode != "tensor" and not {"ctx-size", "kv-unified-per-slot"} & flags.keys(),
         fit_context=number_flag(flags, "fit-ctx"),
         fit_target_mib=tuple(map(int, re.findall(r"\d{1,9}", str(flags.get("fit-target", ""))))),
         prompt_cache_mib=number_or(flags, "cache-ram", 8192),

@@ -1,12 +1,14 @@
 """What llama-server allocates on each device, given its settings and a placement."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 
-from qwenstack.engines.llamacpp.memory import scratch
+from qwenstack.engines.llamacpp.memory import drafting, scratch, sharing
 from qwenstack.engines.llamacpp.memory.cache import kv_bytes_per_token, saved_prompt_bytes, state_bytes
 from qwenstack.engines.llamacpp.memory.placement import RAM, Placement, balanced_counts, tensors_of
 from qwenstack.engines.llamacpp.settings import Settings
+from qwenstack.facts.host import MIB
 from qwenstack.facts.memory import Usage
 from qwenstack.facts.models.shape import Model
 
@@ -21,13 +23,23 @@ class Allocation:
             Usage(kv_cache=size * settings.cells, recurrent_state=0 if size else state)
             for size in kv_bytes_per_token(settings, shape)
         ]
-        draft = max(shape.kv_heads) * (shape.key_size + shape.value_size) * 2 * settings.cells
-        self._caches += [Usage(kv_cache=draft * bool(settings.draft_tokens))] * shape.draft_layers + [Usage()]
+        draft = drafting.cache_bytes(shape, settings) if settings.draft_tokens else 0
+        self._caches += [Usage(kv_cache=draft)] * shape.draft_layers + [Usage()]
+        self.slices_layers = settings.split_mode == "tensor" and gpu_count > 1
 
     def usage(self, placement: Placement) -> dict[int, Usage]:
         """By device, once the server has been under full load."""
         usage = self._stored(placement)
         shape, settings = self.model.shape, self.settings
+        if self.slices_layers:
+            whole = sum((usage[gpu] for gpu in range(self.gpu_count)), Usage())
+            usage.update(enumerate(sharing.sliced(whole, placement, self.tensors, max(shape.kv_heads))))
+        for gpu, size in self.expert_caches(placement).items():
+            usage[gpu].weights += size
+        offloads_projector = self.gpu_count and settings.offloads_projector
+        usage[0 if offloads_projector else RAM].weights += self.model.projector_bytes
+        if settings.draft_tokens:
+            usage[RAM] += drafting.in_ram(shape, settings, computes=placement.layers[-2] == RAM)
         for gpu in range(self.gpu_count):
             usage[gpu] += self._working_memory(gpu, placement)
         compute = scratch.input_bytes(shape, settings) if self.gpu_count else 0
@@ -40,6 +52,10 @@ class Allocation:
             prompt_cache=saved_prompt_bytes(settings, shape),
         )
         return usage
+
+    def expert_caches(self, placement: Placement) -> Mapping[int, int]:
+        budget = self.settings.expert_cache_mib * MIB
+        return sharing.expert_caches(budget, placement, self.tensors) if budget else {}
 
     def at_start(self, placement: Placement) -> dict[int, int]:
         """By device, what llama.cpp's own fitting reckons with."""
@@ -58,6 +74,8 @@ class Allocation:
         ]
         last = Placement((*placement.layers[:-1], self.gpu_count - 1), placement.moved)
         rooms = [room - self._working_memory(gpu, last).total for gpu, room in enumerate(free)]
+        if self.slices_layers:  # there the counts are only shares of every layer
+            costs = [sum(costs) // len(costs)] * len(costs)
         return balanced_counts(costs, rooms)
 
     def _stored(self, placement: Placement) -> dict[int, Usage]:
@@ -72,20 +90,20 @@ class Allocation:
                 usage[placement.moved[name]].weights += tensors[name]
         if placement.layers[-1] != RAM:
             usage[placement.layers[-1]].weights += self.tensors.tied_output
-        offloads_projector = self.gpu_count and self.settings.offloads_projector
-        usage[0 if offloads_projector else RAM].weights += self.model.projector_bytes
         return usage
 
     def _working_memory(self, gpu: int, placement: Placement) -> Usage:
         # For prompts, the first GPU borrows the weights that stay in RAM, and computes with them too.
-        if gpu and gpu not in placement.layers:
+        if gpu and gpu not in placement.layers and not self.slices_layers:
             return Usage(overhead=scratch.CUDA_CONTEXT)
         shape, settings = self.model.shape, self.settings
-        has_output = max(placement.layers[-1], 0) == gpu
+        has_output = self.slices_layers or max(placement.layers[-1], 0) == gpu
         streamed = 0 if gpu else self._streamed(placement)
         compute = scratch.compute_bytes(shape, settings, on_gpu=True, has_output=has_output, streamed=streamed)
-        contexts = 2 if settings.draft_tokens and has_output else 1
-        return Usage(compute=compute * contexts, overhead=scratch.CUDA_CONTEXT + scratch.load_bytes(shape, settings))
+        usage = Usage(compute=compute, overhead=scratch.CUDA_CONTEXT + scratch.load_bytes(shape, settings))
+        if settings.draft_tokens and has_output:
+            usage += drafting.on_gpu(shape, settings, self._streamed(placement, first_layer=shape.layers))
+        return usage
 
     def _locked_beside(self, placement: Placement) -> int:
         """A mapped file is locked up to the last tensor in RAM, with the GPUs' tensors that lie before it."""
@@ -100,9 +118,9 @@ class Allocation:
             if placement.moved.get(name, device) != RAM
         )
 
-    def _streamed(self, placement: Placement) -> int:
+    def _streamed(self, placement: Placement, first_layer: int = 0) -> int:
         in_ram = (
             [size for name, size in tensors.items() if placement.moved.get(name, device) == RAM]
-            for device, tensors in zip(placement.layers, self.tensors.layers, strict=True)
+            for device, tensors in zip(placement.layers[first_layer:], self.tensors.layers[first_layer:], strict=True)
         )
         return max(sum(sorted(sizes)[-2:]) for sizes in in_ram)

@@ -82,6 +82,12 @@ def experts_in_ram(now: Situation[Settings]) -> Iterator[Step]:
 _ONE_LAYER = "The experts of one layer stay in RAM, which is a little slower."
 
 
+def smaller_expert_cache(now: Situation[Settings]) -> Iterator[Step]:
+    if size := now.settings.expert_cache_mib:
+        yield Step({"flags": {"moe-cache-mib": size // 2}}, f"The expert cache shrinks to {size // 2} MiB: slower.")
+        yield Step({"flags": {"moe-cache-mib": None}}, "The expert cache is off, so generation is slower.")
+
+
 def one_sequence(now: Situation[Settings]) -> Iterator[Step]:
     if now.settings.parallel != 1:
         yield Step({"parallel": 1}, "One request is served at a time.")
@@ -105,6 +111,7 @@ AXES: tuple[Axis[Settings], ...] = (
     quantised_cache,
     wider_margin,
     experts_in_ram,
+    smaller_expert_cache,
     smaller_prompt_cache,  # again, as the experts may now crowd it
     fewer_checkpoints,
     smaller_passes,

@@ -42,12 +42,12 @@ def _adapted(mode: str, keys: str, values: str, before: int, after: int) -> tupl
 def kv_bytes_per_token(settings: Settings, shape: Shape) -> list[int]:
     """For each layer."""
     return [
-        _row(keys, heads, shape.key_size) + _row(values, heads, shape.value_size)
+        row_bytes(keys, heads, shape.key_size) + row_bytes(values, heads, shape.value_size)
         for heads, (keys, values) in zip(shape.kv_heads, cache_types(settings, shape), strict=True)
     ]
 
 
-def _row(cache_type: str, heads: int, head_size: int) -> int:
+def row_bytes(cache_type: str, heads: int, head_size: int) -> int:
     if fork := fork_with(cache_type):
         return heads * -(-head_size // _FORK_GROUP) * fork.cache_types[cache_type]
     if cache_type not in BY_NAME:

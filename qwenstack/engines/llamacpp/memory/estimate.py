@@ -9,6 +9,7 @@ from qwenstack.engines.llamacpp.memory.cache import cache_types
 from qwenstack.engines.llamacpp.memory.fitting import Layout, gpus_in_use, layout_of
 from qwenstack.engines.llamacpp.memory.placement import RAM
 from qwenstack.engines.llamacpp.settings import Settings
+from qwenstack.engines.llamacpp.speed_rules import model_findings
 from qwenstack.engines.plan import Situation
 from qwenstack.facts.host import MIB, Gpu
 from qwenstack.facts.memory import Device, Plan
@@ -41,7 +42,7 @@ def estimate(now: Situation[Settings], model: Model) -> Plan:
         context=settings.sequence_context,
         sequences=settings.parallel,
         confidence=_CONFIDENCE[min(len(gpus), 2)] if not host.shares_ram else "Unmeasured on shared memory.",
-        findings=tuple(_remarks(layout, gpus)),
+        findings=(*model_findings(now.recipe, now.settings, model), *_remarks(layout, gpus)),
         details={
             "gpu_layers": placement.gpu_layers,
             "layers_per_gpu": [placement.layers.count(number) for number in range(len(gpus))],
@@ -69,7 +70,7 @@ def _is_tight(device: Device, layout: Layout) -> bool:
 def _with_pipeline(layout: Layout, devices: tuple[Device, ...]) -> tuple[Device, ...]:
     """Several GPUs keep four copies of each batch's inputs. llama.cpp does without when they find no room."""
     allocation, placement = layout.allocation, layout.placement
-    if len(set(placement.layers)) < 2 or RAM in placement.layers or placement.moved:
+    if len(set(placement.layers)) < 2 or RAM in placement.layers or placement.moved or allocation.slices_layers:
         return devices
     extra = (scratch.PIPELINE_COPIES - 1) * scratch.input_bytes(allocation.model.shape, allocation.settings)
     if any(device.spare is not None and device.spare < extra for device in devices):
@@ -92,6 +93,8 @@ def _remarks(layout: Layout, gpus: Sequence[Gpu]) -> Iterator[Finding]:
         done = f"keeps {' and '.join(moves)} in RAM" if moves else f"shortens the context to {settings.context:,}"
         cause = f"llama.cpp's own fitting {done}, to leave {settings.fit_targets(1)[0] // MIB} MiB free at start."
         yield Finding("warning" if in_ram else "info", cause, code="engine-fits")
+    if cached := sum(allocation.expert_caches(placement).values()):
+        yield Finding("info", f"The weights include an expert cache of {cached // MIB:,} MiB.", code="expert-cache")
     used = zip(cache_types(settings, shape), shape.kv_heads, strict=True)
     if upgraded := [types for types, heads in used if heads and types != settings.cache_types]:
         cause = f"The fork stores {len(upgraded)} of {shape.attention_layers} cache layers as {'/'.join(upgraded[0])}."

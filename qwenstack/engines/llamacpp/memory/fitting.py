@@ -57,10 +57,10 @@ def _as_written(allocation: Allocation, free: list[int]) -> Placement:
     settings, tensors = allocation.settings, allocation.tensors
     given = [*settings.tensor_split, *[0.0] * len(free)][: len(free)]
     count = len(tensors.layers)
-    layers = split_layers(
-        count, count if settings.gpu_layers is None else settings.gpu_layers, given if any(given) else free
-    )
-    return Placement(layers, moved_by(settings, tensors, len(free)))
+    unasked = [1] * len(free) if settings.split_mode == "tensor" else free
+    shares = tuple(given if any(given) else unasked)
+    layers = split_layers(count, count if settings.gpu_layers is None else settings.gpu_layers, shares)
+    return Placement(layers, moved_by(settings, tensors, len(free)), shares)
 
 
 def _is_within(layout: Layout, rooms: dict[int, int]) -> bool:
@@ -91,7 +91,8 @@ def _offloaded(layout: Layout, rooms: dict[int, int]) -> Layout:
         on_gpus = count - max(steps - len(experts), 0)
         placement = Placement(split_layers(count, on_gpus, [1]), dict.fromkeys(experts[:steps], RAM))
         shares = allocation.balanced(placement, list(rooms.values())) if len(rooms) > 1 else [1]
-        return Layout(allocation, replace(placement, layers=split_layers(count, on_gpus, shares)), is_fitted=True)
+        placement = replace(placement, layers=split_layers(count, on_gpus, shares), shares=tuple(shares))
+        return Layout(allocation, placement, is_fitted=True)
 
     most = len(experts) + count
     steps = first_true(range(most), lambda steps: _is_within(after(steps), rooms))

@@ -24,6 +24,8 @@ class Placement:
     """The device of each layer, and last that of the output layer."""
     moved: Mapping[str, int] = field(default_factory=dict)
     """Tensors that go elsewhere than their layer."""
+    shares: tuple[float, ...] = (1,)
+    """The split that gave the GPUs their layers."""
 
     @property
     def gpu_layers(self) -> int:

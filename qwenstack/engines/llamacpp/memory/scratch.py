@@ -37,8 +37,11 @@ def output_bytes(shape: Shape, settings: Settings) -> int:
 def load_bytes(shape: Shape, settings: Settings) -> int:
     """What a GPU gives up only after the start: kernels load on first use, and CUDA's pool grows with the prompt."""
     kernels = (108 if settings.is_lean else 76) if shape.linear or shape.experts else 8
-    pool = settings.ubatch * shape.width * 8 + (0 if settings.is_lean else _unpacked_cache(shape, settings))
-    return kernels * MIB + pool
+    return kernels * MIB + pool_bytes(shape, settings)
+
+
+def pool_bytes(shape: Shape, settings: Settings) -> int:
+    return settings.ubatch * shape.width * 8 + (0 if settings.is_lean else _unpacked_cache(shape, settings))
 
 
 def _feed_forward_values(shape: Shape) -> int:
