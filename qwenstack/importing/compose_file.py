@@ -5,10 +5,11 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
+from qwenstack.compose.names import STACK_LABEL
 from qwenstack.errors import InputError
 from qwenstack.importing.env_file import env_entries
 from qwenstack.importing.reading import Reading
-from qwenstack.importing.service import Service, list_of, mapping_of, pairs_of, text_of
+from qwenstack.importing.service import Service, list_of, mapping_of, pairs_of, text_of, texts_of
 from qwenstack.importing.shells.script import Script
 from qwenstack.importing.shells.sh_expand import Expander
 from qwenstack.importing.shells.sh_words import Scanner
@@ -49,7 +50,24 @@ class ComposeFile:
         for key in ("entrypoint", "command"):
             if isinstance(service.get(key), str):
                 service[key] = self._split(service[key], f"{name}: {key}")
-        return service | {"environment": environment, "volumes": [*map(self._bound, list_of(service.get("volumes")))]}
+        volumes = [*map(self._bound, list_of(service.get("volumes")))]
+        return service | {"environment": environment, "volumes": volumes, "networks": self._joined(service)}
+
+    def _joined(self, service: Service) -> list[str]:
+        """Docker's names of its networks. One that the file's own project makes has that project's name in front."""
+        joined = []
+        for key in list(mapping_of(service, "networks")) or texts_of(service.get("networks")):
+            network = self._interpolated(mapping_of(self._data, "networks", key))
+            is_external = text_of(network.get("external")).lower() == "true"
+            name = text_of(network.get("name")) or text_of(mapping_of(network, "external").get("name"))
+            if STACK_LABEL in pairs_of(network.get("labels")):
+                continue
+            if name or is_external:
+                joined.append(name or key)
+            elif key != "default":
+                fix = f"To join it, find its full name with `docker network ls`, and add `networks: [PROJECT_{key}]`."
+                self._reading.note(f"Left out the network {key}, which the file's own project makes.", fix)
+        return joined
 
     def _extended(self, name: str) -> Service:
         service = dict(mapping_of(self._services, name))
@@ -65,7 +83,8 @@ class ComposeFile:
             parent = self._extended(text_of(mapping_of(link).get("service", link)))
         merged = {key: list_of(parent.get(key)) + list_of(service.get(key)) for key in ("volumes", "ports", "cap_add")}
         environment = pairs_of(parent.get("environment")) | pairs_of(service.get("environment"))
-        return parent | service | merged | {"environment": environment}
+        labels = pairs_of(parent.get("labels")) | pairs_of(service.get("labels"))
+        return parent | service | merged | {"environment": environment, "labels": labels}
 
     def _interpolated(self, value: Any) -> Any:
         self._reading.spend()

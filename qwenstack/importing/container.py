@@ -22,8 +22,10 @@ _CARRIED = {
     "gpus",
 }
 _CARRIED |= {"container_name", "runtime", "ipc", "shm_size", "mem_limit", "ulimits", "cap_add", "devices", "restart"}
+_CARRIED |= {"labels", "networks", "network_mode", "security_opt"}
+_NO_LABEL = {"label=disable", "label:disable"}
 _INCIDENTAL = {"init", "tty", "stdin_open", "expose", "profiles", "pull_policy"}
-_REPLACED = {"healthcheck", "logging", "labels", "networks", "network_mode"}
+_REPLACED = {"healthcheck", "logging"}
 
 
 def container_settings(service: Service, env: dict[str, str], importer: Importer, reading: Reading) -> dict[str, Any]:
@@ -39,6 +41,7 @@ def container_settings(service: Service, env: dict[str, str], importer: Importer
         "ulimits": {name: "-1" if limit == "unlimited" else limit for name, limit in ulimits.items()},
         "capabilities": texts_of(service.get("cap_add")),
         "devices": [device for device in devices if not device.startswith(_CDI)],
+        "selinux": "disable" if _NO_LABEL.intersection(texts_of(service.get("security_opt"))) else None,
         "restart": text_of(service.get("restart")).partition(":")[0].replace("unless-stopped", ""),
     }
     for key, value in list(settings.items()):
@@ -77,6 +80,7 @@ def _report_the_rest(service: Service, reading: Reading) -> None:
     limits = mapping_of(service, "deploy", "resources", "limits")
     keys = [
         *service,
+        *(f"security_opt {option}" for option in texts_of(service.get("security_opt")) if option not in _NO_LABEL),
         *(f"deploy.{key}" for key in mapping_of(service, "deploy") if key != "resources"),
         *(f"deploy.resources.limits.{key}" for key in limits if key != "memory"),
     ]
@@ -85,5 +89,5 @@ def _report_the_rest(service: Service, reading: Reading) -> None:
     if lost := [key for key in keys if key not in _CARRIED | _INCIDENTAL | _REPLACED and not key.startswith("x-")]:
         reading.note(
             f"Left out, since a recipe has no such setting: {', '.join(lost)}.",
-            "If the engine needs one of them, add it to the file that `qwenstack render` writes.",
+            "If the engine needs one of them, put it into a Compose file, and name that as `compose_override`.",
         )

@@ -15,6 +15,7 @@ from qwenstack.importing.launches import Launch
 from qwenstack.importing.network import take_address
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.service import pairs_of, text_of
+from qwenstack.importing.surroundings import surroundings
 from qwenstack.importing.unknown import without_unknowns
 from qwenstack.loading import recipe_from_data
 from qwenstack.recipe.layers import as_stack_name
@@ -32,6 +33,7 @@ def recipe_data(launch: Launch, reading: Reading) -> Fields:
     data: Fields = {"name": _name(launch), "engine": engine.name, "require_api_key": arguments.needs_key or None}
     located = files.take_fields(flags)
     given_flags, given_env = dict(flags), dict(env)
+    around = surroundings(launch, str(flags.get("port", "")), reading)
     data |= take_address(flags, launch, reading) | importer.take_fields(flags, env, located, reading.note)
     mounts = files.mounts(arguments, str(located.get("model")))
     data |= engine.fold(flags) | located | {"extra_args": arguments.extra}
@@ -44,10 +46,12 @@ def recipe_data(launch: Launch, reading: Reading) -> Fields:
     data["flags"] = {name: value for name, value in data["flags"].items() if value is not None}
     service = launch.service
     container = container_settings(service, env, importer, reading) if service else importer.host_container(data)
+    if files.are_relabelled:
+        container.setdefault("selinux", "relabel")
     if "image" in image:
         container["entrypoint"] = entrypoint(launch, image["image"])
     data |= {"env": env, "pass_env": arguments.pass_env, "container": _filled(container | {"mounts": mounts})}
-    data = _filled(data)
+    data = _filled(data | ({"labels": around.get("labels")} if data.get("cluster") else around))
     data |= image or stand_in_image(data, importer, reading)
     kept = importer.kept_defaults(recipe_from_data(data, reading.source))
     data = _filled(data | kept | {"flags": data.get("flags", {}) | kept.get("flags", {})})

@@ -33,6 +33,7 @@ _LISTS = {
     "device": "devices",
     "cap-add": "cap_add",
     "label": "labels",
+    "security-opt": "security_opt",
     "entrypoint": "entrypoint",
 }
 _SINGLES = {
@@ -87,6 +88,8 @@ def _options(word: str, following: list[str]) -> list[tuple[str, str]]:
 def _add(service: Service, option: str, value: str, reading: Reading) -> None:
     if option in _LISTS:
         service.setdefault(_LISTS[option], []).append(value)
+    elif option in {"net", "network"} and "network_mode" in service:
+        service.setdefault("networks", []).append(value)
     elif option == "mount":
         service.setdefault("volumes", []).append(_mount(value))
     elif option == "ulimit":
@@ -110,5 +113,6 @@ def _mount(text: str) -> dict[str, Any]:
     return {
         "source": fields.get("source") or fields.get("src"),
         "target": fields.get("target") or fields.get("dst") or fields.get("destination"),
+        "bind": {"selinux": fields.get("relabel") or ("z" if {"z", "Z"} & fields.keys() else "")},
         "read_only": "true" if any(fields.get(key, "0") in {None, "true", "1"} for key in ("readonly", "ro")) else "",
     }

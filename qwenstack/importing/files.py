@@ -31,6 +31,7 @@ class _Volume:
     target: str
     read_only: bool
     create: bool = False
+    relabel: bool = False
 
     @property
     def is_named(self) -> bool:
@@ -46,6 +47,11 @@ class Files:
         self._volumes = [_volume(entry) for entry in list_of((launch.service or {}).get("volumes"))]
         self._used: set[_Volume] = set()
         self._model_folder: str | None = None
+
+    @property
+    def are_relabelled(self) -> bool:
+        """Whether the user's own files were mounted with SELinux's `z` or `Z`."""
+        return any(each.relabel and not each.is_named and not self._is_standard(each) for each in self._volumes)
 
     def take_fields(self, flags: Flags) -> Fields:
         """Moves the model, the projector and the chat template from flags to fields."""
@@ -214,10 +220,12 @@ def _volume(entry: Any) -> _Volume:
     if short := _VOLUME.fullmatch(text_of(entry)):
         source, target, read_only = short[1], short[2], "ro" in (short[3] or "").split(",")
         create = True  # as Docker does for the short form
+        relabel = "z" in (short[3] or "").lower().split(",")
     else:
         long = mapping_of(entry)
         source, target = text_of(long.get("source")), text_of(long.get("target", entry))
         read_only = text_of(long.get("read_only")).lower() == "true"
         create = text_of(mapping_of(long, "bind").get("create_host_path")).lower() == "true"
+        relabel = bool(mapping_of(long, "bind").get("selinux"))
         source = f"./{source}" if long.get("type") == "bind" and not is_absolute(source) else source
-    return _Volume(source, posixpath.normpath(target), read_only, create)
+    return _Volume(source, posixpath.normpath(target), read_only, create, relabel)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
+DOCKER_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$"
 RESERVED_LABELS = ("io.qwenstack.", "com.docker.compose.")
 
 _GROUPED = re.compile(r"\d{1,3}(?:[,_' \u00a0\u202f]\d{3})+")
@@ -98,7 +99,7 @@ Share = Annotated[float, AfterValidator(_check_share), BeforeValidator(_parse_sh
 Address = Annotated[str, AfterValidator(_check_address)]
 Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_.]*$")]
 Size = Annotated[str, Field(pattern=r"^\d+(\.\d+)?([kmgt]b?|b)?$"), BeforeValidator(lower)]
-DockerName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$")]
+DockerName = Annotated[str, Field(pattern=DOCKER_NAME)]
 Labels = Annotated[
     dict[Name, Scalar],
     AfterValidator(_check_labels),
