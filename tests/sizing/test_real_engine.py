@@ -11,6 +11,7 @@ from tests.sizing.gguf_maker import Design, make_model, make_split_model
 from tests.sizing.planning import bare, machine, plan
 
 ROUNDING = 0.02 * MIB
+DRAFTING = "--spec-type draft-mtp --spec-draft-n-max 2"
 DENSE = Design(vocabulary=32000)
 HYBRID = Design("qwen35", layers=9, heads=4, head_size=128, value_heads=32, vocabulary=32000)
 
@@ -41,7 +42,7 @@ def buffers_of(engine, image, model, flags):
         (replace(DENSE, architecture="qwen3", kv_heads=8, tied=True), 3, "-c 4096 -ub 256"),
         (HYBRID, 2, "-c 16384 -np 2 --kv-unified -ctk q5_1 -ctv bf16"),
         (replace(HYBRID, architecture="qwen35moe", experts=8, kv_heads=1, feed_forward=256), 1, "-c 8192 -np 1"),
-        (replace(HYBRID, layers=8, draft_layers=1), 1, "-c 8192 -np 1 -ctk q8_0 -ctv q8_0 --spec-type draft-mtp"),
+        (replace(HYBRID, layers=8, draft_layers=1), 1, f"-c 8192 -np 1 -ctk q8_0 -ctv q8_0 {DRAFTING}"),
         (None, 1, "-c 2048 -np 1"),
     ],
     ids=["llama", "tied-and-split", "hybrid-and-split", "hybrid-experts", "drafting", "real-model"],
