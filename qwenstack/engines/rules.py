@@ -6,6 +6,7 @@ from typing import Any
 
 from qwenstack.engines.argv import dashed
 from qwenstack.engines.base import Engine
+from qwenstack.engines.numbers import number_rules
 from qwenstack.engines.values import Settings, Version
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
@@ -21,6 +22,7 @@ def shared_rules(engine: Engine[Any], recipe: Recipe, settings: Settings) -> Ite
             code="unknown-version",
         )
     yield from _flag_rules(engine, recipe, version)
+    yield from number_rules(engine, recipe)
     per_request = settings.request_context or 0
     if per_request > (recipe.model_context or per_request) and not settings.extends_context:
         yield Finding(
