@@ -10,16 +10,17 @@ from qwenstack.recipe.locations import is_commit, repository_folder
 from qwenstack.recipe.schema import Recipe
 from qwenstack.state.files import write_atomically
 from qwenstack.state.paths import data_dir
+from qwenstack.userpath import user_path
 
 
 def _from_environment(variable: str) -> Path | None:
-    return Path(os.environ[variable]).expanduser().absolute() if os.environ.get(variable) else None
+    return user_path(os.environ[variable]).absolute() if os.environ.get(variable) else None
 
 
 def model_folders(recipe: Recipe) -> list[Path]:
     """The folders that may hold the model, best first."""
     if own := own_cache(recipe):
-        return [Path(own).expanduser()]
+        return [user_path(own)]
     # For when a container, running as root, made the usual one. It lies outside ~/.cache, which may be root's too.
     spare = data_dir() / "models"
     if chosen := _from_environment(MODELS_VARIABLE) or _from_environment("HF_HOME"):

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from qwenstack.engines import lint
@@ -14,6 +13,7 @@ from qwenstack.importing.reading import Reading
 from qwenstack.importing.secrets import scrubbed
 from qwenstack.loading import recipe_from_data
 from qwenstack.textfile import read_text
+from qwenstack.userpath import user_path
 
 _MOST_FINDINGS = 100
 
@@ -27,7 +27,7 @@ class Imported:
 
 def import_file(path: str, variables: Mapping[str, str] | None = None, pick: str | None = None) -> Imported:
     """`path` may be `-`. `variables` override the file's own, and `pick` chooses among several launches."""
-    source, folder = ("standard input", None) if path == "-" else (path, Path(path).expanduser().parent)
+    source, folder = ("standard input", None) if path == "-" else (path, user_path(path).parent)
     return import_text(read_text(path), Reading(source, folder, variables or {}), pick)
 
 

@@ -14,6 +14,7 @@ from qwenstack.diagnosis.blocks import BLOCK_SIZE
 from qwenstack.diagnosis.scan import diagnose_stream, diagnose_text
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.findings import Finding
+from qwenstack.userpath import user_path
 
 if TYPE_CHECKING:
     from qwenstack.recipe.schema import Recipe
@@ -46,7 +47,7 @@ def diagnose(
 def _diagnose_file(source: str | Path) -> list[Finding]:
     """Nothing for an empty file."""
     try:
-        with open(0 if source == "-" else Path(source).expanduser(), "rb", closefd=source != "-") as file:
+        with open(0 if source == "-" else user_path(source), "rb", closefd=source != "-") as file:
             return diagnose_stream(_chunks(file)) if file.peek() else []
     except (OSError, ValueError, RuntimeError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error

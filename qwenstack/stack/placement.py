@@ -3,7 +3,6 @@
 import os
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from qwenstack.compose import names
 from qwenstack.compose.addons import addon_ports
@@ -17,6 +16,7 @@ from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.machine import machine_of
 from qwenstack.runtime.ports import port_problem
+from qwenstack.userpath import user_path
 
 
 def with_environment(recipe: Recipe) -> Recipe:
@@ -61,7 +61,7 @@ def cache_variables(recipe: Recipe, daemon: Daemon, home: str) -> dict[str, str]
     """Compose would expand ${HOME} on this machine, whichever host the folders are on, and a snap has its own."""
     if not daemon.is_local:
         return {names.CACHE_VARIABLE: f"{home}/.cache"}
-    root = Path(os.environ.get(names.CACHE_VARIABLE) or f"{home}/.cache").expanduser().absolute()
+    root = user_path(os.environ.get(names.CACHE_VARIABLE) or f"{home}/.cache").absolute()
     caches = kept_caches(recipe)
     for cache in caches:
         # Left to Docker, these would belong to root.

@@ -9,6 +9,7 @@ from qwenstack.errors import InputError
 from qwenstack.recipe.builtins import builtin_names
 from qwenstack.state.files import read_json, write_json
 from qwenstack.state.paths import state_dir
+from qwenstack.userpath import user_path
 
 LOCK_VERSION = 1
 
@@ -35,7 +36,7 @@ def lock_path(source: str | Path) -> Path:
     """Beside a recipe file, so that both can be committed. A built-in recipe's is in the state folder."""
     if (name := str(source).strip().lower()) in builtin_names():
         return state_dir() / "pins" / f"{name}.lock"
-    return Path(f"{source}.lock").expanduser()
+    return user_path(f"{source}.lock")
 
 
 def read_pins(path: Path) -> dict[Subject, Pin]:

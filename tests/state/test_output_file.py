@@ -6,6 +6,7 @@ import pytest
 
 from qwenstack.errors import InputError
 from qwenstack.state.output_file import OutputFile
+from qwenstack.state.stacks import forget, hand_edits, stack_folder, stored_names, write_compose_file
 
 
 def names(folder):
@@ -80,3 +81,30 @@ def test_dev_stdout_is_appended_to_when_it_is_a_file(tmp_path):
         subprocess.run(command, stdout=stdout, check=True)
     assert log.read_text().startswith("earlier\n# cpu-demo")
     assert not list(tmp_path.glob("*.bak"))
+
+
+def test_hand_edits_and_extra_files_in_a_stacks_folder_survive():
+    folder, said = stack_folder("d", "mine"), []
+    write_compose_file("d", "mine", "one", {"A": "1"})
+    write_compose_file("d", "mine", "two", {"A": "2"})
+    assert (hand_edits("d", "mine"), names(folder)) == ([], [".env", "compose.yml"])
+    (folder / "compose.yml").write_text("edited")
+    assert hand_edits("d", "mine") == [folder / "compose.yml"]
+    write_compose_file("d", "mine", "three", {}, said.append)
+    (folder / ".env").write_text("MINE=1")
+    (folder / "notes.txt").write_text("notes")
+    forget("d", "mine", said.append)
+    kept = {path.name: path.read_text() for path in folder.iterdir()}
+    assert kept == {"compose.yml.bak": "edited", ".env.bak": "MINE=1", "notes.txt": "notes"}
+    assert ("compose.yml.bak" in said[0], "notes.txt" in said[1], stored_names("d")) == (True, True, [])
+
+
+def test_a_folder_without_records_is_judged_by_its_times():
+    (folder := stack_folder("d", "old")).mkdir(parents=True)
+    for second, name in enumerate(["compose.yml", "last-good.json", ".env"]):
+        (folder / name).write_text("text")
+        os.utime(folder / name, (second, second))
+    assert hand_edits("d", "old") == [folder / ".env"]
+    (folder / ".env").unlink()
+    forget("d", "old")
+    assert not folder.exists()

@@ -6,6 +6,7 @@ import typer
 from qwenstack.cli import output
 from qwenstack.cli.options import AsJson
 from qwenstack.facts.targets import target_named, targets
+from qwenstack.userpath import user_path
 
 *_OTHERS, _LAST = targets()
 _LAYERS = " or ".join(name for name, target in targets().items() if target.base)
@@ -16,9 +17,7 @@ def _option(name: str, metavar: str, text: str) -> Any:
 
 
 def _folder(path: Path | None) -> Path | None:
-    from os.path import expanduser  # unlike Path's, it leaves an unknown ~name alone
-
-    return path and Path(expanduser(path)).resolve()  # noqa: PTH111
+    return path and user_path(path).resolve()
 
 
 def command(
