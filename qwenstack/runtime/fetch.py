@@ -10,6 +10,7 @@ from qwenstack.compose.names import ROLE_LABEL
 from qwenstack.engines.values import HUB_CACHE
 from qwenstack.errors import QwenstackError
 from qwenstack.runtime.daemon import Daemon
+from qwenstack.runtime.helpers import FETCH, remove_abandoned
 
 _LINES_OF_EVIDENCE = 5
 _PROGRESS = "download: "
@@ -19,6 +20,7 @@ def run_fetch(
     daemon: Daemon, image: str, command: Sequence[str], folder: str, env: dict[str, str], report: Callable[[str], None]
 ) -> None:
     """If this process is killed, the container finishes the download and removes itself."""
+    remove_abandoned(daemon)
     api, complaints = daemon.sdk.api, deque[str](maxlen=_LINES_OF_EVIDENCE)
     try:
         container = api.create_container(
@@ -26,7 +28,7 @@ def run_fetch(
             list(command[1:]),
             entrypoint=[command[0]],
             environment=env,
-            labels={ROLE_LABEL: "fetch"},
+            labels={ROLE_LABEL: FETCH},
             healthcheck={"test": ["NONE"]},
             host_config=api.create_host_config(binds=[f"{folder}:{HUB_CACHE}:z"], auto_remove=True, init=True),
         )["Id"]

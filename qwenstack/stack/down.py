@@ -6,6 +6,7 @@ from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.stacks import choose_name, stack_name_in, stack_names
 from qwenstack.stack.boot.unit_files import uninstall_commands
 from qwenstack.stack.keys import keep_key_past_removal
+from qwenstack.stack.leftovers import remove_leftovers
 from qwenstack.state import keys
 from qwenstack.state.locks import exclusive
 from qwenstack.state.stacks import forget, stack_lock_key, stored_names
@@ -26,6 +27,7 @@ def down(
         return None
     name = stack_name_in(name) if name else choose_name(None, existing)
     with exclusive(stack_lock_key(daemon.key, name), f"the stack {name}"):
+        remove_leftovers(daemon, name, report)
         has_key = keep_key_past_removal(daemon, name)
         for kept in remove_stack(daemon, name, volumes=volumes):
             report(kept)

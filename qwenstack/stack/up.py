@@ -19,6 +19,7 @@ from qwenstack.stack import placement
 from qwenstack.stack.changes import Plan, differences, plan_for
 from qwenstack.stack.environment import carried_over, environment
 from qwenstack.stack.keys import exported, keep_key, with_key
+from qwenstack.stack.leftovers import remove_leftovers
 from qwenstack.stack.preflight import preflight
 from qwenstack.stack.rollback import roll_back
 from qwenstack.stack.start import explained, fetch_images, start
@@ -54,6 +55,7 @@ def up(
     daemon = daemon or connect()
     require_compose()
     with exclusive(stack_lock_key(daemon.key, recipe.name), f"the stack {recipe.name}"), explained():
+        remove_leftovers(daemon, recipe.name, report)
         home = host_home(daemon)
         plan = _plan(recipe, daemon, home, force, report, settings, api_key)
         if plan.changes or plan.action == "resume":

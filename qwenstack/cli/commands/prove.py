@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from qwenstack.cli import output
+from qwenstack.cli import measuring, output
 from qwenstack.cli.options import AsJson, EngineFlags, OptionalRecipe, Settings, StackName, required_recipe
 
 
@@ -27,7 +27,8 @@ def command(
     source, engine_flags = required_recipe(recipe, engine_flags)
     loaded = prepare(source, settings, engine_flags, name=name, report=output.progress)
     target = OutputFile(file, input_files(source, loaded)) if file else OutputFile("-")
-    proof = prove(loaded, quick=quick, force=force, report=output.progress)
+    with measuring.signals_interrupt():
+        proof = prove(loaded, quick=quick, force=force, report=output.progress)
     text = output.json_text(ProofReport.of(proof, version=PROOF_VERSION)) + "\n" if as_json else proof.markdown()
     target.write(text, output.progress)
     if not target.is_stream:

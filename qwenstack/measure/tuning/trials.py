@@ -23,18 +23,13 @@ from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.endpoint import Endpoint, open_endpoint
 from qwenstack.runtime.ports import port_problem
 from qwenstack.stack.down import down
+from qwenstack.stack.leftovers import TRIAL_PORTS, trial_stack_name
 from qwenstack.stack.preflight import host_for
 from qwenstack.stack.up import up
 from qwenstack.state.runs import Subject
 
 # These would fail every candidate alike, so they stop the search instead of being held against one.
 _NOT_THE_CANDIDATE = {"docker-unreachable", "cannot-write", "disk-full", "busy", "port-in-use", "name-conflict"}
-# Below the ports that Linux hands to outgoing connections.
-_PORTS = range(29400, 29500)
-
-
-def trial_stack_name(name: str) -> str:
-    return f"{name[:56]}-tuning"
 
 
 @contextmanager
@@ -72,7 +67,9 @@ class DockerLab:
     def serve(self, point: Point) -> Iterator["_Served"]:
         name, is_first = trial_stack_name(self.recipe.name), len(self.tuning.trials) == 1
         # Its own port keeps clients away from an unchecked candidate, and a reboot must not start it again.
-        port = next((port for port in _PORTS if not port_problem(self.daemon, "127.0.0.1", port, name)), _PORTS[0])
+        port = next(
+            (port for port in TRIAL_PORTS if not port_problem(self.daemon, "127.0.0.1", port, name)), TRIAL_PORTS[0]
+        )
         apart = {"name": name, "port": port, "bind": "127.0.0.1", "addons": None, "container": {"restart": "no"}}
         try:
             with _as_crash():

@@ -18,13 +18,14 @@ from qwenstack.measure.tuning.knobs import recipe_at, validate_knobs, value_in
 from qwenstack.measure.tuning.pruning import memory_objection
 from qwenstack.measure.tuning.session import Session
 from qwenstack.measure.tuning.space import search_space
-from qwenstack.measure.tuning.trials import DockerLab, trial_stack_name
+from qwenstack.measure.tuning.trials import DockerLab
 from qwenstack.progress import Report, silent
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.stacks import get_stack
 from qwenstack.stack.down import down
 from qwenstack.stack.keys import key_for_candidates
+from qwenstack.stack.leftovers import trial_stack_name
 from qwenstack.stack.pausing import paused
 from qwenstack.stack.preflight import host_for
 from qwenstack.state.locks import exclusive
