@@ -96,3 +96,10 @@ def test_a_conversation_that_outgrows_the_context_is_told_of_clear():
         server.refusal = (400, "the request exceeds the available context size")
         with pytest.raises(QwenstackError, match="/clear"):
             conversation.ask("And then?")
+
+
+@pytest.mark.parametrize(("piped", "asked"), [("", "What is 2 + 3?"), ("Be brief.\n", "What is 2 + 3?\n\nBe brief.")])
+def test_an_argument_is_the_question_and_piped_text_follows_it(run, piped, asked):
+    with serve() as server:
+        run("chat", "What is 2 + 3?", "--url", server.url, input=piped)
+    assert [chat["messages"] for chat in server.chats] == [[{"role": "user", "content": asked}]]

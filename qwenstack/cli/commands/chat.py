@@ -1,3 +1,4 @@
+import os
 import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
@@ -18,7 +19,10 @@ _MOST_PIPED_BYTES = 8 << 20
 
 def command(
     stack: StackArgument = None,
-    message: Annotated[str | None, typer.Option("--message", "-m", help="Ask this, and end.")] = None,
+    text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="Ask this, and end.", show_default=False)] = None,
+    message: Annotated[
+        str | None, typer.Option("--message", "-m", help="The same, and never taken for a stack.")
+    ] = None,
     system: Annotated[str | None, typer.Option(help="A system prompt.")] = None,
     max_tokens: Annotated[int | None, typer.Option(min=1, help="The longest answer.")] = None,
     url: measuring.Url = None,
@@ -26,21 +30,49 @@ def command(
     timeout: measuring.Timeout = 120,
     as_json: AsJson = False,
 ) -> None:
-    """Talk to the model in the terminal. Piped input is one question."""
+    """Talk to the model in the terminal. Piped input is one question, or follows TEXT."""
     from qwenstack.clients.chat import Conversation
     from qwenstack.measure.target import open_target
     from qwenstack.textfile import read_text
 
-    if message is None and not sys.stdin.isatty():
-        message = read_text("-", _MOST_PIPED_BYTES)
+    if message is not None and text is not None:
+        raise InputError("There are two questions.", "Put the whole question in quotes, and give it once.")
+    if message is None:
+        piped = None if sys.stdin.isatty() else read_text("-", _MOST_PIPED_BYTES)
+        if stack is not None and text is None and _is_question(stack, url, has_input=bool(piped)):
+            stack, text = None, stack
+        message = piped if text is None else f"{text}\n\n{piped or ''}"
     if message is not None and not message.strip():
-        raise InputError("There is nothing to ask.", "Pipe a question in, give one with -m, or run this in a terminal.")
+        raise InputError(
+            "There is nothing to ask.", "Pipe a question in, give one in quotes, or run this in a terminal."
+        )
     with open_target(measuring.target(stack, url), model) as (endpoint, _):
         conversation = Conversation(endpoint, system=system, max_tokens=max_tokens, timeout=timeout)
         if message is None:
             _converse(conversation, as_json)
         else:
             _turn(conversation, message.strip(), as_json)
+
+
+def _is_question(word: str, url: str | None, *, has_input: bool) -> bool:
+    """A lone argument is a stack if it names one, or is so like a name that it was surely meant as one."""
+    import re
+    from difflib import get_close_matches
+
+    from qwenstack.recipe.builtins import builtin_names
+    from qwenstack.recipe.schema import STACK_NAME
+    from qwenstack.runtime.daemon import connect
+    from qwenstack.runtime.stacks import stack_names
+
+    if re.fullmatch(r"\w+://\S+|\S+\.ya?ml", word, re.IGNORECASE):
+        return False
+    if url is None and word.lower().endswith((".yml", ".yaml")) and os.access(word, os.F_OK):
+        return False
+    if not re.fullmatch(STACK_NAME, name := word.lower()):
+        return True
+    if has_input or name in builtin_names():
+        return False
+    return url is not None or not get_close_matches(name, stack_names(connect()), cutoff=0.7)
 
 
 def _converse(conversation: "Conversation", as_json: bool) -> None:
