@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 API_KEY_VARIABLE = "QWENSTACK_API_KEY"
 MASK = "[hidden]"
 
 _SECRET_NAME = re.compile(r"(?:^|_)(?:TOKEN|API_?KEY|SECRET|SECRET_KEY|ACCESS_KEY|PASSWORD|PASSWD)$", re.IGNORECASE)
 _SECRET_SHAPE = re.compile(r"\bhf_[A-Za-z0-9]{20,}|\bsk-[A-Za-z0-9_-]{20,}|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)")
+_HOME = re.compile(r"(?<![\w~])(?:/(?:var/)?home|(?:/mnt/[a-z])?/Users)/[^/\s]+")
 # Masking a shorter value would shred ordinary text.
 SHORTEST_SECRET = 6
 
@@ -31,6 +33,14 @@ def redact(text: str, also: Iterable[str] = ()) -> str:
     for value in sorted(known, key=len, reverse=True):
         text = text.replace(value, MASK)
     return _SECRET_SHAPE.sub(MASK, text)
+
+
+def shareable(text: str) -> str:
+    """Fit to be posted: without secrets, and with `~` for a home folder, be it this user's or one on another host."""
+    text = redact(text)
+    if own := str(Path.home()).rstrip("/"):
+        text = re.sub(rf"(?<![\w~]){re.escape(own)}(?![\w.-])", "~", text)
+    return _HOME.sub("~", text)
 
 
 def printable(text: str, instead: str = " ") -> str:

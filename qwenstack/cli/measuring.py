@@ -56,13 +56,14 @@ def print_table(table: "Table") -> None:
         output.data(note)
 
 
-def finish(run: "Run", table: "Table", as_json: bool) -> None:
+def finish(run: "Run", table: "Table | None", as_json: bool) -> None:
     from qwenstack.cli.run_outputs import FinishedRun
 
     if as_json:
         output.json(FinishedRun(ok=not run.failures, **run.to_json()))
     else:
-        print_table(table)
+        if table:
+            print_table(table)
         output.findings(run.failures)
     raise typer.Exit(1 if run.failures else 0)
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import aiohttp
 
+from qwenstack.diagnosis.rulebook import SHARED
 from qwenstack.diagnosis.scan import diagnose_text
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.families import family_of
@@ -52,7 +53,8 @@ class Client:
         self.model = model
         self.engine: str | None = None
         self.family = family_of(model)
-        """This and the engine are the server's own word, once `identify` has asked."""
+        self.model_root = ""
+        """This, the family and the engine are the server's own word, once `identify` has asked."""
         self._key = (api_key or "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError(f"{API_KEY_VARIABLE} holds characters that no HTTP header can carry.", "Set it again.")
@@ -188,7 +190,7 @@ class Client:
 
     def _explained(self, code: str, cause: str, fix: str, seen: str) -> ServerError:
         """Engines log little of what they refuse, so the answer itself is diagnosed."""
-        if not (known := errors_in(diagnose_text(self._masked(seen)))):
+        if not (known := errors_in(diagnose_text(self._masked(seen), self.engine or SHARED))):
             return self._error(code, cause, fix, seen)
         error = self._error(code, f"{cause} {excerpt(known[0].cause)}", known[0].fix, seen)
         error.diagnosis = known[0].code

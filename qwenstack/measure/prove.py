@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
-from pathlib import Path
 
 from qwenstack.building.verify import verify
 from qwenstack.diagnosis.scan import diagnose_text
@@ -16,11 +15,12 @@ from qwenstack.findings import Finding, errors_in
 from qwenstack.hub.lookup import models_for
 from qwenstack.loading import recipe_text
 from qwenstack.measure.checks.check import check
+from qwenstack.measure.report.setup import setup_of
 from qwenstack.measure.report.tables import Table, check_table, speed_table
 from qwenstack.measure.speed.bench import bench
 from qwenstack.progress import Report
 from qwenstack.recipe.schema import Recipe
-from qwenstack.redaction import redact
+from qwenstack.redaction import shareable
 from qwenstack.runtime.daemon import connect
 from qwenstack.runtime.logs import read_log
 from qwenstack.runtime.stacks import find_stack, get_stack
@@ -55,8 +55,7 @@ class Step:
     @property
     def text(self) -> str:
         """Fit to be posted: without secrets, and without the name of the home folder."""
-        text = redact("\n".join([*self.lines, *map(str, self.findings)]))
-        return text.replace(f"{Path.home()}/", "~/")
+        return shareable("\n".join([*self.lines, *map(str, self.findings)]))
 
 
 @dataclass
@@ -144,7 +143,8 @@ def _up(recipe: Recipe, force: bool, report: Report) -> Outcome:
 
 def _measured(run: Run, table_of: Callable[[list[Run]], Table]) -> Outcome:
     table = table_of([run])
-    return [*aligned(table.header, table.rows), *table.notes], run.failures
+    about = [f"{name}: {text}" for name, text in setup_of(run.subject).items() if text]
+    return [*about, *aligned(table.header, table.rows), *table.notes], run.failures
 
 
 def _log(name: str) -> Outcome:

@@ -1,6 +1,7 @@
 """What a server says about itself."""
 
 import re
+import tomllib
 from contextlib import suppress
 
 from qwenstack.engines import engine_folders, engine_named
@@ -31,7 +32,8 @@ async def identify(client: Client, *, was_refused: bool = False) -> int | None:
     if client.model and client.model not in contexts and (is_strict or was_refused):
         raise InputError(f"{client.url} has no model {client.model!r}.", f"Use one of: {excerpt(', '.join(contexts))}")
     client.model = client.model or next(filter(None, contexts))
-    client.family = family_of(str(entry.get("root") or client.model))
+    client.model_root = str(entry.get("root") or "")
+    client.family = family_of(client.model_root or client.model)
     if context := contexts.get(client.model):
         return context
     with suppress(ValueError):
@@ -39,6 +41,24 @@ async def identify(client: Client, *, was_refused: bool = False) -> int | None:
             member(member(await optional(client, "/props"), "default_generation_settings", dict), "n_ctx", int) or None
         )
     return None
+
+
+async def self_description(client: Client) -> dict[str, str]:
+    """The `Subject` fields that the server itself tells."""
+    await identify(client)
+    if not client.engine:
+        return {}
+    engine = engine_named(client.engine)
+    file = engine.folder / "routes.toml"
+    routes = tomllib.loads(file.read_text("utf-8")) if file.exists() else {}
+    answers = {path: await optional(client, path) for path in {path for path, _ in routes.values()}}
+    said = {fact: excerpt(str(answers[path].get(field) or "")) for fact, (path, field) in routes.items()}
+    version = said.get("version", "")
+    told = {
+        "engine": version and f"{engine.title} {version}",
+        "model_file": said.get("model_file") or excerpt(client.model_root),
+    }
+    return {field: text for field, text in told.items() if text}
 
 
 async def optional(client: Client, path: str, body: Json | None = None) -> Json:

@@ -13,6 +13,7 @@ from qwenstack.facts.host import Host
 from qwenstack.host.probe import gpu_memory_in_use, probe_host
 from qwenstack.measure.address import is_this_machine, root_url
 from qwenstack.measure.client import Client
+from qwenstack.measure.server import self_description
 from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.endpoint import Endpoint, open_endpoint
 from qwenstack.state.runs import Subject
@@ -90,3 +91,15 @@ def with_client(endpoint: Endpoint, timeout: float, work: Callable[[Client], Awa
             return await work(client), client.model
 
     return asyncio.run(connected())
+
+
+def measured(
+    endpoint: Endpoint, place: Place, timeout: float, work: Callable[[Client], Awaitable[Result]]
+) -> tuple[Result, Subject]:
+    """What the work gives, and what was measured. The server is asked first, as the work may be the end of it."""
+
+    async def described(client: Client) -> tuple[dict[str, str], Result]:
+        return await self_description(client), await work(client)
+
+    (told, result), model = with_client(endpoint, timeout, described)
+    return result, place.subject.model_copy(update=told | {"model": model})

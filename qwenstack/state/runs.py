@@ -27,6 +27,9 @@ class Subject(Record):
     recipe: dict[str, Any] | None = None
     image_id: str | None = None
     host: dict[str, Any] | None = None
+    engine: str = ""
+    """Its name and version. This and the model's file are the server's own word, and empty if it gave none."""
+    model_file: str = ""
 
 
 class Run(Record):

@@ -1,9 +1,15 @@
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from qwenstack.cli import measuring, output
 from qwenstack.cli.options import AsJson, StackArgument
+from qwenstack.redaction import printable, redact
+
+if TYPE_CHECKING:
+    from qwenstack.facts.results import CheckResult
+
+_ROW = "{:<12}  {:<6}  {:<7}  {}"
 
 
 def command(
@@ -20,10 +26,33 @@ def command(
 ) -> None:
     """Check that the model answers right: chat, tools, agents, extraction and long recall."""
     from qwenstack.measure.checks.check import check
-    from qwenstack.measure.report.tables import check_table
 
     target, say = measuring.target(stack, url), output.progress
     run = check(
-        target, model=model, only=only, skip=skip, recall=recall, quick=quick, seed=seed, timeout=timeout, report=say
+        target,
+        model=model,
+        only=only,
+        skip=skip,
+        recall=recall,
+        quick=quick,
+        seed=seed,
+        timeout=timeout,
+        report=say,
+        on_result=None if as_json else _Rows(),
     )
-    measuring.finish(run, check_table([run]), as_json)
+    measuring.finish(run, None, as_json)
+
+
+class _Rows:
+    """The table of results, a row at a time."""
+
+    def __init__(self) -> None:
+        self._has_header = False
+
+    def __call__(self, result: "CheckResult") -> None:
+        if not self._has_header:
+            output.data(_ROW.format("check", "result", "seconds", "detail"))
+            self._has_header = True
+        output.data(
+            _ROW.format(result.name, result.status, f"{result.seconds:.1f}", printable(redact(result.detail), "?"))
+        )

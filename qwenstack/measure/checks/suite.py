@@ -13,6 +13,9 @@ from qwenstack.measure.checks import agents, chat, extraction, recall, tools
 from qwenstack.measure.checks.exam import Exam, NotApplicable, WrongAnswer
 from qwenstack.measure.client import Client, ServerError
 from qwenstack.measure.server import identify
+from qwenstack.progress import Report
+
+_USUAL_RECALL = 16384
 
 CHECKS: dict[str, Callable[[Exam], Awaitable[str]]] = {
     "chat": chat.plain,
@@ -46,7 +49,11 @@ def select(only: Sequence[str], skip: Sequence[str]) -> list[str]:
     return names
 
 
-async def run_checks(client: Client, options: CheckOptions, report: Callable[[str], None]) -> list[CheckResult]:
+async def run_checks(
+    client: Client, options: CheckOptions, report: Report, on_result: Callable[[CheckResult], None] | None = None
+) -> list[CheckResult]:
+    """Each result goes to `on_result` as it comes, or else to `report`."""
+    tell = on_result or (lambda result: report(f"{result.name}: {result.status}, {result.detail}"))
     context = await identify(client)
     recall_length = recall_tokens(options, context)
     results: list[CheckResult] = []
@@ -54,8 +61,10 @@ async def run_checks(client: Client, options: CheckOptions, report: Callable[[st
     for name in options.names:
         if given_up:
             results.append(CheckResult(name=name, status="skip", detail=given_up))
+            tell(results[-1])
             continue
-        report(f"checking {name}")
+        if name == "recall" and recall_length > _USUAL_RECALL:
+            report(f"checking recall: reading {recall_length} tokens may take minutes")
         # Each check has its own generator, so it asks the same whichever others run.
         exam = Exam(client, context, random.Random(f"{options.seed} {name}"), recall_length, 1 if options.quick else 3)
         started = time.monotonic()
@@ -70,12 +79,13 @@ async def run_checks(client: Client, options: CheckOptions, report: Callable[[st
                 given_up = f"not run after {name} failed"
         result.seconds = time.monotonic() - started
         results.append(result)
+        tell(result)
     return results
 
 
 def recall_tokens(options: CheckOptions, context: int | None) -> int:
     if options.recall is None:
-        usual = 2048 if options.quick else 16384
+        usual = 2048 if options.quick else _USUAL_RECALL
         return min(usual, context or usual)
     if options.recall == "full":
         if context is None:

@@ -5,7 +5,7 @@ from pathlib import Path
 import jinja2
 
 from qwenstack.measure.report.plots import plots
-from qwenstack.measure.report.tables import comparison
+from qwenstack.measure.report.tables import comparison, setup_table
 from qwenstack.state.runs import Run
 
 
@@ -17,5 +17,6 @@ def to_html(runs: list[Run]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    index, *tables = comparison(runs)
-    return environment.get_template("page.html").render(index=index, tables=tables, plots=plots(runs))
+    tables = comparison(runs)
+    above = 2 if setup_table(runs).rows else 1
+    return environment.get_template("page.html").render(first=tables[:above], tables=tables[above:], plots=plots(runs))

@@ -7,7 +7,8 @@ from itertools import accumulate
 
 from qwenstack.facts.knobs import point_text
 from qwenstack.facts.results import Measurement, Spread
-from qwenstack.measure.report.tables import run_label
+from qwenstack.measure.report.setup import legends
+from qwenstack.measure.report.tables import run_label, shown
 from qwenstack.state.runs import Run
 
 
@@ -68,8 +69,8 @@ def plots(runs: list[Run]) -> list[Plot]:
 
 
 def _lines(runs: list[Run], place: Callable[[list[Measurement]], list[Dot]]) -> list[Series]:
-    lines = []
-    for colour, (label, speeds) in enumerate((run_label(run), run.speeds) for run in runs if run.speeds):
+    lines, named = [], legends([run for run in runs if run.speeds])
+    for colour, (label, speeds) in enumerate((shown(named[run.id]), run.speeds) for run in runs if run.speeds):
         fresh = [row for row in speeds.measurements if not row.case.warm]
         fresh.sort(key=lambda row: (row.case.length, row.case.concurrency))
         lines.append(Series(label, colour, place(fresh)))
@@ -99,7 +100,7 @@ def _history(run: Run) -> list[Series]:
         if trial.status != "running":
             mean, deviation = (trial.speed.mean, trial.speed.deviation) if trial.speed else (0.0, 0.0)
             group: str = "repeat" if trial.repeat and trial.status == "passed" else trial.status
-            groups.setdefault(group, []).append(Dot(number, mean, deviation, point_text(trial.point)))
+            groups.setdefault(group, []).append(Dot(number, mean, deviation, shown(point_text(trial.point))))
     best = list(accumulate(groups.get("passed", []), lambda best, dot: Dot(dot.x, max(best.y, dot.y))))
     series = [Series("best so far", 0, best, "line")]
     for colour, group in enumerate(("passed", "wrong", "repeat", "crashed", "slower", "pruned")):

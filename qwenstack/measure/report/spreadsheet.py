@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 from qwenstack.facts.knobs import point_text
 from qwenstack.facts.results import Percentiles, Spread
+from qwenstack.measure.report.setup import setup_of
+from qwenstack.redaction import shareable
 from qwenstack.state.runs import Run
 
 _SPEEDS = ("prompt_speed", "generation_speed", "throughput")
@@ -16,6 +18,7 @@ _COLUMNS = (
     *(column for speed in (*_SPEEDS, "goal_speed") for column in (speed, f"{speed}_sd")),
     *(f"{time}_{cut}" for time in _TIMES for cut in Percentiles.model_fields),
     *("acceptance", "peak_gpu_mib"),
+    *("model_file", "quantisation", "engine", "hardware"),
 )
 
 
@@ -26,14 +29,15 @@ def to_csv(runs: list[Run]) -> str:
     for run in runs:
         about = {"run": run.id, "created": run.created.isoformat(timespec="seconds"), "kind": run.kind}
         about |= run.subject.model_dump(include={"name", "model", "image_id"})
+        about |= {name.replace(" ", "_"): text for name, text in setup_of(run.subject).items()}
         writer.writerows({column: _cell(value) for column, value in (about | row).items()} for row in _rows(run))
     return stream.getvalue()
 
 
 def _cell(value: object) -> object:
     """A spreadsheet runs text that starts like a formula, quoted or not, unless an apostrophe comes first."""
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"
+    if isinstance(value, str):
+        return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + shareable(value)
     return round(value, 4) if isinstance(value, float) else value
 
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from qwenstack.facts.results import Measurement, Percentiles, Spread
-from qwenstack.redaction import printable, redact
-from qwenstack.state.runs import Run
+from qwenstack.measure.report.setup import differing_settings, setup_of
+from qwenstack.redaction import printable, shareable
+from qwenstack.state.runs import Run, Subject
 
 
 @dataclass(frozen=True)
@@ -19,16 +20,16 @@ class Table:
 def _table(title: str, header: list[str], rows: list[list[str]], notes: Sequence[str] = ()) -> Table:
     """Columns that say nothing are dropped, and a server's text is kept from driving the terminal."""
     kept = [column for column in range(len(header)) if any(row[column] for row in rows)]
-    cells = [[_printable(row[column]) for column in kept] for row in rows]
-    return Table(title, [_printable(header[column]) for column in kept], cells, [_printable(note) for note in notes])
+    cells = [[shown(row[column]) for column in kept] for row in rows]
+    return Table(title, [shown(header[column]) for column in kept], cells, [shown(note) for note in notes])
 
 
-def _printable(text: str) -> str:
-    return printable(redact(text), "?")
+def shown(text: str) -> str:
+    return printable(shareable(text), "?")
 
 
 def run_label(run: Run) -> str:
-    return _printable(f"{run.subject.name} {run.id}")
+    return shown(f"{run.subject.name} {run.id}")
 
 
 def spread_text(spread: Spread | None) -> str:
@@ -75,17 +76,18 @@ def index_table(runs: list[Run]) -> Table:
     return _table("Runs", ["run", "when", "kind", "name", "model", "image", "host", "outcome"], rows)
 
 
-def _flat(data: object, path: str = "") -> dict[str, str]:
-    if not isinstance(data, dict):
-        return {path: str(data)}
-    return {key: text for name, item in data.items() for key, text in _flat(item, f"{path}.{name}".lstrip(".")).items()}
+def setup_table(runs: list[Run]) -> Table:
+    """Runs of the same set-up share a row."""
+    ids: dict[tuple[str, ...], list[str]] = {}
+    for run in runs:
+        ids.setdefault(tuple(setup_of(run.subject).values()), []).append(run.id)
+    rows = [[" ".join(same), *setup] for setup, same in ids.items() if any(setup)]
+    return _table("What was measured", ["run", *setup_of(Subject(name=""))], rows)
 
 
 def settings_table(runs: list[Run]) -> Table:
-    recipes = {run.id: _flat(run.subject.recipe) for run in runs if run.subject.recipe}
-    keys = sorted({key for recipe in recipes.values() for key in recipe} - {"name", "description"})
-    rows = [[key, *(recipe.get(key, "-") for recipe in recipes.values())] for key in keys]
-    return _table("Settings that differ", ["setting", *recipes], [row for row in rows if len(set(row[1:])) > 1])
+    rows = [[key, *by_run.values()] for key, by_run in differing_settings(runs).items()]
+    return _table("Settings that differ", ["setting", *(run.id for run in runs if run.subject.recipe)], rows)
 
 
 def check_table(runs: list[Run]) -> Table:
@@ -148,5 +150,12 @@ def trial_table(run: Run) -> Table:
 
 
 def comparison(runs: list[Run]) -> list[Table]:
-    tables = [index_table(runs), settings_table(runs), check_table(runs), speed_table(runs), *map(trial_table, runs)]
+    tables = [
+        index_table(runs),
+        setup_table(runs),
+        settings_table(runs),
+        check_table(runs),
+        speed_table(runs),
+        *map(trial_table, runs),
+    ]
     return [table for table in tables if table.rows]

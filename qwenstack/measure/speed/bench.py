@@ -6,7 +6,7 @@ from qwenstack.measure.client import DEFAULT_TIMEOUT
 from qwenstack.measure.speed.gpu_memory import PeakMemory
 from qwenstack.measure.speed.measure import run_workload
 from qwenstack.measure.speed.workload import QUICK, Workload
-from qwenstack.measure.target import Target, name_of, open_target, with_client
+from qwenstack.measure.target import Target, measured, name_of, open_target
 from qwenstack.progress import Report, silent
 from qwenstack.state.runs import Run, keep_run
 
@@ -43,8 +43,8 @@ def bench(
 
         return native_bench(name_of(target), workload, report)
     with open_target(target, model) as (endpoint, place), PeakMemory(place.gpu_bytes_in_use) as peak:
-        speeds, model = with_client(endpoint, timeout, lambda client: run_workload(client, workload, report))
+        speeds, subject = measured(endpoint, place, timeout, lambda client: run_workload(client, workload, report))
     speeds.peak_gpu_mib = peak.mib
     if place.is_relayed:
         speeds.notes.append("Times to the first token include the relay to the Docker host; run bench there for less.")
-    return keep_run(Run(kind="bench", subject=place.subject.model_copy(update={"model": model}), speeds=speeds), report)
+    return keep_run(Run(kind="bench", subject=subject, speeds=speeds), report)
