@@ -29,6 +29,17 @@ HARDWARE = {
     "dense-27b": machine("rtx3090", ram=32),
     "datacenter-80gb": machine("h100"),
     "cpu-demo": machine(ram=4),
+} | {
+    f"{model}-{size}": host
+    for model in ("qwen38-27b", "qwen36-35b")
+    for size, host in {
+        "12gb": machine("rtx4070", ram=32),
+        "16gb": machine("rtx5070ti", ram=32),
+        "24gb": machine("rtx3090", ram=16),
+        "32gb": machine("rtx5090", ram=16),
+        "dual": machine("rtx5070ti", "rtx5070ti", ram=16),
+        "spark": machine("gb10", ram=128),
+    }.items()
 }
 
 

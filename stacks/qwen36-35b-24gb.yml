@@ -1,0 +1,116 @@
+# qwen36-35b-24gb: Qwen3.6-35B-A3B, whole on one 24 GB card, llama.cpp, drafting
+# Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up
+# Optional variables: QWENSTACK_PORT, QWENSTACK_BIND, QWENSTACK_MODELS, QWENSTACK_API_KEY, HF_TOKEN
+# To include two stacks in one project, render each with its own `--set service=NAME`.
+name: qwenstack-qwen36-35b-24gb
+services:
+  engine:
+    image: ghcr.io/ggml-org/llama.cpp:server-cuda-b12407
+    command:
+      - --hf-repo
+      - unsloth/Qwen3.6-35B-A3B-MTP-GGUF
+      - --hf-file
+      - Qwen3.6-35B-A3B-UD-IQ4_XS.gguf
+      - --no-mmproj
+      - --alias
+      - qwen3.6-35b-a3b
+      - --host
+      - "0.0.0.0"
+      - --port
+      - "8080"
+      - --ctx-size
+      - "131072"
+      - --parallel
+      - "1"
+      - --n-gpu-layers
+      - "999"
+      - --batch-size
+      - "2048"
+      - --ubatch-size
+      - "512"
+      - --flash-attn
+      - "on"
+      - --cache-type-k
+      - q8_0
+      - --cache-type-v
+      - q8_0
+      - --reasoning-budget
+      - "-1"
+      - --temp
+      - "0.6"
+      - --top-p
+      - "0.95"
+      - --presence-penalty
+      - "0"
+      - --top-k
+      - "20"
+      - --min-p
+      - "0"
+      - --repeat-penalty
+      - "1.0"
+      - --spec-draft-n-max
+      - "2"
+      - --fit
+      - "off"
+      - --chat-template-kwargs
+      - '{"preserve_thinking":true}'
+      - --spec-type
+      - draft-mtp
+    environment:
+      CUDA_DEVICE_ORDER: PCI_BUS_ID
+      # Only gated and private models need it.
+      HF_TOKEN: "${HF_TOKEN:-}"
+      # null hands a variable on from your shell, if it is set.
+      HF_ENDPOINT: null
+      HF_HUB_OFFLINE: null
+      # Unset or empty means no key.
+      LLAMA_API_KEY: "${QWENSTACK_API_KEY:-}"
+    # Published ports bypass ufw: set an API key before you bind beyond 127.0.0.1.
+    ports:
+      - "${QWENSTACK_BIND:-127.0.0.1}:${QWENSTACK_PORT:-8036}:8080"
+    networks:
+      default:
+        aliases:
+          - qwen36-35b-24gb
+    volumes:
+      # The model is downloaded once, into the standard Hugging Face cache. `z` labels it under SELinux.
+      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}:/root/.cache/huggingface:z"
+    deploy:
+      resources:
+        # Needs the NVIDIA Container Toolkit.
+        reservations:
+          devices:
+            - driver: nvidia
+              count: all
+              capabilities:
+                - gpu
+    # Passes a stop signal on, even while the model is still loading.
+    init: true
+    restart: unless-stopped
+    healthcheck:
+      test:
+        - CMD
+        - curl
+        - -fsS
+        - --noproxy
+        - "*"
+        - http://127.0.0.1:8080/health
+      interval: "30s"
+      timeout: "10s"
+      retries: 30
+      # The first start downloads and loads the model.
+      start_period: "900s"
+    logging:
+      driver: json-file
+      options:
+        max-size: "20m"
+        max-file: "3"
+    # qwenstack finds the stack by these, whoever started it.
+    labels:
+      io.qwenstack.stack: qwen36-35b-24gb
+      io.qwenstack.role: engine
+      io.qwenstack.format: "1"
+      io.qwenstack.engine: llamacpp
+      io.qwenstack.model: qwen3.6-35b-a3b
+      io.qwenstack.context: "131072"
+      io.qwenstack.port: "8080"
