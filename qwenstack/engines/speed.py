@@ -4,7 +4,7 @@ import statistics
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ USUAL_RAM = (35.0, 60.0, 100.0)
 _ACCEPTANCE_RANGE = 0.1
 """Fewer drafted tokens are accepted in prose, and more in code."""
 _SIMILAR_SIZE = 0.15
+_FIRST_QUICK_CAPABILITY = 89
 
 _Bandwidths = Mapping[Gpu | None, float]
 """In GB a second. None is the system's RAM."""
@@ -38,8 +39,10 @@ class Constants:
     layer_ms: float
     expert_layer_ms: float
     """These two are what a dense layer and a layer of experts take whatever they read."""
-    other_makers: float
-    """How many times as long that is without CUDA."""
+    slower_kernels: float
+    """How many times as long that is on a card before the RTX 40 series, or without CUDA."""
+    checking_share: float
+    """What each drafted token adds to that time, as a share of it."""
     exchange_ms: float
     """For GPUs that share a layer to add up their results."""
     handover_ms: float
@@ -74,11 +77,9 @@ def estimate(
         return NoSpeed("the model's file lists no weights")
     if unknown := next((gpu for gpu in gpus if not _bandwidth_range(gpu)), None):
         return NoSpeed(f"the memory bandwidth of the {unknown.name} is not known")
-    ranges: dict[Gpu | None, tuple[float, ...]] = {gpu: _bandwidth_range(gpu) for gpu in gpus}
-    shared = next((ranges[gpu] for gpu in gpus if gpu.shares_ram), None)
-    ranges[None] = shared or ((ram_bandwidth,) * 3 if ram_bandwidth else USUAL_RAM)
+    ranges = bandwidth_ranges(decoding, ram_bandwidth)
     slow, usual, fast = (
-        _Step(
+        Pass(
             decoding,
             model,
             {memory: values[case] for memory, values in ranges.items()},
@@ -87,7 +88,8 @@ def estimate(
         for case in range(3)
     )
     if decoding.may_be_faster and gpus:
-        fast = replace(fast, bandwidths={**fast.bandwidths, None: fast.bandwidths[gpus[0]]})
+        as_on_gpu = {**fast.bandwidths, None: fast.bandwidths[gpus[0]]}
+        fast = replace(fast, decoding=replace(decoding, handovers=0), bandwidths=as_on_gpu)
 
     def rate(depth: int) -> Rate:
         times, margin = usual.seconds(depth), 1 + constants.error
@@ -98,7 +100,7 @@ def estimate(
 
 
 @dataclass(frozen=True)
-class _Step:
+class Pass:
     """One pass through the model, with the drafting before it."""
 
     decoding: Decoding
@@ -121,9 +123,9 @@ class _Step:
         times = {limit: checking[limit] + self._drafts * drafting[limit] for limit in checking}
         layers = shape.layers + self._drafts
         layer_ms = constants.expert_layer_ms if shape.experts else constants.layer_ms
-        if any(card.maker != DEFAULT_MAKER for gpu in self.bandwidths if gpu and (card := card_of(gpu))):
-            layer_ms *= constants.other_makers
-        times["latency"] = layers * layer_ms / 1000
+        if any(_has_slower_kernels(gpu) for gpu in self.bandwidths if gpu):
+            layer_ms *= constants.slower_kernels
+        times["latency"] = layers * layer_ms * (1 + self._drafts * constants.checking_share) / 1000
         times["split"] = layers * constants.exchange_ms / 1000 * decoding.side_by_side
         times["ram-bandwidth"] += decoding.handovers * constants.handover_ms / 1000
         return times
@@ -131,7 +133,7 @@ class _Step:
     def _reading(self, all_reads: Iterable[Reads], tokens: int, depth: int) -> dict[Limit, float]:
         """Tokens that are checked together read the weights once, but each brings experts of its own."""
         shape, constants = self.model.shape, self.constants
-        unpacking = max(constants.least_bits * shape.parameters / 8 / self.model.size, 1)
+        unpacking = max(constants.least_bits / _bits_per_weight(self.model), 1)
         chosen = 1 - (1 - min(shape.experts_used / shape.experts, 1)) ** tokens if shape.experts else 0
         on_gpus, in_ram, caches = [0.0], 0.0, [0.0]
         for reads in all_reads:
@@ -147,8 +149,30 @@ class _Step:
         return {"gpu-bandwidth": together(on_gpus), "ram-bandwidth": in_ram, "cache": together(caches)}
 
 
+@lru_cache(maxsize=64)
+def _bits_per_weight(model: Model) -> float:
+    return 8 * model.size / model.shape.parameters
+
+
+def _has_slower_kernels(gpu: Gpu) -> bool:
+    if card := card_of(gpu):
+        return (card.capability or 0) < _FIRST_QUICK_CAPABILITY
+    return (gpu.capability or _FIRST_QUICK_CAPABILITY) < _FIRST_QUICK_CAPABILITY
+
+
+def bandwidth_ranges(decoding: Decoding, ram_bandwidth: float | None) -> dict[Gpu | None, tuple[float, ...]]:
+    """The least, the likeliest and the most for each memory."""
+    on_gpus = {reads.gpu: _bandwidth_range(reads.gpu) for reads in decoding.reads if reads.gpu}
+    shared = next((values for gpu, values in on_gpus.items() if gpu.shares_ram), None)
+    ranges: dict[Gpu | None, tuple[float, ...]] = {
+        None: shared or ((ram_bandwidth,) * 3 if ram_bandwidth else USUAL_RAM)
+    }
+    ranges.update(on_gpus.items())
+    return ranges
+
+
 def _bandwidth_range(gpu: Gpu) -> tuple[float, ...]:
-    """The least, the likeliest and the most. A card that is not in the table is taken for any card of its size."""
+    """A card that is not in the table is taken for any card of its size."""
     if card := card_of(gpu):
         return (card.bandwidth,) * 3
     if gpu.shares_ram or not gpu.memory_total:
@@ -167,6 +191,8 @@ def _assumptions(decoding: Decoding, ranges: Mapping[Gpu | None, tuple[float, ..
             yield f"Cards of this size read {least:,.0f} to {most:,.0f} GB a second; a card's name narrows the range."
         elif least < most and (reads.weights or reads.experts):
             yield f"RAM is taken to read {least:.0f} to {most:.0f} GB a second; --ram-bandwidth narrows the range."
+    if not any(reads.gpu for reads in decoding.reads):
+        yield "On the CPU this is a ceiling: it takes enough cores to keep the RAM busy."
     if len({reads.gpu for reads in decoding.reads} - {None}) > 1 and not decoding.side_by_side:
         yield "The cards take turns, so they add memory but no speed."
     if decoding.draft_tokens:

@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from qwenstack.errors import InputError
@@ -60,6 +60,7 @@ def card_named(text: str) -> Card | None:
     return None
 
 
+@lru_cache(maxsize=64)
 def card_of(gpu: Gpu) -> Card | None:
     """The driver gives every size of a card the same name, so its memory tells them apart."""
     cards = _by_name().get(_plain(gpu.name), [])

@@ -24,7 +24,7 @@ def decoding(now: Situation[Settings], model: Model) -> Decoding:
 
     def reads(layers: Iterable[int]) -> tuple[Reads, ...]:
         by_device = _reads(layout, gpus, layers)
-        return _shared(by_device, gpus, settings.tensor_split) if side_by_side else by_device
+        return _shared(by_device, gpus, placement.shares) if side_by_side else by_device
 
     return Decoding(
         reads([*range(shape.layers), output]),
@@ -36,6 +36,7 @@ def decoding(now: Situation[Settings], model: Model) -> Decoding:
             device != RAM and any(placement.moved.get(name) == RAM for name in names)
             for device, names in zip(placement.layers, tensors.layers, strict=True)
         ),
+        may_be_faster="the expert cache" if settings.expert_cache_mib and placement.moved else "",
     )
 
 
@@ -60,13 +61,11 @@ def _reads(layout: Layout, gpus: Sequence[Gpu], layers: Iterable[int]) -> tuple[
     return tuple(each for each in reads.values() if each != Reads(each.gpu))
 
 
-def _shared(reads: Sequence[Reads], gpus: Sequence[Gpu], split: Sequence[float]) -> tuple[Reads, ...]:
-    """The tensor split gives every GPU its share of each tensor, and equal shares unless it is told."""
+def _shared(reads: Sequence[Reads], gpus: Sequence[Gpu], shares: Sequence[float]) -> tuple[Reads, ...]:
+    """The tensor split gives every GPU its share of each tensor."""
     on_gpus = [each for each in reads if each.gpu]
     whole = Reads(
         None, *(sum(getattr(each, part) for each in on_gpus) for part in ("weights", "experts", "state", "cache"))
     )
-    given = [*split, *[0.0] * len(gpus)][: len(gpus)]
-    shares = given if any(given) else [1.0] * len(gpus)
     parts = (whole.part(gpu, share / sum(shares)) for gpu, share in zip(gpus, shares, strict=True))
     return (*parts, *(each for each in reads if not each.gpu))
