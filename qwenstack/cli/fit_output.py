@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 from qwenstack.cli.json_outputs import Output
 from qwenstack.facts.host import Host
 from qwenstack.facts.memory import Device
+from qwenstack.facts.speed import Limit, Speed
 from qwenstack.findings import Finding
 from qwenstack.sizing.advice import as_options
 from qwenstack.sizing.report import FitReport
@@ -47,6 +48,26 @@ class SizedModel(Output):
     source: str
 
 
+class DecodingRate(Output):
+    context: int
+    decode_tps: float
+    low: float
+    high: float
+    limit: Limit
+
+
+class DecodingSpeed(DecodingRate):
+    """Tokens a second for one request: at an empty context, and under `full` at the longest."""
+
+    full: DecodingRate
+    notes: list[str]
+    run: str | None
+
+    @classmethod
+    def of_speed(cls, speed: Speed) -> Self:
+        return cls.of(speed.empty, full=DecodingRate.of(speed.full), notes=speed.notes, run=speed.run)
+
+
 class Fit(Memory):
     tight: bool
     gpu_bytes: int
@@ -58,6 +79,8 @@ class Fit(Memory):
     confidence: str
     longest_context: int | None = None
     most_sequences: int | None = None
+    speed: DecodingSpeed | None
+    no_speed: str
     suggestions: list[Suggestion]
     findings: list[Finding]
     recipe: str
@@ -75,6 +98,8 @@ class Fit(Memory):
             devices=map(DeviceMemory.of_device, plan.devices),
             engine=plan.details,
             suggestions=[Suggestion.of(s, options=as_options(s.changes), cost=s.gave_up) for s in report.remedies],
+            speed=report.speed and DecodingSpeed.of_speed(report.speed),
+            no_speed=report.no_speed,
             findings=report.findings,
             recipe=report.recipe.name,
             model=SizedModel.of(report.model.shape, source=report.model.origin),

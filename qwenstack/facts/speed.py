@@ -4,6 +4,17 @@ from dataclasses import dataclass
 from typing import Literal
 
 Limit = Literal["gpu-bandwidth", "ram-bandwidth", "cache", "split", "latency"]
+LIMITS: dict[Limit, str] = {
+    "gpu-bandwidth": "the GPU's memory bandwidth",
+    "ram-bandwidth": "the weights in RAM",
+    "cache": "reading the KV cache",
+    "split": "the exchange between the cards",
+    "latency": "the time that each layer takes to start",
+}
+
+
+def tokens_a_second(speed: float) -> str:
+    return f"{speed:.0f}" if speed >= 10 else f"{speed:.1f}"
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,16 @@ import json
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 from qwenstack.engines import engine_for, lint
-from qwenstack.engines.moves import Step, smaller_quant
+from qwenstack.engines.moves import Step, smaller_quant, useful_context
 from qwenstack.engines.plan import Situation
 from qwenstack.facts.memory import Plan
 from qwenstack.findings import errors_in
 from qwenstack.search import last_true
-from qwenstack.sizing.ladder import after, first_fitting
+from qwenstack.sizing.ladder import after, first_fitting, fitting_combination
 
 _CONTEXT_STEP = 256
 _MOST_SEQUENCES = 256
@@ -49,10 +50,14 @@ def _gpu_layers(plan: Plan) -> int:
 
 
 def remedies(now: Situation[Any]) -> list[Step]:
-    """Each single change that would do, cheapest first; failing that, the cheapest combination."""
+    """Each single change that would do, cheapest first. Cheaper ones that keep the context may be combined."""
     found: list[Step] = []
-    for axis in engine_for(now.recipe).axes:
+    axes = engine_for(now.recipe).axes
+    mild = list(takewhile(lambda axis: axis is not useful_context, axes))
+    for position, axis in enumerate(axes):
         step = next((step for step in axis(now) if _would_do(now, step)), None)
+        if step and not found and (cheaper := fitting_combination(now, mild[:position])):
+            found.append(cheaper)
         if step and all(step.changes.keys() != earlier.changes.keys() for earlier in found):
             found.append(step)
     return found or [step for step in [first_fitting(now)] if step]

@@ -62,10 +62,15 @@ def first_fitting(start: Situation[Any]) -> Step | None:
         now = after(start, quant) if quant else start
         if quant and now.fits:
             return quant
-        for rung in _descent(now, quant, allowed, "gpu" if start.recipe.uses_gpu else "ram"):
-            if rung.situation.fits:
-                return rung.step
+        if step := fitting_combination(now, allowed, quant):
+            return step
     return None
+
+
+def fitting_combination(now: Situation[Any], axes: Sequence[Axis[Any]], taken: Step | None = None) -> Step | None:
+    """Moves along these axes, one on top of the other, until it fits."""
+    rungs = _descent(now, taken, axes, "gpu" if now.recipe.uses_gpu else "ram")
+    return next((rung.step for rung in rungs if rung.situation.fits), None)
 
 
 def _descent(now: Situation[Any], taken: Step | None, axes: Sequence[Axis[Any]], short_of: Memory) -> Iterator[_Rung]:

@@ -4,13 +4,15 @@ from dataclasses import dataclass, replace
 
 from qwenstack.engines.moves import Step
 from qwenstack.engines.plan import ModelSource, situation
+from qwenstack.engines.speed import speed_of
 from qwenstack.facts.host import Host
 from qwenstack.facts.memory import Device, Plan
 from qwenstack.facts.models.shape import Model
+from qwenstack.facts.speed import LIMITS, NoSpeed, Rate, Speed, tokens_a_second
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
-from qwenstack.sizing.advice import Limits, as_options, limits, remedies
-from qwenstack.sizing.verdict import amount, verdict
+from qwenstack.sizing.advice import Limits, limits, remedies
+from qwenstack.sizing.verdict import MAY_NOT_FIT, amount, verdict
 
 _BAR_WIDTH = 40
 _LABELS = {"kv_cache": "KV cache", "compute": "compute buffers", "prompt_cache": "saved prompts"}
@@ -26,6 +28,9 @@ class FitReport:
     """None where the memory that decides is of unknown size."""
     remedies: list[Step]
     findings: list[Finding]
+    speed: Speed | None = None
+    no_speed: str = ""
+    """Why there is no speed."""
 
     @property
     def fits(self) -> bool:
@@ -41,6 +46,7 @@ class FitReport:
             "",
             *self._summary(),
             self.plan.confidence,
+            *self._speed(),
         ]
 
     def _summary(self) -> list[str]:
@@ -52,24 +58,38 @@ class FitReport:
                 f"Most sequences of {self.plan.context:,} tokens at once: {self.limits.most_sequences}."
             )
         lines += self.plan.notes if self.plan.fits else ()
-        if len(self.remedies) > 1:
-            lines.append("Any one of these makes it fit, the cheapest first:")
-            lines += [f"  {as_options(step.changes)}\n      {step.gave_up}" for step in self.remedies]
         return lines
 
+    def _speed(self) -> list[str]:
+        if self.speed:
+            return ["", *_speed_lines(self.speed)]
+        return ["", f"No speed is given, because {self.no_speed}."] if self.fits else []
 
-def report_on(recipe: Recipe, host: Host, models: ModelSource) -> FitReport:
+
+def report_on(recipe: Recipe, host: Host, models: ModelSource, ram_bandwidth: float | None = None) -> FitReport:
     now = situation(recipe, host, models, must_size=True)
     planned, model = now.plan, now.model
     assert planned and model
     found = remedies(now) if planned.shortfall else []
-    findings = [finding for finding in planned.findings if finding.code != "cache-too-small"]
     # Here, all that makes the answer no is an error.
-    findings += [replace(f, severity="error") if planned.shortfall else f for f in verdict(now, planned, found)]
-    is_known = planned.devices[0].capacity is not None
-    return FitReport(
-        recipe, host, model, planned, limits(now, planned, model.shape.context) if is_known else None, found, findings
-    )
+    findings = [replace(f, severity="error") if f.code == MAY_NOT_FIT else f for f in verdict(now, planned, found)]
+    reach = limits(now, planned, model.shape.context) if planned.devices[0].capacity is not None else None
+    speed = speed_of(now, ram_bandwidth) if planned.fits else NoSpeed("it does not fit")
+    no_speed = "" if speed else speed.reason
+    return FitReport(recipe, host, model, planned, reach, found, findings, speed or None, no_speed)
+
+
+def _speed_lines(speed: Speed) -> list[str]:
+    def line(title: str, rate: Rate) -> str:
+        usual, low, high = map(tokens_a_second, (rate.decode_tps, rate.low, rate.high))
+        return f"  {title:<24}{usual:>5}  ({low} to {high}), limited by {LIMITS[rate.limit]}"
+
+    return [
+        "Tokens a second, for one request:",
+        line("at an empty context", speed.empty),
+        line(f"at {speed.full.context:,} tokens", speed.full),
+        *speed.notes,
+    ]
 
 
 def _bars(device: Device, block: str) -> list[str]:

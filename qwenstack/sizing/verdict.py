@@ -1,6 +1,7 @@
 """A plan as findings: what does not fit, what is tight, and what to do about it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from qwenstack.engines.moves import Step
@@ -11,6 +12,7 @@ from qwenstack.findings import Finding
 from qwenstack.sizing.advice import as_options, remedies, roomier
 
 DOES_NOT_FIT = "does-not-fit"
+MAY_NOT_FIT = "may-not-fit"
 
 
 def amount(size: int) -> str:
@@ -28,18 +30,25 @@ def advice_text(step: Step) -> str:
     return f"{as_options(step.changes)}\n{step.gave_up}"
 
 
-def verdict(now: Situation[Any], plan: Plan, found: list[Step] | None = None) -> Iterator[Finding]:
+def verdict(now: Situation[Any], plan: Plan, found: list[Step] | None = None) -> list[Finding]:
+    """The plan's remarks, and last the answer. Its fix is the only one for the keys that it changes."""
+    found = remedies(now) if found is None and plan.shortfall else found or []
+    settled = tuple(f"--set {key}=" for step in found[:1] for key in step.changes)
+    remarks = (finding for finding in plan.findings if finding.code != "cache-too-small")
+    return [*(replace(f, fix="") if f.fix.startswith(settled) else f for f in remarks), *_answer(now, plan, found)]
+
+
+def _answer(now: Situation[Any], plan: Plan, found: list[Step]) -> Iterator[Finding]:
     """An error only where the start must fail, or the machine may freeze; what may pass is a warning."""
     name = now.recipe.name
     if plan.shortfall:
-        found = remedies(now) if found is None else found
         fix = advice_text(found[0]) if found else "Free some memory, or let `qwenstack init` pick a smaller recipe."
         causes = [shortage(device) for device in plan.devices if device.shortfall]
         causes += [finding.cause for finding in plan.findings if finding.code == "cache-too-small"]
         if plan.budget_shortfall or any(map(_must_fail, plan.devices)):
             yield Finding("error", f"{name} does not fit in memory. {' '.join(causes)}", fix, code=DOES_NOT_FIT)
         else:
-            yield Finding("warning", f"{name} may run out of memory. {' '.join(causes)}", fix, code="may-not-fit")
+            yield Finding("warning", f"{name} may run out of memory. {' '.join(causes)}", fix, code=MAY_NOT_FIT)
     elif plan.is_tight:
         step = roomier(now)
         fix = advice_text(step) if step else "Use a smaller quant, or a shorter context."

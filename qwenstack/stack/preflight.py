@@ -75,5 +75,4 @@ def memory_findings(recipe: Recipe, host: Host, *, ask_hub: bool) -> list[Findin
         reason = error.findings[0]
         return [*findings, Finding("info", f"Memory was not checked. {reason.cause}", reason.fix, code="not-sized")]
     assert now.plan
-    remarks = [finding for finding in now.plan.findings if finding.code != "cache-too-small"]
-    return [*remarks, *verdict(now, now.plan)]
+    return verdict(now, now.plan)

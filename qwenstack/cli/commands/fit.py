@@ -1,4 +1,5 @@
 import sys
+from typing import Annotated
 
 import typer
 
@@ -13,9 +14,13 @@ def command(
     settings: Settings = None,
     gpus: Gpus = None,
     ram: Ram = None,
+    ram_bandwidth: Annotated[
+        float | None,
+        typer.Option(metavar="GB/S", help="The RAM's bandwidth, for the speed of weights that stay there."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show the memory that a recipe takes, and whether it fits. Exits 1 when it does not.
+    """Show a recipe's memory, whether it fits, and how fast it will be. Exits 1 when it does not fit.
 
     It sizes for the Docker host, unless --gpu describes another machine. No weights are read or downloaded.
     """
@@ -23,7 +28,8 @@ def command(
     from qwenstack.stack.prepare import prepare
 
     recipe, engine_flags = required_recipe(recipe, engine_flags)
-    report = fit(prepare(recipe, settings, engine_flags, report=output.progress), gpus=gpus or (), ram=ram)
+    prepared = prepare(recipe, settings, engine_flags, report=output.progress)
+    report = fit(prepared, gpus=gpus or (), ram=ram, ram_bandwidth=ram_bandwidth)
     if as_json:
         from qwenstack.cli.fit_output import Fit
 

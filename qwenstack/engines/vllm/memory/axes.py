@@ -10,6 +10,15 @@ _LARGEST_SHARE = 95
 _FEW_SEQUENCES = 4
 
 
+def idle_gpus(now: Situation[Settings]) -> Iterator[Step]:
+    settings = now.settings
+    if now.model and not now.fits and settings.gpus_needed == settings.tensor_parallel and settings.nodes == 1:
+        for count in (count for count in (2, 4, 8) if settings.tensor_parallel < count <= len(now.gpus)):
+            if now.model.shape.heads % count == 0:
+                changes = {"flags": {"tensor-parallel-size": count}}
+                yield Step(changes, f"The model is spread over {count} cards, which costs no context or quality.")
+
+
 def other_share(now: Situation[Settings]) -> Iterator[Step]:
     """Up when the cache finds no room within the share, and down when the share finds none on the GPU."""
     current = round(100 * now.settings.memory_share)
@@ -46,6 +55,7 @@ def no_graphs(now: Situation[Settings]) -> Iterator[Step]:
 
 
 AXES: tuple[Axis[Settings], ...] = (
+    idle_gpus,
     other_share,
     smaller_batch,
     quantised_cache,
