@@ -1,71 +1,174 @@
-"""The part of the proof that needs a GPU but no Docker: the host probe, desktop-16gb's engine arguments, the test
-for a fall back to the CPU, `fit` against nvidia-smi, `check` and `bench`, all against a CUDA llama-server.
+"""`fit` against a real llama-server on a GPU, without Docker and without a download.
 
-    python benchmarks/real_gpu.py LLAMA_SERVER MODEL.gguf [KEY=VALUE ...]
+    python -m benchmarks.real_gpu LLAMA_SERVER [--seconds 100] [--only TEXT] [--logs FOLDER] [--cpu]
 
-With Docker, use `qwenstack prove` instead. The GPU must be otherwise idle.
+It loads zero-weight models, which take the memory and the time of real ones. For each, it prints the predicted memory
+beside nvidia-smi's after a prompt, and the predicted speed beside that of `bench`. No constant was fitted to the memory
+of the 9B's shape. Zero weights say nothing of how many drafted tokens are accepted, so the prediction is also shown
+for the share that was.
+
+The GPU must be otherwise idle. The exit code is 1 if a case fails or is not reached, or if its memory is predicted too
+low or more than 3% too high. `--cpu` rehearses the run with small shapes, and judges no memory.
 """
 
+import argparse
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-from qwenstack import load_recipe
+from qwenstack import Measurement, QwenstackError, Recipe, bench
 from qwenstack.engines import engine_for
-from qwenstack.engines.llamacpp import ENGINE
-from qwenstack.engines.plan import plan
+from qwenstack.engines.plan import situation
+from qwenstack.engines.speed import fitted_constants, speed_of
+from qwenstack.facts.host import GIB, MIB, Host
+from qwenstack.facts.speed import Speed
 from qwenstack.host.probe import gpu_memory_in_use, probe_host
 from qwenstack.hub.lookup import Models
-from qwenstack.runtime.answers import confirm_answers, is_ready
+from qwenstack.loading import recipe_from_data
+from qwenstack.runtime.answers import is_ready
 from qwenstack.runtime.endpoint import Endpoint
+from tests.sizing.gguf_maker import QWEN_27B, QWEN_35B, Design, make_model
 
-MIB = 1 << 20
+QWEN_9B = Design("qwen35", 32, 4096, 16, 4, 256, 12288, 248320, value_heads=32)
+DESIGNS = {"9B": QWEN_9B, "27B": QWEN_27B, "35B-A3B": QWEN_35B}
+CASES = [("9B", 0), ("27B", 2), ("35B-A3B", 2), ("27B", 0), ("35B-A3B", 0), ("9B", 2)]
+"""A shape and its drafted tokens, the most telling first."""
+SETTINGS = {"context": 32768, "parallel": 1, "flash_attention": "on", "cache_type_k": "q8_0", "cache_type_v": "q8_0"}
+PORT = 18433
+MEMORY_AIM = 0.03
+START_SECONDS = 60
 
 
-def qwenstack(*arguments: str) -> None:
-    print("\n$ qwenstack", *arguments, flush=True)
-    subprocess.run([sys.executable, "-m", "qwenstack", *arguments])
+def shrunk(design: Design) -> Design:
+    small = {"layers": 4, "width": 256, "heads": 4, "feed_forward": 256, "vocabulary": 1024, "value_heads": 16}
+    return replace(design, **small, experts=min(design.experts, 16))
 
 
-def devices(server: str, **env: str) -> str:
-    return subprocess.run([server, "--list-devices"], capture_output=True, text=True, env=os.environ | env).stdout
+def recipe_for(model: Path, drafts: int, on_cpu: bool) -> Recipe:
+    data = {
+        "engine": "llamacpp",
+        "image": f"ghcr.io/ggml-org/llama.cpp:server-{'' if on_cpu else 'cuda-'}b12651",
+        "model": str(model),
+        "speculative_tokens": drafts,
+        "flags": {"fit": "off", "verbosity": 4},
+    }
+    device = {"container": {"gpus": "none"}, "threads": 1} if on_cpu else {"gpu_layers": 999}
+    return recipe_from_data(data | SETTINGS | device, "real_gpu")
 
 
-def main(server: str, model: str, *settings: str) -> None:
-    host = probe_host()
-    print("host:", host.describe())
-    recipe = load_recipe("desktop-16gb", [f"model={model}", *settings])
+def read_ahead(pool: ThreadPoolExecutor, model: Path) -> None:
+    """Filling the page cache takes longer than the load itself, and other cores can do it beforehand."""
+
+    def read(offset: int) -> None:
+        with model.open("rb", buffering=0) as file:
+            file.seek(offset)
+            buffer = bytearray(8 * MIB)
+            while file.tell() < offset + GIB and file.readinto(buffer):
+                pass
+
+    for offset in range(0, model.stat().st_size, GIB):
+        pool.submit(read, offset)
+
+
+@contextmanager
+def serving(server: str, recipe: Recipe, log: Path) -> Iterator[Endpoint]:
     launch = engine_for(recipe).launch(recipe)
-    outside = {mount.target: mount.source for mount in launch.mounts} | {"0.0.0.0": "127.0.0.1"}
-    argv = [outside.get(word, word) for word in launch.argv]
-    print("llama-server", *argv, flush=True)
-    endpoint = Endpoint(f"http://127.0.0.1:{launch.port}", recipe.served_name)
-    idle, estimate = gpu_memory_in_use(None) or 0, plan(recipe, host, Models()).gpu_bytes
-    with tempfile.NamedTemporaryFile() as log:
-        process = subprocess.Popen([server, *argv], env=os.environ | launch.env, stdout=log, stderr=log)
-        try:
-            while not is_ready(endpoint):
-                if process.poll() is not None:
-                    sys.exit(Path(log.name).read_text())
-                time.sleep(0.2)
-            confirm_answers(endpoint, 60)
-            said = Path(log.name).read_text()
-            print("fell back to the CPU:", ENGINE.cpu_fallback(said, lambda _: devices(server)))
-            print("with the GPU hidden:", ENGINE.cpu_fallback("", lambda _: devices(server, CUDA_VISIBLE_DEVICES="")))
-            qwenstack("bench", "--depth", "8k,120k", "--concurrency", "4", "--repeats", "1", "--url", endpoint.url)
-            used = (gpu_memory_in_use(None) or 0) - idle
-            print(f"GPU memory: fit said {estimate // MIB} MiB, and nvidia-smi shows {used // MIB} MiB")
-            qwenstack("check", "--quick", "--url", endpoint.url)
-        finally:
-            process.terminate()
-            process.wait()
-        qwenstack("diagnose", log.name)
+    outside = {mount.target: mount.source for mount in launch.mounts}
+    outside |= {"0.0.0.0": "127.0.0.1", str(launch.port): str(PORT)}
+    argv = [server, *(outside.get(word, word) for word in launch.argv)]
+    endpoint, deadline = Endpoint(f"http://127.0.0.1:{PORT}", recipe.served_name), time.monotonic() + START_SECONDS
+    with log.open("w") as output:
+        process = subprocess.Popen(argv, env=os.environ | launch.env, stdout=output, stderr=output)
+    try:
+        while not is_ready(endpoint):
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise QwenstackError(f"The server did not start:\n{log.read_text(errors='replace')[-800:]}")
+            time.sleep(0.1)
+        yield endpoint
+    finally:
+        process.kill()
+        process.wait()
+
+
+def speed_line(measured: Measurement, speed: Speed, drafts: int) -> str:
+    predicted, accepted = 1 / speed.seconds_at(measured.case.length), ""
+    if drafts and measured.acceptance is not None:
+        assumed = sum(fitted_constants().acceptance ** position for position in range(drafts + 1))
+        scaled = predicted * (1 + drafts * measured.acceptance) / assumed
+        accepted = f" ({scaled:.1f} at the measured acceptance of {measured.acceptance:.0%})"
+    found = f"{measured.generation_speed.mean:.1f}" if measured.generation_speed else "nothing"
+    return f"  speed, {measured.case.label}: fit {predicted:.1f}{accepted}, bench {found} tokens a second"
+
+
+def run_case(server: str, recipe: Recipe, host: Host, log: Path) -> bool:
+    now = situation(recipe, host, Models(ask_hub=False), must_size=True)
+    speed, device = speed_of(now), now.plan.devices[0]
+    idle, began = gpu_memory_in_use(None) or 0, time.monotonic()
+    with serving(server, recipe, log) as endpoint:
+        ready = (gpu_memory_in_use(None) or 0) - idle
+        print(f"  ready after {time.monotonic() - began:.0f} s, with {ready // MIB} MiB")
+        depth = 8192 if recipe.uses_gpu else 1024
+        run = bench(endpoint.url, prompt=512, depth=depth, concurrency=1, generate=128, repeats=1, warm=False)
+        used = (gpu_memory_in_use(None) or 0) - idle
+    excess = device.usage.total / used - 1 if used > 0 else None
+    judged = "no GPU memory in use" if excess is None else f"{excess:+.1%}"
+    print(f"  memory: fit {device.usage.total // MIB} MiB, nvidia-smi {used // MIB} MiB: {judged}")
+    print("    fit:", ", ".join(f"{part} {size / MIB:.0f}" for part, size in vars(device.usage).items() if size))
+    buffers = re.findall(r"((?:CUDA\d|CPU\w*) +\w+) buffer size = +([\d.]+)", log.read_text(errors="replace"))
+    print("    log:", ", ".join(f"{' '.join(name.split())} {float(size):.0f}" for name, size in buffers))
+    for measured in run.speeds.measurements:
+        print(speed_line(measured, speed, now.settings.draft_tokens) if speed else f"  no speed: {speed.reason}")
+    for failure in run.failures:
+        print(f"  bench failed: {failure.cause}")
+    return not run.failures and (not recipe.uses_gpu or (excess is not None and 0 <= excess <= MEMORY_AIM))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("server")
+    parser.add_argument("--seconds", type=float, default=100, help="No case is begun after this.")
+    parser.add_argument("--only", default="", help="A part of the names of the cases to run, such as mtp or 27B.")
+    parser.add_argument("--logs", type=Path, help="Where the server's logs are kept.")
+    parser.add_argument("--cpu", action="store_true")
+    options, began = parser.parse_args(), time.monotonic()
+    sys.stdout.reconfigure(line_buffering=True)
+    host = probe_host()
+    print("host:", host.describe(), "\nsettings:", SETTINGS)
+    if not host.gpus and not options.cpu:
+        parser.error("There is no GPU. Rehearse with --cpu.")
+    named = {f"{shape}-mtp{drafts}" if drafts else f"{shape}-plain": (shape, drafts) for shape, drafts in CASES}
+    cases = {name: case for name, case in named.items() if options.only in name}
+    if not cases:
+        parser.error(f"--only matches none of {', '.join(named)}.")
+    missed = []
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(max((host.threads or 1) // 2, 1)) as pool:
+        os.environ["XDG_STATE_HOME"] = folder  # runs of zero weights are not worth keeping
+        models = {}
+        for shape in dict.fromkeys(shape for shape, _ in cases.values()):
+            design = replace(shrunk(DESIGNS[shape]) if options.cpu else DESIGNS[shape], draft_layers=1)
+            models[shape] = make_model(Path(folder, f"{shape}.gguf"), design)
+            read_ahead(pool, models[shape])
+        for name, (shape, drafts) in cases.items():
+            is_late = (elapsed := time.monotonic() - began) > options.seconds
+            print(f"{name}, at {elapsed:.0f} s" + (": not begun, as the time is up" if is_late else ""))
+            recipe, log = recipe_for(models[shape], drafts, options.cpu), Path(options.logs or folder, f"{name}.log")
+            try:
+                is_met = not is_late and run_case(options.server, recipe, host, log)
+            except QwenstackError as error:
+                print(f"  failed: {error.findings[0].cause}")
+                is_met = False
+            missed += [] if is_met else [name]
+    print(f"{len(cases) - len(missed)} of {len(cases)} cases passed in {time.monotonic() - began:.0f} s.", *missed)
+    return 1 if missed else 0
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 3:
-        sys.exit(__doc__)
-    main(*sys.argv[1:])
+    sys.exit(main())
