@@ -17,12 +17,14 @@ def print_started(stack: "Stack", daemon: "Daemon", as_json: bool, pages: dict[s
 
     urls = listening_urls(daemon, stack)
     if as_json:
-        output.json(StackStatus.of_status(Status(stack.name, "ready" if stack.port else "running", "", stack, urls)))
-    elif not stack.port:
+        state = "ready" if stack.container_port else "running"
+        output.json(StackStatus.of_status(Status(stack.name, state, "", stack, urls)))
+    elif not stack.container_port:
         output.data(f"{stack.name} runs as a worker. Node 0 serves the model.")
     else:
         where = "" if daemon.is_local else f" (on {daemon.host_name})"
-        output.data(f"url:   {stack.url}/v1{where}")
+        only = "" if stack.port else " (no port is published; this is for containers on its networks)"
+        output.data(f"url:   {stack.url}/v1{where}{only}")
         for url in urls[1:]:
             output.data(f"       {url}/v1")
         output.data(f"model: {stack.model}")

@@ -11,9 +11,14 @@ from qwenstack.redaction import API_KEY_VARIABLE
 
 def exposure(recipe: Recipe) -> list[Finding]:
     """What opening the recipe's port risks, given the key in this environment."""
-    if ipaddress.ip_address(recipe.bind).is_loopback:
+    is_open = recipe.publish and not ipaddress.ip_address(recipe.bind).is_loopback
+    if not is_open and not (recipe.labels and recipe.networks):
         return []
     if not (recipe.require_api_key or (recipe.require_api_key is None and os.environ.get(API_KEY_VARIABLE))):
+        if not is_open:
+            cause = f"A reverse proxy on the network {recipe.networks[0]} may open the stack, and it has no API key."
+            fix = "Add --set require_api_key=true, unless the proxy asks for a login itself."
+            return [Finding("warning", cause, fix, code="open-without-key")]
         return [
             Finding(
                 "warning",

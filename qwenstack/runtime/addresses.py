@@ -12,7 +12,7 @@ _BRIDGES = ("docker", "br-")
 
 def listening_urls(daemon: Daemon, stack: Stack) -> tuple[str, ...]:
     """`stack.url` first. Where the host's addresses cannot be listed, the wildcard stands for them."""
-    if not stack.url or stack.bind not in _FAMILIES:
+    if not stack.port or stack.bind not in _FAMILIES:
         return (stack.url,) if stack.url else ()
     machine = machine_of(daemon)
     listed = machine.run(["ip", "-json", "address", "show", "up"]).stdout if machine else ""

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import suppress
+from typing import Any
 
 from docker.errors import APIError, NotFound
 
@@ -10,7 +11,6 @@ from qwenstack.errors import QwenstackError
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.stacks import containers_of
 
-_PROJECT_LABEL = "com.docker.compose.project"
 _STOP_SECONDS = 10
 
 
@@ -36,7 +36,9 @@ def refuse_strangers(daemon: Daemon, name: str) -> None:
     project = names.project_name(name)
     for container in daemon.sdk.api.containers(all=True):
         labels = container["Labels"] or {}
-        is_in_the_way = labels.get(_PROJECT_LABEL) == project or f"/{project}-engine-1" in (container["Names"] or [])
+        is_in_the_way = labels.get(names.PROJECT_LABEL) == project or f"/{project}-engine-1" in (
+            container["Names"] or []
+        )
         if is_in_the_way and labels.get(names.STACK_LABEL) != name:
             raise QwenstackError(
                 f"The container {container['Names'][0].lstrip('/')} holds this stack's name, and is not qwenstack's.",
@@ -54,6 +56,7 @@ def stop_stack(daemon: Daemon, name: str) -> None:
 def remove_stack(daemon: Daemon, name: str, *, volumes: bool = False) -> list[str]:
     """Remove what carries the stack's label. Returns what had to stay, and why."""
     stop_stack(daemon, name)
+    networks = _own_networks(daemon, name)
     for container in containers_of(daemon, name):
         try:
             daemon.sdk.api.remove_container(container["Id"], v=True, force=True)
@@ -62,7 +65,7 @@ def remove_stack(daemon: Daemon, name: str, *, volumes: bool = False) -> list[st
                 raise
     ours = {"label": f"{names.STACK_LABEL}={name}"}
     kept = []
-    for network in daemon.sdk.api.networks(filters=ours):
+    for network in networks:
         try:
             daemon.sdk.api.remove_network(network["Id"])
         except APIError:
@@ -73,3 +76,14 @@ def remove_stack(daemon: Daemon, name: str, *, volumes: bool = False) -> list[st
         else:
             kept.append(f"The volume {volume['Name']} stays; `qwenstack down {name} --volumes` removes it.")
     return kept
+
+
+def _own_networks(daemon: Daemon, name: str) -> list[dict[str, Any]]:
+    """Plain Compose and overrides make networks without the stack's label. A parent project's are never ours."""
+    project = names.project_name(name)
+    has_run = any(found["Labels"].get(names.PROJECT_LABEL) == project for found in containers_of(daemon, name))
+    return [
+        network
+        for network in daemon.sdk.api.networks(filters={"label": f"{names.PROJECT_LABEL}={project}"})
+        if has_run or network["Labels"].get(names.STACK_LABEL) == name
+    ]

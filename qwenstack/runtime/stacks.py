@@ -11,6 +11,8 @@ from qwenstack.compose import names
 from qwenstack.engines import engine_named
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.makers import makers
+from qwenstack.loading import load_recipe
+from qwenstack.recipe.default import folder_recipe
 from qwenstack.recipe.layers import name_from_file
 from qwenstack.redaction import secrets_in
 from qwenstack.runtime.daemon import Daemon
@@ -76,7 +78,12 @@ def containers_of(daemon: Daemon, name: str | None = None) -> list[dict[str, Any
 
 def stack_names(daemon: Daemon) -> set[str]:
     """Every stack of which anything is left, be it only a network."""
-    networks = daemon.sdk.api.networks(filters={"label": names.STACK_LABEL})
+    networks = [
+        network
+        for network in daemon.sdk.api.networks(filters={"label": names.STACK_LABEL})
+        # The files of release 0.1.0 put their label on the network of a project that includes them.
+        if network["Labels"].get(names.PROJECT_LABEL) == names.project_name(network["Labels"][names.STACK_LABEL])
+    ]
     return {found["Labels"][names.STACK_LABEL] for found in [*containers_of(daemon), *networks]}
 
 
@@ -108,6 +115,8 @@ def find_stack(daemon: Daemon, name: str | None = None) -> Stack:
 
 def choose_name(name: str | None, existing: list[str]) -> str:
     if name is None and len(existing) > 1:
+        if (file := folder_recipe()) and (ours := load_recipe(file).name) in existing:
+            return ours
         raise InputError("There are several stacks.", f"Name one of: {', '.join(existing)}.")
     chosen = stack_name_in(name) if name else next(iter(existing), None)
     if chosen is None or chosen not in existing:

@@ -13,6 +13,7 @@ from qwenstack.runtime.images import image_id
 from qwenstack.runtime.stacks import Stack, get_stack
 from qwenstack.stack.keys import HeldKey, choose_key, held_key, key_change
 from qwenstack.stack.mounted import mounted_files, replaced_files
+from qwenstack.stack.overrides import override_changes, override_stamps
 from qwenstack.stack.remembered import as_source
 from qwenstack.state.stacks import LastGood, hand_edits, load_last_good
 
@@ -74,7 +75,9 @@ def plan_for(
     ]
     files = mounted_files(recipe, daemon, home)
     replaced = replaced_files(files, good and good.stamps, before.started_at) if before else []
+    overrides = override_stamps(recipe, daemon)
     if before:
+        changes += override_changes((good and good.stamps) or {}, overrides)
         changes += [f"{path} is not the file that the engine loaded" for path in replaced]
         changes += _unrecorded(recipe, before, good, daemon)
     changes += [f"undoes your edits to {path}, and keeps a copy" for path in hand_edits(daemon.key, recipe.name)]
@@ -88,7 +91,7 @@ def plan_for(
         changes=[printable(redact(change)) for change in changes],
         dropped=dropped,
         set_fields=sorted(given | earlier.difference(moved)),
-        stamps={path: file.stamp for path, file in files.items()},
+        stamps={path: file.stamp for path, file in files.items()} | overrides,
         replaced=replaced,
     )
 

@@ -5,6 +5,7 @@ from qwenstack.runtime.containers import remove_stack
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.stacks import choose_name, stack_name_in, stack_names
 from qwenstack.stack.boot.unit_files import uninstall_commands
+from qwenstack.stack.guest import guest_named
 from qwenstack.stack.keys import keep_key_past_removal
 from qwenstack.stack.leftovers import remove_leftovers
 from qwenstack.state import keys
@@ -28,9 +29,12 @@ def down(
     name = stack_name_in(name) if name else choose_name(None, existing)
     with exclusive(stack_lock_key(daemon.key, name), f"the stack {name}"):
         remove_leftovers(daemon, name, report)
+        guest = guest_named(daemon, name)
         has_key = keep_key_past_removal(daemon, name)
         for kept in remove_stack(daemon, name, volumes=volumes):
             report(kept)
+        if guest:
+            report(f"The rest of the Compose project {guest.project} stays. Its next `up` makes {name} again.")
         forget(daemon.key, name, report)
         if forget_key:
             keys.forget_key(daemon.key, name)

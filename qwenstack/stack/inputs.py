@@ -7,11 +7,12 @@ from qwenstack.facts.models.gguf_names import split_parts
 from qwenstack.hub.local import path_of
 from qwenstack.recipe.layers import recipe_files
 from qwenstack.recipe.schema import Recipe, is_local_path
+from qwenstack.stack.remembered import stack_meant_by
 from qwenstack.state.pins import lock_path
 
 
 def input_files(source: str, recipe: Recipe) -> list[Path]:
-    files = [Path("/dev/stdin")] if source == "-" else recipe_files(source)
+    files = [Path("/dev/stdin")] if source == "-" else [] if stack_meant_by(source) else recipe_files(source)
     named = [*split_parts(recipe.model), recipe.projector, recipe.chat_template, recipe.compose_override]
     mounted = [path_of(mount.source) for mount in recipe.container.mounts]
     return [

@@ -8,6 +8,7 @@ from qwenstack.progress import Report, silent
 from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.stacks import choose_name, get_stack, stack_name_in, stack_names
+from qwenstack.stack.guest import not_ours_to_change
 from qwenstack.stack.keys import exported, held_key
 from qwenstack.stack.remembered import remembered
 from qwenstack.stack.up import up
@@ -45,6 +46,8 @@ def _rotate(daemon: Daemon, name: str, report: Report) -> str:
     with exclusive(stack_lock_key(daemon.key, name), f"the stack {name}"):
         held_key(daemon, name)  # a file that cannot be read is not overwritten
         stack = get_stack(daemon, name)
+        if stack and stack.is_guest:
+            raise not_ours_to_change(stack, "API key")
         recipe = remembered(daemon.key, name) if stack else None
         if recipe and stack and (stack.state not in {"exited", "created"} or not stack.api_key):
             if recipe.require_api_key is False:

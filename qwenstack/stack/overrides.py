@@ -3,7 +3,7 @@
 import json
 import os
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,15 +16,28 @@ from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.compose import compose_services
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.snap import readable_by_docker
+from qwenstack.state.stacks import stack_folder
 
 # Those that plain Compose reads from beside a compose.yml, of which it takes the first.
 _USUAL_NAMES = ("compose.override.yml", "compose.override.yaml")
+_STAMP = "override "
 
 
 def override_files(recipe: Recipe, state_folder: Path) -> list[Path]:
     """In the order of merging. Relative paths in them start from the folder of the last."""
     beside = [path for name in _USUAL_NAMES if (path := state_folder / name).is_file()]
     return beside[:1] + ([path_of(recipe.compose_override)] if recipe.compose_override else [])
+
+
+def override_stamps(recipe: Recipe, daemon: Daemon) -> dict[str, str]:
+    """To be kept beside the stamps of the model's files."""
+    files = override_files(recipe, stack_folder(daemon.key, recipe.name))
+    return {f"{_STAMP}{path}": str(path.stat().st_mtime_ns) for path in files if os.access(path, os.F_OK)}
+
+
+def override_changes(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
+    changed = sorted(key for key in {*before, *now} if key.startswith(_STAMP) and before.get(key) != now.get(key))
+    return [f"the {key} " + ("was changed" if key in now else "no longer applies") for key in changed]
 
 
 def check_outside(recipe: Recipe, daemon: Daemon) -> None:

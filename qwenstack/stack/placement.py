@@ -29,7 +29,9 @@ def with_environment(recipe: Recipe) -> Recipe:
 
 def port_problems(recipe: Recipe, daemon: Daemon) -> list[Finding]:
     is_worker = recipe.cluster and recipe.cluster.node
-    problems = [None if is_worker else port_problem(daemon, recipe.bind, recipe.port, recipe.name)]
+    problems = [
+        None if is_worker or not recipe.publish else port_problem(daemon, recipe.bind, recipe.port, recipe.name)
+    ]
     for service, port in addon_ports(recipe).items():
         variable = port_variable(service)
         if not (port.isdecimal() and 0 < int(port) < 65536):

@@ -24,7 +24,7 @@ def restart(name: str | None = None, *, report: Report = silent, daemon: Daemon 
         recipe = good.recipe if good else None
         held = held_key(daemon, name)
         has_wrong_key = held.exists and (held.is_open or held.value != held.in_container)
-        if has_wrong_key or not stack:
+        if not stack or (has_wrong_key and not stack.is_guest):
             return up(recipe or remembered(daemon.key, name), report=report, daemon=daemon, api_key=held.value)
         progress = Progress(report)
         progress.enter("stopping", name)

@@ -73,7 +73,7 @@ def _state(daemon: Daemon, name: str, stack: Stack | None) -> tuple[str, str]:
         if _crashed(daemon, stack):
             return "failed", f"The engine ended by itself: {why}"
         return "stopped", f"qwenstack restart {name}"
-    if not stack.port:
+    if not stack.container_port:
         return "running", "A worker; node 0 serves the model."
     with open_endpoint(daemon, stack) as endpoint:
         if is_ready(endpoint):

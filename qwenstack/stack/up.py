@@ -1,6 +1,7 @@
 """`up`: from a recipe to a stack that has answered, or back to the last one that did."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from qwenstack.compose.exposure import exposure
 from qwenstack.engines import checked
@@ -18,8 +19,10 @@ from qwenstack.runtime.stacks import Stack
 from qwenstack.stack import placement
 from qwenstack.stack.changes import Plan, differences, plan_for
 from qwenstack.stack.environment import carried_over, environment
+from qwenstack.stack.guest import guest_named, refuse_changes, start_in_place
 from qwenstack.stack.keys import exported, keep_key, with_key
 from qwenstack.stack.leftovers import remove_leftovers
+from qwenstack.stack.overrides import check_outside
 from qwenstack.stack.preflight import preflight
 from qwenstack.stack.rollback import roll_back
 from qwenstack.stack.start import explained, fetch_images, start
@@ -27,7 +30,7 @@ from qwenstack.state.locks import exclusive
 from qwenstack.state.stacks import LastGood, save_last_good, stack_lock_key
 
 # Nothing was replaced, or nothing could be brought back.
-_NO_ROLLBACK = {"cannot-write", "docker-unreachable", "replaced"}
+_NO_ROLLBACK = {"cannot-write", "docker-unreachable", "replaced", "bad-override"}
 
 
 class StartFailed(QwenstackError):
@@ -56,6 +59,8 @@ def up(
     require_compose()
     with exclusive(stack_lock_key(daemon.key, recipe.name), f"the stack {recipe.name}"), explained():
         remove_leftovers(daemon, recipe.name, report)
+        if guest := _unchanged_guest(recipe, daemon, api_key):
+            return start_in_place(guest, daemon, progress, recipe.health.start_period)
         home = host_home(daemon)
         plan = _plan(recipe, daemon, home, force, report, settings, api_key)
         if plan.changes or plan.action == "resume":
@@ -90,7 +95,15 @@ def dry_run(
 ) -> Plan:
     """All of `up` that comes before its first change."""
     with explained():
+        if _unchanged_guest(recipe, daemon):
+            return replace(plan_for(recipe, daemon, host_home(daemon)), changes=[], dropped=[])
         return _plan(_checked(recipe, report), daemon, host_home(daemon), force, report, settings)
+
+
+def _unchanged_guest(recipe: Recipe, daemon: Daemon, api_key: str | None = None) -> Stack | None:
+    if guest := guest_named(daemon, recipe.name):
+        refuse_changes(resolve_local(recipe) if daemon.is_local else recipe, guest, daemon, api_key)
+    return guest
 
 
 def _checked(recipe: Recipe, report: Report) -> Recipe:
@@ -119,6 +132,7 @@ def _plan(
 def _check(plan: Plan, home: str, daemon: Daemon, force: bool, report: Report) -> None:
     recipe = plan.recipe
     placement.check_files(recipe, daemon, home)
+    check_outside(recipe, daemon)
     refuse_strangers(daemon, recipe.name)
     if taken := placement.port_problems(recipe, daemon):
         raise QwenstackError.from_findings(taken)

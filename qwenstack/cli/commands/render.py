@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from qwenstack.cli import output
-from qwenstack.cli.options import Addons, EngineFlags, Node, RecipeArgument, Settings, StackName
+from qwenstack.cli.options import Addons, EngineFlags, Node, OptionalRecipe, Settings, StackName, required_recipe
 
 
 class Format(StrEnum):
@@ -15,7 +15,7 @@ class Format(StrEnum):
 
 def command(
     context: typer.Context,
-    recipe: RecipeArgument,
+    recipe: OptionalRecipe = None,
     engine_flags: EngineFlags = None,
     settings: Settings = None,
     file: Annotated[Path | None, typer.Option("--output", "-o", help="Write here, not to stdout.")] = None,
@@ -41,6 +41,7 @@ def command(
     from qwenstack.state.output_file import OutputFile
     from qwenstack.userpath import user_path
 
+    recipe, engine_flags = required_recipe(recipe, engine_flags)
     if check and not file:
         _check_by_header(context, user_path(recipe), is_alone=not (settings or engine_flags or name or addons))
         return
@@ -50,7 +51,7 @@ def command(
     given = {"--name": name, "--with": ",".join(addons or []) or None, "--node": node}
     given |= {"--format": kind, "--replicas": replicas} if kind is Format.kubernetes else {}
     options = [word for option, value in given.items() if value is not None for word in (option, str(value))]
-    request = rendered.Request(recipe, settings or [], engine_flags or [], options)
+    request = rendered.Request(recipe, settings or [], engine_flags, options)
     local = resolve_local(loaded)
     warnings = [*checked(local), *exposure(local)]
     for missing in missing_files(local):

@@ -36,14 +36,23 @@ def command(
     """
     from qwenstack.compose.addons import addon_ports
     from qwenstack.engines import checked
+    from qwenstack.errors import InputError
     from qwenstack.runtime.daemon import connect
     from qwenstack.stack.adapt import recipe_for_host, up_adapting
+    from qwenstack.stack.guest import up_by_name
     from qwenstack.stack.prepare import prepare
     from qwenstack.stack.up import dry_run, up
 
     recipe, engine_flags = recipe_or_default(recipe, engine_flags)
     source = recipe or recipe_for_host(connect(), name, output.progress)
-    loaded = prepare(source, settings, engine_flags, name=name, addons=addons, node=node, report=output.progress)
+    try:
+        loaded = prepare(source, settings, engine_flags, name=name, addons=addons, node=node, report=output.progress)
+    except InputError:
+        changes = bool(settings or engine_flags or name or addons or dry)
+        if not recipe or not (guest := up_by_name(recipe, has_changes=changes, report=output.progress)):
+            raise
+        print_started(guest, connect(), as_json)
+        return
     checked(loaded)  # a bad recipe is reported even where Docker is missing
     daemon = connect()
     if dry:

@@ -71,6 +71,8 @@ class DockerLab:
             (port for port in TRIAL_PORTS if not port_problem(self.daemon, "127.0.0.1", port, name)), TRIAL_PORTS[0]
         )
         apart = {"name": name, "port": port, "bind": "127.0.0.1", "addons": None, "container": {"restart": "no"}}
+        # Nor may a reverse proxy find it, and an override may hold labels, ports or the container's name.
+        apart |= dict.fromkeys(["labels", "networks", "compose_override", "publish", "service"])
         try:
             with _as_crash():
                 candidate = with_changes(recipe_at(self.recipe, point), apart)
