@@ -49,7 +49,7 @@ def _rotate(daemon: Daemon, name: str, report: Report) -> str:
         if stack and stack.is_guest:
             raise not_ours_to_change(stack, "API key")
         recipe = remembered(daemon.key, name) if stack else None
-        if recipe and stack and (stack.state not in {"exited", "created"} or not stack.api_key):
+        if recipe and stack and (stack.state not in {"exited", "created"} or recipe.require_api_key is False):
             if recipe.require_api_key is False:
                 recipe = with_changes(recipe, {"require_api_key": None})
             with exported(None):

@@ -100,6 +100,7 @@ def test_only_addresses_that_another_machine_can_use_are_listed():
     assert [outward_addresses(listed, bind) for bind in ("0.0.0.0", "::")] == [["192.0.2.7"], ["2001:db8::7"]]
 
 
+@pytest.mark.optin
 def test_the_second_day_of_a_stack(demo, run, tmp_path):
     (template := tmp_path / "chat.jinja").write_text("{% for m in messages %}{{ m.content }}{% endfor %}")
     demo.started(f"chat_template={template}", "env.WORD=kept", "pass_env=PASSED", env={"PASSED": "once"})
