@@ -30,6 +30,8 @@ JSON_OUTPUTS = {
     "chat": outputs.Answer,
     "check": FinishedRun,
     "connect": outputs.ClientSettings,
+    "connect-remove": outputs.ChangedFiles,
+    "connect-template": outputs.ChangedFiles,
     "diagnose": outputs.Findings,
     "doctor": outputs.Checkup,
     "failure": outputs.Findings,

@@ -128,6 +128,10 @@ class WrittenFile(Output):
     backup: Path | None
 
 
+class ChangedFiles(Output):
+    written: list[WrittenFile]
+
+
 class ClientSettings(Output):
     url: str
     model: str

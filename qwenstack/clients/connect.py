@@ -1,35 +1,55 @@
 """`connect`: a client's settings for a stack, with what stands in their way."""
 
+import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from qwenstack.clients.definition import Definition, Values, load_definition
-from qwenstack.clients.fitness import CANNOT_SERVE, model_for, obstacles, refusals
-from qwenstack.clients.names import client_named
+from qwenstack.agents.repair import repaired
+from qwenstack.agents.review import Review, review
+from qwenstack.clients.definition import Definition, Values
+from qwenstack.clients.fitness import CANNOT_SERVE, cures_for, model_for, obstacles, outcomes_of, shape_of
 from qwenstack.clients.reach import Route, routes
-from qwenstack.clients.settings_file import merged_text, plan_update, usual_path, write_update
+from qwenstack.clients.settings_file import merged_text, patch_for
 from qwenstack.clients.target import Target
+from qwenstack.compose.names import project_name
 from qwenstack.engines import engine_for, engine_named
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.families import family_of
 from qwenstack.findings import Finding
+from qwenstack.hub.chat_template import chat_template
+from qwenstack.measure.address import root_url
+from qwenstack.measure.agent_trial import Outcome
 from qwenstack.measure.client import Client, ServerError
 from qwenstack.measure.server import identify
 from qwenstack.measure.target import with_client
+from qwenstack.progress import Report, silent
 from qwenstack.recipe.builtins import builtin_names
 from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.daemon import Daemon, connect
-from qwenstack.runtime.endpoint import open_endpoint
+from qwenstack.runtime.endpoint import Endpoint, open_endpoint
 from qwenstack.runtime.stacks import Stack, find_stack
+from qwenstack.stack.inputs import input_files
 from qwenstack.stack.prepare import prepare
+from qwenstack.state.output_file import OutputFile
 from qwenstack.state.stacks import load_record
 
 _PROBE_SECONDS = 20
 _PLACES = {"container": "From a container", "remote": "From another machine"}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What was learnt of how the stack treats the client."""
+
+    outcomes: Mapping[str, Outcome] = field(default_factory=dict)
+    review: Review = field(default_factory=Review)
+    findings: list[Finding] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -41,6 +61,7 @@ class Connection:
     url: str
     routes: dict[str, Route]
     findings: list[Finding]
+    api_key: str | None = field(default=None, repr=False)
 
     @property
     def can_serve(self) -> bool:
@@ -50,35 +71,36 @@ class Connection:
     def text(self) -> str:
         client, has_key = self.client, self.target.has_key
         if not client.script:
-            return merged_text(client.files[0], self.values)
+            return merged_text(client.files[0], patch_for(client.files[0], self.values))
         script = client.preamble_with_key + (client.script_with_key or client.script) if has_key else client.script
-        return str(self.values.fill(script))
+        cures = [f"{line}\n" for name, line in client.script_cures.items() if name in self.values.cures]
+        return str(self.values.fill(script)) + "".join(cures)
 
 
-@dataclass(frozen=True)
-class Written:
-    path: Path
-    changed: bool
-    backup: Path | None
+def connection(
+    client: Definition, stack_name: str | None = None, place: str | None = None, url: str | None = None
+) -> Connection:
+    """`stack_name` may also be a recipe that is not running. `place` is `here`, `container` or `remote`.
 
-
-def connection(client_name: str, stack_name: str | None = None, place: str | None = None) -> Connection:
-    """`stack_name` may also be a recipe that is not running. `place` is `here`, `container` or `remote`."""
-    client = load_definition(client_named(client_name))
-    try:
-        daemon = connect()
-        stack = find_stack(daemon, stack_name)
-    except QwenstackError:
-        if stack_name is None or not (stack_name in builtin_names() or Path(stack_name).is_file()):
-            raise
-        return describe(client, _planned(prepare(stack_name)), place, findings=[_not_live(stack_name)])
-    target, remote = _started(stack, daemon), None if daemon.is_local else daemon.url
+    `url` is where the client finds the stack. Without a stack's name, the server there is asked, and no Docker.
+    """
+    url = None if url is None else root_url(url)
+    if url and stack_name is None:
+        return _to_server(client, url)
+    daemon, stack, recipe = _find(stack_name)
+    is_here = daemon is None or daemon.is_local
+    reviewed = review(recipe, shape_of(client), files_are_here=is_here) if recipe else Review()
+    if not (daemon and stack):
+        assert recipe
+        return describe(client, _planned(recipe), place, None, Evidence({}, reviewed, [_not_live(recipe.name)]), url)
+    target, evidence = _started(stack, recipe), Evidence({}, reviewed, [_not_live(stack.name)])
     if stack.is_running:
         with open_endpoint(daemon, stack) as endpoint, suppress(ServerError):
             ask = partial(_ask, client=client, target=target)
-            (live, failed), _ = with_client(replace(endpoint, model=""), _PROBE_SECONDS, ask)
-            return describe(client, live, place, remote, failed)
-    return describe(client, target, place, remote, findings=[_not_live(stack.name)])
+            (target, outcomes), _ = with_client(replace(endpoint, model=""), _PROBE_SECONDS, ask)
+            evidence = Evidence(outcomes, reviewed)
+    made = describe(client, target, place, None if is_here else daemon.url, evidence, url)
+    return replace(made, api_key=stack.api_key)
 
 
 def describe(
@@ -86,34 +108,72 @@ def describe(
     target: Target,
     place: str | None = None,
     docker_url: str | None = None,
-    failed: Mapping[str, ServerError] | None = None,
-    findings: list[Finding] | None = None,
+    evidence: Evidence | None = None,
+    url: str | None = None,
 ) -> Connection:
-    ways, place, model = routes(target, docker_url), place or client.usually_from, model_for(client, target)
-    values = Values(target, model, ways[place].url)
-    advice = [f"Reach {ways[place].url} by running: {ways[place].setup}"] if ways[place].setup else []
+    ways = dict.fromkeys(["here", *_PLACES], Route(url)) if url else routes(target, docker_url)
+    place, model, seen = place or client.usually_from, model_for(client, target), evidence or Evidence()
+    if place not in ways:
+        fix = "Give the address of your proxy with --url, or use --from container."
+        raise InputError(f"{target.name} publishes no port.", fix, code="not-published")
+    values = Values(target, model, ways[place].url, cures_for(client, seen.outcomes, seen.review))
+    found = [*seen.findings, *obstacles(client, target, seen.outcomes, seen.review)]
+    if ways[place].setup:
+        found.append(Finding("info", f"Reach {ways[place].url} by running: {ways[place].setup}", code="reach"))
+    advice = []
     if target.has_key:
-        advice.append(f"The stack has an API key. {API_KEY_VARIABLE} must hold it where the client runs.")
+        fetch = f": export {API_KEY_VARIABLE}=$({values.key_command})" if values.key_command else "."
+        advice.append(f"The stack has an API key. {API_KEY_VARIABLE} must hold it where the client runs{fetch}")
     advice += values.fill(client.advice + (client.advice_with_key if target.has_key else []))
     for other, words in _PLACES.items():
-        if ways[other] != ways[place]:
+        if other in ways and ways[other] != ways[place]:
             setup = f", after: {ways[other].setup}" if ways[other].setup else ""
             advice.append(f"{words} (--from {other}) it is {ways[other].url}{setup}")
-    found = [*(findings or []), *obstacles(client, target, failed or {}), *(Finding("info", line) for line in advice)]
+    found += [Finding("info", line) for line in advice]
     return Connection(client, values, target, model, ways[place].url, ways, found)
 
 
-def write(made: Connection, path: Path | None = None) -> list[Written]:
-    """Merges into the client's files. `path` replaces the first, and the others go beside it."""
-    files = made.client.files
-    if not files:
-        raise InputError(f"There is no settings file to write for {made.client.title}.", "Leave --write out.")
-    paths = [usual_path(file) for file in files]
-    if path:
-        paths = [path.expanduser(), *(path.expanduser().with_name(other.name) for other in paths[1:])]
-    # All are read before any is written, so that a refusal leaves everything as it was.
-    updates = [plan_update(file, made.values, where) for file, where in zip(files, paths, strict=True)]
-    return [Written(update.path, update.text is not None, write_update(update)) for update in updates]
+def write_template(stack_name: str | None, path: Path, report: Report = silent) -> tuple[Path, Path | None]:
+    """Writes the stack's chat template, made to suit agents. Returns the file, and its backup if it needed one."""
+    daemon, _, recipe = _find(stack_name)
+    template = chat_template(recipe) if recipe and (daemon is None or daemon.is_local) else None
+    if not (recipe and template):
+        raise InputError(
+            "The stack's chat template is not on this machine.",
+            "Run this on the stack's host, after `qwenstack pull`. A template of your own goes in `chat_template`.",
+            code="template-not-here",
+        )
+    file = OutputFile(path, input_files(stack_name or recipe.name, recipe))
+    return file.path, file.write(repaired(template), report)
+
+
+def _find(name: str | None) -> tuple[Daemon | None, Stack | None, Recipe | None]:
+    """A stack with its recipe if that is known, or else a recipe alone."""
+    try:
+        daemon = connect()
+        stack = find_stack(daemon, name)
+    except QwenstackError:
+        if name is None or not (name in builtin_names() or Path(name).is_file()):
+            raise
+        return None, None, prepare(name)
+    return daemon, stack, load_record(daemon.key, stack.name)
+
+
+def _to_server(client: Definition, url: str) -> Connection:
+    key = os.environ.get(API_KEY_VARIABLE)
+    name = re.sub(r"[^a-z0-9]+", "-", urlsplit(url).netloc.lower()).strip("-")
+    unknown = Target(name, None, None, [], None, bool(key), "", None, "", "", False, family_of(""), is_stack=False)
+    try:
+        ask = partial(_ask, client=client, target=unknown)
+        (target, outcomes), _ = with_client(Endpoint(url, "", key), _PROBE_SECONDS, ask)
+    except ServerError as error:
+        if error.findings[0].code == "server-away":
+            error.findings.append(Finding("info", "If only the client can reach that URL, name the stack too."))
+        raise
+    for outcome in outcomes.values():
+        if outcome.error and outcome.error.findings[0].code == "server-key":
+            raise outcome.error
+    return describe(client, target, evidence=Evidence(outcomes), url=url)
 
 
 def _not_live(name: str) -> Finding:
@@ -136,17 +196,18 @@ def _planned(recipe: Recipe) -> Target:
         context=engine.settings(recipe).request_context,
         has_key=bool(recipe.require_api_key),
         bind=recipe.bind,
-        port=recipe.port,
-        container_port=engine.launch(recipe).port,
+        port=recipe.port if recipe.publish else None,
+        inner_url=f"http://{recipe.name}:{engine.launch(recipe).port}",
+        network=project_name(recipe.name),
         on_host_network=recipe.cluster is not None,
         family=recipe.family,
     )
 
 
-def _started(stack: Stack, daemon: Daemon) -> Target:
-    if not stack.port or not stack.container_port:
+def _started(stack: Stack, recipe: Recipe | None) -> Target:
+    if not stack.container_port:
         raise QwenstackError(f"{stack.name} serves no HTTP on this host.", "Use the cluster's node 0.")
-    planned = _planned(recipe) if (recipe := load_record(daemon.key, stack.name)) else None
+    planned = _planned(recipe) if recipe else None
     return Target(
         name=stack.name,
         engine=stack.engine,
@@ -158,14 +219,17 @@ def _started(stack: Stack, daemon: Daemon) -> Target:
         has_key=bool(stack.api_key),
         bind=stack.bind,
         port=stack.port,
-        container_port=stack.container_port,
+        inner_url=stack.inner_url,
+        network=next(iter(stack.networks), project_name(stack.name)),
         on_host_network=stack.on_host_network,
         family=planned.family if planned else family_of(stack.model),
     )
 
 
-async def _ask(server: Client, client: Definition, target: Target) -> tuple[Target, dict[str, ServerError]]:
-    """The server's own word on its name and context, and the probes that it refused."""
+async def _ask(server: Client, client: Definition, target: Target) -> tuple[Target, dict[str, Outcome]]:
+    """The server's own word on its name and context, and how it takes the client's requests."""
     context = await identify(server) or target.context
     models = target.models if server.model in target.models else [server.model]
-    return replace(target, models=models, context=context), await refusals(server, client)
+    if not target.is_stack:
+        target = replace(target, engine=server.engine, family=server.family)
+    return replace(target, models=models, context=context), await outcomes_of(server, client)

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -32,7 +33,8 @@ class Needs(_Strict):
     context: int = 0
     refuses_less: bool = False
     """Otherwise a shorter context only leaves too little room."""
-    probes: list[Literal["tools", "messages", "responses"]] = []
+    shape: str | None = None
+    """What it sends: an entry of agents/shapes.yml."""
     versions: dict[str, str] = {}
     """By engine. Older versions are known to refuse its requests."""
     plain_model_name: bool = False
@@ -47,6 +49,21 @@ class SettingsFile(_Strict):
     """Set only where the file lacks them."""
     content: dict[str, Any]
     with_key: dict[str, Any] = {}
+    cures: dict[str, dict[str, Any]] = {}
+    """More content, for each cure of its shape."""
+
+
+class Launch(_Strict):
+    """For --run. `<file_1>` and `<file_2>` are temporary files with the settings, and `<settings>` the first's text."""
+
+    command: list[str]
+    setting_flag: str = ""
+    """Each of the first file's settings follows this flag, as `dotted.key=value`."""
+    environment: dict[str, str] = {}
+    key_variables: list[str] = []
+    """They get the key, as QWENSTACK_API_KEY does."""
+    content: dict[str, Any] = {}
+    """Added to the first file, to shut out what the client's own files and variables may hold."""
 
 
 class Definition(_Strict):
@@ -57,7 +74,10 @@ class Definition(_Strict):
     """What is printed. Without one, the first file is."""
     script_with_key: str = ""
     preamble_with_key: str = ""
+    script_cures: dict[str, str] = {}
+    """One more line, for each cure of its shape."""
     files: list[SettingsFile] = []
+    run: Launch | None = None
     advice: list[str] = []
     advice_with_key: list[str] = []
 
@@ -69,11 +89,16 @@ def load_definition(name: str) -> Definition:
 class Values:
     """Fills placeholders. `<model:sh>` quotes for a language; `<key:sh>` names the variable, never the key."""
 
-    def __init__(self, target: Target, model: str, url: str) -> None:
+    def __init__(
+        self, target: Target, model: str, url: str, cures: Collection[str] = (), more: Mapping[str, str] | None = None
+    ) -> None:
         context = target.context or ASSUMED_CONTEXT
         output = min(_LONGEST_OUTPUT, context // 4)
         request = {"model": model, "messages": [{"role": "user", "content": "Say hello."}], "max_tokens": output}
-        self.has_key = target.has_key
+        self.has_key, self.cures = target.has_key, cures
+        self.key_command = f"qwenstack key {target.name}" if target.is_stack else ""
+        fetching = {"sh": f'"${{{API_KEY_VARIABLE}:-$({self.key_command})}}"'} if self.key_command else {}
+        self._key_references = _KEY_REFERENCES | fetching
         self._values: dict[str, str | int] = {
             "url": url,
             "api": f"{url}/v1",
@@ -83,6 +108,8 @@ class Values:
             "output": output,
             "request": json.dumps(request),
             "key": "none",
+            "key_helper": " || ".join(filter(None, [f"printenv {API_KEY_VARIABLE}", self.key_command])),
+            **(more or {}),
         }
 
     def fill(self, template: Any) -> Any:
@@ -95,7 +122,7 @@ class Values:
     def _spelt(self, placeholder: re.Match[str]) -> str:
         name, language = placeholder.groups()
         if name == "key" and self.has_key:
-            return _KEY_REFERENCES[language]
+            return self._key_references[language]
         text = str(self._values[name])
         if language in {None, "text"}:
             return text

@@ -1,69 +1,84 @@
 """Whether a stack can serve a client, and what to change if not."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from dataclasses import replace
 
+from qwenstack.agents.faults import REWRITES
+from qwenstack.agents.review import Review, repair_advice
+from qwenstack.agents.shapes import Shape, shapes
+from qwenstack.agents.wire import ROUTES
 from qwenstack.clients.definition import ASSUMED_CONTEXT, Definition
 from qwenstack.clients.target import Target
 from qwenstack.engines import engine_named
 from qwenstack.engines.advice import worded
 from qwenstack.engines.values import version_number
 from qwenstack.findings import Finding
+from qwenstack.measure.agent_trial import NO_ROUTE, REFUSED, TEXT_LOST, Outcome, try_shape
 from qwenstack.measure.client import Client, ServerError
 
 CANNOT_SERVE = "cannot-serve"
-
-_ASK = {"role": "user", "content": "Hi"}
-_TOOL = {"name": "look", "description": "Looks.", "parameters": {"type": "object", "properties": {}}}
-# The smallest requests that have what these clients send, and what servers trip over.
-_PROBES: dict[str, tuple[str, dict[str, Any]]] = {
-    "tools": (
-        "/v1/chat/completions",
-        {
-            "max_tokens": 1,
-            "messages": [_ASK],
-            "tools": [{"type": "function", "function": _TOOL}],
-            "tool_choice": "auto",
-        },
-    ),
-    "messages": (
-        "/v1/messages",
-        {"max_tokens": 1, "system": "Be brief.", "messages": [_ASK, {"role": "system", "content": "Be kind."}]},
-    ),
-    "responses": (
-        "/v1/responses",
-        {
-            "max_output_tokens": 1,
-            "instructions": "Be brief.",
-            "input": [{"role": "developer", "content": "Be kind."}, _ASK],
-        },
-    ),
-}
+_TOOLS = "tools"
 
 
 def model_for(client: Definition, target: Target) -> str:
     if not client.needs.plain_model_name:
         return target.models[0]
-    names = [*target.models, *([target.name] if engine_named(target.engine).answers_to_any_name else [])]
+    takes_any = target.engine and target.is_stack and engine_named(target.engine).answers_to_any_name
+    names = [*target.models, *([target.name] if takes_any else [])]
     return next((name for name in names if "/" not in name), names[0])
 
 
-async def refusals(server: Client, client: Definition) -> dict[str, ServerError]:
-    """Sends the client's probes, of one token each, and returns those that failed."""
-    failed: dict[str, ServerError] = {}
-    for name in client.needs.probes:
-        path, body = _PROBES[name]
-        try:
-            await server.json(path, {"model": server.model} | body)
-        except ServerError as error:
-            failed[name] = error
-            if error.is_fatal:
+def shape_of(client: Definition) -> dict[str, Shape]:
+    """By its name. Empty for a client whose requests are its user's."""
+    return {name: shapes()[name]} if (name := client.needs.shape) else {}
+
+
+async def outcomes_of(server: Client, client: Definition) -> dict[str, Outcome]:
+    """By shape. Plain tool use is tried first, which tells a server without tools from one that dislikes the client."""
+    outcomes = {}
+    for name, shape in shape_of(client).items():
+        for each in dict.fromkeys([_TOOLS, name] if shape.tool_types else [name]):
+            outcomes[each] = await try_shape(server, shapes()[each])
+            if (failure := outcomes[each].failure) and (failure.is_fatal or failure.status in REFUSED):
                 break
-    return failed
+    return outcomes
 
 
-def obstacles(client: Definition, target: Target, failed: Mapping[str, ServerError]) -> Iterator[Finding]:
-    needs, title, engine = client.needs, client.title, engine_named(target.engine)
+def cures_for(client: Definition, outcomes: Mapping[str, Outcome], review: Review) -> set[str]:
+    free = {name for shape in shape_of(client).values() for name, cure in shape.cures.items() if cure.always}
+    tried = {name for outcome in outcomes.values() for name in outcome.cures}
+    return free | tried | {flaw.cure for flaw in review.flaws if flaw.cure}
+
+
+def obstacles(client: Definition, target: Target, outcomes: Mapping[str, Outcome], review: Review) -> Iterator[Finding]:
+    yield from _unmet_needs(client, target)
+    is_too_old = _is_too_old(client, target)
+    if is_too_old and target.engine:
+        yield _obstacle(
+            f"{engine_named(target.engine).title} {target.engine_version} is too old for {client.title}: "
+            "it refuses that client's system or developer messages.",
+            _worded("<newer_image>", target),
+        )
+    yield from review.remarks
+    for flaw in review.flaws:
+        finding = flaw.finding(client.title)
+        if flaw.cure:
+            yield _cured(finding, shapes()[flaw.client].settings([flaw.cure]))
+        else:
+            yield finding if finding.code == REWRITES else replace(finding, code=CANNOT_SERVE)
+    # The template says more exactly what is wrong than the server's answer does.
+    explained = {flaw.cure for flaw in review.flaws if flaw.fault.code != REWRITES}
+    for name, outcome in outcomes.items():
+        if outcome.error and outcome.cures and not explained.issuperset(outcome.cures):
+            yield _cured(outcome.error.findings[0], shapes()[name].settings(outcome.cures))
+        elif (failure := outcome.failure) and (name == _TOOLS or not is_too_old):
+            is_about_template = failure.findings[0].code == TEXT_LOST or failure.diagnosis.startswith("chat-template")
+            if not (is_about_template and "" in explained):
+                yield _explained(name, failure, client.title, target)
+
+
+def _unmet_needs(client: Definition, target: Target) -> Iterator[Finding]:
+    needs, title = client.needs, client.title
     if target.context is None:
         cause = f"The context of {target.name} is unknown, so the settings say {ASSUMED_CONTEXT}."
         yield Finding("warning", cause, "Run this again once the stack answers.", code="unknown-context")
@@ -71,40 +86,46 @@ def obstacles(client: Definition, target: Target, failed: Mapping[str, ServerErr
         why = "refuses a context below" if needs.refuses_less else "has little room beside its own prompt below"
         yield _obstacle(
             f"{title} {why} {needs.context} tokens, and {target.name} gives a request {target.context}.",
-            f"Start the stack with --set context={max(needs.context, 65536)} {engine.advice.whole_context}".rstrip(),
+            _worded(f"Start the stack with --set context={max(needs.context, 65536)} <whole_context>", target).rstrip(),
         )
     if "/" in model_for(client, target) and needs.plain_model_name:
         yield _obstacle(
             f"{title} rejects a model name with a slash.", f"Start the stack with --set served_names={target.name}"
         )
-    version = target.engine_version
-    is_too_old = version is not None and version_number(version) < version_number(needs.versions.get(engine.name, ""))
-    if is_too_old:
-        yield _obstacle(
-            f"{engine.title} {version} is too old for {title}: it refuses that client's system or developer messages.",
-            engine.advice.newer_image,
-        )
-    for name, error in failed.items():
-        if name == "tools" or not is_too_old:
-            yield _explained(name, error, title, target)
 
 
-def _explained(probe: str, error: ServerError, title: str, target: Target) -> Finding:
+def _is_too_old(client: Definition, target: Target) -> bool:
+    oldest = client.needs.versions.get(target.engine or "", "")
+    return target.engine_version is not None and version_number(target.engine_version) < version_number(oldest)
+
+
+def _cured(problem: Finding, settings: str) -> Finding:
+    cause = f"These settings hold {settings}, which avoids this: {problem.cause}"
+    return Finding("info", cause, evidence=problem.evidence, code="cured")
+
+
+def _explained(shape: str, error: ServerError, title: str, target: Target) -> Finding:
     problem = error.findings[0]
-    if error.status in {404, 405, 501}:
-        return _obstacle(
-            f"The engine is too old for {title}: it has no {_PROBES[probe][0]}.",
-            engine_named(target.engine).advice.newer_image,
-        )
-    if error.status not in {400, 422, 500}:
+    if error.status in NO_ROUTE:
+        cause = f"The engine is too old for {title}: it has no {ROUTES[shapes()[shape].api]}."
+        return _obstacle(cause, _worded("<newer_image>", target))
+    if problem.code == TEXT_LOST or error.diagnosis == "chat-template-role":
+        deed = "silently drops" if problem.code == TEXT_LOST else "refuses"
+        cause = f"The stack {deed} a system or developer message after the first, which {title} sends."
+        return _obstacle(cause, repair_advice(target.name if target.is_stack else "STACK"), problem.evidence)
+    if error.status not in REFUSED:
         return Finding("warning", f"Could not try {title}'s kind of request. {problem.cause}", code="not-probed")
-    if probe == "tools":
-        cause = f"The stack refuses tool calls, which {title} uses."
-        fix = worded("Start it with -- <tool_flags>", target.engine, target.family)
+    if error.diagnosis:
+        return _obstacle(f"The stack refuses {title}'s kind of request. {problem.cause}", problem.fix, problem.evidence)
+    if shape == _TOOLS:
+        cause, fix = f"The stack refuses tool calls, which {title} uses.", "Start it with -- <tool_flags>"
     else:
-        cause = f"The stack refuses a system or developer message after the first, which {title} sends."
-        fix = "Start it with --set chat_template=FILE, naming a chat template that allows them, or with a newer image."
-    return _obstacle(cause, fix, problem.evidence)
+        cause, fix = f"The stack refuses {title}'s kind of request.", "<newer_image>"
+    return _obstacle(cause, _worded(fix, target), problem.evidence)
+
+
+def _worded(fix: str, target: Target) -> str:
+    return worded(fix, target.engine, target.family)
 
 
 def _obstacle(cause: str, fix: str, evidence: str = "") -> Finding:

@@ -33,6 +33,27 @@ def changes(old: Any, patch: Any, path: KeyPath = ()) -> Iterator[Change]:
         yield path, new
 
 
+def reversals(original: Any, written: Any, now: Any, path: KeyPath = ()) -> Iterator[Change]:
+    """What takes back the step from `original` to `written`. A value that was changed since stays."""
+    if original == written:
+        return
+    if now == written and not (isinstance(original, dict | list) and type(original) is type(written)):
+        yield path, original
+    elif isinstance(written, dict) and isinstance(now, dict):
+        before = original if isinstance(original, dict) else {}
+        for key in written | before:
+            yield from reversals(before.get(key), written.get(key), now.get(key), (*path, key))
+    elif isinstance(written, list) and isinstance(now, list):
+        for position in reversed(range(len(now))):
+            if name := isinstance(now[position], dict) and now[position].get("name"):
+                yield from reversals(_named(original, name), _named(written, name), now[position], (*path, position))
+
+
+def _named(items: Any, name: object) -> Any:
+    mappings = (item for item in items if isinstance(item, dict)) if isinstance(items, list) else ()
+    return next((item for item in mappings if item.get("name") == name), None)
+
+
 def pruned(patch: Any) -> Any:
     """Without its removals, and without the mappings that held nothing else."""
     if isinstance(patch, list):

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from qwenstack.clients.target import Target
-from qwenstack.compose.names import project_name
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,9 @@ class Route:
 
 def routes(target: Target, docker_url: str | None) -> dict[str, Route]:
     """By the client's place. `docker_url` is that of a remote daemon, and None for this machine's."""
+    container = Route(target.inner_url, f"docker network connect {target.network} CONTAINER")
+    if target.port is None:
+        return {"container": container}
     address = ipaddress.ip_address(target.bind or "0.0.0.0")
     local = _bracketed({4: "127.0.0.1", 6: "::1"}[address.version] if address.is_unspecified else str(address))
     daemon = urlsplit(docker_url or "")
@@ -42,9 +44,6 @@ def routes(target: Target, docker_url: str | None) -> dict[str, Route]:
     on_host = f"http://{local}:{target.port}"
     if target.on_host_network:
         container = Route(on_host, "docker run --network host ...")
-    else:
-        join = f"docker network connect {project_name(target.name)} CONTAINER"
-        container = Route(f"http://{target.name}:{target.container_port}", join)
     return {"here": remote if docker_url else Route(on_host), "container": container, "remote": remote}
 
 

@@ -8,7 +8,8 @@ from qwenstack.facts.families import Family
 @dataclass(frozen=True)
 class Target:
     name: str
-    engine: str
+    engine: str | None
+    """None for a server of unknown make."""
     engine_version: str | None
     models: list[str]
     """Every name that the server answers to; the first is the usual one."""
@@ -16,7 +17,12 @@ class Target:
     """Of one request."""
     has_key: bool
     bind: str
-    port: int
-    container_port: int
+    port: int | None
+    """None for a stack that publishes none."""
+    inner_url: str
+    """Where it answers on its Docker network."""
+    network: str
     on_host_network: bool
     family: Family
+    is_stack: bool = True
+    """False for a server that is known only by its URL."""

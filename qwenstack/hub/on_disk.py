@@ -17,7 +17,7 @@ CONFIG = "config.json"
 
 
 def gguf_model(first_part: Path, projector: Path | None = None) -> Model:
-    headers = [_header(Path(part)) for part in split_parts(str(first_part))]
+    headers = [gguf_header(Path(part)) for part in split_parts(str(first_part))]
     return model_from_headers(headers, first_part.name, file_size(projector) if projector else 0)
 
 
@@ -48,7 +48,7 @@ def file_size(path: Path) -> int:
     raise _unreadable(path, "there is no such file")
 
 
-def _header(path: Path) -> Header:
+def gguf_header(path: Path) -> Header:
     size = file_size(path)
     try:
         with path.open("rb") as file:

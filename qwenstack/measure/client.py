@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import aiohttp
@@ -93,7 +93,9 @@ class Client:
                 raise self.garbage(path, "it holds no finished choice", answer)
         return reply
 
-    async def stream(self, path: str, body: Json, on_event: Callable[[Json], None]) -> None:
+    async def stream(
+        self, path: str, body: Json, on_event: Callable[[Json], None], headers: Mapping[str, str] | None = None
+    ) -> None:
         """Hand each event to `on_event`, which may raise ValueError for one of the wrong shape."""
         parser, head, events = EventParser(), bytearray(), 0
 
@@ -111,7 +113,7 @@ class Client:
             events += len(found)
             return bool(found)  # keep-alive comments are no sign of progress
 
-        await self._exchange(path, body | {"stream": True}, take, MAX_STREAM_BYTES)
+        await self._exchange(path, body | {"stream": True}, take, MAX_STREAM_BYTES, headers)
         if not events:
             raise self.garbage(path, "it is not an event stream", head.decode(errors="replace"))
 
@@ -142,7 +144,14 @@ class Client:
             raise self.garbage(path, str(error), text) from None
         return value
 
-    async def _exchange(self, path: str, body: Json | None, take: Callable[[bytes], bool | None], limit: int) -> None:
+    async def _exchange(
+        self,
+        path: str,
+        body: Json | None,
+        take: Callable[[bytes], bool | None],
+        limit: int,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
         """Send a request and feed the answer to `take`, which renews the time-out by returning True."""
         data = None if body is None else json.dumps(body).encode()
         self._in_flight += 1
@@ -154,7 +163,7 @@ class Client:
             async with (
                 asyncio.timeout(patience) as deadline,
                 self._session.request(
-                    method, self.url + path, data=data, proxy=self._proxy, allow_redirects=False
+                    method, self.url + path, data=data, headers=headers, proxy=self._proxy, allow_redirects=False
                 ) as response,
             ):
                 if response.status != 200:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from qwenstack.agents.review import template_findings
 from qwenstack.compose.exposure import exposure
 from qwenstack.engines import checked
 from qwenstack.errors import QwenstackError
@@ -69,6 +70,7 @@ def up(
         fetch_images(recipe, daemon, progress)
         variables = placement.cache_variables(recipe, daemon, home)
         variables |= prepare_model(recipe, daemon, progress.within("download"))
+        _warn_of_template(plan, daemon, report)
         carried = carried_over(daemon, plan.before, recipe)
         unpause_stack(daemon, recipe.name)
         if plan.replaced:
@@ -97,7 +99,16 @@ def dry_run(
     with explained():
         if _unchanged_guest(recipe, daemon):
             return replace(plan_for(recipe, daemon, host_home(daemon)), changes=[], dropped=[])
-        return _plan(_checked(recipe, report), daemon, host_home(daemon), force, report, settings)
+        plan = _plan(_checked(recipe, report), daemon, host_home(daemon), force, report, settings)
+    _warn_of_template(plan, daemon, report)
+    return plan
+
+
+def _warn_of_template(plan: Plan, daemon: Daemon, report: Report) -> None:
+    """After the download, which brings the template. A stack that stays as it is has been warned of already."""
+    if plan.action != "keep":
+        for warning in template_findings(plan.recipe, files_are_here=daemon.is_local):
+            report(str(warning))
 
 
 def _unchanged_guest(recipe: Recipe, daemon: Daemon, api_key: str | None = None) -> Stack | None:

@@ -7,24 +7,18 @@ import sys
 
 import pytest
 
+from tests.agents.templates import DROPS_SECOND_SYSTEM
 from tests.rig.daemon import unique_stack
 from tests.rig.need import program
 from tests.rig.ports import unused_port
 
 KEY = {"QWENSTACK_API_KEY": "planted-key-4417"}
-# Refuses a system message after the first, as Qwen's own template does.
-STRICT_TEMPLATE = """{% for m in messages %}
-{%- if m.role == 'system' and not loop.first %}{{ raise_exception('System message must be first') }}{% endif -%}
-<|im_start|>{{ m.role }}
-{{ m.content }}<|im_end|>
-{% endfor %}<|im_start|>assistant
-"""
 
 
 @pytest.fixture(scope="module")
 def stack(engine, run, llama_image, small_model, tmp_path_factory):
-    (template := tmp_path_factory.mktemp("template") / "strict.jinja").write_text(STRICT_TEMPLATE)
-    settings = [f"image={llama_image}", f"model={small_model}", f"port={unused_port()}", "context=512", "parallel=2"]
+    (template := tmp_path_factory.mktemp("template") / "lossy.jinja").write_text(DROPS_SECOND_SYSTEM)
+    settings = [f"image={llama_image}", f"model={small_model}", f"port={unused_port()}", "context=1024", "parallel=2"]
     options = [word for setting in [*settings, "threads=1", f"chat_template={template}"] for word in ("--set", setting)]
     with unique_stack(engine) as name:
         started = run("up", "cpu-demo", "--name", name, *options, env=KEY)
@@ -78,11 +72,18 @@ def test_a_second_container_gets_an_answer(printed, llama_image):
     assert json.loads(answer)["choices"][0]["message"]["content"]
 
 
-def test_the_live_context_and_a_strict_template_are_reported(printed):
-    made = json.loads(printed("claude-code", "--json"))
-    assert (made["context"], made["can_serve"]) == (256, False)
-    refused = next(finding for finding in made["findings"] if "chat_template" in finding["fix"])
-    assert "System message must be first" in refused["evidence"]
+def test_lost_text_is_found_at_a_url_without_the_template_or_docker(run, printed, tmp_path):
+    url = json.loads(printed("curl", "--json"))["url"]
+    no_docker = {"DOCKER_HOST": f"unix://{tmp_path}/none"}
+
+    def finding(client, words):
+        made = json.loads(run("connect", client, "--url", url, "--json", env=KEY | no_docker).stdout)
+        assert (made["url"], made["context"], made["needs_api_key"]) == (url, 512, True)
+        return next(each for each in made["findings"] if words in each["cause"])
+
+    assert finding("claude-code", "silently leaves out later system messages")["code"] == "cured"
+    assert finding("codex", "silently drops")["code"] == "cannot-serve"
+    assert "wants an API key" in run("connect", "codex", "--url", url, env=no_docker).stderr
 
 
 def test_chat_answers(run, stack):

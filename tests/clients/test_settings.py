@@ -8,10 +8,15 @@ import tomllib
 import pytest
 from ruamel.yaml import YAML
 
+from qwenstack.agents.shapes import shapes
+from qwenstack.clients.connect import Evidence, describe
+from qwenstack.clients.definition import load_definition
 from qwenstack.clients.names import client_named, client_names
+from qwenstack.clients.settings_file import patch_for
 from qwenstack.errors import InputError
+from qwenstack.measure.agent_trial import Outcome
 from qwenstack.measure.client import ServerError
-from tests.clients.helpers import connection, said
+from tests.clients.helpers import TARGET, connection, said
 
 ODD_NAME = """a "b" 'c' $(d) `e` <url> \\ é: #f"""
 
@@ -63,9 +68,9 @@ def test_another_machine_gets_a_tunnel_unless_the_port_is_open():
     assert connection("curl", bind="::1").url == "http://[::1]:9001"
 
 
-def refusal(status):
+def refusal(status, diagnosis=""):
     error = ServerError("It failed.", evidence="the server's words")
-    error.status = status
+    error.status, error.diagnosis = status, diagnosis
     return error
 
 
@@ -77,8 +82,8 @@ def refusal(status):
         ("claude-code", {"engine_version": "0.22.1"}, "vLLM 0.22.1 is too old"),
         ("codex", {"engine_version": "0.20.0"}, "gb10-nvfp4"),
         ("claude-code", {"models": ["a/b"]}, "--set served_names=demo"),
-        ("claude-code", {"failed": {"messages": refusal(500)}}, "--set chat_template=FILE"),
-        ("codex", {"failed": {"responses": refusal(404)}}, "has no /v1/responses"),
+        ("claude-code", {"failed": {"claude-code": refusal(500, "chat-template-role")}}, "--template"),
+        ("codex", {"failed": {"codex": refusal(404)}}, "has no /v1/responses"),
         ("opencode", {"failed": {"tools": refusal(400)}}, "--enable-auto-tool-choice"),
     ],
 )
@@ -94,3 +99,23 @@ def test_what_does_not_stand_in_the_way():
     assert connection("codex", failed={"tools": refusal(0)}).can_serve
     assert connection("claude-code", models=["a/b", "b"]).model == "b"
     assert connection("claude-code", models=["a/b"], engine="llamacpp").model == "demo"
+
+
+def test_a_stack_without_a_published_port_needs_a_url_or_a_container():
+    with pytest.raises(InputError, match="publishes no port"):
+        connection("codex", port=None)
+    assert connection("codex", port=None, url="https://llm.example.org").url == "https://llm.example.org"
+    assert "network connect theirs_default" in said(
+        connection("codex", "container", port=None, network="theirs_default")
+    )
+
+
+def test_every_cure_of_a_shape_is_a_setting_of_its_client():
+    for name in client_names():
+        client = load_definition(name)
+        for cure, about in (shapes()[client.needs.shape].cures if client.needs.shape else {}).items():
+            made = describe(client, TARGET, evidence=Evidence({client.needs.shape: Outcome(cures=(cure,))}))
+            setting = about.setting.removeprefix("features.")
+            assert setting in made.text
+            assert about.always == (setting in connection(name).text)
+            assert setting.split("=")[0].strip() in str(patch_for(client.files[0], made.values))

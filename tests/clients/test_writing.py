@@ -5,7 +5,9 @@ import pytest
 from ruamel.yaml import YAML
 
 from qwenstack.clients import jsonc
-from qwenstack.clients.connect import write
+from qwenstack.clients.definition import load_definition
+from qwenstack.clients.formats import format_of
+from qwenstack.clients.writing import remove, write
 from qwenstack.errors import InputError
 from tests.clients.helpers import connection
 
@@ -23,7 +25,14 @@ THEIRS = {
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    for variable in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "HERMES_HOME", "CONTINUE_GLOBAL_DIR", "XDG_CONFIG_HOME"):
+    for variable in (
+        "CLAUDE_CONFIG_DIR",
+        "CODEX_HOME",
+        "HERMES_HOME",
+        "QWEN_HOME",
+        "CONTINUE_GLOBAL_DIR",
+        "XDG_CONFIG_HOME",
+    ):
         monkeypatch.delenv(variable, raising=False)
 
 
@@ -79,7 +88,7 @@ def test_a_key_that_comes_or_goes_changes_the_reference(tmp_path):
     for has_key in (False, True):
         write(connection("claude-code", has_key=has_key), path)
     settings = json.loads(path.read_text())
-    assert settings["apiKeyHelper"] == "printenv QWENSTACK_API_KEY"
+    assert settings["apiKeyHelper"] == "printenv QWENSTACK_API_KEY || qwenstack key demo"
     assert "ANTHROPIC_AUTH_TOKEN" not in settings["env"]
     path.unlink()
     for has_key in (True, False):
@@ -139,3 +148,65 @@ def test_one_bad_file_stops_them_all(tmp_path):
 def test_a_client_without_a_file():
     with pytest.raises(InputError, match="no settings file"):
         write(connection("curl"))
+
+
+def test_qwen_code_tells_two_stacks_with_one_model_name_apart(tmp_path, monkeypatch):
+    monkeypatch.setenv("QWEN_HOME", str(tmp_path / "elsewhere"))
+    for name, port in (("one", 9001), ("two", 9002)):
+        write(connection("qwen-code", name=name, port=port))
+    settings = json.loads((tmp_path / "elsewhere/settings.json").read_text())
+    assert settings["model"] == {"name": "qwen", "baseUrl": "http://127.0.0.1:9002/v1"}
+
+
+@pytest.mark.parametrize("client", THEIRS)
+def test_remove_brings_the_file_back_as_it_was(client, tmp_path):
+    (path := tmp_path / "settings").write_text(THEIRS[client])
+    for changes in ({}, {"has_key": True}, {"name": "other"}):
+        write(connection(client, **changes), path)
+    remove(load_definition(client), None, path)
+    assert path.read_text() == THEIRS[client]
+    with pytest.raises(InputError, match="no record"):
+        remove(load_definition(client), None, path)
+
+
+@pytest.mark.parametrize("client", THEIRS)
+def test_remove_keeps_what_the_user_added_since(client, tmp_path):
+    (path := tmp_path / "settings").write_text(THEIRS[client])
+    write(connection(client), path)
+    kind = format_of(load_definition(client).files[0].names[0])
+    path.write_text(kind.edit(path.read_text(), [(("later",), "mine")]))
+    remove(load_definition(client), "demo", path)
+    assert kind.load(path.read_text()) == kind.load(THEIRS[client]) | {"later": "mine"}
+    assert ("mine" in THEIRS[client]) == (path.read_text().count("mine") > 1)
+
+
+def test_remove_keeps_a_value_that_the_user_changed_since(tmp_path):
+    (path := tmp_path / "settings").write_text(THEIRS["codex"])
+    write(connection("codex"), path)
+    path.write_text(path.read_text().replace('model = "qwen"', 'model = "my choice"'))
+    remove(load_definition("codex"), None, path)
+    assert tomllib.loads(path.read_text()) == tomllib.loads(THEIRS["codex"]) | {"model": "my choice"}
+
+
+@pytest.mark.parametrize(("gone", "left"), [("one", "two"), ("two", "one")])
+def test_removing_one_stack_leaves_the_other_whole(gone, left, tmp_path):
+    for name in ("one", "two"):
+        write(connection("codex", name=name), tmp_path / "settings")
+    remove(load_definition("codex"), gone, tmp_path / "settings")
+    assert (tmp_path / "settings").read_text() == connection("codex", name=left).text
+    with pytest.raises(InputError, match=f"no record of writing the settings of {gone}"):
+        remove(load_definition("codex"), gone, tmp_path / "settings")
+
+
+def test_remove_deletes_the_files_that_it_made_and_needs_no_docker(run, tmp_path):
+    written = write(connection("aider"))
+    result = run("connect", "aider", "--remove", "--json", env={"DOCKER_HOST": f"unix://{tmp_path}/none"})
+    assert [each["changed"] for each in json.loads(result.stdout)["written"]] == [True, True]
+    assert not any(each.path.exists() for each in written)
+
+
+def test_a_read_only_file_is_refused(tmp_path):
+    (path := tmp_path / "settings").write_text("{}")
+    path.chmod(0o444)
+    with pytest.raises(InputError, match="read-only"):
+        write(connection("opencode"), path)

@@ -1,4 +1,5 @@
 title: aider
+needs: {shape: aider}
 script: |
   export OPENAI_API_BASE=<api:sh>
   export OPENAI_API_KEY=<key:sh>
@@ -23,7 +24,10 @@ files:
         output_cost_per_token: 0
         litellm_provider: openai
         mode: chat
+run:
+  command: [aider, --model, openai/<model>, --openai-api-base, <api>, --model-metadata-file, <file_2>]
+  key_variables: [AIDER_OPENAI_API_KEY]
 advice:
-  - aider learns the context of <context> tokens only from the files that --write makes.
+  - aider learns the context of <context> tokens only through --write or --run.
 advice_with_key:
   - 'Its files cannot name a variable, so it also needs: export OPENAI_API_KEY="$QWENSTACK_API_KEY"'

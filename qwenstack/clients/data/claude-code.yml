@@ -1,5 +1,5 @@
 title: Claude Code
-needs: {context: 32768, probes: [tools, messages], versions: {vllm: 0.23.0}, plain_model_name: true}
+needs: {context: 32768, shape: claude-code, versions: {vllm: 0.23.0}, plain_model_name: true}
 # The key goes out as a Bearer token: vLLM ignores the header that ANTHROPIC_API_KEY fills.
 script: |
   export ANTHROPIC_BASE_URL=<url:sh>
@@ -11,6 +11,9 @@ script: |
   export CLAUDE_CODE_MAX_CONTEXT_TOKENS=<context>
   export CLAUDE_CODE_MAX_OUTPUT_TOKENS=<output>
   export CLAUDE_CODE_ATTRIBUTION_HEADER=0
+script_cures:
+  reminders: export CLAUDE_CODE_MODEL_CAPABILITIES=-mid_conv_system
+  effort: export CLAUDE_CODE_EFFORT_LEVEL=medium
 files:
   - folders: [$CLAUDE_CONFIG_DIR, ~/.claude]
     names: [settings.json]
@@ -27,5 +30,15 @@ files:
         CLAUDE_CODE_ATTRIBUTION_HEADER: "0"
     # This file expands no variables, so a helper command fetches the key.
     with_key:
-      apiKeyHelper: printenv QWENSTACK_API_KEY
+      apiKeyHelper: <key_helper>
       env: {ANTHROPIC_AUTH_TOKEN: null}
+    cures:
+      reminders:
+        env: {CLAUDE_CODE_MODEL_CAPABILITIES: -mid_conv_system}
+      effort:
+        env: {CLAUDE_CODE_EFFORT_LEVEL: medium}
+# Variables would not do: those in the user's settings.json beat them.
+run:
+  command: [claude, --settings, <file_1>]
+  content:
+    env: {ANTHROPIC_AUTH_TOKEN: "", ANTHROPIC_API_KEY: ""}

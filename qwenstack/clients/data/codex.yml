@@ -1,5 +1,5 @@
 title: Codex
-needs: {context: 32768, probes: [tools, responses], versions: {vllm: 0.23.0}}
+needs: {context: 32768, shape: codex, versions: {vllm: 0.23.0}}
 files:
   - folders: [$CODEX_HOME, ~/.codex]
     names: [config.toml]
@@ -16,3 +16,10 @@ files:
     with_key:
       model_providers:
         <provider>: {env_key: QWENSTACK_API_KEY}
+    cures:
+      web-search: {web_search: disabled}
+      sub-agents:
+        features: {multi_agent: false}
+run:
+  command: [codex]
+  setting_flag: -c

@@ -1,5 +1,5 @@
 title: Continue
-needs: {probes: [tools]}
+needs: {shape: tools}
 files:
   - folders: [$CONTINUE_GLOBAL_DIR, ~/.continue]
     names: [config.yaml]

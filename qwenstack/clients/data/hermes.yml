@@ -1,5 +1,5 @@
 title: Hermes
-needs: {context: 64000, refuses_less: true, probes: [tools]}
+needs: {context: 64000, refuses_less: true, shape: tools}
 files:
   - folders: [$HERMES_HOME, ~/.hermes]
     names: [config.yaml]

@@ -1,5 +1,5 @@
 title: OpenCode
-needs: {context: 32768, probes: [tools]}
+needs: {context: 32768, shape: tools}
 files:
   - folders: [$XDG_CONFIG_HOME/opencode, ~/.config/opencode]
     names: [opencode.json, opencode.jsonc]
@@ -21,3 +21,6 @@ files:
       provider:
         <provider>:
           options: {apiKey: "{env:QWENSTACK_API_KEY}"}
+run:
+  command: [opencode]
+  environment: {OPENCODE_CONFIG_CONTENT: <settings>}

@@ -1,7 +1,7 @@
 title: Qwen Code
-needs: {context: 32768, probes: [tools]}
+needs: {context: 32768, shape: tools}
 files:
-  - folders: [~/.qwen]
+  - folders: [$QWEN_HOME, ~/.qwen]
     names: [settings.json]
     content:
       modelProviders:
@@ -17,10 +17,14 @@ files:
       env: {QWENSTACK_NO_KEY: none}
       security:
         auth: {selectedType: openai}
-      model: {name: <model>}
+      # Without the URL, the first provider with this model id wins.
+      model: {name: <model>, baseUrl: <url>/v1}
     with_key:
       modelProviders:
         openai:
           - name: <provider>
             envKey: QWENSTACK_API_KEY
       env: {QWENSTACK_NO_KEY: null}
+run:
+  command: [qwen]
+  environment: {QWEN_CODE_SYSTEM_SETTINGS_PATH: <file_1>}

@@ -15,6 +15,8 @@ MAX_KEYS = 4096
 MAX_STRINGS = 1_500_000
 MAX_TENSORS = 32768
 MAX_NAME_BYTES = 1024
+MAX_TEMPLATE_BYTES = 256 << 10
+CHAT_TEMPLATE_KEY = "tokenizer.chat_template"
 
 _MAX_DIMENSIONS = 4
 _MAX_KEPT_ITEMS = 1024
@@ -71,7 +73,7 @@ class _Reader:
             raise self._broken(f"has GGUF version {version}, and only 2 and 3 in little-endian order can be read")
         self._limit(key_count, MAX_KEYS, "keys")
         self._limit(tensor_count, MAX_TENSORS, "tensors")
-        metadata = {self._label(): self._value() for _ in range(key_count)}
+        metadata = {(key := self._label()): self._value(key) for _ in range(key_count)}
         entries = [self._tensor_entry() for _ in range(tensor_count)]
         alignment = metadata.get("general.alignment", _DEFAULT_ALIGNMENT)
         if not isinstance(alignment, int) or alignment < 1:
@@ -93,11 +95,11 @@ class _Reader:
         self._limit(math.prod(dimensions), 1 << 48, "values in a tensor")
         return offset, name, tuple(dimensions), kind
 
-    def _value(self) -> Any:
+    def _value(self, key: str) -> Any:
         (kind,) = self._numbers("I")
         if kind == _STRING:
             (length,) = self._numbers("Q")
-            if length <= MAX_NAME_BYTES:
+            if length <= (MAX_TEMPLATE_BYTES if key.startswith(CHAT_TEMPLATE_KEY) else MAX_NAME_BYTES):
                 return self._text(length)
             self._advance(length)
             return Skipped(length)

@@ -1,0 +1,72 @@
+"""`connect --run`: starts a client with a stack's settings, and leaves the client's own files alone."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from qwenstack.clients.connect import Connection
+from qwenstack.clients.definition import Definition, Launch, Values, load_definition
+from qwenstack.clients.names import client_names
+from qwenstack.clients.patch import overlaid, pruned
+from qwenstack.clients.settings_file import merged_text, patch_for
+from qwenstack.errors import InputError, QwenstackError
+from qwenstack.redaction import API_KEY_VARIABLE
+
+
+def launch_of(client: Definition) -> Launch:
+    if client.run is None:
+        others = ", ".join(name for name in client_names() if load_definition(name).run)
+        raise InputError(f"qwenstack cannot start {client.title}.", f"Leave --run out. It works for {others}.")
+    if not shutil.which(program := client.run.command[0]):
+        raise QwenstackError(f"`{program}` is not on the PATH.", f"Install {client.title}.", code="client-missing")
+    return client.run
+
+
+def run(made: Connection, arguments: Sequence[str]) -> int:
+    """The client's exit code. The key travels in its environment alone."""
+    launch, files = launch_of(made.client), made.client.files
+    key = made.api_key or os.environ.get(API_KEY_VARIABLE) if made.target.has_key else "none"
+    if not key:
+        raise InputError(f"{made.target.name} needs an API key.", f"Export {API_KEY_VARIABLE}.")
+    # The settings always name the variable, so that no key from the client's own files gets through.
+    about = (replace(made.target, has_key=True), made.model, made.url, made.values.cures)
+    patches = [patch_for(file, Values(*about)) for file in files]
+    patches[0] = overlaid(patches[0], launch.content)
+    texts = [merged_text(file, patch) for file, patch in zip(files, patches, strict=True)]
+    with tempfile.TemporaryDirectory(prefix="qwenstack-") as folder:
+        paths = {f"file_{number}": f"{folder}/{file.names[0]}" for number, file in enumerate(files, 1)}
+        for path, text in zip(paths.values(), texts, strict=True):
+            Path(path).write_text(text, encoding="utf-8")
+        values = Values(*about, more={"settings": texts[0]} | paths)
+        settings = _dotted(pruned(patches[0])) if launch.setting_flag else ()
+        flags = [word for setting in settings for word in (launch.setting_flag, setting)]
+        keys = dict.fromkeys([API_KEY_VARIABLE, *launch.key_variables], key)
+        environment = {**os.environ, **values.fill(launch.environment), **keys}
+        return _wait_for([*values.fill(launch.command), *flags, *arguments], environment)
+
+
+def _dotted(settings: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from _dotted(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}={json.dumps(value, ensure_ascii=False)}"
+
+
+def _wait_for(command: list[str], environment: dict[str, str]) -> int:
+    """The terminal sends Ctrl-C to the client too, which decides what it means."""
+    with subprocess.Popen(command, env=environment) as client:
+        before = {signal.SIGINT: signal.signal(signal.SIGINT, signal.SIG_IGN)}
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            before[number] = signal.signal(number, lambda received, _: client.send_signal(received))
+        code = client.wait()
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    return code if code >= 0 else 128 - code

@@ -1,0 +1,35 @@
+"""What an engine hands to the chat template."""
+
+import importlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from qwenstack.engines import engine_for
+from qwenstack.recipe.schema import Recipe
+
+
+@dataclass(frozen=True)
+class Templating:
+    is_ours_to_read: bool = True
+    """False where a flag picks a template that is neither the model's nor the recipe's."""
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    """What every request gives the template."""
+    variables_flag: str = ""
+    effort_map: Mapping[str, str] = field(default_factory=dict)
+    """The reasoning efforts that the server replaces."""
+    developer_role: Literal["kept", "renamed", "gathered"] = "kept"
+    """`renamed` makes each a system message. `gathered` makes one of all, for a template that lacks the role."""
+    late_system: Literal["kept", "gathered", "gathered-if-refused"] = "kept"
+    """Whether the Messages API moves system messages to the top."""
+
+
+def templating_for(recipe: Recipe) -> Templating:
+    """Read from the server's command line by the engine's templating.py. Without one, messages pass as they are."""
+    engine = engine_for(recipe)
+    if not (engine.folder / "templating.py").exists():
+        return Templating()
+    flags = {name: value for name, value in engine.flags(recipe).items() if value is not None}
+    module = importlib.import_module(f"{__package__}.{engine.name}.templating")
+    found: Templating = module.templating(flags, engine.version(recipe))
+    return found

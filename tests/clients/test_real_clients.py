@@ -1,0 +1,154 @@
+"""The real agents get an answer from real engines, with the settings of `connect` and no route but to the stack."""
+
+import os
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from qwenstack.agents.shapes import shapes
+from qwenstack.clients.connect import connection
+from qwenstack.clients.definition import load_definition
+from qwenstack.clients.writing import write
+from tests.agents import templates
+from tests.rig import clients
+from tests.rig.cli import QWENSTACK
+from tests.rig.daemon import unique_stack
+from tests.rig.need import Unavailable, unavailable
+from tests.rig.ports import unused_port
+from tests.vllm.conftest import recipe_file, vllm_image  # noqa: F401
+
+pytestmark = pytest.mark.optin
+
+KEY = "planted-key-9120"
+QUESTION = "What is the capital of France?"
+ARGUMENTS = {
+    "claude-code": ["-p", QUESTION],
+    "codex": ["exec", "--skip-git-repo-check", QUESTION],
+    "aider": ["--no-git", "--yes-always", "--no-show-release-notes", "--chat-mode", "ask", "--message", QUESTION],
+    "opencode": ["run", QUESTION],
+    "qwen-code": ["--prompt", QUESTION],
+}
+NO_TELEMETRY = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "AIDER_ANALYTICS": "false",
+    "AIDER_CHECK_UPDATE": "false",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "true",
+    "OPENCODE_DISABLE_AUTOUPDATE": "1",
+    "OPENCODE_DISABLE_MODELS_FETCH": "1",
+    "QWEN_USAGE_STATISTICS_ENABLED": "false",
+}
+# As strict as Qwen3.8's. The engine takes each request whole, but the small model is shown only the ends of long
+# texts and the first tool: it could neither read an agent's prompt in time nor answer after it.
+TEMPLATE = (
+    templates.template(start=templates.THREE_EFFORTS, each=templates.SYSTEM_FIRST)
+    .replace("{{ tools | tojson }}", "{{ tools[0].function.description[:20] }}")
+    .replace(
+        "{{ m.content }}", "{{ m.content if m.content | length < 300 else m.content[:30] ~ '\\n' ~ m.content[-30:] }}"
+    )
+)
+
+
+@pytest.fixture(scope="module", params=["llamacpp", "vllm"])
+def stack(request, run, engine, tmp_path_factory):
+    folder, port = tmp_path_factory.mktemp("stack"), unused_port()
+    (template := folder / "strict.jinja").write_text(TEMPLATE)
+    env = {f"XDG_{kind}_HOME": str(folder / kind) for kind in ("STATE", "CACHE", "DATA")}
+    with unique_stack(engine) as name:
+        if request.param == "vllm":
+            flags = {"enforce-eager": True, "kv-cache-memory-bytes": "1G", "reasoning-parser": None}
+            # The clients take the server's word for the context, and the model's own is too short for their prompts.
+            flags["override-generation-config"] = '{"temperature": 0, "max_new_tokens": 48}'
+            settings = {
+                "port": port,
+                "context": 32768,
+                "chat_template": str(template),
+                "flags": flags,
+                "sampling": None,
+            }
+            limits = {"VLLM_ALLOW_LONG_MAX_MODEL_LEN": 1, "VLLM_CPU_OMP_THREADS_BIND": "nobind", "OMP_NUM_THREADS": 1}
+            recipe = request.getfixturevalue("recipe_file")(name, env=limits, **settings)
+        else:
+            image, model = map(request.getfixturevalue, ("llama_image", "small_model"))
+            (recipe := folder / f"{name}.yml").write_text(
+                f"extends: cpu-demo\nimage: {image}\nmodel: {model}\nport: {port}\ncontext: 32768\nparallel: 1\n"
+                f"threads: 1\nchat_template: {template}\nsampling: null\n"
+                "flags: {temp: 0, n-predict: 48, override-kv: 'llama.context_length=int:32768'}\n"
+            )
+            # Codex has no setting that suits a strict template on this engine.
+            run("connect", "codex", recipe, "--template", folder / "agents.jinja", env=env, check=True)
+            recipe.write_text(recipe.read_text().replace("strict.jinja", "agents.jinja"))
+        started = run("up", recipe, env=env | {"QWENSTACK_API_KEY": KEY}, timeout=580)
+        assert started.returncode == 0, started.stderr
+        yield SimpleNamespace(name=name, port=port, env=env)
+
+
+@pytest.fixture
+def user(client, stack, tmp_path):
+    try:
+        program = clients.client_program(client)
+        with clients.cell(stack.port) as cell:
+            (home := tmp_path / "home").mkdir()
+            (work := tmp_path / "work").mkdir()
+            path = os.pathsep.join([str(program.parent), os.path.dirname(sys.executable), os.environ["PATH"]])  # noqa: PTH120
+            env = {"HOME": str(home), "PATH": path} | stack.env | NO_TELEMETRY
+            (home / ".codex").mkdir()
+            (home / ".codex/config.toml").write_text("[analytics]\nenabled = false\n")
+
+            def does(*command, **more):
+                done = cell.run(command, env | more, work)
+                assert done.returncode == 0, done.stdout + done.stderr
+                return done
+
+            yield SimpleNamespace(does=does, program=program, home=home, cell=cell)
+    except Unavailable as error:
+        unavailable(str(error))
+
+
+@pytest.mark.parametrize("client", ARGUMENTS)
+def test_written_settings_get_an_answer(client, stack, user):
+    connected = user.does(*QWENSTACK, "connect", client, stack.name, "--write")
+    assert "warning" not in connected.stderr
+    keys = {"QWENSTACK_API_KEY": KEY} | ({"OPENAI_API_KEY": KEY} if client == "aider" else {})
+    assert "Paris" in user.does(user.program, *ARGUMENTS[client], **keys).stdout
+
+
+@pytest.mark.parametrize("client", ARGUMENTS)
+def test_run_gets_an_answer_although_the_clients_files_name_another_server(client, stack, user, monkeypatch):
+    monkeypatch.setenv("HOME", str(user.home))
+    monkeypatch.delenv("XDG_CONFIG_HOME")
+    files = write(connection(load_definition(client), "gb10-nvfp4"))
+    before = [file.path.read_text() for file in files]
+    theirs = {"ANTHROPIC_API_KEY": "their-own-key", "OPENAI_API_KEY": "their-own-key"}
+    done = user.does(*QWENSTACK, "connect", client, stack.name, "--run", "--", *ARGUMENTS[client], **theirs)
+    assert "Paris" in done.stdout
+    assert [file.path.read_text() for file in files] == before
+    assert "their-own-key" not in user.cell.sent.read_text()
+
+
+@pytest.mark.parametrize(
+    ("client", "is_cured"),
+    [("claude-code", False), ("claude-code", True), ("codex", False), ("codex", True), ("aider", False)],
+)
+def test_the_recorded_shape_is_what_the_client_sends(client, is_cured, stack, user, monkeypatch):
+    monkeypatch.setenv("HOME", str(user.home))
+    shape = shapes()[client]
+    made = connection(load_definition(client), stack.name)
+    made.values.cures = shape.cures if is_cured else ()
+    write(made)
+    env = {"QWENSTACK_API_KEY": KEY, "OPENAI_API_KEY": KEY}
+    user.does("sh", "-c", '"$@" || true', "-", user.program, *ARGUMENTS[client], **env)
+    head, body = user.cell.requests()[0]
+    expected = shape.cured(made.values.cures)
+    roles = ["system"] * ("system" in body) + [each["role"] for each in body.get("input") or body["messages"]]
+    assert roles == expected.opening
+    assert {tool.get("type", "function") for tool in body.get("tools", [])} == set(expected.tool_types)
+    assert body.get("output_config", {}).get("effort") == expected.effort
+    assert expected.fields.keys() <= body.keys()
+    assert all(f"{name}: {value}" in head for name, value in expected.headers.items())
+
+
+@pytest.mark.parametrize("client", ["aider"])
+def test_the_clients_have_no_route(client, user):
+    assert user.does("ip", "route", "show", "default").stdout == ""
+    assert [line.split()[1] for line in user.does("ip", "-o", "link", "show", "up").stdout.splitlines()] == ["lo:"]
