@@ -23,6 +23,7 @@ def stack(engine, run, llama_image, small_model, tmp_path_factory):
     with unique_stack(engine) as name:
         started = run("up", "cpu-demo", "--name", name, *options, env=KEY)
         assert started.returncode == 0, started.stderr
+        assert "For Codex, the chat template silently leaves out" in started.stderr.partition("] ready")[0]
         yield name
 
 

@@ -44,7 +44,10 @@ def stack(run, engine, base_image, recipe_file):
 def test_up_names_its_phases_and_no_download(stack):
     assert stack.started.stdout.startswith(f"url:   {stack.url}/v1\nmodel: small\n")
     assert "s] loading" in stack.started.stderr and "s] ready" in stack.started.stderr
-    assert "download" not in stack.started.stderr and "warning" not in stack.started.stderr
+    assert "download" not in stack.started.stderr
+    (warning,) = [line for line in stack.started.stderr.splitlines() if line.startswith("warning") and "tools" in line]
+    assert "the chat template silently leaves out the tools" in warning  # the small model has none
+    assert all("chat template" in line for line in stack.started.stderr.splitlines() if line.startswith("warning"))
 
 
 def test_status_and_a_clean_diagnosis(stack):
