@@ -1,7 +1,9 @@
 """Replaces the speed estimate's constants with what `bench` measured on the same machine."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Any
 
 from qwenstack.engines.plan import ModelSource, Situation, situation
@@ -50,11 +52,11 @@ def _kind(now: Situation[Any], speed: Speed) -> tuple[object, ...]:
 
 def _token_times(measurements: Sequence[Measurement]) -> list[tuple[int, float]]:
     """The seconds of one token of a lone request, by the context that it had, shortest first."""
-    return sorted(
-        (each.case.length - each.case.generate // 2, 1 / each.generation_speed.mean)
-        for each in measurements
-        if each.case.concurrency == 1 and each.generation_speed and each.generation_speed.mean > 0
-    )
+    by_context = defaultdict(list)
+    for each in measurements:
+        if each.case.concurrency == 1 and each.generation_speed and each.generation_speed.mean > 0:
+            by_context[each.case.length - each.case.generate // 2].append(each.generation_speed.mean)
+    return sorted((context, 1 / fmean(speeds)) for context, speeds in by_context.items())
 
 
 def _scaled(speed: Speed, expected: Speed, times: list[tuple[int, float]], benched: Benched, is_same: bool) -> Speed:

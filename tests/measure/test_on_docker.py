@@ -49,6 +49,9 @@ def test_check_bench_and_report(run, engine, recipe, stack_name, llama_image, tm
     subject = measured["subject"]
     assert (subject["image_id"], subject["recipe"]["threads"]) == (engine.images.get(llama_image).id, 1)
     assert subject["host"]["cores"] >= 1
+    speed = json.loads(run("fit", recipe, "--json").stdout)["speed"]
+    mean = (fresh["generation_speed"]["mean"] + warm["generation_speed"]["mean"]) / 2
+    assert (speed["run"], speed["decode_tps"]) == (measured["id"], pytest.approx(mean, rel=0.05))
 
     before = containers(engine, stack_name)
     native = run("bench", stack_name, "--native", *SHORT, "--json")
