@@ -97,15 +97,31 @@ services:
     init: true
     restart: unless-stopped
     healthcheck:
+      # Once the engine has served, this ends it if it hangs. health.hang_after=0 leaves a plain check.
       test:
         - CMD
-        - curl
-        - -fsS
-        - --noproxy
-        - "*"
-        - http://127.0.0.1:8080/health
+        - sh
+        - -c
+        - |
+          healthy() { timeout $$1 curl -fsS --noproxy '*' http://127.0.0.1:8080/health; }
+          start="$$(cat /proc/sys/kernel/random/boot_id) $$(cut -d' ' -f22 /proc/1/stat)"
+          if [ "$$(cat /tmp/qwenstack-served 2>/dev/null)" != "$$start" ]; then
+            healthy 10 || exit 1
+            echo "$$start" >/tmp/qwenstack-served
+            exit 0
+          fi
+          end=$$(($$(date +%s) + 600))
+          while left=$$((end - $$(date +%s))) && [ $$left -gt 0 ]; do
+            healthy $$left && timeout $$left "$$@" && exit 0
+            sleep 1
+          done
+          echo "qwenstack: the engine made no progress for 600 s, so its health check ends it" >/proc/1/fd/2
+          grep -qxE '(docker|podman)-init' /proc/1/comm && kill -9 -1
+          exit 1
+        - watchdog
+        - "true"
       interval: "30s"
-      timeout: "10s"
+      timeout: "610s"
       retries: 30
       # The first start downloads and loads the model.
       start_period: "900s"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from qwenstack.clients.reach import Route
+from qwenstack.engines.activity import Activity
 from qwenstack.facts.host import Host
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
@@ -81,6 +82,9 @@ class StackStatus(Output):
     has_api_key: bool
     bind: str | None = None
     urls: list[str] = Field(default_factory=list)
+    restarts: int = 0
+    last_death: Finding | None = None
+    activity: Activity | None = None
 
     @classmethod
     def of_status(cls, status: "Status") -> Self:

@@ -11,6 +11,7 @@ from qwenstack.compose import names
 from qwenstack.compose.caches import kept_caches
 from qwenstack.compose.document import Noted, literal, to_yaml
 from qwenstack.compose.fetch import own_cache, pinned_fetch_command
+from qwenstack.compose.watchdog import is_watched, liveness_command, watch_seconds
 from qwenstack.engines import checked, engine_for, settings_for
 from qwenstack.engines.values import HUB_CACHE, Launch
 from qwenstack.errors import InputError
@@ -115,6 +116,10 @@ def _engine(recipe: Recipe, launch: Launch, mounts: list[dict[str, Any]]) -> dic
     health, container = recipe.health, recipe.container
     probe = {"httpGet": {"path": "/health", "port": "http"}, "timeoutSeconds": health.timeout}
     often = probe | {"periodSeconds": _PROBE_SECONDS}
+    liveness = probe | {"failureThreshold": health.retries}
+    if is_watched(recipe, launch):
+        watch = Noted({"command": liveness_command(recipe, launch)}, "/health alone says yes while inference hangs.")
+        liveness = {"exec": watch, "timeoutSeconds": watch_seconds(recipe), "failureThreshold": 1}
     limits = _without_empty({recipe.maker.kubernetes_resource: _gpus(recipe), "memory": _quantity(container.memory)})
     capabilities = [name.upper().removeprefix("CAP_") for name in container.capabilities]
     return _without_empty(
@@ -133,7 +138,7 @@ def _engine(recipe: Recipe, launch: Launch, mounts: list[dict[str, Any]]) -> dic
                 "The first start downloads and loads the model.",
             ),
             "readinessProbe": often,
-            "livenessProbe": probe | {"periodSeconds": health.interval, "failureThreshold": health.retries},
+            "livenessProbe": liveness | {"periodSeconds": health.interval},
         }
     )
 

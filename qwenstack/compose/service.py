@@ -8,6 +8,7 @@ from qwenstack.compose import names
 from qwenstack.compose.caches import kept_caches
 from qwenstack.compose.document import Noted, literal
 from qwenstack.compose.front import engine_networks, own_labels, published_port
+from qwenstack.compose.watchdog import compose_watchdog, is_watched, watch_seconds
 from qwenstack.engines import engine_for, settings_for
 from qwenstack.engines.values import HUB_CACHE, MODEL_FOLDER, Launch
 from qwenstack.recipe.schema import Mount, Recipe
@@ -153,13 +154,19 @@ def _healthcheck(recipe: Recipe, launch: Launch) -> Any:
     if not launch.health:
         return Noted({"disable": True}, "A worker serves no HTTP.")
     health = recipe.health
-    return {
+    check: dict[str, Any] = {
         "test": ["CMD", *launch.health],
         "interval": f"{health.interval}s",
         "timeout": f"{health.timeout}s",
         "retries": health.retries,
         "start_period": Noted(f"{health.start_period}s", "The first start downloads and loads the model."),
     }
+    # Without a restart policy, an engine that is ended would stay down.
+    if is_watched(recipe, launch) and recipe.container.restart != "no":
+        note = "Once the engine has served, this ends it if it hangs. health.hang_after=0 leaves a plain check."
+        check["test"] = Noted(["CMD", *compose_watchdog(recipe, launch)], note)
+        check["timeout"] = f"{watch_seconds(recipe)}s"
+    return check
 
 
 def _labels(recipe: Recipe, launch: Launch) -> dict[str, str]:

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
+from qwenstack.engines.activity import Activity, Counters, PromptCache
 from qwenstack.engines.argv import Flags, Syntax
 from qwenstack.engines.catalog import Catalog
 from qwenstack.engines.values import Advice, Fields, Launch, ReadConfig, Settings, Version
@@ -120,6 +121,21 @@ class Engine(ABC, Generic[S]):
 
     def cpu_fallback(self, log: str, ask: Callable[[Sequence[str]], str | None]) -> str | None:
         """Evidence that a server which was given a GPU runs without it. `ask` runs its program with these flags."""
+        return None
+
+    def pulse(self, recipe: Recipe, launch: Launch) -> list[str]:
+        """A command for the container that ends once inference is seen to be idle or to advance, and else blocks.
+
+        It must neither wake the model nor disturb its cache. Without one, only a silent health check is a hang.
+        """
+        return []
+
+    def activity(self, log: Callable[[], str], counters: Callable[[], Counters]) -> Activity:
+        """From the end of its log, or from /metrics. Each is read only if it is called."""
+        return Activity()
+
+    def prompt_cache(self, settings: S | None) -> PromptCache | None:
+        """None for an engine that has none. `settings` are unknown for a server that was started some other way."""
         return None
 
     def sized(self, now: "Situation[S]", change: Callable[[Recipe, Fields], Recipe]) -> "Choice | None":

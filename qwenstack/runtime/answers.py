@@ -10,6 +10,7 @@ from qwenstack.errors import QwenstackError
 from qwenstack.runtime.endpoint import Endpoint
 
 _HEALTH_SECONDS = 5
+_METRICS_SECONDS = 1
 _MOST_BYTES = 1 << 20
 
 
@@ -28,6 +29,15 @@ def is_ready(endpoint: Endpoint) -> bool:
         return _request(endpoint, "/health", None, _HEALTH_SECONDS)[0] == 200
     except (OSError, http.client.HTTPException):
         return False
+
+
+def metrics_text(endpoint: Endpoint) -> str:
+    """Empty if the server has none, or is too busy to tell at once."""
+    try:
+        status, text = _request(endpoint, "/metrics", None, _METRICS_SECONDS)
+    except (OSError, http.client.HTTPException):
+        return ""
+    return text if status == 200 else ""
 
 
 def _json(endpoint: Endpoint, path: str, body: object, timeout: float) -> Any:

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from docker.errors import APIError
 
@@ -33,6 +34,15 @@ def received_bytes(daemon: Daemon, stack: Stack) -> int:
     """What the container has received over the network. llama.cpp downloads without a word in its log."""
     counters = output_of(daemon, stack, ["cat", "/proc/net/dev"]) or ""
     return sum(int(count) for name, count in re.findall(r"(\S+): *(\d+)", counters) if name != "lo")
+
+
+def ram_in_use(daemon: Daemon, stack: Stack) -> int | None:
+    """The container's own memory, without the files that the kernel caches for it. cgroup v1 calls that `rss`."""
+    with suppress(APIError):
+        stats: Any = daemon.sdk.api.stats(stack.container_id, stream=False)
+        counts = stats.get("memory_stats", {}).get("stats", {})
+        return int(counts.get("anon", counts.get("rss", 0))) or None
+    return None
 
 
 def output_of(daemon: Daemon, stack: Stack, argv: list[str]) -> str | None:

@@ -15,11 +15,13 @@ _LONGEST_LINE = 1 << 20
 
 
 def stream_log(
-    daemon: Daemon, stack: Stack, *, follow: bool = False, tail: int | None = None, since: float = 0
+    daemon: Daemon, stack: Stack, *, follow: bool = False, tail: int | None = None, since: float = 0, until: float = 0
 ) -> Iterator[str]:
     """The engine's log, line by line, with secrets hidden."""
     lines: int | Literal["all"] = "all" if tail is None else tail
-    chunks = daemon.sdk.api.logs(stack.container_id, stream=True, follow=follow, tail=lines, since=since or None)
+    chunks = daemon.sdk.api.logs(
+        stack.container_id, stream=True, follow=follow, tail=lines, since=since or None, until=until or None
+    )
     pending = ""
     for text in codecs.iterdecode(chunks, "utf-8", errors="replace"):
         complete, newline, pending = (pending + text).rpartition("\n")

@@ -4,7 +4,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from qwenstack.engines import engine_named
+from qwenstack.engines.activity import Activity
 from qwenstack.errors import QwenstackError
+from qwenstack.findings import Finding
 from qwenstack.runtime.addresses import listening_urls
 from qwenstack.runtime.answers import is_ready
 from qwenstack.runtime.daemon import Daemon, connect
@@ -13,6 +15,7 @@ from qwenstack.runtime.events import ran_out_of_memory
 from qwenstack.runtime.logs import read_log
 from qwenstack.runtime.stacks import Stack, choose_name, list_stacks, stack_names
 from qwenstack.stack.remembered import as_source
+from qwenstack.stack.vitals import activity, last_death
 from qwenstack.state.keys import load_key
 from qwenstack.state.pauses import load_pause
 from qwenstack.state.stacks import load_last_good, stored_names
@@ -32,6 +35,9 @@ class Status:
     stack: Stack | None
     urls: tuple[str, ...] = ()
     """Every address at which it listens while it runs."""
+    activity: Activity | None = None
+    """Of a stack that is ready."""
+    last_death: Finding | None = None
 
 
 def status(name: str | None = None, *, daemon: Daemon | None = None) -> list[Status]:
@@ -50,7 +56,11 @@ def _status(daemon: Daemon, name: str, stack: Stack | None) -> Status:
             load(daemon.key, name)
         except QwenstackError as damage:
             detail = f"{detail} {damage.findings[0].cause} {damage.findings[0].fix}".strip()
-    return Status(name, state, detail, stack, listening_urls(daemon, stack) if stack and stack.is_running else ())
+    if stack is None:
+        return Status(name, state, detail, stack)
+    urls = listening_urls(daemon, stack) if stack.is_running else ()
+    busy = activity(daemon, stack) if state == "ready" else None
+    return Status(name, state, detail, stack, urls, busy, None if state == "stopped" else last_death(daemon, stack))
 
 
 def _state(daemon: Daemon, name: str, stack: Stack | None) -> tuple[str, str]:

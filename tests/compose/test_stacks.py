@@ -119,8 +119,8 @@ def test_the_spark_container(stack):
         "VLLM_NO_USAGE_STATS": "1",
     }
     test = service["healthcheck"].pop("test")
-    assert test[1] == "python3" and "urlopen('http://127.0.0.1:8000/health'" in test[3]
-    assert service["healthcheck"] == {"interval": "30s", "timeout": "10s", "retries": 30, "start_period": "15m0s"}
+    assert 'urlopen("http://127.0.0.1:8000/health"' in test[3]
+    assert service["healthcheck"] == {"interval": "30s", "timeout": "10m10s", "retries": 30, "start_period": "15m0s"}
 
 
 @pytest.mark.parametrize("stack", ["desktop-16gb", "turboquant"])
@@ -128,7 +128,7 @@ def test_the_llama_container(stack):
     service = service_of(stack)
     assert (service["cap_add"], service["ulimits"]) == (["IPC_LOCK"], {"memlock": -1})
     assert service["environment"]["CUDA_DEVICE_ORDER"] == "PCI_BUS_ID"
-    assert service["healthcheck"]["test"][-1] == "http://127.0.0.1:8080/health"
+    assert "http://127.0.0.1:8080/health" in service["healthcheck"]["test"][3]
     assert service.get("pull_policy") == ("never" if stack == "turboquant" else None)
 
 

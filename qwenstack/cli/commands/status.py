@@ -6,13 +6,20 @@ def command(stack: StackArgument = None, as_json: AsJson = False) -> None:
     """Show what each stack is doing."""
     from qwenstack.cli.json_outputs import StackList, StackStatus
     from qwenstack.stack.status import status
+    from qwenstack.stack.vitals import summary
 
     rows = [StackStatus.of_status(found) for found in status(stack)]
     if as_json:
         output.json(StackList(stacks=rows))
     elif rows:
-        columns = ("name", "state", "url", "model", "detail")
-        cells = [vars(row) | {"url": " ".join(row.urls) or row.url} for row in rows]
+        columns = ("name", "state", "url", "model", "activity", "detail")
+        cells = [
+            vars(row) | {"url": " ".join(row.urls) or row.url, "activity": summary(row.restarts, row.activity)}
+            for row in rows
+        ]
         output.table([key.upper() for key in columns], [[row[key] or "" for key in columns] for row in cells])
+        for row in rows:
+            if row.last_death:
+                output.data(f"\nThe last death of {row.name}:\n{row.last_death}")
     else:
         output.progress("There is no stack. Start one with `qwenstack up`.")

@@ -71,6 +71,7 @@ class Settings(values.Settings):
     """The shortest context that the fitting may choose."""
     fit_target_mib: tuple[int, ...]
 
+    caches_prefixes: bool
     prompt_cache_mib: int
     prompt_cache_is_unlimited: bool
     checkpoints: int
@@ -154,6 +155,7 @@ def resolve(flags: Flags, env: Mapping[str, str], version: Version) -> Settings:
         sizes_context=fit and mode != "tensor" and not {"ctx-size", "kv-unified-per-slot"} & flags.keys(),
         fit_context=number_flag(flags, "fit-ctx"),
         fit_target_mib=tuple(map(int, re.findall(r"\d{1,9}", str(flags.get("fit-target", ""))))),
+        caches_prefixes=flags.get("cache-prompt") is not False,
         prompt_cache_mib=number_or(flags, "cache-ram", 8192),
         prompt_cache_is_unlimited=flags.get("cache-ram") == "-1",
         checkpoints=number_or(flags, "ctx-checkpoints", 32),

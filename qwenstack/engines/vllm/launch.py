@@ -55,12 +55,17 @@ def launch(recipe: Recipe, syntax: Syntax, version: Version) -> Launch:
     if recipe.model_is_local:
         model = f"{MODEL_FOLDER}/{PurePosixPath(recipe.model).name}"
         mounts.insert(0, Mount(source=recipe.model, target=model))
-    flags, (host, port) = server_flags(recipe, version), _address(recipe)
+    flags, (_, port) = server_flags(recipe, version), _address(recipe)
     argv = [model, *syntax.write(flags, version.snapshot), *recipe.extra_args]
-    address = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
-    probe = f"import urllib.request; urllib.request.urlopen('http://{address}:{port}/health', timeout=5)"
+    probe = f'import urllib.request; urllib.request.urlopen("http://{local_address(recipe)}/health", timeout=5)'
     env = {"VLLM_NO_USAGE_STATS": "1"} | _cluster_env(recipe) | recipe.env
     return Launch(argv, env, port, mounts, [] if flags.get("headless") else ["python3", "-c", probe])
+
+
+def local_address(recipe: Recipe) -> str:
+    """The host and port at which the server answers inside its container."""
+    host, port = _address(recipe)
+    return {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host) + f":{port}"
 
 
 def _address(recipe: Recipe) -> tuple[str, int]:

@@ -1,0 +1,43 @@
+"""What a running engine tells of its work."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+Counters = Mapping[str, float]
+"""Prometheus samples, summed over labels and without the engine's prefix."""
+
+_SAMPLE = re.compile(r"^\w+:(\w+)(?:\{.*\})? (\d+(?:\.\d+)?(?:e\+?\d\d?)?)(?: \d+)?\r?$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Activity:
+    """None is a figure that the engine does not tell, or has had no request for."""
+
+    running: int | None = None
+    waiting: int | None = None
+    cache_hit_rate: float | None = None
+    """The share of prompt tokens that came from the cache."""
+    draft_acceptance: float | None = None
+
+
+@dataclass(frozen=True)
+class PromptCache:
+    switch: str
+    """How to turn it on."""
+    levers: str
+    """How to make it miss less."""
+    is_on: bool | None = None
+    ram_mib: int = 0
+    """What it may take beyond the memory of the start, as it fills."""
+
+
+def share(part: float, whole: float) -> float | None:
+    return part / whole if whole > 0 else None
+
+
+def counters_in(metrics: str) -> dict[str, float]:
+    counters: dict[str, float] = {}
+    for name, value in _SAMPLE.findall(metrics):
+        counters[name] = counters.get(name, 0.0) + float(value)
+    return counters
