@@ -1,16 +1,14 @@
 """What a server says about itself."""
 
-import re
 import tomllib
 from contextlib import suppress
 
 from qwenstack.engines import engine_folders, engine_named
+from qwenstack.engines.activity import counters_in
 from qwenstack.errors import InputError
 from qwenstack.facts.families import family_of
 from qwenstack.measure.client import Client, ServerError, excerpt
 from qwenstack.measure.reply import Json, member
-
-_SAMPLE = re.compile(r"^\w+:(\w+)(?:\{.*\})? (\d+(?:\.\d+)?(?:e\+?\d\d?)?)(?: \d+)?\r?$", re.MULTILINE)
 
 
 async def identify(client: Client, *, was_refused: bool = False) -> int | None:
@@ -71,11 +69,9 @@ async def optional(client: Client, path: str, body: Json | None = None) -> Json:
 
 async def read_counters(client: Client) -> dict[str, float]:
     """The engine's Prometheus samples, summed over labels and without the engine's prefix."""
-    counters: dict[str, float] = {}
     with suppress(ServerError):
-        for name, value in _SAMPLE.findall(await client.text("/metrics")):
-            counters[name] = counters.get(name, 0.0) + float(value)
-    return counters
+        return counters_in(await client.text("/metrics"))
+    return {}
 
 
 def growth(before: dict[str, float], after: dict[str, float], name: str) -> float:

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from qwenstack.errors import QwenstackError
 from qwenstack.facts.host import Host
+from qwenstack.findings import Finding
 from qwenstack.host.probe import gpu_memory_in_use, probe_host
 from qwenstack.measure.address import is_this_machine, root_url
 from qwenstack.measure.client import Client
@@ -35,6 +36,10 @@ class Place:
     subject: Subject
     gpu_bytes_in_use: Callable[[], int | None] = lambda: None
     is_relayed: bool = False
+    recipe: "Recipe | None" = None
+    ram_bytes_in_use: Callable[[], int | None] = lambda: None
+    death: Callable[[], Finding | None] = lambda: None
+    """Why the engine has ended since this place was opened, if it has."""
 
 
 def host_record(host: Host) -> dict[str, object]:
@@ -49,6 +54,8 @@ def place_of_url(url: str) -> Place:
 
 
 def place_of_stack(daemon: "Daemon", stack: "Stack") -> Place:
+    from qwenstack.runtime.inside import ram_in_use
+    from qwenstack.stack.vitals import death_since
     from qwenstack.state.stacks import load_record
 
     recipe = load_record(daemon.key, stack.name)
@@ -59,7 +66,14 @@ def place_of_stack(daemon: "Daemon", stack: "Stack") -> Place:
         image_id=stack.image_id,
         host=host_record(probe_host(daemon)),
     )
-    return Place(subject, lambda: gpu_memory_in_use(daemon), is_relayed=not daemon.is_local)
+    return Place(
+        subject,
+        lambda: gpu_memory_in_use(daemon),
+        is_relayed=not daemon.is_local,
+        recipe=recipe,
+        ram_bytes_in_use=lambda: ram_in_use(daemon, stack),
+        death=lambda: death_since(daemon, stack),
+    )
 
 
 def name_of(target: Target) -> str | None:

@@ -10,6 +10,7 @@ from pydantic import AwareDatetime, Field, ValidationError
 
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.results import CheckResult, Record, Speeds, Tuning
+from qwenstack.facts.sessions import Session
 from qwenstack.findings import Finding
 from qwenstack.plain import map_texts
 from qwenstack.redaction import redact
@@ -40,6 +41,8 @@ class Run(Record):
     checks: list[CheckResult] = Field(default_factory=list)
     speeds: Speeds | None = None
     tuning: Tuning | None = None
+    session: Session | None = None
+    """Of `bench --agent` and `check --soak`. A release that does not know it opens the rest of the run."""
 
     @property
     def failures(self) -> list[Finding]:
@@ -47,7 +50,8 @@ class Run(Record):
         return [finding for finding in found if finding]
 
     def to_json(self) -> dict[str, Any]:
-        return {"version": RUN_VERSION, **map_texts(self.model_dump(mode="json"), redact)}
+        content = self.model_dump(mode="json", exclude=None if self.session else {"session"})
+        return {"version": RUN_VERSION, **map_texts(content, redact)}
 
 
 def _folder() -> Path:

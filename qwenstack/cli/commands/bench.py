@@ -25,11 +25,14 @@ def command(
     native: Annotated[
         bool, typer.Option("--native", help="Pause the stack and run the engine's own benchmark.")
     ] = False,
+    agent: Annotated[
+        bool, typer.Option("--agent", help="Instead, replay an agent's session up to one --depth, and judge the cache.")
+    ] = False,
     timeout: measuring.Timeout = 120,
     as_json: AsJson = False,
 ) -> None:
     """Measure prompt and generation speed, and latency."""
-    from qwenstack.measure.report.tables import speed_table
+    from qwenstack.measure.report.tables import session_table, speed_table
     from qwenstack.measure.speed.bench import bench
 
     with measuring.signals_interrupt() if native else nullcontext():
@@ -44,7 +47,8 @@ def command(
             warm=warm,
             quick=quick,
             native=native,
+            agent=agent,
             timeout=timeout,
             report=output.progress,
         )
-    measuring.finish(run, speed_table([run]), as_json)
+    measuring.finish(run, session_table(run) if agent else speed_table([run]), as_json)

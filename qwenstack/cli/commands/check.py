@@ -20,6 +20,9 @@ def command(
     skip: measuring.Skip = None,
     recall: measuring.Recall = None,
     quick: Annotated[bool, typer.Option("--quick", help="One round of each check, and a recall of 2k.")] = False,
+    soak: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="Instead, run agents' long sessions for a time such as 30m.")
+    ] = None,
     seed: Annotated[int, typer.Option(help="Another seed asks other questions.")] = 0,
     timeout: measuring.Timeout = 120,
     as_json: AsJson = False,
@@ -35,6 +38,7 @@ def command(
         skip=skip,
         recall=recall,
         quick=quick,
+        soak=None if soak is None else measuring.seconds(soak, "--soak"),
         seed=seed,
         timeout=timeout,
         report=say,

@@ -9,6 +9,7 @@ from qwenstack.facts.knobs import point_text
 from qwenstack.facts.results import Measurement, Spread
 from qwenstack.measure.report.setup import legends
 from qwenstack.measure.report.tables import run_label, shown
+from qwenstack.measure.report.turns import Step, steps
 from qwenstack.state.runs import Run
 
 
@@ -63,6 +64,8 @@ def plots(runs: list[Run]) -> list[Plot]:
         Plot("Generation speed against depth", depth, speed, generation),
         Plot("Prompt speed against depth", depth, speed, prompt),
         Plot("Throughput against latency", "median seconds a request", speed, _lines(runs, _by_load), 0.001),
+        Plot("An agent's wait against depth", depth, "seconds", _sessions(runs, lambda step: step.wait)),
+        Plot("An agent's generation speed", depth, speed, _sessions(runs, lambda step: step.generation_speed)),
         *(Plot(f"Tuning history: {run_label(run)}", "trial", speed, _history(run)) for run in runs),
     ]
     return [plot for plot in found if plot.series]
@@ -74,6 +77,20 @@ def _lines(runs: list[Run], place: Callable[[list[Measurement]], list[Dot]]) -> 
         fresh = [row for row in speeds.measurements if not row.case.warm]
         fresh.sort(key=lambda row: (row.case.length, row.case.concurrency))
         lines.append(Series(label, colour, place(fresh)))
+    return [line for line in lines if line.dots]
+
+
+def _sessions(runs: list[Run], figure: Callable[[Step], float | None]) -> list[Series]:
+    """Of the sessions that had the server to themselves."""
+    runs = [run for run in runs if run.session]
+    lines, named = [], legends(runs)
+    for colour, run in enumerate(runs):
+        dots = [
+            Dot(step.prompt_tokens, value, tip=f"turn {step.number}: {value:.2f}, {step.cached_share:.0%} cached")
+            for step in steps(run.session)
+            if step.concurrency == 1 and (value := figure(step))
+        ]
+        lines.append(Series(shown(named[run.id]), colour, dots))
     return [line for line in lines if line.dots]
 
 

@@ -1,4 +1,4 @@
-"""Runs as CSV: one row for each check, case or trial."""
+"""Runs as CSV: one row for each check, case, turn or trial."""
 
 import csv
 import io
@@ -19,6 +19,7 @@ _COLUMNS = (
     *(f"{time}_{cut}" for time in _TIMES for cut in Percentiles.model_fields),
     *("acceptance", "peak_gpu_mib"),
     *("model_file", "quantisation", "engine", "hardware"),
+    *("cached_tokens", "wait"),
 )
 
 
@@ -51,6 +52,10 @@ def _rows(run: Run) -> Iterator[dict[str, object]]:
     for trial in run.tuning.trials if run.tuning else []:
         about = {"item": point_text(trial.point), "status": trial.status, "detail": trial.reason}
         yield about | _spread("goal_speed", trial.speed)
+    for turn in run.session.turns if run.session else []:
+        sizes = {"prompt": turn.prompt_tokens, "generate": turn.completion_tokens}
+        figures = turn.model_dump(include={"concurrency", "cached_tokens", "wait", "generation_speed"})
+        yield {"item": f"turn {turn.number}", **sizes, **figures}
     if not run.speeds:
         return
     for measurement in run.speeds.measurements:

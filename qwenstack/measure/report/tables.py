@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from qwenstack.facts.results import Measurement, Percentiles, Spread
 from qwenstack.measure.report.setup import differing_settings, setup_of
+from qwenstack.measure.report.turns import cache_notes, steps
 from qwenstack.redaction import printable, shareable
 from qwenstack.state.runs import Run, Subject
 
@@ -49,6 +50,8 @@ def _change(now: Spread | None, first: Spread | None) -> str:
 def _outcome(run: Run) -> str:
     if run.tuning:
         return f"{len(run.tuning.trials)} trials" + ("" if run.tuning.verdict else ", unfinished")
+    if run.speeds and run.session:
+        return f"{len(run.session.turns)} turns" + (f", cache {run.session.cache}" if run.session.cache else "")
     if run.speeds:
         return f"{len(run.speeds.measurements)} cases"
     return f"{sum(check.status == 'pass' for check in run.checks)} passed, {len(run.failures)} failed"
@@ -131,6 +134,23 @@ def speed_table(runs: list[Run]) -> Table:
     return _table("Speed", header, rows, notes)
 
 
+def session_table(run: Run) -> Table:
+    rows = [
+        [
+            str(step.number),
+            str(step.concurrency) if run.checks else "",
+            f"{step.prompt_tokens:.0f}",
+            f"{step.cached_share:.0%}",
+            f"{step.wait:.2f}",
+            f"{step.generation_speed:.1f}" if step.generation_speed else "",
+        ]
+        for step in steps(run.session)
+    ]
+    header = ["turn", "at once", "prompt tokens", "from cache", "wait s", "generation t/s"]
+    notes = ["Each row is the median of its sessions."] if run.checks else cache_notes(run.session)
+    return _table(f"Turns of {run_label(run)}", header, rows, notes)
+
+
 def trial_table(run: Run) -> Table:
     trials = run.tuning.trials if run.tuning else []
     knobs = list(dict.fromkeys(knob for trial in trials for knob in trial.point))
@@ -156,6 +176,7 @@ def comparison(runs: list[Run]) -> list[Table]:
         settings_table(runs),
         check_table(runs),
         speed_table(runs),
+        *map(session_table, runs),
         *map(trial_table, runs),
     ]
     return [table for table in tables if table.rows]

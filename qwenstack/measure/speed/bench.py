@@ -3,6 +3,7 @@
 from qwenstack.errors import InputError
 from qwenstack.measure.amounts import MAX_STREAMS, SHORTEST_PROMPT, Values, count, counts
 from qwenstack.measure.client import DEFAULT_TIMEOUT
+from qwenstack.measure.sessions.agent_bench import agent_bench
 from qwenstack.measure.speed.gpu_memory import PeakMemory
 from qwenstack.measure.speed.measure import run_workload
 from qwenstack.measure.speed.workload import QUICK, Workload
@@ -23,10 +24,17 @@ def bench(
     warm: bool = True,
     quick: bool = False,
     native: bool = False,
+    agent: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
     report: Report = silent,
 ) -> Run:
     """The stored run. If the server fails after the first case, what was measured is kept beside the failure."""
+    if agent:
+        if native or any(value is not None for value in (prompt, concurrency, repeats)):
+            cause = "--agent replays one session, so --prompt, --concurrency, --repeats and --native do not apply."
+            raise InputError(cause, "Shape it with --depth and --generate. `check --soak` runs many sessions at once.")
+        tokens = Workload().generate if generate is None else count(generate, "--generate")
+        return agent_bench(target, model, depth, tokens, quick, timeout, report)
     usual = QUICK if quick else Workload()
     workload = Workload(
         usual.prompts if prompt is None else counts(prompt, "--prompt", SHORTEST_PROMPT),
