@@ -74,7 +74,7 @@ def plan_for(
         for name, (old, new) in moved.items()
     ]
     files = mounted_files(recipe, daemon, home)
-    replaced = replaced_files(files, good and good.stamps, before.started_at) if before else []
+    replaced = replaced_files(files, good.stamps if good else None, before.started_at) if before else []
     overrides = override_stamps(recipe, daemon)
     if before:
         changes += override_changes((good and good.stamps) or {}, overrides)
