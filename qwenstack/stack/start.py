@@ -48,7 +48,7 @@ def start(recipe: Recipe, variables: dict[str, str], home: str, daemon: Daemon, 
         # A stack that plain Compose started stays on the network that it has.
         names_network=not (before and f"{project}_default" in before.networks),
     )
-    file = write_compose_file(daemon.key, recipe.name, text, variables)
+    file = write_compose_file(daemon.key, recipe.name, text, variables, progress.say)
     settled = {*variables, names.PORT_VARIABLE, names.BIND_VARIABLE}
     first = [recipe.service, *[names.addon_service(recipe.service, names.PROXY_SERVICE)] * ("proxy" in recipe.addons)]
     progress.enter("starting", recipe.name)
