@@ -63,6 +63,8 @@ class Advice:
     tool_flags: str = ""
     reasoning_flags: str = ""
     exact_cache: str = ""
+    later_turns: str = ""
+    """A sentence on what is known to spoil the turns that start from the prefix cache."""
     whole_context: str = ""
     """What gives one request all of the context."""
     newer_image: str = "Use a newer image."

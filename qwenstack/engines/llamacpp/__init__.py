@@ -45,7 +45,7 @@ class LlamaCpp(Engine[Settings]):
     advice = Advice(
         tool_flags="--jinja",
         reasoning_flags="--reasoning-format deepseek",
-        exact_cache="q8_0 or f16",
+        exact_cache="--cache-type-k f16 --cache-type-v f16",
         whole_context="--set parallel=1",
         newer_image="Use a newer llama.cpp image, such as that of desktop-16gb.",
         other_image="--set build=llamacpp",

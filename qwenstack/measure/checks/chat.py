@@ -2,7 +2,7 @@
 
 import re
 
-from qwenstack.measure.checks.exam import Exam, NotApplicable, WrongAnswer
+from qwenstack.measure.checks.exam import PRECISION_FIX, Exam, NotApplicable, WrongAnswer
 from qwenstack.measure.prose import no_usage, user
 
 _THINK_TAG = re.compile(r"</?think>")
@@ -38,7 +38,9 @@ async def reasoning(exam: Exam) -> str:
             raise WrongAnswer("The model's reasoning is mixed into its answer.", seen, _PARSER_FIX, "reasoning-leak")
         if reply.finish_reason == "length":
             cause = f"A sum of two numbers was still unanswered after {reply.completion_tokens} tokens."
-            raise WrongAnswer(cause, reply.content or reply.reasoning, _PARSER_FIX)
+            raise WrongAnswer(
+                cause, reply.content or reply.reasoning, PRECISION_FIX if reply.reasoning else _PARSER_FIX
+            )
         if not reply.reasoning and stream:
             raise NotApplicable("the model did not reason")
         if str(first + second) not in reply.content:

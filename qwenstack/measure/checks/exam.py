@@ -8,7 +8,7 @@ from qwenstack.errors import QwenstackError
 from qwenstack.measure.client import Client, excerpt
 from qwenstack.measure.reply import Json, Reply
 
-PRECISION_FIX = "Use a more exact KV cache (<exact_cache>), turn speculation off, or take a larger quant or model."
+PRECISION_FIX = "Take a larger quant or model, use a more exact KV cache (<exact_cache>), or turn any speculation off."
 _REASONING_BUDGET = 8192
 
 

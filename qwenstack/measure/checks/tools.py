@@ -1,16 +1,19 @@
 """Tool calls: one alone, and a long conversation whose every turn starts from the prefix cache."""
 
 import json
+import re
 from itertools import product
 
-from qwenstack.measure.checks.exam import Exam, WrongAnswer
+from qwenstack.measure.checks.exam import PRECISION_FIX, Exam, WrongAnswer
 from qwenstack.measure.prose import Ruler, system, user
 from qwenstack.measure.reply import Json, ToolCall
 from qwenstack.measure.server import growth, read_counters
 from qwenstack.plain import parse_json
 
-_PARSER_FIX = "The model must be trained for tools. The server needs <tool_flags>."
-_CACHE_FIX = "Speculation with prefix caching is reported to do this: try `--set speculative_tokens=0`."
+_UNPARSED_CALL = re.compile(r"<tool_call>|<function=|\"arguments\"\s*:")
+_PARSER_FIX = "The model wrote a call that the server did not parse. The server needs <tool_flags>."
+_TRAINING_FIX = "Use a model that is trained for tools, and a chat template that tells it of them."
+_CACHE_FIX = f"<later_turns> {PRECISION_FIX}"
 
 _TOOLS = list(product(("read", "close"), ("order", "ticket", "invoice", "shipment", "booking", "refund", "contract")))
 _TURNS_PER_ROUND = 3
@@ -25,13 +28,20 @@ def function(name: str, description: str, **types: str) -> Json:
     return {"name": name, "description": description, "parameters": parameters}
 
 
-def expect_call(calls: list[ToolCall], text: str, name: str, arguments: Json, fix: str = _PARSER_FIX) -> None:
+def expect_call(calls: list[ToolCall], text: str, name: str, arguments: Json, fix: str = "") -> None:
+    """`fix` is for a failure whose likely cause the caller knows."""
     wanted = f"{name}({json.dumps(arguments)})"
     if not calls:
+        fix = fix or (_PARSER_FIX if _UNPARSED_CALL.search(text) else _TRAINING_FIX)
         raise WrongAnswer(f"Expected the tool call {wanted}, but the model made none.", text, fix, "no-tool-call")
     if [(call.name, parse_json(call.arguments)) for call in calls] != [(name, arguments)]:
         seen = " ".join(f"{call.name}({call.arguments})" for call in calls)
-        raise WrongAnswer(f"Expected the tool call {wanted}, but the model made another.", seen, fix, "wrong-tool-call")
+        raise WrongAnswer(
+            f"Expected the tool call {wanted}, but the model made another.",
+            seen,
+            fix or PRECISION_FIX,
+            "wrong-tool-call",
+        )
 
 
 async def single_call(exam: Exam) -> str:
@@ -57,7 +67,7 @@ async def conversation(exam: Exam) -> str:
     counters, cached = await read_counters(exam.client), 0
     receipts: dict[str, str] = {}
     for verb, noun in exam.rng.sample(_TOOLS, _TURNS_PER_ROUND * exam.rounds):
-        number, receipt, fix = int(exam.code()), exam.code(), _CACHE_FIX if receipts else _PARSER_FIX
+        number, receipt, fix = int(exam.code()), exam.code(), _CACHE_FIX if receipts else ""
         messages.append(user(f"Please {verb} {noun} {number}, then tell me the receipt code."))
         call = await exam.ask(messages, 128, tools=tools)
         expect_call(call.tool_calls, call.content, f"{verb}_{noun}", {"number": number}, fix)

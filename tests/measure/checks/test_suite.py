@@ -2,9 +2,14 @@ import asyncio
 
 import pytest
 
+from qwenstack.engines.advice import worded
 from qwenstack.errors import InputError
+from qwenstack.facts.families import family_of
+from qwenstack.measure.checks.exam import WrongAnswer
 from qwenstack.measure.checks.suite import CHECKS, CheckOptions, run_checks, select
+from qwenstack.measure.checks.tools import expect_call
 from qwenstack.measure.client import Client
+from qwenstack.measure.reply import ToolCall
 from tests.measure.scripted_server import serve
 
 
@@ -115,3 +120,33 @@ def test_a_missing_tool_parser_is_not_blamed_on_the_chat_template():
     with serve(refusal=(400, message)) as server:
         results = check(server, names=["tool-call", "claude-code", "codex"])
     assert ["--tool-call-parser" in result.finding.fix for result in results.values()] == [True] * 3
+
+
+def test_each_result_is_told_before_the_next_check_asks():
+    told = []
+
+    async def two_checks(server):
+        async with Client(server.url) as client:
+            options = CheckOptions(["chat", "stream"])
+            await run_checks(client, options, print, lambda result: told.append((result.name, len(server.chats))))
+
+    with serve() as server:
+        asyncio.run(two_checks(server))
+    assert told == [("chat", 1), ("stream", 2)]
+
+
+@pytest.mark.parametrize(
+    ("calls", "text", "engine", "advised", "not_advised"),
+    [
+        ([], "<tool_call>{}", "vllm", "--tool-call-parser qwen3_coder", "--jinja"),
+        ([], "<function=f>", "llamacpp", "--jinja", "--tool-call-parser"),
+        ([], "It is sunny.", "llamacpp", "trained for tools", "--jinja"),
+        ([ToolCall("", "g", "{}")], "", "llamacpp", "--cache-type-k f16", "--jinja"),
+        ([ToolCall("", "g", "{}")], "", "vllm", "--kv-cache-dtype auto", "--cache-type-k"),
+    ],
+)
+def test_advice_fits_the_failure_and_the_engine(calls, text, engine, advised, not_advised):
+    with pytest.raises(WrongAnswer) as wrong:
+        expect_call(calls, text, "f", {})
+    fix = worded(wrong.value.findings[0].fix, engine, family_of("Qwen3.6-27B"))
+    assert advised in fix and not_advised not in fix
