@@ -51,6 +51,8 @@ class Run(Record):
 
     def to_json(self) -> dict[str, Any]:
         content = self.model_dump(mode="json", exclude=None if self.session else {"session"})
+        for untold in [field for field in ("engine", "model_file") if not content["subject"][field]]:
+            del content["subject"][untold]
         return {"version": RUN_VERSION, **map_texts(content, redact)}
 
 
