@@ -13,6 +13,7 @@ from qwenstack.clients.definition import SettingsFile, Values
 from qwenstack.clients.formats import format_of
 from qwenstack.clients.patch import Change, Clash, applied, changes, overlaid
 from qwenstack.errors import InputError
+from qwenstack.userpath import user_path
 
 _BY_HAND = "Nothing was changed. Repair the file, or edit it by hand; without options, `connect` prints the settings."
 
@@ -21,7 +22,7 @@ def usual_path(file: SettingsFile) -> Path:
     folders = (
         os.path.expandvars(folder) for folder in file.folders if os.environ.get(_variable(folder), folder[0] == "~")
     )
-    folder = Path(next(folders)).expanduser()
+    folder = user_path(next(folders))
     return next((folder / name for name in reversed(file.names) if (folder / name).exists()), folder / file.names[0])
 
 
