@@ -114,7 +114,12 @@ services:
           grep -qxE '(docker|podman)-init' /proc/1/comm && kill -9 -1
           exit 1
         - watchdog
-        - "true"
+        - sh
+        - -c
+        - |
+          printf 'Authorization: Bearer %s' "$${LLAMA_API_KEY%%,*}" |
+            curl -sS --noproxy '*' -H @- -o /dev/null "$$0"
+        - http://127.0.0.1:8080/lora-adapters
       interval: "30s"
       timeout: "610s"
       retries: 30

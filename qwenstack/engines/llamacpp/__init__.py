@@ -17,6 +17,7 @@ from qwenstack.engines.llamacpp import (
     split_rules,
     tuning,
     versions,
+    vitals,
 )
 from qwenstack.engines.llamacpp.memory import axes, estimate
 from qwenstack.engines.llamacpp.settings import Settings, resolve
@@ -60,6 +61,9 @@ class LlamaCpp(Engine[Settings]):
     fold_special = staticmethod(folding.fold_special)
     version_in = staticmethod(versions.version_in)
     possible_cuda = staticmethod(images.cuda13_toolkits)
+    pulse = staticmethod(vitals.pulse)
+    prompt_cache = staticmethod(vitals.prompt_cache)
+    activity = staticmethod(vitals.activity)
     estimate = staticmethod(estimate.estimate)
     decoding = staticmethod(speed.decoding)
     gpu_rules = staticmethod(split_rules.split_findings)

@@ -8,7 +8,7 @@ from qwenstack.engines.base import Engine
 from qwenstack.engines.plan import Situation
 from qwenstack.engines.rules import cache_type_rule
 from qwenstack.engines.values import Advice, Launch, image_tag, version_number
-from qwenstack.engines.vllm import folding, launch, metrics, quantization_rules, rules, speed
+from qwenstack.engines.vllm import folding, launch, metrics, quantization_rules, rules, speed, vitals
 from qwenstack.engines.vllm.memory import axes, estimate
 from qwenstack.engines.vllm.settings import OFFICIAL_IMAGE, Settings, resolve
 from qwenstack.facts.knobs import Knob, Point
@@ -54,6 +54,9 @@ class Vllm(Engine[Settings]):
     resolve = staticmethod(resolve)
     fold_special = staticmethod(folding.fold_special)
     checkpoint_rules = staticmethod(quantization_rules.forced_method_findings)
+    pulse = staticmethod(vitals.pulse)
+    prompt_cache = staticmethod(vitals.prompt_cache)
+    activity = staticmethod(vitals.activity)
     estimate = staticmethod(estimate.estimate)
     decoding = staticmethod(speed.decoding)
 

@@ -1,0 +1,75 @@
+"""Real llama.cpp under plain Compose, frozen or merely busy."""
+
+import json
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import requests
+
+from tests.rig.freezing import ENGINE, await_restart, await_watch, freeze_thread
+
+KEY = "a-key-for-the-watch"
+HEADERS = {"Authorization": f"Bearer {KEY}"}
+
+
+def started_by_compose(demo, tmp_path, monkeypatch, *settings):
+    monkeypatch.setenv("QWENSTACK_API_KEY", KEY)
+    file = tmp_path / "compose.yml"
+    demo.run("render", *demo.arguments("health.interval=1", *settings), "-o", file, check=True)
+    subprocess.run(["docker", "compose", "-f", file, "up", "--detach", "--wait"], check=True)
+    (container,) = demo.containers()
+    return container
+
+
+def complete(demo, prompt, tokens=1):
+    body = {"prompt": prompt, "n_predict": tokens, "ignore_eos": True}
+    return requests.post(f"{demo.url}/completion", json=body, headers=HEADERS, timeout=300).json()
+
+
+def test_a_hang_behind_a_healthy_port_ends_in_a_restart_that_status_explains(demo, tmp_path, monkeypatch):
+    container = started_by_compose(demo, tmp_path, monkeypatch, "health.hang_after=4")
+    freeze_thread(container)
+    assert requests.get(f"{demo.url}/health", timeout=5).ok
+    await_watch(container, "curl -sS")
+    assert KEY not in json.dumps([container.top(ps_args="axww"), container.attrs["Config"]["Healthcheck"]])
+    await_restart(container)
+    prompt = "one two three four " * 5
+    first, second = complete(demo, prompt)["timings"], complete(demo, prompt + "five")["timings"]
+    status = demo.status()
+    assert (status["state"], status["restarts"], status["last_death"]["code"]) == ("ready", 1, "engine-hung")
+    cached = second["cache_n"] / (first["prompt_n"] + second["prompt_n"] + second["cache_n"])
+    assert (status["activity"]["running"], status["activity"]["cache_hit_rate"]) == (0, pytest.approx(cached))
+    assert "The engine hung" in demo.run("status", demo.name).stdout
+
+
+@pytest.mark.optin
+def test_a_wholly_frozen_server_comes_back_and_its_slow_load_is_left_alone(demo, tmp_path, monkeypatch):
+    container = started_by_compose(demo, tmp_path, monkeypatch, "health.hang_after=3", "env.BEFORE=sleep 8")
+    container.exec_run(["bash", "-c", f"kill -STOP {ENGINE}"])
+    await_restart(container)
+    assert container.attrs["RestartCount"] == 1
+
+
+@pytest.mark.optin
+def test_a_long_prompt_and_a_full_queue_are_no_hang_and_the_cache_is_kept(demo, tmp_path, monkeypatch):
+    settings = ("health.hang_after=4", "context=4096", "parallel=1", "batch_size=16", "prompt_cache_mib=0")
+    container = started_by_compose(demo, tmp_path, monkeypatch, *settings)
+    prompt = "one two three four " * 500
+    with ThreadPoolExecutor(40) as pool:
+        timings = [reply["timings"] for reply in pool.map(lambda _: complete(demo, prompt, 2), range(40))]
+    assert max(each["prompt_ms"] for each in timings) > 5000, "the prompt must outlast hang_after"
+    await_watch(container)
+    assert complete(demo, prompt)["timings"]["cache_n"] >= 1999
+    container.reload()
+    assert (container.attrs["RestartCount"], container.health) == (0, "healthy")
+
+
+@pytest.mark.optin
+def test_a_server_may_sleep_under_the_watch_and_under_status(demo, tmp_path, monkeypatch):
+    container = started_by_compose(demo, tmp_path, monkeypatch, "health.hang_after=4", "flags.sleep-idle-seconds=2")
+    for _ in range(5):
+        await_watch(container)
+    assert demo.status()["state"] == "ready"
+    assert requests.get(f"{demo.url}/props", headers=HEADERS, timeout=5).json()["is_sleeping"]
+    assert b"exiting sleeping state" not in container.logs()
