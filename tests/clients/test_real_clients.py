@@ -38,14 +38,15 @@ NO_TELEMETRY = {
     "OPENCODE_DISABLE_MODELS_FETCH": "1",
     "QWEN_USAGE_STATISTICS_ENABLED": "false",
 }
-# As strict as Qwen3.8's. The engine takes each request whole, but the small model is shown only the ends of long
-# texts and the first tool: it could neither read an agent's prompt in time nor answer after it.
+# As strict as Qwen3.8's. The engine takes each request whole, but the small model is shown none of the long texts, only
+# the question in them: it could neither read an agent's prompt in time nor answer after it.
+_ONLY_SHORT = f"""{{% set whole = m.content or '' %}}
+{{% set text = '{QUESTION}' if '{QUESTION}' in whole else whole %}}
+{{% if text | length > 300 %}}{{% continue %}}{{% endif %}}"""
 TEMPLATE = (
-    templates.template(start=templates.THREE_EFFORTS, each=templates.SYSTEM_FIRST)
-    .replace("{{ tools | tojson }}", "{{ tools[0].function.description[:20] }}")
-    .replace(
-        "{{ m.content }}", "{{ m.content if m.content | length < 300 else m.content[:30] ~ '\\n' ~ m.content[-30:] }}"
-    )
+    templates.template(start=templates.THREE_EFFORTS, each=templates.SYSTEM_FIRST + _ONLY_SHORT)
+    .replace("if tools %}", "if tools and tools | length < 3 %}")
+    .replace("{{ m.content }}", "{{ text }}")
 )
 
 

@@ -41,7 +41,7 @@ def test_a_server_that_is_right_passes_everything(habit):
         ("days-as-text", {"tool-call"}, '"days": "'),
         ("corrupt-cache", {"conversation"}, "speculative_tokens=0"),
         ("forget", {"conversation"}, "should have given the receipt code"),
-        ("strict-roles", {"claude-code", "codex"}, "Unexpected message role"),
+        ("strict-roles", {"codex"}, "Unexpected message role"),
         ("wrong-field", {"extraction"}, "record 7 quantity"),
         ("lose-record", {"extraction"}, "not a JSON array of 12"),
         ("truncate", {"recall"}, "silently truncated the prompt: it read 1000 of"),
@@ -54,6 +54,12 @@ def test_each_fault_fails_its_own_checks_and_is_shown(fault, failing, shown):
         results = check(server, recall=4096)
     assert named(results, "fail") == failing
     assert all(shown in str(results[name].finding) for name in failing)
+
+
+def test_an_agent_that_needs_a_setting_passes_and_is_told_which():
+    with serve("strict-roles") as server:
+        result = check(server, names=["claude-code"])["claude-code"]
+    assert (result.status, "only with CLAUDE_CODE_MODEL_CAPABILITIES" in result.detail) == ("pass", True)
 
 
 def test_a_bare_chat_server_is_sized_from_usage_and_truncation_still_shows():
