@@ -114,6 +114,8 @@ class Tuning(Record):
     """Stands for everything that makes trials comparable. Only a search with the same key is resumed."""
     goal: str
     space: list[Knob]
+    guess: Point | None = None
+    """The point that is predicted to be fastest, which is tried first."""
     context: int | None = None
     """What the starting recipe served. It sizes the measured case and the recall check for every candidate."""
     required_checks: list[str] = []

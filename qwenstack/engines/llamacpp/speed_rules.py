@@ -17,6 +17,10 @@ _NO_EXPERT_CACHE = "--set flags.moe-cache-mib=null"
 _LAYER_MODE = "--set flags.split-mode=layer"
 
 
+def has_expert_cache(settings: Settings) -> bool:
+    return (build_number(settings.version) or _FIRST_WITH_EXPERT_CACHE) >= _FIRST_WITH_EXPERT_CACHE
+
+
 def build_findings(recipe: Recipe, settings: Settings) -> Iterator[Finding]:
     def too_old(first: int, feature: str, fix: str, code: str) -> Iterator[Finding]:
         if (build := build_number(settings.version)) and build < first:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 
 from qwenstack.engines.llamacpp.settings import Settings
+from qwenstack.engines.llamacpp.speed_rules import has_expert_cache
 from qwenstack.engines.plan import Situation
 from qwenstack.facts.host import GIB
 from qwenstack.facts.knobs import Knob, Point, split_text
@@ -11,7 +12,11 @@ from qwenstack.facts.knobs import Knob, Point, split_text
 def knobs(now: Situation[Settings], goal: str, fits: Callable[[Point], bool]) -> Iterator[Knob]:
     uses_gpu, fork = now.recipe.uses_gpu, now.settings.fork
     if uses_gpu:
+        if len(now.gpus) > 1 and not fork:
+            yield Knob.of("flags.split-mode", ("layer", "tensor"), "tensor")
         yield from _expert_knob(now, fits)
+        if goal != "prefill":
+            yield from _expert_cache_knob(now)
         yield from _split_knob(now)
     if cores := now.host.cores:
         yield Knob.of("threads", [max(1, cores // 2), max(1, cores * 3 // 4), cores, now.host.threads or cores], cores)
@@ -28,7 +33,14 @@ def knobs(now: Situation[Settings], goal: str, fits: Callable[[Point], bool]) ->
 
 def knob_values(settings: Settings) -> Mapping[str, object]:
     keys, values = settings.cache_types
-    return {"cache_type_k": keys, "cache_type_v": values, "batch_size": settings.batch, "ubatch_size": settings.ubatch}
+    return {
+        "cache_type_k": keys,
+        "cache_type_v": values,
+        "batch_size": settings.batch,
+        "ubatch_size": settings.ubatch,
+        "flags.split-mode": settings.split_mode,
+        "flags.moe-cache-mib": settings.expert_cache_mib,
+    }
 
 
 def companions(settings: Settings, point: Point, changes: Point) -> Point:
@@ -49,6 +61,12 @@ def _expert_knob(now: Situation[Settings], fits: Callable[[Point], bool]) -> Ite
         if fewest > counts[0] or now.settings.cpu_experts:
             # Those below the fewest fit only together with a smaller cache or pass.
             yield Knob.of("cpu_experts", [count for count in counts if -2 <= count - fewest <= 3], fewest)
+
+
+def _expert_cache_knob(now: Situation[Settings]) -> Iterator[Knob]:
+    if has_expert_cache(now.settings) and now.plan and now.plan.details["cpu_expert_layers"]:
+        # Whether it pays depends on the PCIe link, so the first thing to try is the opposite of what the recipe does.
+        yield Knob.of("flags.moe-cache-mib", (0, 1536, 3200), 0 if now.settings.expert_cache_mib else 1536)
 
 
 def _split_knob(now: Situation[Settings]) -> Iterator[Knob]:

@@ -22,14 +22,16 @@ def leader(trials: Sequence[Trial]) -> Trial:
     return max((trial for trial in trials if trial.status == "passed" and not trial.repeat), key=score)
 
 
-def propose(space: Sequence[Knob], trials: Sequence[Trial]) -> Point | None:
+def propose(space: Sequence[Knob], trials: Sequence[Trial], guess: Point | None = None) -> Point | None:
     """An untried point, or None when there is none.
 
-    A trial takes minutes and Optuna knows nothing at first, so each knob's hunch is tried before it takes over.
+    A trial takes minutes and Optuna knows nothing at first, so the guess and each knob's hunch go before it.
     """
     tried = [trial.point for trial in trials]
     if len(tried) >= math.prod(len(knob.values) for knob in space):
         return None
+    if guess and guess not in tried:
+        return guess
     best = leader(trials).point
     for knob in space:
         if knob.hunch and all(point[knob.name] != knob.hunch for point in tried):

@@ -56,7 +56,7 @@ class Session:
             trials.append(Trial(point=self.start))
         if trials[-1].status == "running":
             self._conduct(trials[-1])
-        while self._may_go_on(budget, most_trials) and (point := propose(self.tuning.space, trials)):
+        while self._may_go_on(budget, most_trials) and (point := propose(self.tuning.space, trials, self.tuning.guess)):
             trials.append(Trial(point=point))
             self._conduct(trials[-1])
         self._conclude()

@@ -14,6 +14,7 @@ from qwenstack.measure.checks.suite import CheckOptions
 from qwenstack.measure.client import DEFAULT_TIMEOUT
 from qwenstack.measure.target import host_record
 from qwenstack.measure.tuning.goals import Goal
+from qwenstack.measure.tuning.guess import best_guess
 from qwenstack.measure.tuning.knobs import recipe_at, validate_knobs, value_in
 from qwenstack.measure.tuning.pruning import memory_objection
 from qwenstack.measure.tuning.session import Session
@@ -93,5 +94,7 @@ def _resumed_or_new(
     tuning = Tuning(key=key, goal=search.goal.name, space=search_space(recipe, search.goal, search.knobs, host, models))
     for knob in tuning.space:
         report(f"searching {knob.name}: {', '.join(knob.values)}")
+    if search.goal.name == "decode":
+        tuning.guess = best_guess(recipe, tuning.space, host, models)
     subject = Subject(name=recipe.name, model=recipe.served_name, recipe=recipe.to_data(), host=host_record(host))
     return Run(kind="tune", subject=subject, tuning=tuning), tuning

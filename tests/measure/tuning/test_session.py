@@ -79,6 +79,12 @@ def test_hunches_go_first_and_build_on_the_leader():
     assert ["".join(point.values()) for point in lab.started] == ["000", "200", "210", "210", "000"]
 
 
+def test_the_guess_goes_before_the_hunches():
+    space, lab = [Knob("a", ("0", "1", "2")), Knob("b", ("0", "1", "2"), "1"), SPACE[2]], FormulaLab(hill)
+    search(lab, tuning=Tuning(key="k", goal="decode", space=space, guess={"a": "2", "b": "0", "c": "2"}), trials=3)
+    assert ["".join(point.values()) for point in lab.started[:3]] == ["000", "202", "212"]
+
+
 def test_an_untried_name_goes_before_an_untried_number():
     lab = FormulaLab(slope)
     search(lab, [Knob("a", ("0", "1", "2", "3"), "3"), Knob("cache", ("0", "f16", "q8_0"))], trials=4)

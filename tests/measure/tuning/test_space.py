@@ -3,10 +3,12 @@
 import pytest
 
 from qwenstack.errors import InputError
+from qwenstack.facts.cards import described_host
 from qwenstack.facts.host import GIB, Gpu, Host
 from qwenstack.hub.lookup import Models
 from qwenstack.loading import load_recipe
 from qwenstack.measure.tuning.goals import Goal
+from qwenstack.measure.tuning.guess import best_guess
 from qwenstack.measure.tuning.knobs import parse_knob, recipe_at, validate_knobs, value_in
 from qwenstack.measure.tuning.pruning import memory_objection, new_risk
 from qwenstack.measure.tuning.space import search_space
@@ -31,6 +33,18 @@ def space(name, host, goal="decode", asked=()):
     [
         ("desktop-16gb", cards(16), "decode", "cpu_experts threads ubatch_size cache"),
         ("turboquant", cards(12, 16), "throughput", "parallel tensor_split threads ubatch_size batch_size cache"),
+        (
+            "qwen38-27b-dual",
+            cards(16, 16),
+            "decode",
+            "speculative_tokens flags.split-mode tensor_split threads ubatch_size cache",
+        ),
+        (
+            "qwen36-35b-16gb",
+            cards(16),
+            "decode",
+            "speculative_tokens cpu_experts flags.moe-cache-mib threads ubatch_size cache",
+        ),
         ("gb10-fp8", GB10, "decode", "speculative_tokens batch_size kv_cache_type"),
         ("gb10-nvfp4", GB10, "throughput", "parallel speculative_tokens batch_size kv_cache_type"),
         ("cpu-demo", cards(), "prefill", "threads ubatch_size batch_size cache flash_attention"),
@@ -52,6 +66,23 @@ def test_the_hunch_for_experts_is_the_fewest_that_fit():
     ]
     assert objections[0].startswith("It does not fit")
     assert objections[1] == ""
+
+
+def guess(name, host, *settings):
+    recipe = load_recipe(name, settings)
+    return best_guess(recipe, search_space(recipe, Goal("decode"), [], host, MODELS), host, MODELS)
+
+
+def test_the_guess_for_two_cards_drafts_and_splits_tensors():
+    point = guess("qwen38-27b-24gb", described_host(["rtx3090"] * 2, "64"), "speculative_tokens=0")
+    assert (point["flags.split-mode"], point["cache"]) == ("tensor", "q8_0/q8_0")
+    assert int(point["speculative_tokens"]) >= 2
+
+
+def test_the_guess_keeps_to_what_fits_and_adds_no_risk():
+    full = ["speculative_tokens=0", "context=220k"]
+    assert guess("qwen38-27b-24gb", described_host(["rtx3090"], "64"), *full) is None
+    assert guess("gb10-nvfp4", GB10) is None
 
 
 def test_turbo_caches_are_offered_only_on_the_fork():
