@@ -1,25 +1,34 @@
-"""Regenerates qwenstack/engines/ENGINE/flags.json: which flags each engine version takes.
+"""Adds an engine release to qwenstack/engines/ENGINE/flags.json, and lists the built-in recipes that it affects.
 
-    flag_catalog.py vllm 0.20.0=SOURCE_DIR 0.22.1=SOURCE_DIR ...
-    flag_catalog.py llamacpp turboquant=HELP.txt b9222=HELP.txt ...
+    flag_catalog.py vllm 0.36.0=SOURCE_DIR
+    flag_catalog.py llamacpp b12651=SOURCE_DIR
+    flag_catalog.py llamacpp turboquant=HELP.txt
 
-Give versions oldest first. vLLM is read from its source without importing it. llama.cpp is read from the
-output of `llama-server --help`, or from tools/server/README.md, which holds the same table.
+The other versions stay as they are, and one that is there already is replaced. vLLM is read from its unpacked source or
+wheel, without importing it. llama.cpp is read from the output of `llama-server --help`, or from the same table in its
+source. Run scripts/generate.py afterwards.
 """
 
 import ast
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-DATA = Path(__file__).parents[1] / "qwenstack/engines"
+from qwenstack import load_recipe
+from qwenstack.engines import engine_named, lint
+from qwenstack.engines.values import version_number
+from qwenstack.recipe.builtins import builtin_names
+
+Data = dict[str, dict[str, Any]]
+SPELLINGS = ("names", "negations")
 # Neither engine's help says what a second occurrence means, so these were read from the handlers.
 JOINED_BY_COMMA = "override-tensor override-tensor-draft override-kv lora lora-scaled control-vector spec-type"
 REPEATED = "logit-bias dry-sequence-breaker reverse-prompt middleware"
+REPEATS = dict.fromkeys(JOINED_BY_COMMA.split(), "comma") | dict.fromkeys(REPEATED.split(), "again")
 
 
 @dataclass
@@ -58,7 +67,7 @@ def llamacpp_options(text: str) -> Iterator[Option]:
 
 
 def llamacpp_version(source: Path) -> tuple[list[Option], dict[str, Any]]:
-    text = source.read_text()
+    text = (source / "tools/server/README.md" if source.is_dir() else source).read_text()
     allowed = re.search(r"--cache-type-k TYPE.*?allowed values: (.*?)(?:<br/>|\s*\(default)", text, re.DOTALL)
     assert allowed
     return list(llamacpp_options(text)), {"cache_types": re.findall(r"\w+", allowed[1])}
@@ -112,46 +121,91 @@ def vllm_version(source: Path) -> tuple[list[Option], dict[str, Any]]:
     return options, {"cache_types": re.findall(r'"(\w+)"', cache[1])}
 
 
-def merge(options: dict[str, list[Option]]) -> dict[str, dict[str, Any]]:
-    """One entry per flag, however its spellings changed, named by its most widely accepted long spelling."""
-    entries: list[dict[str, Any]] = []
-    for version, found in options.items():
-        for option in found:
-            entry = next((e for e in entries if any(n.startswith("--") and n in e["names"] for n in option.names)), {})
-            if not entry:
-                entries.append(entry := {"names": {}, "negations": {}, "env": []})
-            entry["values"] = option.values
-            for key in ("names", "negations"):
-                for name in getattr(option, key):
-                    entry[key][name] = [*dict.fromkeys([*entry[key].get(name, []), version])]
-            if option.env and option.env not in entry["env"]:
-                entry["env"].append(option.env)
-    flags = {}
-    for entry in entries:
-        ranked = sorted(entry["names"], key=lambda n: (not n.startswith("--"), -len(entry["names"][n])))
-        name = "n-gpu-layers" if "--n-gpu-layers" in ranked else ranked[0].removeprefix("--")
-        for key in ("names", "negations"):
-            entry[key] = {n: "*" if len(seen) == len(options) else " ".join(seen) for n, seen in entry[key].items()}
-        entry["repeat"] = "comma" if name in JOINED_BY_COMMA.split() else "again" if name in REPEATED.split() else ""
-        flags[name] = {key: value for key, value in entry.items() if value}
-    return dict(sorted(flags.items()))
+def age(version: str) -> tuple[int, ...]:
+    """Forks, which have no number, come before every release."""
+    return version_number(version.removeprefix("b")) if re.match(r"b?\d", version) else ()
+
+
+def with_version(data: Data, version: str, options: Iterable[Option], facts: dict[str, Any]) -> Data:
+    """A flag keeps its name however its spellings change, because recipes hold that name."""
+    versions = dict(sorted((data["versions"] | {version: facts}).items(), key=lambda item: age(item[0])))
+
+    def others(seen: str) -> set[str]:
+        return set(data["versions"] if seen == "*" else seen.split()) - {version}
+
+    flags = {
+        name: entry | {key: {word: others(seen) for word, seen in entry.get(key, {}).items()} for key in SPELLINGS}
+        for name, entry in data["flags"].items()
+    }
+    for option in options:
+        long = [word for word in option.names if word.startswith("--")] or option.names
+        # Several match when a release has made one flag of two.
+        for name in [name for name, entry in flags.items() if entry["names"].keys() & long] or [long[0].lstrip("-")]:
+            entry = flags.setdefault(name, {"names": {}, "negations": {}, "env": []})
+            if all(age(known) <= age(version) for seen in entry["names"].values() for known in seen):
+                entry["values"] = option.values
+            for key in SPELLINGS:
+                for word in getattr(option, key):
+                    entry[key].setdefault(word, set()).add(version)
+            entry["env"] = list(dict.fromkeys(filter(None, [*entry.get("env", []), option.env])))
+            entry["repeat"] = REPEATS.get(name)
+    stored = {name: as_stored(entry, list(versions)) for name, entry in sorted(flags.items())}
+    return {"versions": versions, "flags": {name: entry for name, entry in stored.items() if "names" in entry}}
+
+
+def as_stored(entry: dict[str, Any], versions: list[str]) -> dict[str, Any]:
+    def listed(seen: set[str]) -> str:
+        return "*" if len(seen) == len(versions) else " ".join(known for known in versions if known in seen)
+
+    entry = entry | {key: {word: listed(seen) for word, seen in entry[key].items() if seen} for key in SPELLINGS}
+    return {key: entry[key] for key in (*SPELLINGS, "env", "values", "repeat") if entry.get(key)}
+
+
+def as_text(data: Data) -> str:
+    blocks = [
+        f'"{title}": {{\n' + ",\n".join(f"  {json.dumps(k)}: {json.dumps(v)}" for k, v in rows.items()) + "\n}"
+        for title, rows in data.items()
+    ]
+    return "{" + ",\n".join(blocks) + "}\n"
+
+
+def affected_recipes(engine_name: str, version: str) -> Iterator[tuple[str, str]]:
+    """Each built-in recipe that would not run unchanged on this version, with the reasons."""
+    engine = engine_named(engine_name)
+    for name in builtin_names():
+        if (recipe := load_recipe(name)).engine != engine_name:
+            continue
+        moved = load_recipe(name, [f"engine_version={version}"])
+        old, new = engine.launch(recipe).argv, engine.launch(moved).argv
+        found = {word: engine.catalog.find(word) for word in new if word.startswith("--")}
+        gone = [word for word, hit in found.items() if hit and not hit[0].spelling(version, negated=hit[1])]
+        reasons = [f"{word} is not in {version}." for word in gone]
+        if respelt := [word for word in old if word.startswith("--") and word not in new]:
+            reasons.append(f"{' '.join(respelt)} would be written otherwise.")
+        known = {finding.code for finding in lint(recipe)} | {"flag-not-in-version"}
+        reasons += [finding.cause for finding in lint(moved) if finding.code not in known]
+        if reasons:
+            yield name, " ".join(reasons)
 
 
 def main(engine: str, *sources: str) -> None:
-    read = {"vllm": vllm_version, "llamacpp": llamacpp_version}[engine]
-    found = {version: read(Path(path)) for version, path in (source.split("=", 1) for source in sources)}
-    sections = {
-        "versions": {version: facts for version, (_, facts) in found.items()},
-        "flags": merge({version: options for version, (options, _) in found.items()}),
-    }
-    blocks = [
-        f'"{title}": {{\n' + ",\n".join(f"  {json.dumps(k)}: {json.dumps(v)}" for k, v in rows.items()) + "\n}"
-        for title, rows in sections.items()
-    ]
-    (DATA / engine / "flags.json").write_text("{" + ",\n".join(blocks) + "}\n")
+    readers = {"vllm": vllm_version, "llamacpp": llamacpp_version}
+    if engine not in readers or not sources or not all("=" in source for source in sources):
+        sys.exit(f"Give {' or '.join(readers)}, and then VERSION=SOURCE.\n\n{__doc__}")
+    file = engine_named(engine).folder / "flags.json"
+    before = data = json.loads(file.read_bytes())
+    paths = dict(source.split("=", 1) for source in sources)
+    for version, path in paths.items():
+        try:
+            data = with_version(data, version, *readers[engine](Path(path)))
+        except (OSError, AssertionError, StopIteration) as error:
+            sys.exit(f"{path} cannot be read as a release of {engine} ({error!r}). Nothing was changed.")
+    file.write_text(as_text(data))
+    print(f"New flags: {' '.join(sorted(data['flags'].keys() - before['flags'].keys())) or 'none'}")
+    for version in paths:
+        lines = [f"  {name}: {reasons}" for name, reasons in affected_recipes(engine, version)]
+        print(f"Recipes that {version} would affect:", *lines or ["  none"], sep="\n")
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 3:
-        sys.exit(__doc__)
-    main(*sys.argv[1:])
+    main(*sys.argv[1:] or [""])

@@ -49,9 +49,13 @@ def version_in(image: str) -> str | None:
 
 
 def snapshot_for(label: str, snapshots: list[str]) -> str | None:
-    *_, last_numbered, newest = snapshots
+    """The last snapshot that is no newer than the build, among those on its side of the change to --load-mode."""
+    builds = sorted(int(name[1:]) for name in snapshots if re.fullmatch(r"b\d+", name))
     if fork := forks().get(label):
         return label if label in snapshots else snapshot_for(f"b{fork.based_on}", snapshots)
-    if build := re.fullmatch(r"b?(\d{4,6})", label):
-        return last_numbered if int(build[1]) < _FIRST_BUILD_WITH_LOAD_MODE else newest
-    return newest if re.fullmatch(r"v?\d+\.\d+\.\d+", label) else None
+    if found := re.fullmatch(r"b?(\d{4,6})", label):
+        build = int(found[1])
+        is_old = build < _FIRST_BUILD_WITH_LOAD_MODE
+        alike = [known for known in builds if (known < _FIRST_BUILD_WITH_LOAD_MODE) == is_old] or builds
+        return f"b{max((known for known in alike if known <= build), default=alike[0])}"
+    return f"b{builds[-1]}" if re.fullmatch(r"v?\d+\.\d+\.\d+", label) else None
