@@ -54,7 +54,7 @@ def model_findings(recipe: Recipe, settings: Settings, model: Model) -> Iterator
     if settings.draft_tokens and not settings.has_draft_model and not has_layers:
         other = repository_with_drafts(recipe.model)
         fix = f"use the files that keep it: --set model={other}" if other else "use a GGUF that keeps it."
-        cause = f"{recipe.model_file or recipe.model} has no multi-token prediction layer, so it cannot draft tokens."
+        cause = f"This file of {recipe.model} has no multi-token prediction layer, so it cannot draft tokens."
         yield Finding("error", cause, f"{_NO_DRAFTS}, or {fix}", code="no-mtp-layers")
     if settings.expert_cache_mib and not model.shape.experts:
         cause = f"{recipe.model} has no experts, and llama.cpp refuses an expert cache for such a model."
