@@ -53,8 +53,11 @@ def review(recipe: Recipe, clients: Mapping[str, Shape], *, files_are_here: bool
     templating = templating_for(recipe)
     try:
         template = chat_template(recipe) if files_are_here and clients else None
-    except QwenstackError:
-        return Review()  # other checks speak of a file that is missing or broken
+    except QwenstackError as error:
+        if (reason := error.findings[0]).code.startswith("model-"):
+            return Review()  # other checks speak of a model that is missing or broken
+        cause = f"The chat template was not tried with agents' requests. {reason.cause}"
+        return Review(remarks=[Finding("warning", cause, reason.fix, code="template-not-rendered")])
     try:
         return Review(flaws_of(template, templating, clients, recipe.name) if template else [])
     except QwenstackError as error:

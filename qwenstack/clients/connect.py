@@ -156,7 +156,9 @@ def _find(name: str | None) -> tuple[Daemon | None, Stack | None, Recipe | None]
         if name is None or not (name in builtin_names() or Path(name).is_file()):
             raise
         return None, None, prepare(name)
-    return daemon, stack, load_record(daemon.key, stack.name)
+    with suppress(QwenstackError):
+        return daemon, stack, load_record(daemon.key, stack.name)
+    return daemon, stack, None  # the containers say enough without a damaged record
 
 
 def _to_server(client: Definition, url: str) -> Connection:

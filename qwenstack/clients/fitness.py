@@ -52,7 +52,8 @@ def cures_for(client: Definition, outcomes: Mapping[str, Outcome], review: Revie
 
 def obstacles(client: Definition, target: Target, outcomes: Mapping[str, Outcome], review: Review) -> Iterator[Finding]:
     yield from _unmet_needs(client, target)
-    is_too_old = _is_too_old(client, target)
+    tried = outcomes.get(client.needs.shape or "")
+    is_too_old = _is_too_old(client, target) and (tried is None or tried.failure is not None)
     if is_too_old and target.engine:
         yield _obstacle(
             f"{engine_named(target.engine).title} {target.engine_version} is too old for {client.title}: "

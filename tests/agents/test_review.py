@@ -108,6 +108,7 @@ def test_the_repair_changes_no_plain_conversation_and_is_made_once():
         ("{% for a in range(99999) %}{{ messages }}{% endfor %}", "more than 256 KiB"),
         ("{{ messages[0].role * 10**9 }}", "limit of 512 MiB"),
         ("{% if %}", "line 1"),
+        pytest.param(" " * 300_000, "larger than the limit of 256 KiB", id="large"),
         ("{{ messages.__class__.__mro__ }}", "unsafe"),
         ("{{ raise_exception('\x1b[2Jgone') }}", " [2Jgone"),
     ],

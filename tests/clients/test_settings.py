@@ -94,6 +94,7 @@ def test_a_stack_that_cannot_serve_the_client(client, changes, words):
 
 
 def test_what_does_not_stand_in_the_way():
+    assert connection("claude-code", engine_version="0.22.1", failed={"claude-code": None}).can_serve
     assert connection("hermes", context=64000).can_serve
     assert connection("opencode", engine_version="0.20.0").can_serve
     assert connection("codex", failed={"tools": refusal(0)}).can_serve
