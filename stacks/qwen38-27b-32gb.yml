@@ -36,6 +36,8 @@ services:
       - q8_0
       - --reasoning-budget
       - "-1"
+      - --spec-draft-n-max
+      - "4"
       - --temp
       - "1.0"
       - --top-p
@@ -48,8 +50,6 @@ services:
       - "0"
       - --repeat-penalty
       - "1.0"
-      - --spec-draft-n-max
-      - "4"
       - --fit
       - "off"
       - --chat-template-kwargs

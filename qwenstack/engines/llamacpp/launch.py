@@ -61,10 +61,10 @@ def server_flags(recipe: Recipe) -> Flags:
     if recipe.cpu_experts == ALL_LAYERS:
         flags |= {"n-cpu-moe": None, "cpu-moe": True}
     flags |= dict.fromkeys(_OLD_LOAD_FLAGS.get(recipe.load_mode, ()))  # their place, for a build that needs them
-    for key, value in recipe.family.preset(recipe.sampling).items():
-        flags[_SAMPLING_FLAGS.get(key, key.replace("_", "-"))] = str(value)
     if recipe.speculative_tokens:
         flags["spec-draft-n-max"] = str(recipe.speculative_tokens)
+    for key, value in recipe.family.preset(recipe.sampling).items():
+        flags[_SAMPLING_FLAGS.get(key, key.replace("_", "-"))] = str(value)
     flags |= recipe.flags
     if recipe.speculative_tokens:
         flags["spec-type"] = "draft-mtp"

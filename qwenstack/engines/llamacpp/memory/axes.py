@@ -27,7 +27,8 @@ def split_for(now: Situation[Settings], **placement: Any) -> dict[str, Any]:
 def better_split(now: Situation[Settings]) -> Iterator[Step]:
     if not _engine_places(now) and (changes := split_for(now)):
         layers = " and ".join(map(str, changes["tensor_split"]))
-        yield Step(changes, f"The cards take {layers} layers, which costs next to nothing.")
+        what = "parts of every layer" if now.settings.split_mode == "tensor" else "layers"
+        yield Step(changes, f"The cards take {layers} {what}, which costs next to nothing.")
 
 
 def smaller_prompt_cache(now: Situation[Settings]) -> Iterator[Step]:
