@@ -75,7 +75,7 @@ def report_on(recipe: Recipe, host: Host, models: ModelSource, ram_bandwidth: fl
     findings = [replace(f, severity="error") if f.code == MAY_NOT_FIT else f for f in verdict(now, planned, found)]
     reach = limits(now, planned, model.shape.context) if planned.devices[0].capacity is not None else None
     speed = speed_of(now, ram_bandwidth) if planned.fits else NoSpeed("it does not fit")
-    no_speed = "" if speed else speed.reason
+    no_speed = speed.reason if isinstance(speed, NoSpeed) else ""
     return FitReport(recipe, host, model, planned, reach, found, findings, speed or None, no_speed)
 
 
