@@ -10,6 +10,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from qwenstack.building.build import Built
 from qwenstack.cli import json_outputs as outputs
+from qwenstack.cli.choice_output import ChosenRecipe
 from qwenstack.cli.fit_output import Fit
 from qwenstack.cli.main import build_app
 from qwenstack.cli.run_outputs import FinishedRun, RunList, TunedRun
@@ -37,7 +38,7 @@ JSON_OUTPUTS = {
     "failure": outputs.Findings,
     "fit": Fit,
     "import": outputs.ImportedRecipe,
-    "init": outputs.ChosenRecipe,
+    "init": ChosenRecipe,
     "list": outputs.RecipeList,
     "lock": outputs.Lock,
     "prove": outputs.ProofReport,

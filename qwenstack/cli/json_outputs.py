@@ -62,13 +62,6 @@ class ShownRecipe(Recipe):
     findings: list[Finding]
 
 
-class ChosenRecipe(Output):
-    extends: str
-    changes: dict[str, Any]
-    reasons: list[str]
-    file: Path | None
-
-
 class StackStatus(Output):
     name: str
     state: str

@@ -42,7 +42,7 @@ def required_recipe(recipe: str | None, engine_flags: list[str] | None = None) -
 
 _RECIPE = typer.Argument(
     metavar="[RECIPE]",
-    help=f"A built-in name, a YAML file or a stack; by default ./{DEFAULT_RECIPE}.",
+    help=f"A built-in name, a YAML file, a stack, or a model by Hub id or path; by default ./{DEFAULT_RECIPE}.",
     autocompletion=_complete_recipe,
 )
 

@@ -12,6 +12,7 @@ from qwenstack.engines.activity import Activity, Counters, PromptCache
 from qwenstack.engines.argv import Flags, Syntax
 from qwenstack.engines.catalog import Catalog
 from qwenstack.engines.values import Advice, Fields, Launch, ReadConfig, Settings, Version
+from qwenstack.engines.wishes import Sizing, Wish
 from qwenstack.errors import InputError
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
@@ -20,7 +21,7 @@ from qwenstack.redaction import API_KEY_VARIABLE
 if TYPE_CHECKING:
     from qwenstack.engines.decoding import Decoding
     from qwenstack.engines.metrics import Panel
-    from qwenstack.engines.moves import Axis, Choice
+    from qwenstack.engines.moves import Axis
     from qwenstack.engines.native import NativeBench
     from qwenstack.engines.plan import Situation
     from qwenstack.facts.host import Gpu
@@ -138,8 +139,12 @@ class Engine(ABC, Generic[S]):
         """None for an engine that has none. `settings` are unknown for a server that was started some other way."""
         return None
 
-    def sized(self, now: "Situation[S]", change: Callable[[Recipe, Fields], Recipe]) -> "Choice | None":
-        """The recipe made to suit the host's cards, for an engine that has more to choose than its axes."""
+    def starter(self, now: "Situation[S]", wish: Wish) -> Fields:
+        """The image and settings for a model that has no recipe. `now` names little more than the model."""
+        return {}
+
+    def sized(self, now: "Situation[S]", wish: Wish) -> Sizing | None:
+        """Where these weights go at this context, or None if nowhere. Without it, the axes cut a recipe down."""
         return None
 
     def knobs(self, now: "Situation[S]", goal: str, fits: Callable[["Point"], bool]) -> Iterator["Knob"]:

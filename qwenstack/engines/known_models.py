@@ -74,6 +74,15 @@ def listings() -> Iterator[Listing]:
             yield from (Listing(repository, name, _size(files, name), stored, revision) for name in gguf_models(files))
 
 
+def is_known(recipe: Recipe) -> bool:
+    return _entry_for(recipe) is not None
+
+
+def known_quants(repository: str) -> list[Variant]:
+    files: Mapping[str, Any] = next((e["gguf"][repository] for e in _entries() if repository in e["gguf"]), {})
+    return [Variant(name, _size(files, name), {"model": repository, "model_file": name}) for name in gguf_models(files)]
+
+
 def repository_with_drafts(repository: str) -> str | None:
     """The same model's GGUFs that keep the multi-token prediction layer."""
     return next((kept for entry in _entries() if repository in entry["gguf"] for kept in entry.get("mtp", ())), None)

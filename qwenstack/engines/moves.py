@@ -1,7 +1,7 @@
 """The ways to make a recipe smaller. An axis is one kind of change, and yields ever larger moves of that kind."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from qwenstack.engines.base import S
@@ -19,13 +19,6 @@ class Step:
     """One or more sentences."""
     parts: tuple["Step", ...] = ()
     """The moves that it combines, if several."""
-
-
-@dataclass(frozen=True)
-class Choice:
-    extends: str
-    changes: dict[str, Any] = field(default_factory=dict)
-    reasons: tuple[str, ...] = ()
 
 
 Axis: TypeAlias = Callable[[Situation[S]], Iterator[Step]]

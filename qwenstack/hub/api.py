@@ -33,13 +33,18 @@ class HubFile:
 
 def resolve(recipe: Recipe) -> tuple[str, list[str]]:
     """The commit that the recipe's revision means today, and the files that the recipe needs from it."""
+    commit, names = listing(recipe)
+    return commit, needed_files(recipe, names)
+
+
+def listing(recipe: Recipe) -> tuple[str, list[str]]:
     with explained(recipe):
         info = HfApi().model_info(recipe.model, revision=recipe.revision or DEFAULT_REVISION, timeout=TIMEOUT_SECONDS)
     names = sorted(sibling.rfilename for sibling in info.siblings or [])
     # These become paths on the disk.
     if not info.sha or not is_commit(info.sha) or any({"", ".."} & set(name.split("/")) for name in names):
         raise _not_a_hub()
-    return info.sha, needed_files(recipe, names)
+    return info.sha, names
 
 
 def describe(recipe: Recipe, commit: str, names: list[str]) -> list[HubFile]:

@@ -11,6 +11,7 @@ from typing import Any
 from qwenstack.errors import InputError
 from qwenstack.recipe.builtins import BUILTIN_FOLDER, builtin_names
 from qwenstack.recipe.keys import SECTIONS, nearest, normalise_keys
+from qwenstack.recipe.locations import names_a_model
 from qwenstack.recipe.schema import RECIPE_VERSION
 from qwenstack.textfile import read_text
 from qwenstack.userpath import user_path
@@ -43,7 +44,8 @@ def file_layers(source: str | Path) -> list[Layer]:
 
 def recipe_files(source: str) -> list[Path]:
     """The recipe's file and all that it extends. None for a pipe, which can be read only once."""
-    if source.strip().lower() not in builtin_names() and not os.path.isfile(user_path(source)):  # noqa: PTH113
+    is_file = os.path.isfile(user_path(source)) and not names_a_model(source)  # noqa: PTH113
+    if not is_file and source.strip().lower() not in builtin_names():
         return []
     return [layer.file for layer in file_layers(source) if layer.file]
 

@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from qwenstack.errors import InputError
+from qwenstack.recipe.builtins import builtin_names
 from qwenstack.userpath import user_path
 
 DEFAULT_REVISION = "main"
@@ -39,6 +40,21 @@ def model_fields(text: str, folder: Path) -> dict[str, Any]:
     revision = None if hub["revision"] == DEFAULT_REVISION else hub["revision"]
     fields = {"model": hub["model"], "model_file": hub["quant"] or hub["file"], "revision": revision}
     return {field: value for field, value in fields.items() if value}
+
+
+def names_a_model(source: str | Path) -> bool:
+    """Whether this, given in a recipe's place, is a Hub id, a GGUF or a model's folder."""
+    text = str(source).strip()
+    if text.lower() in {"", *builtin_names()} or text.lower().endswith((".yml", ".yaml")):
+        return False
+    hub = _HUB.fullmatch(text)
+    if (hub and hub["site"]) or text.lower().endswith((".gguf", ".safetensors")):
+        return True
+    path = user_path(text)
+    if os.path.isdir(path):  # noqa: PTH112 - never raises
+        return any(any(path.glob(pattern)) for pattern in ("*.[gG][gG][uU][fF]", "config.json"))
+    # `stacks/gb10` is a recipe's file without its ending.
+    return bool(hub) and not any(os.path.lexists(f"{path}{ending}") for ending in ("", ".yml", ".yaml"))
 
 
 def is_commit(revision: str | None) -> bool:

@@ -1,33 +1,95 @@
-"""Picks a built-in recipe for a host, and sizes it."""
+"""Chooses a model, a quant and their settings for a host, among the shortlist."""
 
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from qwenstack.engines import engine_for
-from qwenstack.engines.moves import Choice
+from qwenstack.engines.known_models import known_quants
 from qwenstack.engines.plan import ModelSource, situation
-from qwenstack.facts.host import GIB, Host, gib
-from qwenstack.images.compatibility import cuda_findings
+from qwenstack.engines.wishes import Sizing, Wish
+from qwenstack.facts.host import GIB, Gpu, Host
+from qwenstack.facts.targets import targets
+from qwenstack.images.compatibility import cuda_findings, foreseen_findings
 from qwenstack.loading import load_recipe, with_changes
-from qwenstack.sizing.ladder import first_fitting
+from qwenstack.recipe.schema import Recipe
+from qwenstack.sizing.candidates import Candidate, candidates, cut_down
+from qwenstack.sizing.room import room_on, with_desktop_settled
+from qwenstack.sizing.shortlist import Entry, rank_of, shortlist
+from qwenstack.tables import aligned
 
-_SPARK, _DATACENTER, _CARDS, _CPU = "gb10-nvfp4", "datacenter-80gb", "desktop-16gb", "cpu-demo"
+_CPU, _SPARK = "cpu-demo", "gb10-nvfp4"
+_TOO_SMALL = "No model for this GPU fits the memory that is free"
 _DATACENTER_MEMORY = 70 * GIB
+_MOST_MODELS = 3
+_OTHER_QUANT = 0.3
+"""Bits by which a quant must differ to be worth a row."""
+_QUALITY_NOTE = (
+    "Quality is the model's place by Qwen's own published scores, then the bits for each weight; qwenstack measured "
+    "neither. Speeds are estimates for one request at an empty context."
+)
 
 
-def choose(host: Host, models: ModelSource) -> Choice:
-    if any(gpu.is_gb10 for gpu in host.gpus):
-        return _adapted(Choice(_SPARK, {}, ("This is a DGX Spark, where NVFP4 is reported fastest.",)), host, models)
-    cards = [gpu for gpu in host.gpus if gpu.memory_total and not gpu.shares_ram]
-    if not cards:
+@dataclass(frozen=True, eq=False)
+class Option:
+    entry: Entry
+    extends: str
+    candidate: Candidate
+    changes: dict[str, Any]
+    """Only what differs from the recipe that it extends."""
+    reasons: tuple[str, ...]
+
+    @property
+    def score(self) -> float:
+        return self.entry.points + self.candidate.score
+
+    @property
+    def rank(self) -> int:
+        return rank_of(self.entry.title)
+
+
+@dataclass(frozen=True)
+class Choice:
+    extends: str
+    changes: dict[str, Any] = field(default_factory=dict)
+    reasons: tuple[str, ...] = ()
+    options: tuple[Option, ...] = ()
+    """The choice itself, and then the runners-up."""
+
+    def lines(self) -> list[str]:
+        if len(self.options) < 2:
+            return list(self.reasons)
+        header = ["", "Model", "Quant", "Quality", "Context", "Tokens/s", "Download"]
+        table = aligned(header, (_row(option, option is self.options[0]) for option in self.options))
+        return [*self.reasons, "", *table, _QUALITY_NOTE, ""]
+
+
+def choose(host: Host, models: ModelSource, wish: Wish = Wish()) -> Choice:  # noqa: B008 - it is frozen
+    if not (gpus := usable_gpus(host)):
         return _demo(host, models, _why_no_card(host))
-    largest = max(cards, key=lambda gpu: (gpu.memory_total or 0) - (gpu.memory_used or 0))
-    free = (largest.memory_total or 0) - (largest.memory_used or 0)
-    if free >= _DATACENTER_MEMORY and not cuda_findings(load_recipe(_DATACENTER), replace(host, gpus=(largest,))):
-        changes = {"container": {"gpus": str(largest.index)}} if len(host.gpus) > 1 else {}
-        reason = f"GPU {largest.index} has {gib(free)} free: room for FP8 weights, and many requests at once."
-        return _adapted(Choice(_DATACENTER, changes, (reason,)), host, models)
-    too_small = f"Not even the smallest quant of Qwen3.6 fits this host ({host.describe()})"
-    return _on_cards(host, models) or _demo(host, models, too_small)
+    wish = with_desktop_settled(wish, host)
+    options, assumed = list(_as_written(host, gpus, models, wish)), []
+    if not options and host.shares_ram:  # other work holds the memory, and a CPU demo would hide that
+        return Choice(_SPARK, {}, (f"{_TOO_SMALL} ({host.describe()}), so {_SPARK} starts only once more is.",))
+    if not options:
+        room, assumed = room_on(replace(host, gpus=gpus), wish)
+        options = list(_on_cards(room, models, wish))
+    if not options:
+        return _demo(host, models, f"{_TOO_SMALL} ({host.describe()})")
+    best, *others = _shown(options)
+    first = f"For {wish.aim.name} on {host.describe()}: {best.entry.title}, with {best.candidate.summary}."
+    return Choice(best.extends, best.changes, (first, *best.reasons, *assumed), (best, *others))
+
+
+def usable_gpus(host: Host) -> tuple[Gpu, ...]:
+    return tuple(gpu for gpu in host.gpus if gpu.is_gb10 or (gpu.memory_total and not gpu.shares_ram))
+
+
+def image_for(recipe: Recipe, host: Host) -> Sizing:
+    """An engine that can be built is built where its official image cannot run."""
+    if recipe.engine in targets() and cuda_findings(recipe, host):
+        reason = "The official image does not suit this driver or card, so one is built for them."
+        return Sizing({"build": recipe.engine}, (reason,))
+    return Sizing()
 
 
 def _why_no_card(host: Host) -> str:
@@ -37,23 +99,85 @@ def _why_no_card(host: Host) -> str:
 
 
 def _demo(host: Host, models: ModelSource, why: str) -> Choice:
-    return _adapted(Choice(_CPU, {}, (f"{why}, so it gets a small model on the CPU.",)), host, models)
+    cut = cut_down(situation(load_recipe(_CPU), host, models), Wish())
+    sizing = cut.sizing if cut else Sizing()
+    return Choice(_CPU, sizing.changes, (f"{why}, so it gets a small model on the CPU.", *sizing.reasons))
 
 
-def _adapted(choice: Choice, host: Host, models: ModelSource) -> Choice:
-    now = situation(with_changes(load_recipe(choice.extends), choice.changes), host, models)
-    if now.fits or not (step := first_fitting(now)):
-        return choice
-    reason = f"As it stands, it does not fit the memory that is free. {step.gave_up}"
-    return Choice(choice.extends, choice.changes | step.changes, (*choice.reasons, reason))
+def _free(gpu: Gpu) -> int:
+    return (gpu.memory_total or 0) - (gpu.memory_used or 0)
 
 
-def _on_cards(host: Host, models: ModelSource) -> Choice | None:
-    base = load_recipe(_CARDS)
-    engine = engine_for(base)
-    changes, reasons = {}, [f"This host has {host.describe()}, which suits {engine.title}."]
-    if cuda_findings(base, host):
-        changes["build"] = engine.name
-        reasons.append("The official image does not suit this driver or card, so one is built for them.")
-    sized = engine.sized(situation(with_changes(base, changes), host, models), with_changes)
-    return sized and Choice(_CARDS, sized.changes | changes, (*reasons, *sized.reasons))
+def _as_written(host: Host, gpus: Sequence[Gpu], models: ModelSource, wish: Wish) -> Iterator[Option]:
+    """A Spark and a datacenter card have recipes of their own, which are changed only when they do not fit."""
+    largest = max(gpus, key=_free)
+    kind = "spark" if largest.is_gb10 else "datacenter" if _free(largest) >= _DATACENTER_MEMORY else None
+    one_card = {"container": {"gpus": str(largest.index)}} if len(host.gpus) > 1 else {}
+    for entry in (entry for entry in shortlist() if entry.hosts == kind):
+        name, changes = entry.recipe_for([largest]), entry.changes | one_card
+        recipe = with_changes(load_recipe(name), changes)
+        if kind == "datacenter" and (cuda_findings(recipe, host) or foreseen_findings(recipe, host)):
+            continue
+        if (found := cut_down(situation(recipe, host, models), wish)) and _suits(found, wish):
+            yield Option(entry, name, found, changes | found.sizing.changes, found.sizing.reasons)
+
+
+def _suits(found: Candidate, wish: Wish) -> bool:
+    """These recipes draft without prefix caching, which costs an agent, or many requests, more than it gains."""
+    return wish.aim.name == "chat" or not found.now.settings.draft_tokens
+
+
+def _on_cards(room: Host, models: ModelSource, wish: Wish) -> Iterator[Option]:
+    fitting: set[str] = set()
+    for entry in (entry for entry in shortlist() if entry.hosts == "cards" and len(fitting) < _MOST_MODELS):
+        quants = [quant for repository in entry.repositories for quant in known_quants(repository)]
+        for name, cards in _arrangements(entry, room.gpus):
+            base = load_recipe(name)
+            fixed = entry.changes | cards | {"sampling": wish.aim.sampling}
+            image = image_for(with_changes(base, fixed), room)
+            now = situation(with_changes(base, fixed | image.changes), room, models)
+            for found in candidates(now, quants, wish):
+                changes = _differing(base, fixed | image.changes | found.sizing.changes)
+                fitting.add(entry.title)
+                yield Option(entry, name, found, changes, (*found.sizing.reasons, *image.reasons))
+
+
+def _arrangements(entry: Entry, gpus: Sequence[Gpu]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """All cards in turn, two alike side by side, or the largest alone: a slow card can cost more than it brings."""
+    yield entry.recipe_for(gpus), {}
+    if len(gpus) > 1:
+        largest = max(gpus, key=_free)
+        yield entry.recipe_for([largest]), {"container": {"gpus": str(largest.index)}}
+    if entry.pair and len(gpus) == 2 and len({(gpu.name, gpu.memory_total) for gpu in gpus}) == 1:
+        yield entry.pair, {}
+
+
+def _differing(base: Recipe, changes: dict[str, Any]) -> dict[str, Any]:
+    if "flags" in changes:
+        flags = {name: value for name, value in changes["flags"].items() if base.flags.get(name) != value}
+        changes = changes | {"flags": flags or base.flags}
+    is_other_model = changes.get("model", base.model) != base.model  # which clears the inherited file
+    kept = {"model_file"} if is_other_model else set()
+    return {key: value for key, value in changes.items() if key in kept or value != getattr(base, key)}
+
+
+def _shown(options: list[Option]) -> list[Option]:
+    """The best of each model, and the winner's next quant."""
+    ranked = sorted(options, key=lambda option: -option.score)
+    best_of = {option.entry.title: option for option in reversed(ranked)}
+    winner, bits = ranked[0], ranked[0].candidate.bits
+    further = [o for o in ranked if o.entry is winner.entry and abs(o.candidate.bits - bits) > _OTHER_QUANT]
+    return sorted([*best_of.values(), *further[:1]], key=ranked.index)
+
+
+def _row(option: Option, is_chosen: bool) -> list[str]:
+    found = option.candidate
+    return [
+        "*" if is_chosen else "",
+        option.entry.title,
+        found.quant,
+        f"#{option.rank}, {found.bits:.1f} bits",
+        f"{found.context:,}",
+        f"{found.speed.low:.0f} to {found.speed.high:.0f}" if found.speed else "unknown",
+        f"{found.download / 1e9:.1f} GB",
+    ]

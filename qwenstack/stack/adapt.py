@@ -1,26 +1,23 @@
-"""Sizes a start to the host: a recipe when none is named, and smaller settings when memory runs out."""
+"""A start that tries ever smaller settings when memory runs out."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from qwenstack.engines.moves import Step
 from qwenstack.errors import QwenstackError
-from qwenstack.hub.lookup import Models, models_for
+from qwenstack.hub.lookup import models_for
 from qwenstack.loading import recipe_text, with_changes
 from qwenstack.progress import Progress, Report
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.stacks import Stack
-from qwenstack.sizing.choose import choose
 from qwenstack.sizing.ladder import Memory, ladder
 from qwenstack.sizing.verdict import DOES_NOT_FIT
 from qwenstack.stack.keys import held_key
 from qwenstack.stack.preflight import host_for
 from qwenstack.stack.rollback import roll_back
 from qwenstack.stack.up import StartFailed, up
-from qwenstack.state.stacks import load_last_good, load_record, stored_names
+from qwenstack.state.stacks import load_last_good
 
-_PICKED = "Picked for this host"
 _SHORT_OF: dict[str, Memory | None] = {
     "cuda-oom": "gpu",
     "kv-cache-too-small": "cache",
@@ -29,18 +26,6 @@ _SHORT_OF: dict[str, Memory | None] = {
     "host-oom-kill": "ram",
     DOES_NOT_FIT: None,
 }
-
-
-def recipe_for_host(daemon: Daemon, name: str | None, report: Report) -> dict[str, Any]:
-    """Recipe data. An earlier pick is kept: free memory varies, and a second `up` must change nothing."""
-    for stored in stored_names(daemon.key):
-        recipe = load_record(daemon.key, stored) if name in {None, stored} else None
-        if recipe and recipe.description == _PICKED:
-            report(f"Keeping {stored}, which was picked earlier. To pick again: qwenstack down {stored}")
-            return recipe.to_data()
-    choice = choose(host_for(name or "", daemon), Models(ask_hub=False))
-    report("\n".join([f"Picked {choice.extends}.", *(f"  {reason}" for reason in choice.reasons)]))
-    return {"extends": choice.extends, "description": _PICKED} | choice.changes
 
 
 def up_adapting(

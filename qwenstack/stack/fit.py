@@ -12,14 +12,14 @@ from qwenstack.recipe.schema import Recipe
 from qwenstack.sizing.calibration import calibrated
 from qwenstack.sizing.report import FitReport, report_on
 from qwenstack.stack.benched import benched_on
-from qwenstack.stack.hosts import target_host
+from qwenstack.stack.hosts import Target
 from qwenstack.stack.prepare import prepare
 
 _FASTEST_RAM = 1500
 
 
 def fit(
-    recipe: Recipe | str | Path,
+    recipe: Recipe | str | Path | None = None,
     *,
     gpus: Sequence[str | float] | float = (),
     ram: str | float | None = None,
@@ -27,17 +27,18 @@ def fit(
 ) -> FitReport:
     """`gpus` are card names or GiB, `ram` is GiB, and `ram_bandwidth` GB a second.
 
-    A recipe that does not fit is a result, not an error.
+    Without a recipe, one is picked. A recipe that does not fit is a result, not an error.
     """
     if ram_bandwidth is not None and not 1 <= ram_bandwidth <= _FASTEST_RAM:
         raise InputError(
             f"--ram-bandwidth {ram_bandwidth:g} is not between 1 and {_FASTEST_RAM} GB a second.",
             "Multiply the RAM's speed by its channels and by 0.008: two channels of DDR5-6000 give 96.",
         )
-    recipe = recipe if isinstance(recipe, Recipe) else prepare(recipe)
-    checked(recipe)
     cards = [str(gpus)] if isinstance(gpus, str | int | float) else [str(gpu) for gpu in gpus]
-    host = target_host(cards, None if ram is None else str(ram), recipe.name, needs_gpus=recipe.uses_gpu)
+    target = Target(cards, None if ram is None else str(ram))
+    recipe = recipe if isinstance(recipe, Recipe) else prepare(recipe, target=target)
+    checked(recipe)
+    host = target.host(recipe.name, needs_gpus=recipe.uses_gpu)
     models = models_for(host)
     report = report_on(recipe, host, models, ram_bandwidth)
     if report.limits is None and report.fits:

@@ -1,20 +1,41 @@
-"""The host that `fit` and `init` size for: a described one, or the Docker host."""
+"""The host that a recipe is sized for: a described one, or the Docker host."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from qwenstack.engines.wishes import Wish
 from qwenstack.errors import QwenstackError
+from qwenstack.facts.aims import aim_named
 from qwenstack.facts.cards import described_host, ram_bytes
 from qwenstack.facts.host import Host
 from qwenstack.host.probe import probe_host
 
+_SOLD_FOR_DESKTOPS = re.compile(r"card$|.*\b(GTX|RTX|RX|Radeon|Arc|Titan)\b", re.IGNORECASE)
 
-def target_host(gpus: Sequence[str], ram: str | None, stack: str | None, *, needs_gpus: bool = True) -> Host:
-    if gpus or (ram is not None and not needs_gpus):
-        return described_host(gpus, ram)
-    size = None if ram is None else ram_bytes(ram)
-    host = _docker_host(stack, needs_gpus)
-    return replace(host, ram_total=size, ram_available=size, ram_free=None) if size else host
+
+@dataclass(frozen=True)
+class Target:
+    """What a recipe is picked for, as `--gpu`, `--ram`, `--for` and `--desktop` give it."""
+
+    gpus: Sequence[str] = ()
+    ram: str | None = None
+    aim: str | None = None
+    desktop: bool | None = None
+
+    def host(self, stack: str | None, *, needs_gpus: bool = True) -> Host:
+        if self.gpus or (self.ram is not None and not needs_gpus):
+            return described_host(self.gpus, self.ram)
+        size = None if self.ram is None else ram_bytes(self.ram)
+        host = _docker_host(stack, needs_gpus)
+        return replace(host, ram_total=size, ram_available=size, ram_free=None) if size else host
+
+    def wish(self) -> Wish:
+        """No probe can show a described card's desktop, so one that is sold for a desktop is taken to drive one."""
+        desktop = self.desktop
+        if desktop is None and self.gpus:
+            desktop = any(_SOLD_FOR_DESKTOPS.match(gpu.name) for gpu in described_host(self.gpus, None).gpus[:1])
+        return Wish(aim_named(self.aim), desktop)
 
 
 def _docker_host(stack: str | None, needs_gpus: bool) -> Host:

@@ -2,20 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from qwenstack.compose.render import render as compose_text
 from qwenstack.errors import InputError
 from qwenstack.hub.local import resolve_local
 from qwenstack.loading import load_recipe, with_changes
 from qwenstack.progress import Report, silent
+from qwenstack.recipe.locations import names_a_model
 from qwenstack.recipe.schema import Recipe
 from qwenstack.stack.pins import apply_pins
 from qwenstack.stack.remembered import stack_meant_by
 
+if TYPE_CHECKING:
+    from qwenstack.stack.hosts import Target
+
 
 def prepare(
-    source: str | Path | Mapping[str, Any],
+    source: str | Path | Mapping[str, Any] | None,
     settings: Sequence[str] | None = None,
     engine_flags: Sequence[str] | None = None,
     *,
@@ -23,9 +27,23 @@ def prepare(
     addons: Sequence[str] | None = None,
     node: int | None = None,
     report: Report = silent,
+    target: "Target | None" = None,
 ) -> Recipe:
-    """The recipe, or that of a stack, with its overrides, its lock, `--with` and `--node` applied."""
-    if not isinstance(source, Mapping) and (stack := stack_meant_by(source)):
+    """The recipe with its overrides, its lock, `--with` and `--node` applied.
+
+    A stack stands for its recipe. A model gets one that is sized for `target`, by default the Docker host, and with
+    None the model is picked too.
+    """
+    if source is None or (not isinstance(source, Mapping) and names_a_model(source)):
+        from qwenstack.stack.picking import picked  # which probes the host, as no recipe's file needs to
+
+        source = picked(source, settings or (), engine_flags or (), target, name, report)
+    elif target and (target.aim or target.desktop is not None):
+        raise InputError(
+            f"--for and --desktop steer a pick, and {source} is a finished recipe.",
+            "Leave them out, name a model, or write a new recipe with `qwenstack init`.",
+        )
+    elif not isinstance(source, Mapping) and (stack := stack_meant_by(source)):
         source = stack.to_data()
     recipe = load_recipe(source, settings or (), engine_flags or (), name=name)
     if not isinstance(source, Mapping):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.recipe.builtins import builtin_names
+from qwenstack.recipe.locations import names_a_model
 from qwenstack.recipe.schema import STACK_NAME, Recipe
 from qwenstack.state.paths import state_dir
 from qwenstack.state.stacks import load_last_good, stored_names
@@ -47,6 +48,11 @@ def as_source(name: str) -> str:
 
 def refuse_stack(source: str) -> None:
     """For a command that keeps something beside the recipe's file."""
+    if names_a_model(source):
+        raise InputError(
+            f"{source} is a model, and pins are kept beside a recipe.",
+            f"Save its recipe first: qwenstack show {source} > qwenstack.yml",
+        )
     if recipe := stack_meant_by(source):
         raise InputError(
             f"{recipe.name} is a stack, and pins are kept beside a recipe.",

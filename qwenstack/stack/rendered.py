@@ -18,6 +18,7 @@ from qwenstack.loading import recipe_layers, relative_paths, with_changes
 from qwenstack.progress import Report
 from qwenstack.recipe.builtins import builtin_names
 from qwenstack.recipe.layers import Layer
+from qwenstack.recipe.locations import names_a_model
 from qwenstack.recipe.schema import Recipe
 from qwenstack.textfile import read_text
 
@@ -42,7 +43,7 @@ class Request:
 
     def layers(self, recipe: Recipe) -> list[Layer]:
         """A pipe cannot be read twice, and a stack remembers only absolute paths."""
-        source = self.source if self.is_file else {"engine": recipe.engine}
+        source = self.source if self.is_file and not names_a_model(self.source) else {"engine": recipe.engine}
         return recipe_layers(source, self.settings, self.engine_flags, None)
 
 

@@ -60,4 +60,4 @@ def test_the_shell_completes_commands_and_recipes(run, typed, offered):
 
 
 def test_help_describes_the_arguments(run):
-    assert "A built-in name or a YAML file." in run("render", "--help", check=True).stdout
+    assert "A built-in name, a YAML file" in run("render", "--help", check=True).stdout

@@ -4,7 +4,6 @@ from qwenstack.engines import plan as planner
 from qwenstack.facts.cards import described_host
 from qwenstack.hub.lookup import Models, models_for
 from qwenstack.loading import load_recipe, recipe_from_data, with_changes
-from qwenstack.sizing import choose as chooser
 from qwenstack.sizing import ladder as rungs
 from qwenstack.sizing import neighbours, report
 
@@ -22,10 +21,6 @@ def report_on(recipe, host):
 
 def ladder(recipe, host, short_of=None):
     return rungs.ladder(recipe, host, models_for(host), short_of)
-
-
-def choose(host):
-    return chooser.choose(host, Models(ask_hub=False))
 
 
 def beside(host, staying, leaving):

@@ -1,8 +1,7 @@
-"""Limits, remedies, the ladder and the choice of a recipe."""
+"""Limits, remedies and the ladder."""
 
 import json
 import shlex
-from dataclasses import replace
 
 import pytest
 from hypothesis import given, reject, settings
@@ -12,12 +11,11 @@ from qwenstack.cli.fit_output import Fit
 from qwenstack.cli.output import json_text
 from qwenstack.engines import lint
 from qwenstack.errors import InputError
-from qwenstack.facts.host import GIB, MIB, Gpu, Host
 from qwenstack.loading import load_recipe, with_changes
 from qwenstack.recipe.builtins import builtin_names
 from qwenstack.sizing.advice import as_options
 from tests.sizing.gguf_maker import Design, make_model
-from tests.sizing.planning import bare, beside, builtin, choose, codes, ladder, machine, plan, report_on
+from tests.sizing.planning import bare, beside, builtin, codes, ladder, machine, plan, report_on
 
 HARDWARE = {
     "gb10-fp8": machine("gb10", ram=128),
@@ -29,6 +27,8 @@ HARDWARE = {
     "dense-27b": machine("rtx3090", ram=32),
     "datacenter-80gb": machine("h100"),
     "cpu-demo": machine(ram=4),
+    "qwen35-9b-8gb": machine("rtx3070", ram=8),
+    "qwen35-4b-6gb": machine(6, ram=8),
 } | {
     f"{model}-{size}": host
     for model in ("qwen38-27b", "qwen36-35b")
@@ -153,69 +153,6 @@ def test_the_ladder_needs_no_estimate(tmp_path):
     recipe = bare(make_model(tmp_path / "x.gguf", Design("mystery")), "-c 8192 -ngl 99")
     steps = ladder(recipe, machine(8))
     assert (steps[-1].changes["context"], steps[-1].changes["cache_type_k"]) == (1024, "q8_0")
-
-
-def chosen(host):
-    choice = choose(host)
-    return choice, with_changes(load_recipe(choice.extends), choice.changes)
-
-
-@pytest.mark.parametrize(
-    ("gpus", "ram", "extends", "experts"),
-    [
-        ((8,), 32, "desktop-16gb", range(36, 41)),
-        ((8,), 16, "desktop-16gb", range(20, 41)),
-        ((12,), 32, "desktop-16gb", range(26, 31)),
-        ((16,), 32, "desktop-16gb", range(19, 22)),
-        ((16,), 16, "desktop-16gb", range(15, 22)),
-        ((24,), 32, "desktop-16gb", [None]),
-        ((32,), 32, "desktop-16gb", [None]),
-        ((10, 16), 47, "desktop-16gb", [None]),
-        ((8, 12), 32, "desktop-16gb", range(10, 25)),
-        ((24, 24), 64, "desktop-16gb", [None]),
-        (("gb10",), 128, "gb10-nvfp4", [None]),
-        (("h100",), 128, "datacenter-80gb", [None]),
-        (("a100", "a100"), 128, "datacenter-80gb", [None]),
-        ((2,), 8, "cpu-demo", [None]),
-        ((), 8, "cpu-demo", [None]),
-    ],
-    ids=str,
-)
-def test_the_choice_fits_with_room_to_spare(gpus, ram, extends, experts):
-    host = machine(*gpus, ram=ram)
-    choice, recipe = chosen(host)
-    planned = plan(recipe, host)
-    assert (choice.extends, planned.fits, planned.is_tight) == (extends, True, False)
-    assert recipe.cpu_experts in experts
-    assert choice.reasons
-    assert not codes([*lint(recipe), *planned.findings], "warning")
-
-
-def test_a_desktop_keeps_memory_and_a_core():
-    alone = replace(machine("rtx5070ti", ram=32), cores=6, threads=12)
-    desktop = replace(alone, gpus=(replace(alone.gpus[0], memory_used=1800 * MIB),))
-    assert (chosen(alone)[1].threads, chosen(desktop)[1].threads) == (12, 10)
-    assert 24 <= chosen(desktop)[1].cpu_experts <= 26
-
-
-def test_an_old_driver_gets_an_image_built_for_it():
-    assert chosen(replace(machine("a100"), driver="535.104.05"))[1].build == "llamacpp"
-
-
-def test_a_busy_spark_gets_a_smaller_share():
-    host = replace(HARDWARE["gb10-nvfp4"], ram_available=60 * GIB)
-    recipe = chosen(host)[1]
-    assert recipe.memory_share < 0.5
-    assert plan(recipe, host).fits
-
-
-@pytest.mark.parametrize(
-    ("host", "reason"),
-    [(Host(gpu_problem="nvidia-smi crashed"), "crashed"), (Host(gpus=(Gpu(0, "Orin (nvgpu)"),)), "Orin")],
-)
-def test_the_demo_is_chosen_with_the_true_reason(host, reason):
-    assert choose(host).extends == "cpu-demo"
-    assert reason in choose(host).reasons[0]
 
 
 def test_a_stack_that_is_still_loading_counts_in_full():

@@ -47,3 +47,9 @@ def test_a_crash_at_the_first_request_gets_its_cause(run, recipe_file, stack_nam
     assert (result.returncode, "s] checking" in result.stderr) == (1, True), result.stderr
     assert "No working C++ compiler" in result.stderr
     assert state(run, stack_name) == "failed"
+
+
+def test_up_serves_a_hub_id_that_has_no_recipe(run, vllm_image, stack_name, free_port):
+    settings = [f"--set=image={vllm_image}", f"--set=port={free_port}", "--set=container.gpus=none"]
+    run("up", "HuggingFaceTB/SmolLM2-135M-Instruct", "--name", stack_name, *settings, check=True)
+    assert "Paris" in run("chat", stack_name, "What is the capital of France?").stdout

@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from qwenstack.cli import output
-from qwenstack.cli.hardware_options import Gpus, Ram
-from qwenstack.cli.options import AsJson, EngineFlags, OptionalRecipe, Settings, required_recipe
+from qwenstack.cli.hardware_options import Aim, Desktop, Gpus, Ram
+from qwenstack.cli.options import AsJson, EngineFlags, OptionalRecipe, Settings, recipe_or_default
 
 
 def command(
@@ -18,17 +18,22 @@ def command(
         float | None,
         typer.Option(metavar="GB/S", help="The RAM's bandwidth, for the speed of weights that stay there."),
     ] = None,
+    aim: Aim = None,
+    desktop: Desktop = None,
     as_json: AsJson = False,
 ) -> None:
     """Show a recipe's memory, whether it fits, and how fast it will be. Exits 1 when it does not fit.
 
-    It sizes for the Docker host, unless --gpu describes another machine. No weights are read or downloaded.
+    It sizes for the Docker host, unless --gpu describes another machine. Without a RECIPE or a qwenstack.yml,
+    it shows what `init` would pick. No weights are read or downloaded.
     """
     from qwenstack.stack.fit import fit
+    from qwenstack.stack.hosts import Target
     from qwenstack.stack.prepare import prepare
 
-    recipe, engine_flags = required_recipe(recipe, engine_flags)
-    prepared = prepare(recipe, settings, engine_flags, report=output.progress)
+    recipe, engine_flags = recipe_or_default(recipe, engine_flags)
+    target = Target(gpus or (), ram, aim, desktop)
+    prepared = prepare(recipe, settings, engine_flags, report=output.progress, target=target)
     report = fit(prepared, gpus=gpus or (), ram=ram, ram_bandwidth=ram_bandwidth)
     if as_json:
         from qwenstack.cli.fit_output import Fit

@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from qwenstack.cli import output
+from qwenstack.cli.hardware_options import Aim, Desktop
 from qwenstack.cli.options import (
     Addons,
     AsJson,
@@ -23,6 +24,8 @@ def command(
     name: StackName = None,
     addons: Addons = None,
     node: Node = None,
+    aim: Aim = None,
+    desktop: Desktop = None,
     force: Annotated[bool, typer.Option("--force", help="Start even if the host seems unable to run it.")] = False,
     adapt: Annotated[bool, typer.Option("--adapt", help="When memory runs out, try ever smaller settings.")] = False,
     rollback: Annotated[bool, typer.Option(help="When the start fails, bring the last good recipe back.")] = True,
@@ -31,22 +34,25 @@ def command(
 ) -> None:
     """Start a stack, and return once the model has answered.
 
-    A stack's name keeps its settings: `up mine --set context=4096` changes that alone. Without a RECIPE or a
-    qwenstack.yml, one is picked and sized for this host.
+    A stack's name keeps its settings: `up mine --set context=4096` changes that alone. A model in RECIPE's place
+    is sized for this host. Without a RECIPE or a qwenstack.yml, the model is picked too.
     """
     from qwenstack.compose.addons import addon_ports
     from qwenstack.engines import checked
     from qwenstack.errors import InputError
     from qwenstack.runtime.daemon import connect
-    from qwenstack.stack.adapt import recipe_for_host, up_adapting
+    from qwenstack.stack.adapt import up_adapting
     from qwenstack.stack.guest import up_by_name
+    from qwenstack.stack.hosts import Target
     from qwenstack.stack.prepare import prepare
     from qwenstack.stack.up import dry_run, up
 
     recipe, engine_flags = recipe_or_default(recipe, engine_flags)
-    source = recipe or recipe_for_host(connect(), name, output.progress)
+    target = Target(aim=aim, desktop=desktop)
     try:
-        loaded = prepare(source, settings, engine_flags, name=name, addons=addons, node=node, report=output.progress)
+        loaded = prepare(
+            recipe, settings, engine_flags, name=name, addons=addons, node=node, report=output.progress, target=target
+        )
     except InputError:
         changes = bool(settings or engine_flags or name or addons or dry)
         if not recipe or not (guest := up_by_name(recipe, has_changes=changes, report=output.progress)):

@@ -67,6 +67,7 @@ class LlamaCpp(Engine[Settings]):
     estimate = staticmethod(estimate.estimate)
     decoding = staticmethod(speed.decoding)
     gpu_rules = staticmethod(split_rules.split_findings)
+    starter = staticmethod(choosing.starter)
     sized = staticmethod(choosing.sized)
     knobs = staticmethod(tuning.knobs)
     knob_values = staticmethod(tuning.knob_values)

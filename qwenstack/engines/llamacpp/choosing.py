@@ -1,47 +1,97 @@
-"""Sizes a llama.cpp recipe for a host's cards: the quant, the context, and what stays in RAM."""
+"""Makes a llama.cpp recipe suit a host: a first recipe for any GGUF, and what goes where."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator
 
-from qwenstack.engines.known_models import smaller_variants
 from qwenstack.engines.llamacpp.memory.axes import split_for
-from qwenstack.engines.llamacpp.memory.estimate import TIGHT
 from qwenstack.engines.llamacpp.settings import ALL_LAYERS, DEFAULT_UBATCH, Settings
-from qwenstack.engines.moves import USEFUL_CONTEXT, Choice
-from qwenstack.engines.plan import Situation, situation
+from qwenstack.engines.llamacpp.versions import OFFICIAL_IMAGE
+from qwenstack.engines.moves import USEFUL_CONTEXT
+from qwenstack.engines.plan import Situation
 from qwenstack.engines.values import Fields
-from qwenstack.facts.host import GIB, MIB, Host, gib
-from qwenstack.recipe.schema import Recipe
+from qwenstack.engines.wishes import Sizing, Wish
+from qwenstack.facts.host import Host
 from qwenstack.search import first_true
 
-_DESKTOP_FROM = 200 * MIB
-_DESKTOP_GROWTH = GIB
+_GPU_IMAGE = f"{OFFICIAL_IMAGE}:server-cuda-b12407"
+_SPARK_IMAGE = f"{OFFICIAL_IMAGE}:server-cuda13-b12098"
+_CPU_IMAGE = f"{OFFICIAL_IMAGE}:server-b12464"
+_Q8_BLOCK = 32
+_LARGE_UBATCH = 2048
+"""Experts in RAM cross the bus once for each pass over a prompt, so few large passes are much faster."""
 _MOST_THREADS_BEYOND_CORES = 12
+_RAM_SAVINGS: tuple[Fields, ...] = (
+    {},
+    {"prompt_cache_mib": 4096},
+    {"prompt_cache_mib": 2048, "flags": {"ctx-checkpoints": "8"}},
+    {"prompt_cache_mib": 512, "flags": {"ctx-checkpoints": "4"}},
+)
 
 
-def sized(now: Situation[Settings], change: Callable[[Recipe, Fields], Recipe]) -> Choice | None:
-    base, host = now.recipe, now.host
-    has_desktop = host.is_wsl or any((gpu.memory_used or 0) > _DESKTOP_FROM for gpu in host.gpus)
-    fixed: Fields = {"threads": _threads(host, has_desktop), "gpu_layers": ALL_LAYERS, "flags": {"fit": "off"}}
-    reasons = [f"Other programs use the GPU, so {gib(_DESKTOP_GROWTH)} stays free for them to grow."] * has_desktop
-    recipe, cautious = change(base, fixed), _with_margins(host, has_desktop)
-    for changes in _candidates(base):
-        tried = situation(change(recipe, changes), cautious, now.models)
-        if (placed := _placed(tried, must_stay_on_gpu="prompt_cache_mib" not in changes)) is not None:
-            changed = {key: value for key, value in (changes | placed).items() if value != getattr(base, key)}
-            return Choice(base.name, fixed | changed, (*reasons, *_explained(base, change(tried.recipe, placed))))
+def starter(now: Situation[Settings], wish: Wish) -> Fields:
+    """Tool calls and reasoning need no flags: the server takes its parsers from the file's chat template."""
+    image = _CPU_IMAGE if not now.recipe.uses_gpu else _SPARK_IMAGE if now.host.shares_ram else _GPU_IMAGE
+    fields: Fields = {"image": image, "port": 8080, "parallel": 1, "flags": {"metrics": True}}
+    if now.recipe.family.names:
+        fields["sampling"] = wish.aim.sampling
+    if now.model is None:
+        # The server's own fitting is the only one that knows this architecture.
+        return fields | {"context": USEFUL_CONTEXT if now.recipe.uses_gpu else USEFUL_CONTEXT // 4}
+    shape = now.model.shape
+    if now.recipe.uses_gpu and not (shape.key_size % _Q8_BLOCK or shape.value_size % _Q8_BLOCK):
+        fields |= {"flash_attention": "on", "cache_type_k": "q8_0", "cache_type_v": "q8_0"}
+    return fields
+
+
+def sized(now: Situation[Settings], wish: Wish) -> Sizing | None:
+    changes: Fields = {}
+    if now.recipe.uses_gpu:
+        changes = {"gpu_layers": ALL_LAYERS, "flags": {"fit": "off"}}
+    if wish.aim.requests > 1:
+        changes = _merged(changes, {"parallel": wish.aim.requests, "flags": {"kv-unified": True}})
+    for cache in _expert_caches(now):
+        start = wish.allowed(_merged(changes, cache))
+        if (placement := _placement(_with(now, start), wish)) is None:
+            continue
+        start = _merged(start | placement, {} if placement.get("cpu_experts") else _expert_caches(now)[-1])
+        for saving in _RAM_SAVINGS:
+            tried = wish.allowed(_merged(start, saving))
+            if (then := _with(now, tried)).fits:
+                return Sizing(tried, tuple(_explained(then, saving)))
     return None
 
 
-def _with_margins(host: Host, has_desktop: bool) -> Host:
-    """So that nothing chosen is tight."""
-    busiest = max(host.gpus, key=lambda gpu: gpu.memory_used or 0)
-    margins = [_DESKTOP_GROWTH if has_desktop and gpu is busiest else TIGHT for gpu in host.gpus]
-    gpus = (
-        replace(gpu, memory_used=(gpu.memory_used or 0) + more) for gpu, more in zip(host.gpus, margins, strict=True)
-    )
-    return replace(host, gpus=tuple(gpus))
+def _expert_caches(now: Situation[Settings]) -> list[Fields]:
+    """The recipe's cache pushes more experts into RAM, so it is given up where that is short."""
+    return [{}, {"flags": {"moe-cache-mib": None}}] if now.settings.expert_cache_mib else [{}]
+
+
+def _placement(now: Situation[Settings], wish: Wish) -> Fields | None:
+    """The least in RAM, and the split, with which the GPUs suffice."""
+    if not now.recipe.uses_gpu or now.model is None:
+        return {}
+    shape, takes_layers = now.model.shape, len(now.gpus) > 1 and now.settings.split_mode == "layer"
+    # No report shows drafting to gain anything once experts are in RAM.
+    drafts = now.settings.draft_tokens and "speculative_tokens" not in wish.held
+    movable = shape.layers if shape.experts and not drafts else 0
+
+    def placed(steps: int) -> Fields:
+        """Each step moves one layer's experts, and after those a whole layer."""
+        experts, spilt = min(steps, movable), max(steps - movable, 0)
+        where = {"cpu_experts": experts, "gpu_layers": shape.layers + 1 - spilt if spilt else ALL_LAYERS}
+        passes = wish.allowed({"ubatch_size": _LARGE_UBATCH if experts and not spilt else DEFAULT_UBATCH})
+        changes = split_for(now.but(**passes), **where) if takes_layers else where
+        threads = _threads(now.host, bool(wish.desktop)) if steps else None
+        return wish.allowed(changes | passes | {"cpu_experts": experts or None, "threads": threads})
+
+    def gpus_suffice(steps: int) -> bool:
+        plan = now.but(**placed(steps)).plan
+        return plan is not None and not any(device.shortfall for device in plan.devices if device.is_gpu)
+
+    if gpus_suffice(0):
+        return placed(0)
+    most = movable + (shape.layers - 1) * (wish.at_any_speed and (bool(movable) or not shape.experts))
+    steps = None if now.host.shares_ram else first_true(range(1, most + 1), gpus_suffice)
+    return None if steps is None else placed(steps)
 
 
 def _threads(host: Host, has_desktop: bool) -> int | None:
@@ -51,42 +101,27 @@ def _threads(host: Host, has_desktop: bool) -> int | None:
     return max(min(useful, host.threads - 2 * has_desktop), 1)
 
 
-def _candidates(base: Recipe) -> Iterator[dict[str, Any]]:
-    """Best first. The first three count only if the whole model stays on the GPUs."""
-    yield from ({"context": base.model_context}, {}, {"ubatch_size": DEFAULT_UBATCH})
-    smaller = {"ubatch_size": DEFAULT_UBATCH, "prompt_cache_mib": 1024}
-    yield from ({"prompt_cache_mib": size} for size in (None, 4096, 2048))
-    for quant in [{}, *(variant.changes for variant in smaller_variants(base))]:
-        yield from (quant | smaller | {"context": context} for context in (base.context, 2 * USEFUL_CONTEXT))
-    yield quant | smaller | {"context": USEFUL_CONTEXT, "prompt_cache_mib": 0}
+def _merged(base: Fields, changes: Fields) -> Fields:
+    flags = base.get("flags", {}) | changes.get("flags", {})
+    return base | changes | ({"flags": flags} if flags else {})
 
 
-def _placed(now: Situation[Settings], must_stay_on_gpu: bool) -> dict[str, Any] | None:
-    """The fewest experts in RAM, and the split, with which everything fits."""
-
-    def trial(layers: int) -> tuple[dict[str, Any], Situation[Settings]]:
-        changes = split_for(now, cpu_experts=layers) | {"cpu_experts": layers or None}
-        return changes, now.but(**changes)
-
-    def gpus_suffice(layers: int) -> bool:
-        plan = trial(layers)[1].plan
-        return plan is not None and not any(device.shortfall for device in plan.devices if device.is_gpu)
-
-    layers = first_true(range(1 if must_stay_on_gpu or not now.model else now.model.shape.layers + 1), gpus_suffice)
-    changes, placed = trial(layers or 0)
-    return changes if placed.fits else None
+def _with(now: Situation[Settings], changes: Fields) -> Situation[Settings]:
+    return now.but(**_merged({"flags": now.recipe.flags}, changes))
 
 
-def _explained(base: Recipe, sized: Recipe) -> Iterator[str]:
-    if sized.model_file != base.model_file:
-        yield f"The usual quant does not fit, so it gets {sized.model_file}."
-    experts = f"The experts of {sized.cpu_experts} layers stay in RAM"
-    yield f"{experts if sized.cpu_experts else 'The whole model is on the GPU'}, with a context of {sized.context:,}."
-    if sized.tensor_split:
-        yield f"The cards take {' and '.join(f'{share:g}' for share in sized.tensor_split)} layers (unmeasured)."
-    if sized.ubatch_size != base.ubatch_size:
-        yield f"Prompts are read {sized.ubatch_size} tokens at a time, which takes less memory."
-    if sized.prompt_cache_mib is not None:
-        yield f"RAM is short, so the prompt cache is held to {sized.prompt_cache_mib} MiB."
-    if sized.threads:
-        yield f"It uses {sized.threads} CPU threads."
+def _explained(now: Situation[Settings], saving: Fields) -> Iterator[str]:
+    recipe = now.recipe
+    if recipe.uses_gpu and recipe.gpu_layers not in (None, ALL_LAYERS):
+        yield f"Only {recipe.gpu_layers} layers run on the GPU, which is much slower than all."
+    elif recipe.cpu_experts:
+        cached = ", and the GPU caches the most used" * bool(now.settings.expert_cache_mib)
+        yield f"The experts of {recipe.cpu_experts} layers stay in RAM{cached}."
+    elif recipe.uses_gpu:
+        yield "The whole model is on the GPU."
+    if recipe.tensor_split and now.settings.split_mode == "layer":
+        yield f"The cards take {' and '.join(f'{share:g}' for share in recipe.tensor_split)} layers (unmeasured)."
+    elif now.settings.split_mode == "tensor":
+        yield "The cards share every layer (unmeasured)."
+    if saving:
+        yield f"RAM is short, so the prompt cache is held to {recipe.prompt_cache_mib} MiB."

@@ -8,7 +8,7 @@ from qwenstack.engines.base import Engine
 from qwenstack.engines.plan import Situation
 from qwenstack.engines.rules import cache_type_rule
 from qwenstack.engines.values import Advice, Launch, image_tag, version_number
-from qwenstack.engines.vllm import folding, launch, metrics, quantization_rules, rules, speed, vitals
+from qwenstack.engines.vllm import choosing, folding, launch, metrics, quantization_rules, rules, speed, vitals
 from qwenstack.engines.vllm.memory import axes, estimate
 from qwenstack.engines.vllm.settings import OFFICIAL_IMAGE, Settings, resolve
 from qwenstack.facts.knobs import Knob, Point
@@ -57,6 +57,8 @@ class Vllm(Engine[Settings]):
     pulse = staticmethod(vitals.pulse)
     prompt_cache = staticmethod(vitals.prompt_cache)
     activity = staticmethod(vitals.activity)
+    starter = staticmethod(choosing.starter)
+    sized = staticmethod(choosing.sized)
     estimate = staticmethod(estimate.estimate)
     decoding = staticmethod(speed.decoding)
 

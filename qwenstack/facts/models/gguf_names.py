@@ -3,11 +3,20 @@
 import re
 
 _SPLIT = re.compile(r"(.*)-\d{5}-of-(\d{5})(\.gguf)", re.IGNORECASE | re.DOTALL)
+_QUANT = re.compile(
+    r"(?<![a-z0-9])(?:UD-)?(?:[IT]?Q\d(?:_[a-z0-9]{1,3})+|MXFP4(?:_MOE)?|NVFP4|FP8|AWQ|B?F16|F32)(?![a-z0-9])",
+    re.IGNORECASE,
+)
 MAX_PARTS = 999
 
 
 def is_gguf(name: str) -> bool:
     return name.lower().endswith(".gguf")
+
+
+def quant_in(name: str) -> str:
+    """Such as `UD-Q4_K_M`, or nothing where the name does not tell."""
+    return str(["", *_QUANT.findall(name)][-1])
 
 
 def split_parts(name: str) -> list[str]:

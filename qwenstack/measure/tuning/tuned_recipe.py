@@ -7,6 +7,7 @@ from typing import Any
 from qwenstack.errors import InputError
 from qwenstack.loading import load_recipe, recipe_from_data, recipe_text
 from qwenstack.recipe.builtins import builtin_names
+from qwenstack.recipe.locations import names_a_model
 from qwenstack.recipe.schema import Recipe
 from qwenstack.stack.remembered import stack_meant_by
 from qwenstack.userpath import user_path
@@ -31,8 +32,8 @@ def tuned_text(source: str, winner: Recipe, path: Path | None) -> str:
 
     `path` is where it will be saved. Without one, it names the original by its absolute path.
     """
-    if stack_meant_by(source):
-        return recipe_text(winner.to_data())  # a stack changes, so no file can extend it
+    if names_a_model(source) or stack_meant_by(source):
+        return recipe_text(winner.to_data())  # neither is a file that another could extend
     parent = relative = source.strip().lower()
     if parent not in builtin_names():
         parent = relative = str(user_path(source).resolve())

@@ -1,0 +1,84 @@
+"""Makes a vLLM recipe suit a host: a first recipe for any checkpoint, and its batch."""
+
+from collections.abc import Sequence
+from math import floor
+
+from qwenstack.engines.plan import Situation
+from qwenstack.engines.values import Fields
+from qwenstack.engines.vllm.memory.pool import blocks_of
+from qwenstack.engines.vllm.memory.weights import loaded_bytes
+from qwenstack.engines.vllm.settings import DEFAULT_BATCH, OFFICIAL_IMAGE, Settings
+from qwenstack.engines.wishes import Sizing, Wish
+from qwenstack.facts.host import GIB, MIB, Gpu
+
+_RELEASE = "v0.28.0"
+_SHARE, _SHARE_OF_SYSTEM_MEMORY, _LEAST_SHARE = 0.9, 0.7, 0.1
+_OUTSIDE_SHARE = 768 * MIB
+"""The CUDA context and the headroom."""
+_SEQUENCES_FOR_EACH_REQUEST = 16
+_CPU_CONTEXT, _CPU_SEQUENCES = 8192, 4
+_UNSIZED_CPU_CACHE = 2 * GIB
+_MOST_WEIGHTS = 0.7
+"""The part of the cards' memory beyond which the weights leave too little for the cache."""
+
+
+def starter(now: Situation[Settings], wish: Wish) -> Fields:
+    """Sampling is left to the checkpoint's generation_config.json, except for coding with a known family."""
+    family = now.recipe.family
+    fields = _on_gpus(now, wish) if now.recipe.uses_gpu else _on_cpu(now)
+    if family.names:
+        fields["flags"] |= {"enable-auto-tool-choice": True, "tool-call-parser": family.tool_parser}
+    if family.names and family.reasons:
+        fields["flags"]["reasoning-parser"] = family.reasoning_parser
+        fields["sampling"] = "coding" if wish.aim.sampling == "coding" else None
+    if now.model is None:
+        fields["flags"]["max-model-len"] = "auto"
+    return fields
+
+
+def sized(now: Situation[Settings], wish: Wish) -> Sizing | None:
+    """Drafting turns prefix caching off, which costs an agent more than it gains."""
+    if now.settings.draft_tokens and wish.aim.name != "chat" and "speculative_tokens" not in wish.held:
+        return None
+    for changes in ({}, wish.allowed({"batch_size": DEFAULT_BATCH // 2})):
+        if (plan := now.but(**changes).plan) and not plan.shortfall and not plan.is_tight:
+            return Sizing(changes)
+    return None
+
+
+def _on_gpus(now: Situation[Settings], wish: Wish) -> Fields:
+    cards = _cards_needed(now)
+    return {
+        "image": f"{OFFICIAL_IMAGE}:{_RELEASE}",
+        "memory_share": _SHARE_OF_SYSTEM_MEMORY if now.host.shares_ram else _free_share(now.gpus[:cards]),
+        "parallel": wish.aim.requests * _SEQUENCES_FOR_EACH_REQUEST,
+        "flags": {"tensor-parallel-size": cards} if cards > 1 else {},
+        "container": {"ipc": "host"},
+    }
+
+
+def _free_share(gpus: Sequence[Gpu]) -> float:
+    free = [1 - ((gpu.memory_used or 0) + _OUTSIDE_SHARE) / gpu.memory_total for gpu in gpus if gpu.memory_total]
+    return max(floor(100 * min([_SHARE, *free])) / 100, _LEAST_SHARE)
+
+
+def _cards_needed(now: Situation[Settings]) -> int:
+    """The attention heads must divide among the cards, and each card holds as much as the smallest."""
+    if now.model is None:
+        return 1
+    counts = [count for count in (1, 2, 4, 8) if count <= len(now.gpus) and not now.model.shape.heads % count]
+    room = {count: count * min(gpu.memory_total or 0 for gpu in now.gpus[:count]) for count in counts}
+    weights = loaded_bytes(now.settings, now.model)
+    return next((n for n in counts if weights <= room[n] * _MOST_WEIGHTS), max(room, key=room.__getitem__, default=1))
+
+
+def _on_cpu(now: Situation[Settings]) -> Fields:
+    """A stated cache, as a share would take half the RAM. Compiling would take longer than most chats."""
+    fields: Fields = {"image": f"{OFFICIAL_IMAGE}-cpu:{_RELEASE}", "parallel": _CPU_SEQUENCES}
+    cache = _UNSIZED_CPU_CACHE
+    if now.model:
+        blocks = blocks_of(now.settings, now.model.shape, 1, 1)
+        fields["context"] = now.settings.request_context or min(now.model.shape.context, _CPU_CONTEXT)
+        cache = 2 * blocks.for_request(fields["context"]) * blocks.size
+    flags = {"enforce-eager": True, "kv-cache-memory-bytes": f"{cache // MIB + 1}M"}
+    return fields | {"flags": flags, "container": {"shm_size": "1g"}}

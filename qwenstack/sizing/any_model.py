@@ -1,0 +1,52 @@
+"""A recipe for a model that has none."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from qwenstack.engines import engine_for
+from qwenstack.engines.known_models import Variant
+from qwenstack.engines.plan import ModelSource, situation
+from qwenstack.engines.values import Fields
+from qwenstack.engines.wishes import Sizing, Wish
+from qwenstack.facts.host import Host
+from qwenstack.loading import with_changes
+from qwenstack.recipe.schema import Recipe
+from qwenstack.sizing.candidates import candidates, cut_down
+from qwenstack.sizing.choose import image_for, usable_gpus
+from qwenstack.sizing.room import room_on
+from qwenstack.sizing.shortlist import entry_serving
+
+
+def first_recipe(bare: Recipe, host: Host, models: ModelSource, wish: Wish) -> Fields:
+    """What to start from: the built-in recipe that serves this very repository, or else the engine's plainest."""
+    gpus = usable_gpus(host) if bare.uses_gpu else ()
+    if entry := entry_serving(bare.model, gpus):
+        weights = {"model": bare.model, "model_file": bare.model_file, "revision": bare.revision}
+        return {"extends": entry.recipe_for(gpus), "sampling": wish.aim.sampling} | weights
+    no_gpu = {} if gpus else {"gpus": "none"}
+    now = situation(with_changes(bare, {"container": no_gpu}), room_on(host, wish)[0], models)
+    fields = engine_for(bare).starter(now, wish)
+    return fields | {
+        "model_context": now.model.shape.context if now.model else None,
+        "container": fields.get("container", {}) | no_gpu,
+    }
+
+
+def suited(
+    recipe: Recipe, quants: Sequence[Variant], stored: Collection[str], host: Host, models: ModelSource, wish: Wish
+) -> Sizing:
+    """Where nothing fits, it is the smallest quant, so that `fit` can say how much is lacking."""
+    room, assumed = room_on(host, wish) if recipe.uses_gpu else (host, [])
+    image = image_for(recipe, host) if "image" not in wish.held else Sizing()
+    now = situation(with_changes(recipe, image.changes), room, models)
+    found = candidates(now, quants, replace(wish, at_any_speed=True), stored)
+    if found:
+        sizing, summary = found[0].sizing, f"It gets {found[0].summary}."
+    else:
+        smallest = min(quants, key=lambda quant: quant.size).changes if quants else {}
+        context = min(now.model.shape.context, recipe.context or wish.aim.context) if now.model else recipe.context
+        changes = wish.allowed(smallest | {"context": context})
+        cut = cut_down(now.but(**changes), replace(wish, held=wish.held | {"model", "model_file"}))
+        sizing = Sizing(changes | cut.sizing.changes, cut.sizing.reasons) if cut else Sizing(changes)
+        summary = f"It gets {cut.summary}." if cut else "No setting was found with which it fits."
+    return Sizing(image.changes | sizing.changes, (summary, *sizing.reasons, *assumed, *image.reasons))

@@ -1,0 +1,39 @@
+"""The part of a host that a choice may fill, so that what is chosen is never tight."""
+
+from dataclasses import replace
+
+from qwenstack.engines.wishes import Wish
+from qwenstack.facts.host import GIB, MIB, Gpu, Host, gib
+
+DESKTOP = round(1.8 * GIB)
+"""What a desktop with a browser was seen to hold on an RTX 5070 Ti."""
+_DESKTOP_FROM = 200 * MIB
+_SPARE_ON_EACH_CARD = 512 * MIB
+_SYSTEM_RAM = 2 * GIB
+_USUAL_RAM = 32 * GIB
+
+
+def with_desktop_settled(wish: Wish, host: Host) -> Wish:
+    if wish.desktop is not None:
+        return wish
+    return replace(wish, desktop=host.is_wsl or any((gpu.memory_used or 0) > _DESKTOP_FROM for gpu in host.gpus))
+
+
+def room_on(host: Host, wish: Wish) -> tuple[Host, list[str]]:
+    """The host with its margins counted as in use, and what was assumed."""
+    cards = [gpu for gpu in host.gpus if not gpu.shares_ram]
+    if not cards:
+        return host, []
+    screen, reasons = max(cards, key=lambda gpu: gpu.memory_used or 0), []
+    if wish.desktop and (screen.memory_used or 0) < DESKTOP:
+        reasons.append(f"A desktop is left {gib(DESKTOP)} of GPU {screen.index}; --no-desktop gives that to the model.")
+
+    def with_margin(gpu: Gpu) -> Gpu:
+        used = max(gpu.memory_used or 0, DESKTOP if wish.desktop and gpu is screen else 0)
+        return replace(gpu, memory_used=used + _SPARE_ON_EACH_CARD)
+
+    if host.ram_total is None:
+        reasons.append(f"The RAM is taken to be {gib(_USUAL_RAM)}; --ram gives its size.")
+    total = host.ram_total or _USUAL_RAM
+    available = max(total - max(host.ram_used, _SYSTEM_RAM), 0)
+    return replace(host, gpus=tuple(map(with_margin, cards)), ram_total=total, ram_available=available), reasons
