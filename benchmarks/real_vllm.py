@@ -1,7 +1,7 @@
 """Real vLLM on a GPU, without Docker or a download: `fit` beside vLLM's own figures, a second start beside a cold
 one, and `bench`'s warm case. vLLM gets gb10-fp8's rendered arguments and environment, and random weights.
 
-    python benchmarks/real_vllm.py OUT_DIR [--minutes 30] [-- MORE_VLLM_ARGUMENTS]
+    python benchmarks/real_vllm.py OUT_DIR [--minutes 30] [--without-mtp] [-- MORE_VLLM_ARGUMENTS]
 
 It needs vLLM in this Python and an otherwise idle GPU of 80 GB or more. OUT_DIR gets each start's log, and a line in
 results.jsonl as each result comes. It exits 1 when `fit` promised more tokens than vLLM gave, or over 3% fewer.
@@ -41,6 +41,7 @@ from qwenstack.runtime.answers import confirm_answers, is_ready
 from qwenstack.runtime.endpoint import Endpoint
 
 RECIPE = "gb10-fp8"
+NO_MTP = "speculative_tokens=0"
 KEPT = [folder.removeprefix("/root/") for folder in ENGINE.caches]
 WORKLOAD = Workload(prompts=(4096,), depths=(), concurrency=(), generate=16, repeats=2)
 MOST_UNDER = 0.03
@@ -199,6 +200,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("out", type=Path)
     parser.add_argument("--minutes", type=float, default=30, help="stop after this long")
+    parser.add_argument("--without-mtp", action="store_true", help="only two starts, both without MTP")
     parser.add_argument("extra", nargs="*")
     options = parser.parse_intermixed_args()
     signal.signal(signal.SIGALRM, lambda *_: sys.exit("The time is up. Raise --minutes."))
@@ -206,10 +208,12 @@ def main() -> None:
     options.out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as work:
         trial = Trial(options.out, Path(work), options.extra)
-        trial.attempt(trial.serve, "cold")
+        common = [NO_MTP] if options.without_mtp else []
+        trial.attempt(trial.serve, "cold", *common)
         # The share is no part of what vLLM compiles, so one start shows both.
-        trial.attempt(trial.serve, "second", "memory_share=0.9")
-        trial.attempt(trial.size, "no-mtp", "speculative_tokens=0")
+        trial.attempt(trial.serve, "second", *common, "memory_share=0.9")
+        if not options.without_mtp:
+            trial.attempt(trial.size, "no-mtp", NO_MTP)
     if trial.misses:
         sys.exit(f"These starts failed, or fit missed its aim: {', '.join(trial.misses)}")
 

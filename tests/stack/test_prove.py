@@ -2,9 +2,7 @@ import re
 
 
 def test_a_proof_runs_every_step_and_leaves_nothing(demo, run, llama_image, tmp_path, xdg_home):
-    result = run(
-        "prove", *demo.arguments(f"image={llama_image}", "threads=2", "context=600"), "--quick", "-o", tmp_path / "p.md"
-    )
+    result = run("prove", *demo.arguments(f"image={llama_image}", "context=600"), "--quick", "-o", tmp_path / "p.md")
     report = (tmp_path / "p.md").read_text()
     outcomes = dict(re.findall(r"^## (\w+): (\w+)$", report, re.MULTILINE))
     # Whether so small a model passes the checks is luck, but the exit code must follow.
