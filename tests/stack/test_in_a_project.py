@@ -97,9 +97,9 @@ def test_an_unpublished_stack_with_labels_a_network_and_an_override(demo, run, e
 def test_every_command_reaches_an_unpublished_stack(demo, run):
     demo.started("publish=false", "require_api_key=true")
     assert "paris" in run("chat", demo.name, input="What is the capital of France?\n", check=True).stdout.lower()
-    checked = json.loads(run("check", demo.name, "--quick", "--json").stdout)
+    checked = json.loads(run("check", demo.name, "--only", "chat", "--json").stdout)
     assert "pass" in {check["status"] for check in checked["checks"]}
-    short = ["--prompt=32", "--generate=8", "--depth=0", "--concurrency=1", "--repeats=1"]
+    short = ["--prompt=64", "--generate=8", "--depth=0", "--concurrency=1", "--repeats=1"]
     run("bench", demo.name, *short, check=True)
     assert "worker" not in run("restart", demo.name, check=True).stdout
 
