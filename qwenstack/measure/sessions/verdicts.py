@@ -63,6 +63,11 @@ def _reach(seen: Observed) -> Outcome:
     reached = f"prompts of up to {_deepest(seen)} tokens in a context of {seen.depth}"
     if not seen.rounds:
         raise NotApplicable(f"ended before the context was full: {reached}")
+    if _deepest(seen) < seen.depth // 2:
+        fix = "Raise the server's context, and turn its prompt truncation or context shift off."
+        return Finding(
+            "error", f"The server silently cut a full session: it read {reached}.", fix, code="prompt-truncated"
+        )
     if seen.rounds == 1 and seen.concurrency > 1:
         raise NotApplicable(f"{reached}, but it ended before {seen.concurrency} sessions had run at once")
     return f"{seen.rounds} rounds, {reached}, up to {seen.concurrency} at once"

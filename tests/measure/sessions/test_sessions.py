@@ -117,6 +117,11 @@ def test_a_soak_fails_on_a_bad_late_answer(late, expected):
     assert {name: found[name] for name in judged_here} == judged_here
 
 
+def test_a_soak_notices_a_server_that_cuts_the_session():
+    with agent_server("truncate", context=None) as server:
+        assert outcomes(check(server.url, soak=2).checks)["soak-reach"] == "prompt-truncated"
+
+
 @pytest.mark.parametrize(("late", "code"), [(dying, "stream-cut"), (freezing, "server-timeout")])
 def test_a_soak_ends_at_once_with_its_server(late, code):
     with agent_server(late=late) as server:
