@@ -100,16 +100,15 @@ services:
         - sh
         - -c
         - |
-          healthy() { timeout $$1 python3 -c 'import urllib.request; urllib.request.urlopen("http://127.0.0.1:8000/health", timeout=5)'; }
           start="$$(cat /proc/sys/kernel/random/boot_id) $$(cut -d' ' -f22 /proc/1/stat)"
           if [ "$$(cat /tmp/qwenstack-served 2>/dev/null)" != "$$start" ]; then
-            healthy 10 || exit 1
+            timeout 10 python3 -c 'import urllib.request; urllib.request.urlopen("http://127.0.0.1:8000/health", timeout=5)' || exit 1
             echo "$$start" >/tmp/qwenstack-served
             exit 0
           fi
           end=$$(($$(date +%s) + 600))
           while left=$$((end - $$(date +%s))) && [ $$left -gt 0 ]; do
-            healthy $$left && timeout $$left "$$@" && exit 0
+            timeout $$left "$$@" && exit 0
             sleep 1
           done
           echo "qwenstack: the engine made no progress for 600 s, so its health check ends it" >/proc/1/fd/2
@@ -138,7 +137,10 @@ services:
               headers = {"Authorization": "Bearer " + os.getenv("VLLM_API_KEY", ""), "Content-Type": "application/json"}
               with contextlib.closing(http.client.HTTPConnection(address)) as server:
                   server.request("POST" if body else "GET", path, json.dumps(body) if body else None, headers)
-                  return server.getresponse().read().decode()
+                  response = server.getresponse()
+                  if response.status == 503:
+                      sys.exit("The engine is dead.")
+                  return response.read().decode()
 
 
           def read(pattern: str) -> str:
@@ -157,6 +159,7 @@ services:
               return re.findall(r"(?m)^vllm:.*", ask("/metrics"))
 
 
+          ask("/health")
           # A request that a hung engine never took shows in no counter, only as an open connection.
           waiting, first, began = clients() - set(read(str(idlers)[1:]).split()), counters(), time.monotonic()
           has_work = re.search(r"num_requests_(running|waiting)\{.*\} [1-9]", "\n".join(first))

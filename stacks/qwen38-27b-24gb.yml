@@ -94,16 +94,15 @@ services:
         - sh
         - -c
         - |
-          healthy() { timeout $$1 curl -fsS --noproxy '*' http://127.0.0.1:8080/health; }
           start="$$(cat /proc/sys/kernel/random/boot_id) $$(cut -d' ' -f22 /proc/1/stat)"
           if [ "$$(cat /tmp/qwenstack-served 2>/dev/null)" != "$$start" ]; then
-            healthy 10 || exit 1
+            timeout 10 curl -fsS --noproxy '*' http://127.0.0.1:8080/health || exit 1
             echo "$$start" >/tmp/qwenstack-served
             exit 0
           fi
           end=$$(($$(date +%s) + 600))
           while left=$$((end - $$(date +%s))) && [ $$left -gt 0 ]; do
-            healthy $$left && timeout $$left "$$@" && exit 0
+            timeout $$left "$$@" && exit 0
             sleep 1
           done
           echo "qwenstack: the engine made no progress for 600 s, so its health check ends it" >/proc/1/fd/2
@@ -113,9 +112,16 @@ services:
         - sh
         - -c
         - |
-          printf 'Authorization: Bearer %s' "$${LLAMA_API_KEY%%,*}" |
-            curl -sS --noproxy '*' -H @- -o /dev/null "$$0"
-        - http://127.0.0.1:8080/lora-adapters
+          ticks() { grep -hs '^[0-9]* (llama' /proc/[0-9]*/stat | cut -d' ' -f14,15; }
+          printf 'Authorization: Bearer %s' "$${LLAMA_API_KEY%%,*}" | curl -sS --noproxy '*' -H @- -o /dev/null "$$0$$1" &
+          while sleep 0.2 && kill -0 $$! 2>/dev/null; do
+            # A full queue can hold every HTTP thread. Then /health times out too, while the server computes.
+            before=$$(ticks); curl -s -m 2 --noproxy '*' -o /dev/null "$$0/health"
+            if [ $$? = 28 ] && [ "$$(ticks)" != "$$before" ]; then kill $$!; wait; exit 0; fi
+          done
+          wait $$!
+        - http://127.0.0.1:8080
+        - /lora-adapters
       interval: "30s"
       timeout: "610s"
       retries: 30

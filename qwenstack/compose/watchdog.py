@@ -13,7 +13,7 @@ from qwenstack.recipe.schema import Recipe
 _NOT_BEFORE_IT_SERVES = """\
 start="$(cat /proc/sys/kernel/random/boot_id) $(cut -d' ' -f22 /proc/1/stat)"
 if [ "$(cat /tmp/qwenstack-served 2>/dev/null)" != "$start" ]; then
-  healthy {timeout} || exit 1
+  timeout {timeout} {health} || exit 1
   echo "$start" >/tmp/qwenstack-served
   exit 0
 fi
@@ -21,7 +21,7 @@ fi
 _AWAIT_PULSE = """\
 end=$(($(date +%s) + {seconds}))
 while left=$((end - $(date +%s))) && [ $left -gt 0 ]; do
-  healthy $left && timeout $left "$@" && exit 0
+  timeout $left "$@" && exit 0
   sleep 1
 done
 echo "qwenstack: the engine made no progress for {seconds} s, so its health check ends it" >/proc/1/fd/2
@@ -41,7 +41,7 @@ def watch_seconds(recipe: Recipe) -> int:
 
 def compose_watchdog(recipe: Recipe, launch: Launch) -> list[str]:
     """A plain health check until the engine has served once. The restart policy brings back what it ends."""
-    arming = _NOT_BEFORE_IT_SERVES.format(timeout=recipe.health.timeout)
+    arming = _NOT_BEFORE_IT_SERVES.format(timeout=recipe.health.timeout, health=shlex.join(launch.health))
     return _command(arming + _AWAIT_PULSE.format(seconds=recipe.health.hang_after) + _END_EVERY_PROCESS, recipe, launch)
 
 
@@ -51,6 +51,6 @@ def liveness_command(recipe: Recipe, launch: Launch) -> list[str]:
 
 
 def _command(script: str, recipe: Recipe, launch: Launch) -> list[str]:
-    script = f"healthy() {{ timeout $1 {shlex.join(launch.health)}; }}\n{script}exit 1\n"
-    words = map(literal, ["sh", "-c", script, "watchdog", *(engine_for(recipe).pulse(recipe, launch) or ["true"])])
+    pulse = engine_for(recipe).pulse(recipe, launch) or launch.health
+    words = map(literal, ["sh", "-c", script + "exit 1\n", "watchdog", *pulse])
     return [LiteralScalarString(word) if "\n" in word else word for word in words]

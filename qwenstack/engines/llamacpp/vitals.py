@@ -11,8 +11,14 @@ from qwenstack.recipe.schema import Recipe
 # The list of adapters is answered by the inference loop, between two batches, and takes no slot. /slots and /metrics
 # would not do: newer builds answer those from another thread while a batch hangs. Any HTTP status counts as an answer.
 _ASK_THE_LOOP = """\
-printf 'Authorization: Bearer %s' "${LLAMA_API_KEY%%,*}" |
-  curl -sS --noproxy '*' -H @- -o /dev/null "$0"
+ticks() { grep -hs '^[0-9]* (llama' /proc/[0-9]*/stat | cut -d' ' -f14,15; }
+printf 'Authorization: Bearer %s' "${LLAMA_API_KEY%%,*}" | curl -sS --noproxy '*' -H @- -o /dev/null "$0$1" &
+while sleep 0.2 && kill -0 $! 2>/dev/null; do
+  # A full queue can hold every HTTP thread. Then /health times out too, while the server computes.
+  before=$(ticks); curl -s -m 2 --noproxy '*' -o /dev/null "$0/health"
+  if [ $? = 28 ] && [ "$(ticks)" != "$before" ]; then kill $!; wait; exit 0; fi
+done
+wait $!
 """
 # Every question to the loop wakes the server and restarts its idle timer.
 _SLEEP_FLAGS = ("--sleep-idle-seconds", "--models-preset", "--models-dir")
@@ -27,9 +33,8 @@ _DRAFTS = re.compile(r"draft acceptance.*\( *(\d+) accepted / +(\d+) generated\)
 
 def pulse(recipe: Recipe, launch: Launch) -> list[str]:
     """A server that may sleep is asked for /health alone, which still shows a frozen process."""
-    if any(word.startswith(_SLEEP_FLAGS) for word in launch.argv):
-        return []
-    return ["sh", "-c", _ASK_THE_LOOP, f"http://127.0.0.1:{launch.port}/lora-adapters"]
+    may_sleep = any(word.startswith(_SLEEP_FLAGS) for word in launch.argv)
+    return ["sh", "-c", _ASK_THE_LOOP, f"http://127.0.0.1:{launch.port}", "/health" if may_sleep else "/lora-adapters"]
 
 
 def activity(log: Callable[[], str], counters: Callable[[], Counters]) -> Activity:

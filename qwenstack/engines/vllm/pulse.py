@@ -17,7 +17,10 @@ def ask(path: str, body: object = None) -> str:
     headers = {"Authorization": "Bearer " + os.getenv("VLLM_API_KEY", ""), "Content-Type": "application/json"}
     with contextlib.closing(http.client.HTTPConnection(address)) as server:
         server.request("POST" if body else "GET", path, json.dumps(body) if body else None, headers)
-        return server.getresponse().read().decode()
+        response = server.getresponse()
+        if response.status == 503:
+            sys.exit("The engine is dead.")
+        return response.read().decode()
 
 
 def read(pattern: str) -> str:
@@ -36,6 +39,7 @@ def counters() -> "list[str]":
     return re.findall(r"(?m)^vllm:.*", ask("/metrics"))
 
 
+ask("/health")
 # A request that a hung engine never took shows in no counter, only as an open connection.
 waiting, first, began = clients() - set(read(str(idlers)[1:]).split()), counters(), time.monotonic()
 has_work = re.search(r"num_requests_(running|waiting)\{.*\} [1-9]", "\n".join(first))
