@@ -73,6 +73,10 @@ def choose(host: Host, models: ModelSource, wish: Wish = Wish()) -> Choice:  # n
     if not options:
         room, assumed = room_on(replace(host, gpus=gpus), wish)
         options = list(_on_cards(room, models, wish))
+    if not options and wish.desktop:
+        room, assumed = room_on(replace(host, gpus=gpus), replace(wish, desktop=False))
+        options = list(_on_cards(room, models, wish))
+        assumed.append("The card is too small to leave a desktop any room to grow.")
     if not options:
         return _demo(host, models, f"{_TOO_SMALL} ({host.describe()})")
     best, *others = _shown(options)
@@ -118,13 +122,11 @@ def _as_written(host: Host, gpus: Sequence[Gpu], models: ModelSource, wish: Wish
         recipe = with_changes(load_recipe(name), changes)
         if kind == "datacenter" and (cuda_findings(recipe, host) or foreseen_findings(recipe, host)):
             continue
-        if (found := cut_down(situation(recipe, host, models), wish)) and _suits(found, wish):
+        # These recipes draft without prefix caching, which costs an agent, or many requests, more than it gains.
+        if recipe.speculative_tokens and wish.aim.name != "chat":
+            continue
+        if found := cut_down(situation(recipe, host, models), wish):
             yield Option(entry, name, found, changes | found.sizing.changes, found.sizing.reasons)
-
-
-def _suits(found: Candidate, wish: Wish) -> bool:
-    """These recipes draft without prefix caching, which costs an agent, or many requests, more than it gains."""
-    return wish.aim.name == "chat" or not found.now.settings.draft_tokens
 
 
 def _on_cards(room: Host, models: ModelSource, wish: Wish) -> Iterator[Option]:

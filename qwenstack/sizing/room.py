@@ -9,7 +9,7 @@ DESKTOP = round(1.8 * GIB)
 """What a desktop with a browser was seen to hold on an RTX 5070 Ti."""
 _DESKTOP_FROM = 200 * MIB
 _SPARE_ON_EACH_CARD = 512 * MIB
-_SYSTEM_RAM = 2 * GIB
+_SYSTEM_RAM, _DESKTOP_RAM = 2 * GIB, 4 * GIB
 _USUAL_RAM = 32 * GIB
 
 
@@ -35,5 +35,6 @@ def room_on(host: Host, wish: Wish) -> tuple[Host, list[str]]:
     if host.ram_total is None:
         reasons.append(f"The RAM is taken to be {gib(_USUAL_RAM)}; --ram gives its size.")
     total = host.ram_total or _USUAL_RAM
-    available = max(total - max(host.ram_used, _SYSTEM_RAM), 0)
+    system = min(_DESKTOP_RAM, total // 4) if wish.desktop else 0
+    available = max(total - max(host.ram_used, _SYSTEM_RAM, system), 0)
     return replace(host, gpus=tuple(map(with_margin, cards)), ram_total=total, ram_available=available), reasons

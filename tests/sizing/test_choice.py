@@ -67,6 +67,7 @@ def test_every_card_gets_a_recipe_that_fits_without_a_warning(card, ram):
     ("gpus", "ram", "aim", "extends"),
     [
         ((8,), 8, None, "qwen35-9b-8gb"),
+        ((4,), 8, None, "qwen35-4b-6gb"),
         ((12,), 32, None, "qwen36-35b-12gb"),
         (("rtx3090",), 32, None, "qwen38-27b-24gb"),
         (("rtx3090",), 32, "throughput", "qwen36-35b-24gb"),
