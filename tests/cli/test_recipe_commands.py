@@ -20,7 +20,9 @@ def test_render_needs_no_docker_and_gives_the_same_bytes_anywhere(run, tmp_path)
 
 def test_render_writes_a_file_and_takes_engine_flags_after_the_dashes(run, tmp_path):
     assert run("render", "cpu-demo", "-o", tmp_path / "c.yml", "--name", "x", "--", "-c", "512").stdout == ""
-    assert (tmp_path / "c.yml").read_text() == render(load_recipe("cpu-demo", ["context=512"], name="x"))
+    header, _, body = (tmp_path / "c.yml").read_text().partition("\nname: ")
+    assert body == render(load_recipe("cpu-demo", ["context=512"], name="x")).partition("\nname: ")[2]
+    assert header.endswith("qwenstack render cpu-demo --name x -o ./c.yml -- -c 512")
 
 
 def test_output_is_utf_8_in_any_locale(run):
