@@ -23,10 +23,11 @@ from qwenstack.stack.environment import carried_over, environment
 from qwenstack.stack.guest import guest_named, refuse_changes, start_in_place
 from qwenstack.stack.keys import exported, keep_key, with_key
 from qwenstack.stack.leftovers import remove_leftovers
+from qwenstack.stack.offline import offline_as_before, start_or_go_offline
 from qwenstack.stack.overrides import check_outside
 from qwenstack.stack.preflight import preflight
 from qwenstack.stack.rollback import roll_back
-from qwenstack.stack.start import explained, fetch_images, start
+from qwenstack.stack.start import explained, fetch_images
 from qwenstack.state.locks import exclusive
 from qwenstack.state.stacks import LastGood, save_last_good, stack_lock_key
 
@@ -70,6 +71,7 @@ def up(
         fetch_images(recipe, daemon, progress)
         variables = placement.cache_variables(recipe, daemon, home)
         variables |= prepare_model(recipe, daemon, progress.within("download"))
+        variables |= offline_as_before(plan.good, recipe)
         _warn_of_template(plan, daemon, report)
         carried = carried_over(daemon, plan.before, recipe)
         unpause_stack(daemon, recipe.name)
@@ -77,7 +79,7 @@ def up(
             stop_stack(daemon, recipe.name)  # Docker mounts the path anew at every start
         try:
             with environment(carried), exported(plan.key):
-                stack = start(with_key(recipe, plan.key), variables, home, daemon, progress)
+                stack, variables = start_or_go_offline(with_key(recipe, plan.key), variables, home, daemon, progress)
         except QwenstackError as failure:
             if rollback and plan.good and failure.findings[0].code not in _NO_ROLLBACK:
                 with environment(carried):
