@@ -14,6 +14,7 @@ from qwenstack.compose.render import WRITTEN_BY, render
 from qwenstack.engines import engine_for
 from qwenstack.errors import InputError
 from qwenstack.facts.models.gguf_names import split_parts
+from qwenstack.hub.local import path_of
 from qwenstack.loading import recipe_layers, relative_paths, with_changes
 from qwenstack.progress import Report
 from qwenstack.recipe.builtins import builtin_names
@@ -38,12 +39,16 @@ class Request:
     """The other options, as words."""
 
     @property
-    def is_file(self) -> bool:
-        return self.source.strip().lower() not in builtin_names() and os.path.isfile(os.path.expanduser(self.source))  # noqa: PTH111, PTH113
+    def is_path(self) -> bool:
+        """A recipe's file, or a model on disk."""
+        is_there = os.path.exists if self.source and names_a_model(self.source) else os.path.isfile
+        return self.source.strip().lower() not in builtin_names() and is_there(path_of(self.source))
 
     def layers(self, recipe: Recipe) -> list[Layer]:
         """A pipe cannot be read twice, and a stack remembers only absolute paths."""
-        source = self.source if self.is_file and not names_a_model(self.source) else {"engine": recipe.engine}
+        source: str | dict[str, str] = {"engine": recipe.engine}
+        if self.is_path:
+            source = {"engine": recipe.engine, "model": self.source} if names_a_model(self.source) else self.source
         return recipe_layers(source, self.settings, self.engine_flags, None)
 
 
@@ -84,7 +89,7 @@ def with_command(text: str, recipe: Recipe, request: Request, file: Path) -> str
     """Adds the command that makes `text` again to its header, unless no line of a shell could."""
     typed = replace(request, source="").layers(recipe)
     folder = Path.cwd() if relative_paths(typed) else file.parent
-    source = _from(folder, os.path.expanduser(request.source)) if request.is_file else request.source  # noqa: PTH111
+    source = _from(folder, str(path_of(request.source))) if request.is_path else request.source
     words = ["qwenstack", "render", source, *(word for each in request.settings for word in ("--set", each))]
     words += [*request.options, "-o", _from(folder, str(file))]
     command = shlex.join([*words, "--", *request.engine_flags] if request.engine_flags else words)

@@ -136,6 +136,14 @@ def test_render_writes_a_file_for_a_local_model(cli, gguf, tmp_path):
     assert cli("render", gguf, "-o", gguf).returncode == 2
 
 
+def test_a_model_named_by_a_relative_path_stays_relative(cli, gguf, tmp_path, monkeypatch):
+    monkeypatch.chdir(gguf.parent)
+    for source in (gguf.name, "."):
+        assert cli("render", source, "-o", file := gguf.parent / "deploy/llm.yml").returncode == 0
+        assert f":-..}}/{gguf.name}" in file.read_text()
+        assert cli("render", "--check", file).returncode == 0
+
+
 def test_a_folder_of_several_models_asks_for_one(cli, gguf):
     gguf.with_name("other.gguf").write_bytes(b"")
     result = cli("show", gguf.parent)
