@@ -128,7 +128,8 @@ class Recipe(Section):
     bind: Address = _about("The host address that the port opens on.", "127.0.0.1")
     publish: bool = _about("false opens no port on the host; other containers still reach the stack.", True)
     require_api_key: bool | None = _about(
-        "true: never start without `QWENSTACK_API_KEY`. false: never use it. Unset: use it when it is set."
+        "true: never start without a key; `up` makes one if need be. false: use none. "
+        "Unset: use `QWENSTACK_API_KEY`, or the key that the stack has."
     )
 
     context: Count | None = _about("Context length in tokens; `128k` is 131072.")

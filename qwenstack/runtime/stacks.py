@@ -8,7 +8,7 @@ from typing import Any
 from docker.errors import NotFound
 
 from qwenstack.compose import names
-from qwenstack.engines import engine_named
+from qwenstack.engines import engine_folders, engine_named
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.makers import makers
 from qwenstack.loading import load_recipe
@@ -98,6 +98,11 @@ def list_stacks(daemon: Daemon, name: str | None = None) -> list[Stack]:
         if role == names.ENGINE_SERVICE:
             with suppress(NotFound):
                 engine = daemon.sdk.api.inspect_container(ids[stack, role])
+                if (kind := engine["Config"]["Labels"].get(names.ENGINE_LABEL)) not in engine_folders():
+                    if name is None:
+                        continue  # it must not take the other stacks with it
+                    cause = f"{stack} runs the engine {kind!r}, which this qwenstack does not know."
+                    raise QwenstackError(cause, f"Upgrade qwenstack, or remove the stack: qwenstack down {stack}")
                 proxy = ids.get((stack, names.PROXY_SERVICE))
                 stacks.append(_read(engine, daemon.sdk.api.inspect_container(proxy) if proxy else engine))
     return stacks
@@ -109,6 +114,8 @@ def get_stack(daemon: Daemon, name: str) -> Stack | None:
 
 def find_stack(daemon: Daemon, name: str | None = None) -> Stack:
     """The stack of that name, or the only one there is."""
+    if name and (named := get_stack(daemon, stack_name_in(name))):
+        return named
     stacks = {stack.name: stack for stack in list_stacks(daemon)}
     return stacks[choose_name(name, list(stacks))]
 

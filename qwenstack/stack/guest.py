@@ -12,15 +12,14 @@ from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.containers import start_containers, unpause_stack
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.inside import setup_of
-from qwenstack.runtime.stacks import Stack, get_stack
+from qwenstack.runtime.stacks import Stack, list_stacks
 from qwenstack.stack.start import await_answer, explained
 from qwenstack.state.locks import exclusive
 from qwenstack.state.stacks import stack_lock_key
 
 
 def guest_named(daemon: Daemon, name: str) -> Stack | None:
-    stack = get_stack(daemon, name)
-    return stack if stack and stack.is_guest else None
+    return next((stack for stack in list_stacks(daemon) if stack.name == name and stack.is_guest), None)
 
 
 def up_by_name(name: str, *, has_changes: bool, report: Report) -> Stack | None:

@@ -11,7 +11,7 @@ from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.stacks import get_stack
 from qwenstack.stack.environment import environment
-from qwenstack.state.keys import forget_key, load_key, new_key, save_key
+from qwenstack.state.keys import forget_key, key_path, load_key, new_key, save_key
 from qwenstack.state.stacks import readable_last_good
 
 
@@ -103,7 +103,7 @@ def keep_key_past_removal(daemon: Daemon, name: str) -> bool:
     try:
         held = held_key(daemon, name)
     except QwenstackError:
-        return True  # a damaged key file stays, and keeps `up` from starting without a key
+        return key_path(daemon.key, name).exists()  # a damaged one stays, so `up` cannot start without a key
     with suppress(QwenstackError):  # `down` must work on a full disk
         if held.exists:
             save_key(daemon.key, name, held.value)

@@ -13,7 +13,7 @@ from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.endpoint import open_endpoint
 from qwenstack.runtime.events import ran_out_of_memory
 from qwenstack.runtime.logs import read_log
-from qwenstack.runtime.stacks import Stack, choose_name, list_stacks, stack_names
+from qwenstack.runtime.stacks import Stack, choose_name, get_stack, list_stacks, stack_names
 from qwenstack.stack.remembered import as_source
 from qwenstack.stack.vitals import activity, last_death
 from qwenstack.state.keys import load_key
@@ -65,6 +65,10 @@ def _status(daemon: Daemon, name: str, stack: Stack | None) -> Status:
 
 def _state(daemon: Daemon, name: str, stack: Stack | None) -> tuple[str, str]:
     why = f"qwenstack diagnose {name}"
+    try:
+        stack = stack or get_stack(daemon, name)
+    except QwenstackError as error:
+        return "incomplete", f"{error.findings[0].cause} {error.findings[0].fix}"
     if stack is None:
         return "incomplete", f"It has no container. `up` starts it; `qwenstack down {name}` clears it."
     if stack.state == "created":

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from qwenstack import load_recipe, prepare
+from qwenstack import down, load_recipe, prepare, status
+from qwenstack.compose import names
 from qwenstack.engines.values import CHAT_TEMPLATE
 from qwenstack.measure.tuning.tuned_recipe import tuned_text
 from qwenstack.runtime.addresses import outward_addresses
-from qwenstack.runtime.daemon import current_key
+from qwenstack.runtime.daemon import connect, current_key
+from qwenstack.runtime.stacks import containers_of, list_stacks
 from qwenstack.stack.boot.unit import MARK
 from qwenstack.stack.boot.unit_files import UnitFile
 from qwenstack.stack.changes import differences
@@ -158,3 +160,12 @@ def test_a_tuned_stack_is_written_whole(stored, tmp_path):
     winner = prepare("mine", ["threads=3"])
     (path := tmp_path / "tuned.yml").write_text(tuned_text("mine", winner, path))
     assert (load_recipe(path), winner.port) == (winner, 9123)
+
+
+def test_a_stack_of_an_unknown_engine_troubles_no_other(engine, base_image, stack_name):
+    labels = names.labels(stack_name, names.ENGINE_SERVICE) | {names.ENGINE_LABEL: "of-a-later-release"}
+    labels[names.PROJECT_LABEL] = names.project_name(stack_name)
+    engine.containers.create(base_image, ["true"], labels=labels, name=f"qwenstack-{stack_name}-engine-1")
+    assert stack_name not in [stack.name for stack in list_stacks(connect())]
+    assert "does not know" in status(stack_name)[0].detail
+    assert down(stack_name) == stack_name and containers_of(connect(), stack_name) == []
