@@ -45,10 +45,13 @@ def await_restart(container, seconds=240):
 
 def await_watch(container, running=None):
     """Until a health check runs a command with these words, or else until the next one has passed."""
+
+    def passed():
+        return [check["End"] for check in container.attrs["State"]["Health"]["Log"] if not check["ExitCode"]]
+
     container.reload()
-    last = container.attrs["State"]["Health"]["Log"][-1]
+    earlier = set(passed())
     if running:
         _eventually(container, lambda: running in str(container.top(ps_args="axww")), 60)
     else:
-        _eventually(container, lambda: container.attrs["State"]["Health"]["Log"][-1] != last, 60)
-        assert container.attrs["State"]["Health"]["Log"][-1]["ExitCode"] == 0
+        _eventually(container, lambda: set(passed()) - earlier, 60)
