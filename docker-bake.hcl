@@ -147,6 +147,20 @@ target "cpu" {
   tags     = ["qwenstack/llamacpp:cpu-server"]
 }
 
+# Recent cards need a recent Mesa, so this has an Ubuntu of its own.
+target "vulkan" {
+  inherits = ["_ours"]
+  context  = context(upstream)
+  target   = "vulkan-server"
+  args = merge(version_args(upstream), {
+    BUILD_IMAGE   = either(BUILD_IMAGE, "ubuntu:26.04")
+    RUNTIME_IMAGE = either(RUNTIME_IMAGE, "ubuntu:26.04")
+    VULKAN        = "ON"
+  })
+  labels = labels("vulkan", upstream)
+  tags   = ["qwenstack/llamacpp:vulkan-server"]
+}
+
 target "vllm-gb10" {
   context    = PATCHES
   dockerfile = "cwd://images/vllm-gb10/Dockerfile"

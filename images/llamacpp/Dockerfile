@@ -3,7 +3,10 @@ ARG BUILD_IMAGE=nvidia/cuda:12.8.1-devel-ubuntu24.04
 ARG RUNTIME_IMAGE=ubuntu:24.04
 
 FROM ${BUILD_IMAGE} AS toolchain
-RUN packages="ca-certificates ccache cmake g++ libssl-dev ninja-build"; dpkg -s $packages >/dev/null 2>&1 \
+# Any value adds the Vulkan back end.
+ARG VULKAN=
+RUN packages="ca-certificates ccache cmake g++ libssl-dev ninja-build ${VULKAN:+glslc libvulkan-dev spirv-headers}"; \
+    dpkg -s $packages >/dev/null 2>&1 \
     || { apt-get update && apt-get install -y --no-install-recommends $packages && rm -rf /var/lib/apt/lists/*; }
 
 FROM toolchain AS compile
@@ -26,7 +29,7 @@ RUN --mount=type=cache,id=qwenstack-ccache,target=/root/.cache/ccache \
         -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF \
         -DLLAMA_BUILD_NUMBER="$BUILD_NUMBER" -DLLAMA_BUILD_COMMIT="$BUILD_COMMIT" \
         ${CUDA_DOCKER_ARCH:+-DGGML_CUDA=ON -DGGML_CUDA_NCCL=OFF "-DCMAKE_CUDA_ARCHITECTURES=$CUDA_DOCKER_ARCH"} \
-        $CMAKE_FLAGS \
+        ${VULKAN:+-DGGML_VULKAN=ON} $CMAKE_FLAGS \
     && cmake --build ../build -j "${JOBS:-$(nproc)}" --target llama-server llama-cli llama-bench \
     && mv ../build/bin ../app && rm -r ../build && find ../app -type f -exec strip --strip-unneeded {} +
 
@@ -44,6 +47,10 @@ HEALTHCHECK --start-period=15m CMD ["sh", "-c", "curl -fsS http://127.0.0.1:$LLA
 ENTRYPOINT ["/app/llama-server"]
 
 FROM runtime AS cpu-server
+COPY --from=compile /app /app
+
+FROM runtime AS vulkan-server
+RUN apt-get update && apt-get install -y --no-install-recommends mesa-vulkan-drivers && rm -rf /var/lib/apt/lists/*
 COPY --from=compile /app /app
 
 FROM runtime AS cuda-server

@@ -49,9 +49,9 @@ def verify_built(image_id: str, target: Target, daemon: Daemon, *, any_type_will
     if not started.ok:
         return started.findings
     findings = [*support.cache_type_findings(name, started.options, target, any_type_will_do=any_type_will_do)]
-    if target.cuda:
-        linked = run_once(daemon, image_id, [target.cuda], entrypoint="ldd")
-        findings += support.cuda_backend_findings(name, *linked)
+    if library := target.cuda or target.vulkan:
+        linked = run_once(daemon, image_id, [library], entrypoint="ldd")
+        findings += support.backend_findings(name, "CUDA" if target.cuda else "Vulkan", *linked)
     return findings
 
 

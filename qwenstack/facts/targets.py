@@ -43,6 +43,8 @@ class Target:
     """The `engine_version` of the image, where its tag does not tell."""
     cuda: str = ""
     """The CUDA back end that it compiles, as a path in the image. Empty for none."""
+    vulkan: str = ""
+    """The same for Vulkan."""
     fork: str = ""
     """The fork's title."""
     own_dockerfile: str = ""

@@ -19,6 +19,8 @@ DOCKERFILE_LABEL = "io.qwenstack.dockerfile"
 _SOURCE_LABEL = "org.opencontainers.image.source"
 ARCHITECTURES_LABEL = "io.qwenstack.cuda.architectures"
 _CPU_UBUNTU = "24.04"
+_VULKAN_UBUNTU = "26.04"
+"""Recent cards need a recent Mesa."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def _fork_dockerfile(plan: Plan, toolkit: Toolkit) -> dict[str, Any]:
 
 def _our_dockerfile(plan: Plan, source: Source) -> dict[str, Any]:
     request, toolkit = plan.request, plan.toolkit
-    ubuntu = f"ubuntu:{toolkit.ubuntu if toolkit else _CPU_UBUNTU}"
+    ubuntu = f"ubuntu:{toolkit.ubuntu if toolkit else _VULKAN_UBUNTU if request.target.vulkan else _CPU_UBUNTU}"
     arguments = {
         "BUILD_IMAGE": request.base_image or (toolkit.image("devel") if toolkit else ubuntu),
         "RUNTIME_IMAGE": _chosen_runtime(plan, "base") or ubuntu,
@@ -100,7 +102,9 @@ def _our_dockerfile(plan: Plan, source: Source) -> dict[str, Any]:
     }
     if toolkit:
         arguments |= {"CUDA_DOCKER_ARCH": _machine_code(toolkit), "DRIVER_REQUIREMENT": f"cuda>={toolkit.version}"}
-    stage = "cuda-server" if toolkit else "cpu-server"
+    if request.target.vulkan:
+        arguments["VULKAN"] = "ON"
+    stage = "cuda-server" if toolkit else "vulkan-server" if request.target.vulkan else "cpu-server"
     return {"dockerfile": str(images_folder() / request.target.dockerfile), "target": stage, "args": arguments}
 
 

@@ -40,11 +40,12 @@ def start_failure(image: str, exit_code: int, output: str) -> Finding:
     )
 
 
-def cuda_backend_findings(image: str, exit_code: int, ldd_output: str) -> list[Finding]:
+def backend_findings(image: str, title: str, exit_code: int, ldd_output: str) -> list[Finding]:
     """An engine passes over a back end that it cannot load, and serves from the CPU."""
     if exit_code != 0:
-        fix = "Check that the source has a CUDA back end. `qwenstack up` stops an engine that runs on the CPU."
-        return [Finding("warning", f"No CUDA back end was found in {image}.", fix, ldd_output.strip(), "no-cuda")]
+        fix = f"Check that the source has a {title} back end. `qwenstack up` stops an engine that runs on the CPU."
+        cause = f"No {title} back end was found in {image}."
+        return [Finding("warning", cause, fix, ldd_output.strip(), f"no-{title.lower()}")]
     missing = dict.fromkeys(re.findall(r"(\S+) => not found", ldd_output))
     return [_library_missing(image, library) for library in missing if not _DRIVER_LIBRARY.match(library)]
 

@@ -39,7 +39,7 @@ def from_python(name, **options):
     return json.loads(bake_json(plan))["target"][target.name]
 
 
-@pytest.mark.parametrize("name", ["turboquant", "turboquant-fallback", "llamacpp", "cpu", "vllm-gb10"])
+@pytest.mark.parametrize("name", ["turboquant", "turboquant-fallback", "llamacpp", "cpu", "vulkan", "vllm-gb10"])
 def test_defaults_agree(engine, name):
     assert from_file(name) == from_python(name)
 

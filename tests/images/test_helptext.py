@@ -113,4 +113,4 @@ def test_start_failures_are_told_apart(output, code):
 
 def test_only_the_drivers_library_may_be_absent_from_a_cuda_image():
     linked = "\tlibcuda.so.1 => not found\n\tlibnccl.so.2 => not found\n\tlibm.so.6 => /lib/libm.so.6"
-    assert causes(support.cuda_backend_findings("it", 0, linked)) == ["it lacks the library libnccl.so.2."]
+    assert causes(support.backend_findings("it", "CUDA", 0, linked)) == ["it lacks the library libnccl.so.2."]
