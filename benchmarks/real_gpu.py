@@ -1,6 +1,6 @@
 """`fit` against a real llama-server on a GPU, without Docker and without a download.
 
-    python -m benchmarks.real_gpu LLAMA_SERVER [--seconds 100] [--only TEXT] [--logs FOLDER] [--cpu]
+    python -m benchmarks.real_gpu LLAMA_SERVER [--seconds 100] [--only TEXT] [--logs FOLDER] [--cpu] [--vulkan]
 
 It loads zero-weight models, which take the memory and the time of real ones. For each, it prints the predicted memory
 beside nvidia-smi's after a prompt, and the predicted speed beside that of `bench`. No constant was fitted to the memory
@@ -9,9 +9,13 @@ for the share that was.
 
 The GPU must be otherwise idle. The exit code is 1 if a case fails or is not reached, or if its memory is predicted too
 low or more than 3% too high. `--cpu` rehearses the run with small shapes, and judges no memory.
+
+`--vulkan` is for a Vulkan build of the server. It is held against the recipe for an AMD card of the GPU's size, and as
+no constant was fitted to Vulkan, only too low a prediction fails. With `--cpu`, it rehearses on Mesa's software device.
 """
 
 import argparse
+import math
 import os
 import re
 import subprocess
@@ -52,7 +56,7 @@ def shrunk(design: Design) -> Design:
     return replace(design, **small, experts=min(design.experts, 16))
 
 
-def recipe_for(model: Path, drafts: int, on_cpu: bool) -> Recipe:
+def recipe_for(model: Path, drafts: int, on_cpu: bool, vulkan: bool) -> Recipe:
     data = {
         "engine": "llamacpp",
         "image": f"ghcr.io/ggml-org/llama.cpp:server-{'' if on_cpu else 'cuda-'}b12651",
@@ -61,6 +65,9 @@ def recipe_for(model: Path, drafts: int, on_cpu: bool) -> Recipe:
         "flags": {"fit": "off", "verbosity": 4},
     }
     device = {"container": {"gpus": "none"}, "threads": 1} if on_cpu else {"gpu_layers": 999}
+    if vulkan:
+        data |= {"maker": "amd", "image": "ghcr.io/ggml-org/llama.cpp:server-vulkan-b12651"}
+        device = {"gpu_layers": 999, "env": {"GGML_VK_VISIBLE_DEVICES": "0"} if on_cpu else {}}
     return recipe_from_data(data | SETTINGS | device, "real_gpu")
 
 
@@ -108,44 +115,48 @@ def speed_line(measured: Measurement, speed: Speed, drafts: int) -> str:
     return f"  speed, {measured.case.label}: fit {predicted:.1f}{accepted}, bench {found} tokens a second"
 
 
-def run_case(server: str, recipe: Recipe, host: Host, log: Path) -> bool:
+def run_case(server: str, recipe: Recipe, host: Host, log: Path, is_rehearsal: bool) -> bool:
     now = situation(recipe, host, Models(ask_hub=False), must_size=True)
     speed, device = speed_of(now), now.plan.devices[0]
     idle, began = gpu_memory_in_use(None) or 0, time.monotonic()
     with serving(server, recipe, log) as endpoint:
         ready = (gpu_memory_in_use(None) or 0) - idle
         print(f"  ready after {time.monotonic() - began:.0f} s, with {ready // MIB} MiB")
-        depth = 8192 if recipe.uses_gpu else 1024
-        run = bench(endpoint.url, prompt=512, depth=depth, concurrency=1, generate=128, repeats=1, warm=False)
+        prompt, depth, generate = (64, 64, 16) if is_rehearsal else (512, 8192, 128)
+        run = bench(endpoint.url, prompt=prompt, depth=depth, concurrency=1, generate=generate, repeats=1, warm=False)
         used = (gpu_memory_in_use(None) or 0) - idle
     excess = device.usage.total / used - 1 if used > 0 else None
     judged = "no GPU memory in use" if excess is None else f"{excess:+.1%}"
     print(f"  memory: fit {device.usage.total // MIB} MiB, nvidia-smi {used // MIB} MiB: {judged}")
     print("    fit:", ", ".join(f"{part} {size / MIB:.0f}" for part, size in vars(device.usage).items() if size))
-    buffers = re.findall(r"((?:CUDA\d|CPU\w*) +\w+) buffer size = +([\d.]+)", log.read_text(errors="replace"))
+    buffers = re.findall(r"((?:CUDA\d|Vulkan\w+|CPU\w*) +\w+) buffer size = +([\d.]+)", log.read_text(errors="replace"))
     print("    log:", ", ".join(f"{' '.join(name.split())} {float(size):.0f}" for name, size in buffers))
     for measured in run.speeds.measurements:
         print(speed_line(measured, speed, now.settings.draft_tokens) if speed else f"  no speed: {speed.reason}")
     for failure in run.failures:
         print(f"  bench failed: {failure.cause}")
-    return not run.failures and (not recipe.uses_gpu or (excess is not None and 0 <= excess <= MEMORY_AIM))
+    most = math.inf if recipe.uses_render_nodes else MEMORY_AIM
+    return not run.failures and (is_rehearsal or (excess is not None and 0 <= excess <= most))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("server")
     parser.add_argument("--seconds", type=float, default=100, help="No case is begun after this.")
-    parser.add_argument("--only", default="", help="A part of the names of the cases to run, such as mtp or 27B.")
+    parser.add_argument("--only", default="", help="A pattern for the names of the cases to run, such as mtp or 27B.")
     parser.add_argument("--logs", type=Path, help="Where the server's logs are kept.")
     parser.add_argument("--cpu", action="store_true")
+    parser.add_argument("--vulkan", action="store_true")
     options, began = parser.parse_args(), time.monotonic()
     sys.stdout.reconfigure(line_buffering=True)
     host = probe_host()
     print("host:", host.describe(), "\nsettings:", SETTINGS)
     if not host.gpus and not options.cpu:
         parser.error("There is no GPU. Rehearse with --cpu.")
+    if options.vulkan:
+        host = replace(host, gpus=tuple(replace(gpu, maker="amd") for gpu in host.gpus))
     named = {f"{shape}-mtp{drafts}" if drafts else f"{shape}-plain": (shape, drafts) for shape, drafts in CASES}
-    cases = {name: case for name, case in named.items() if options.only in name}
+    cases = {name: case for name, case in named.items() if re.search(options.only, name)}
     if not cases:
         parser.error(f"--only matches none of {', '.join(named)}.")
     missed = []
@@ -159,9 +170,10 @@ def main() -> int:
         for name, (shape, drafts) in cases.items():
             is_late = (elapsed := time.monotonic() - began) > options.seconds
             print(f"{name}, at {elapsed:.0f} s" + (": not begun, as the time is up" if is_late else ""))
-            recipe, log = recipe_for(models[shape], drafts, options.cpu), Path(options.logs or folder, f"{name}.log")
+            recipe = recipe_for(models[shape], drafts, options.cpu, options.vulkan)
+            log = Path(options.logs or folder, f"{name}.log")
             try:
-                is_met = not is_late and run_case(options.server, recipe, host, log)
+                is_met = not is_late and run_case(options.server, recipe, host, log, options.cpu)
             except QwenstackError as error:
                 print(f"  failed: {error.findings[0].cause}")
                 is_met = False

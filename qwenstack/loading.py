@@ -6,9 +6,11 @@ from typing import Any
 
 from qwenstack import yamlio
 from qwenstack.engines import all_engines, engine_folders, engine_named
+from qwenstack.engines.backends import official_image
 from qwenstack.engines.base import Engine
 from qwenstack.engines.values import Fields, image_tag
 from qwenstack.errors import InputError
+from qwenstack.facts.makers import DEFAULT_MAKER, backend_in, makers
 from qwenstack.facts.targets import targets
 from qwenstack.findings import Finding
 from qwenstack.recipe.layers import Layer, data_layer, file_layers, name_from_file, setting_layer, with_parents
@@ -165,9 +167,24 @@ def _outdated(inherited: Fields, layer: Fields, engine: Engine[Any]) -> Fields:
             changes["engine_version"] = f"{str(guess).rstrip('?')}?" if guess and not is_telling else None
     elif (made := targets().get(str(layer.get("build")).lower())) and made.name != inherited.get("build"):
         changes |= {"image": made.tag_for(image_tag(old_image)), "engine_version": made.version, "build_ref": None}
+    elif {"maker", "backend"} & layer.keys():
+        changes |= _image_for_backend(inherited, layer, engine)
+    if str(layer.get("maker") or inherited.get("maker")).lower() != str(inherited.get("maker")).lower():
+        changes["backend"] = None
     if str(layer.get("sampling")).lower() == "non-thinking":
         changes["thinking"] = None
     return changes
+
+
+def _image_for_backend(inherited: Fields, layer: Fields, engine: Engine[Any]) -> Fields:
+    """The official image, in place of one that is built for another back end."""
+    image, asked = str(inherited.get("image", "")), str(layer.get("backend") or "").lower()
+    if not (maker := makers().get(str((inherited | layer).get("maker") or DEFAULT_MAKER).lower())):
+        return {}
+    backend = maker.backend_for(image, asked).name
+    if backend_in(image) in (None, backend) or not (official := official_image(engine.name, backend)):
+        return {}
+    return {"image": official, "engine_version": None, "build": None, "build_ref": None}
 
 
 def _merge(base: Fields, layer: Fields) -> Fields:

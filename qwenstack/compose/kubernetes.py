@@ -120,7 +120,9 @@ def _engine(recipe: Recipe, launch: Launch, mounts: list[dict[str, Any]]) -> dic
     if is_watched(recipe, launch):
         watch = Noted({"command": liveness_command(recipe, launch)}, "/health alone says yes while inference hangs.")
         liveness = {"exec": watch, "timeoutSeconds": watch_seconds(recipe), "failureThreshold": 1}
-    limits = _without_empty({recipe.maker.kubernetes_resource: _gpus(recipe), "memory": _quantity(container.memory)})
+    limits = _without_empty(
+        {recipe.gpu_maker.kubernetes_resource: _gpus(recipe), "memory": _quantity(container.memory)}
+    )
     capabilities = [name.upper().removeprefix("CAP_") for name in container.capabilities]
     return _without_empty(
         {
@@ -189,7 +191,7 @@ def _variables(recipe: Recipe, launch: Launch) -> list[dict[str, Any]]:
         name = engine_for(recipe).key_variable
         variables[name] = _from_secret(name, API_KEY_VARIABLE, optional=not recipe.require_api_key)
     # A value of ours would hand the pod more GPUs than it was granted.
-    return [variable for name, variable in variables.items() if name != recipe.maker.granted_variable]
+    return [variable for name, variable in variables.items() if name != recipe.gpu_maker.granted_variable]
 
 
 def _needs_claim(recipe: Recipe) -> bool:

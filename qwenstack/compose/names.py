@@ -13,6 +13,8 @@ MODEL_LABEL = "io.qwenstack.model"
 CONTEXT_LABEL = "io.qwenstack.context"
 PORT_LABEL = "io.qwenstack.port"
 """The engine's port inside its container."""
+GPU_LABEL = "io.qwenstack.gpu"
+"""The back end, where the GPUs come as device nodes or by CDI. Docker cannot tell those from other devices."""
 BIND_LABEL = "io.qwenstack.bind"
 """Set on the host's network only, where no published port tells the address."""
 
@@ -23,6 +25,12 @@ PORT_VARIABLE = "QWENSTACK_PORT"
 BIND_VARIABLE = "QWENSTACK_BIND"
 MODELS_VARIABLE = "QWENSTACK_MODELS"
 CACHE_VARIABLE = "QWENSTACK_CACHE"
+GPU_GROUP_VARIABLE = "QWENSTACK_GPU_GROUP"
+
+
+def gpu_variable(number: int | str) -> str:
+    """Holds that GPU's render node."""
+    return f"QWENSTACK_GPU_{number}"
 
 
 def project_name(stack: str) -> str:

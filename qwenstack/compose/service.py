@@ -8,6 +8,7 @@ from qwenstack.compose import names
 from qwenstack.compose.caches import kept_caches
 from qwenstack.compose.document import Noted, literal
 from qwenstack.compose.front import engine_networks, own_labels, published_port
+from qwenstack.compose.gpus import devices, gpu_group, reservation
 from qwenstack.compose.watchdog import compose_watchdog, is_watched, watch_seconds
 from qwenstack.engines import engine_for, settings_for
 from qwenstack.engines.values import HUB_CACHE, MODEL_FOLDER, Launch
@@ -40,7 +41,8 @@ def engine_service(recipe: Recipe, launch: Launch, home: str | None, relative: M
         "volumes": _volumes(recipe, launch, home, relative),
         "deploy": _resources(recipe),
         "runtime": container.runtime and literal(container.runtime),
-        "devices": [literal(device) for device in container.devices],
+        "devices": devices(recipe),
+        "group_add": gpu_group(recipe),
         "ipc": container.ipc and Noted(literal(container.ipc), "The engine's processes talk through shared memory."),
         "shm_size": container.shm_size and Noted(container.shm_size, "Takes effect only without `ipc: host`."),
         "ulimits": container.ulimits
@@ -142,11 +144,8 @@ def _resources(recipe: Recipe) -> dict[str, Any]:
     resources: dict[str, Any] = {}
     if recipe.container.memory:
         resources["limits"] = {"memory": recipe.container.memory}
-    if recipe.uses_gpu:
-        gpus = recipe.container.gpus
-        which = {"count": "all"} if gpus == "all" else {"device_ids": gpus.split(",")}
-        device = {"driver": recipe.maker.driver, **which, "capabilities": ["gpu"]}
-        resources["reservations"] = Noted({"devices": [device]}, recipe.maker.needs)
+    if reserved := reservation(recipe):
+        resources["reservations"] = reserved
     return {"resources": resources} if resources else {}
 
 
@@ -175,6 +174,7 @@ def _labels(recipe: Recipe, launch: Launch) -> dict[str, str]:
         names.MODEL_LABEL: literal(recipe.served_name),
         names.CONTEXT_LABEL: str(settings_for(recipe).request_context or ""),
         names.PORT_LABEL: str(launch.port) if launch.health else "",
+        names.GPU_LABEL: recipe.gpu_backend.name if recipe.uses_render_nodes or recipe.uses_cdi else "",
         names.BIND_LABEL: recipe.bind if recipe.cluster else "",
     }
     return {label: value for label, value in labels.items() if value} | own_labels(recipe, names.ENGINE_SERVICE)

@@ -50,6 +50,8 @@ class Engine(ABC, Generic[S]):
     argparse: ClassVar[bool] = False
     help_flag: ClassVar[str] = "--help"
     image_gib: ClassVar[int] = 5
+    backends: ClassVar[Sequence[str]] = ("cuda",)
+    """Those of facts/makers.toml that it runs on."""
     oldest_capability: ClassVar[int] = 0
     """The oldest CUDA compute capability that its images have kernels for."""
     phases: ClassVar[Mapping[str, str]] = {}

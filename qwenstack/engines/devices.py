@@ -16,14 +16,14 @@ SYSTEM_RESERVE = 0.1
 _DRIVER_RESERVE = 615 * MIB
 _LARGE_CARD = 60 * GIB
 
-UNSEEN_GPU = Gpu(0, "size unknown")
+UNSEEN_GPU = Gpu(0, "size unknown", maker="")
 """Stands in where there is no card, to show what the recipe would take."""
 
 
 def visible_gpus(recipe: Recipe, host: Host) -> tuple[Gpu, ...]:
     """In the order in which the engine numbers them."""
-    gpus = host.gpus_for(recipe.container.gpus)
-    if (narrowed := recipe.env.get(recipe.maker.visible_variable)) is None:
+    gpus = host.gpus_for(recipe.container.gpus, recipe.maker)
+    if (narrowed := recipe.env.get(recipe.gpu_backend.visible_variable)) is None:
         return gpus
     named = {name: gpu for position, gpu in enumerate(gpus) for name in (str(position), gpu.uuid) if name}
     return tuple(named[name] for name in narrowed.replace(" ", "").split(",") if name in named)
@@ -31,12 +31,18 @@ def visible_gpus(recipe: Recipe, host: Host) -> tuple[Gpu, ...]:
 
 def capacity_of(gpu: Gpu, host: Host) -> int | None:
     if gpu.shares_ram or gpu.memory_total is None:
-        return host.ram_total if gpu.shares_ram else None
-    return gpu.memory_total - (_DRIVER_RESERVE if gpu.memory_total > _LARGE_CARD else 0)
+        return host.ram_total if gpu.shares_ram and not is_held_back(gpu, host) else gpu.memory_total
+    return gpu.memory_total - (_DRIVER_RESERVE if gpu.memory_total > _LARGE_CARD and not gpu.node else 0)
 
 
 def in_use_on(gpu: Gpu, host: Host) -> int:
-    return host.ram_used if gpu.shares_ram else gpu.memory_used or 0
+    return host.ram_used if gpu.shares_ram and not is_held_back(gpu, host) else gpu.memory_used or 0
+
+
+def is_held_back(gpu: Gpu, host: Host) -> bool:
+    """Whether the kernel lends a unified GPU less RAM than the system could spare."""
+    spare = (host.ram_total or 0) * (1 - SYSTEM_RESERVE) - host.ram_used
+    return gpu.is_unified and (gpu.memory_total or 0) - (gpu.memory_used or 0) < spare
 
 
 def devices_for(
@@ -46,7 +52,10 @@ def devices_for(
         gpu, usage = on_gpus[0]
         reserve = round((host.ram_total or 0) * SYSTEM_RESERVE)
         name = f"{gpu.name}, memory shared with the system"
-        return (Device(name, usage + in_ram, host.ram_total, host.ram_used, reserve, gpu.index, is_ram=True),)
+        if is_held_back(gpu, host):
+            name, reserve = f"{gpu.name}, the RAM that the kernel lends it", headroom
+        room = capacity_of(gpu, host), in_use_on(gpu, host), reserve
+        return (Device(name, usage + in_ram, *room, gpu.index, is_ram=True),)
     cards = [
         Device(
             f"GPU {gpu.index} ({gpu.name})", usage, capacity_of(gpu, host), in_use_on(gpu, host), headroom, gpu.index

@@ -8,6 +8,7 @@ from qwenstack.engines.base import S
 from qwenstack.engines.devices import UNSEEN_GPU, visible_gpus
 from qwenstack.errors import QwenstackError
 from qwenstack.facts.host import Gpu, Host
+from qwenstack.facts.makers import makers
 from qwenstack.facts.memory import Plan
 from qwenstack.facts.models.shape import Model
 from qwenstack.findings import Finding
@@ -69,14 +70,14 @@ def gpu_findings(recipe: Recipe, host: Host) -> list[Finding]:
     gpus, engine = visible_gpus(recipe, host), engine_for(recipe)
     if not recipe.uses_gpu or (host.gpu_problem and not gpus):
         return []
-    if not host.gpus:
+    if not (present := host.gpus_for("all", recipe.maker)):
+        cause = f"{recipe.name} needs an {recipe.gpu_maker.title} GPU, and this host has none."
         fix = "Without one, try `qwenstack up cpu-demo`. To size other hardware: qwenstack fit RECIPE --gpu 24"
-        return [
-            Finding(
-                "error", f"{recipe.name} needs an {recipe.maker.title} GPU, and this host has none.", fix, code="no-gpu"
-            )
-        ]
-    if not gpus or not all(map(host.gpus_for, recipe.container.gpus.split(","))):
-        cause = f"The recipe names a GPU that this host lacks; it has {', '.join(str(gpu.index) for gpu in host.gpus)}."
+        if other := next(iter(host.gpus), None):
+            can_move = makers()[other.maker].backends.keys() & engine.backends
+            fix = f"For its {other.name}: " + (f"--set maker={other.maker}" if can_move else "qwenstack init")
+        return [Finding("error", cause, fix, code="no-gpu")]
+    if not gpus or not all(host.gpus_for(named, recipe.maker) for named in recipe.container.gpus.split(",")):
+        cause = f"The recipe names a GPU that this host lacks; it has {', '.join(str(gpu.index) for gpu in present)}."
         return [Finding("error", cause, "--set container.gpus=all", code="gpu-missing")]
     return list(engine.gpu_rules(engine.settings(recipe), gpus))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from qwenstack.engines.argv import dashed
+from qwenstack.engines.backends import backend_rules
 from qwenstack.engines.base import Engine
 from qwenstack.engines.numbers import number_rules
 from qwenstack.engines.values import Settings, Version
@@ -22,6 +23,7 @@ def shared_rules(engine: Engine[Any], recipe: Recipe, settings: Settings) -> Ite
             code="unknown-version",
         )
     yield from _flag_rules(engine, recipe, version)
+    yield from backend_rules(engine, recipe)
     yield from number_rules(engine, recipe)
     per_request = settings.request_context or 0
     if per_request > (recipe.model_context or per_request) and not settings.extends_context:

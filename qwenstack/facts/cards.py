@@ -10,7 +10,6 @@ from pathlib import Path
 
 from qwenstack.errors import InputError
 from qwenstack.facts.host import GIB, MIB, Gpu, Host
-from qwenstack.facts.makers import makers
 
 MAX_GPUS = 16
 _SIZE = re.compile(r"(\d{1,5}(?:[.,]\d{1,2}|\.\d{3,9})?) ?(?:g|gb|gib)?")
@@ -33,6 +32,8 @@ class Card:
     """In GB a second."""
     capability: int | None = None
     also: Sequence[str] = ()
+    pci: Sequence[str] = ()
+    is_unified: bool = False
 
     @property
     def gigabytes(self) -> int:
@@ -40,7 +41,7 @@ class Card:
         return next((size for size in _SOLD_SIZES if size * 1024 >= self.mib), round(self.mib / 1024))
 
     def as_gpu(self, index: int = 0) -> Gpu:
-        return Gpu(index, self.name, self.mib * MIB, 0, self.capability)
+        return Gpu(index, self.name, self.mib * MIB, 0, self.capability, maker=self.maker, is_unified=self.is_unified)
 
 
 @cache
@@ -58,6 +59,11 @@ def card_named(text: str) -> Card | None:
             if typed in (key, f"{key}{card.gigabytes}gb", f"{key}{card.gigabytes}g"):
                 return card
     return None
+
+
+def card_with_id(maker: str, pci_id: str) -> Card | None:
+    ids = {pci_id, pci_id.partition(":")[0]}
+    return next((card for card in all_cards() if card.maker == maker and ids.intersection(card.pci)), None)
 
 
 @lru_cache(maxsize=64)
@@ -83,7 +89,7 @@ def described_host(gpus: Sequence[str], ram: str | None) -> Host:
     cards = tuple(_gpu(index, text) for index, text in enumerate(text for text in gpus if text.lower() != "none"))
     shared = next((gpu for gpu in cards if gpu.shares_ram), None)
     if shared and any(gpu.name != shared.name for gpu in cards):
-        raise InputError(f"A {shared.name} cannot be combined with other cards.", "Give --gpu gb10 alone.")
+        raise InputError(f"A {shared.name} cannot be combined with other cards.", "Give it as the only --gpu.")
     # A Spark is sold as 128 GB, and its pool is smaller.
     sizes = [None if ram is None else ram_bytes(ram), shared.memory_total if shared else None]
     total = min(filter(None, sizes), default=None)
@@ -103,11 +109,8 @@ def _gibibytes(text: str) -> float | None:
 
 def _gpu(index: int, text: str) -> Gpu:
     if (size := _gibibytes(text)) and size <= _LARGEST_GPU_GIB:
-        return Gpu(index, "card", round(size * GIB), 0)
+        return Gpu(index, "card", round(size * GIB), 0, maker="")
     if card := card_named(text):
-        if card.maker not in makers():
-            cause = f"qwenstack does not serve on the {card.name}, nor on other cards of its maker."
-            raise InputError(cause, f"To size a card with as much memory, give --gpu {card.gigabytes}.")
         return card.as_gpu(index)
     nearest = difflib.get_close_matches(_plain(text)[:40], _by_name(), n=3)
     names = [_by_name()[key][0].name.lower().replace(" ", "") for key in nearest] or ["rtx3090", "h100", "gb10"]

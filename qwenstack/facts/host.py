@@ -1,6 +1,9 @@
 """A machine as plain values. Memory is in bytes, and None means that it could not be found out."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+
+from qwenstack.facts.makers import DEFAULT_MAKER
 
 MIB = 1 << 20
 GIB = 1 << 30
@@ -21,6 +24,12 @@ class Gpu:
     capability: int | None = None
     """The compute capability without its dot: 86 for 8.6."""
     uuid: str = ""
+    maker: str = DEFAULT_MAKER
+    """Empty for a card of which only the size is given. It stands for any maker's."""
+    node: str = ""
+    """Its render node, such as /dev/dri/renderD128."""
+    is_unified: bool = False
+    """Whether it borrows the system's RAM, up to `memory_total`."""
 
     @property
     def is_gb10(self) -> bool:
@@ -32,8 +41,8 @@ class Gpu:
 
     @property
     def shares_ram(self) -> bool:
-        """Whether its memory is the system's, which nvidia-smi then reports as not available."""
-        return self.is_gb10 or self.is_jetson
+        """Whether its memory is the system's."""
+        return self.is_unified or self.is_gb10 or self.is_jetson
 
 
 @dataclass(frozen=True)
@@ -65,10 +74,16 @@ class Host:
             return 0
         return max(self.ram_total - self.ram_available, 0)
 
-    def gpus_for(self, selection: str) -> tuple[Gpu, ...]:
-        """The GPUs that a container sees, for a recipe's `container.gpus`."""
+    def gpus_for(self, selection: str, maker: str = DEFAULT_MAKER) -> tuple[Gpu, ...]:
+        """The GPUs that a container sees, for a recipe's `container.gpus` and `maker`."""
         wanted = set(selection.split(","))
-        return tuple(gpu for gpu in self.gpus if wanted & {"all", str(gpu.index), gpu.uuid})
+        made = (gpu for gpu in self.gpus if gpu.maker in (maker, ""))
+        return tuple(gpu for gpu in made if wanted & {"all", str(gpu.index), gpu.uuid})
+
+    def with_more(self, gpus: Iterable[Gpu]) -> "Host":
+        """They are numbered on from those that it has."""
+        more = (replace(gpu, index=index) for index, gpu in enumerate(gpus, len(self.gpus)))
+        return replace(self, gpus=(*self.gpus, *more))
 
     def emptied(self) -> "Host":
         """The same machine with nothing running on it."""

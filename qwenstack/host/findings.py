@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
+from qwenstack.engines.devices import SYSTEM_RESERVE, is_held_back
 from qwenstack.facts.cuda import driver_cuda
 from qwenstack.facts.host import GIB, Gpu, Host, gib
 from qwenstack.findings import Finding
 from qwenstack.host.probe import NO_SHELL
 
 _BUSY_SHARE = 0.25
+_PAGE = 4096
 _NOTABLE_PAGE_CACHE = 8 * GIB
 
 
@@ -49,11 +51,16 @@ def _gpu_findings(gpu: Gpu, host: Host) -> Iterator[Finding]:
         memory = "memory unknown"
     else:
         memory = gib(gpu.memory_total) + ("" if gpu.memory_used is None else f", {gib(gpu.memory_used)} in use")
-    yield Finding("info", f"GPU {gpu.index}: {gpu.name}, {capability}, {memory}.", code="gpu")
+    yield Finding("info", f"GPU {gpu.index}: {gpu.name}, {gpu.node or capability}, {memory}.", code="gpu")
     if gpu.memory_total and (gpu.memory_used or 0) > _BUSY_SHARE * gpu.memory_total:
-        where = "Windows' Task Manager" if host.is_wsl else "nvidia-smi"
+        where = "Windows' Task Manager" if host.is_wsl else f"sudo fuser -v {gpu.node}" if gpu.node else "nvidia-smi"
         cause = f"GPU {gpu.index} has only {gib(gpu.memory_total - (gpu.memory_used or 0))} free."
         yield Finding("warning", cause, f"See what holds it with `qwenstack status` and {where}.", code="gpu-busy")
+    if is_held_back(gpu, host) and gpu.memory_total and host.ram_total:
+        cause = f"The kernel lends GPU {gpu.index} only {gib(gpu.memory_total)} of the {gib(host.ram_total)} of RAM."
+        pages = round(host.ram_total * (1 - SYSTEM_RESERVE)) // _PAGE
+        fix = f"For larger models, add ttm.pages_limit={pages} to the kernel's command line, and reboot."
+        yield Finding("info", cause, fix, code="gtt-limit")
     if gpu.is_jetson:
         cause = f"{gpu.name} is a Jetson, and the built-in recipes' images are not made for one."
         yield Finding("warning", cause, "Name an image for JetPack with --set image=IMAGE.", code="jetson")
@@ -68,7 +75,7 @@ def _ram_findings(host: Host) -> Iterator[Finding]:
         fix = "For more, set memory= under [wsl2] in %UserProfile%\\.wslconfig, then run `wsl --shutdown`."
         yield Finding("info", cause, fix, code="wsl")
     cached = (host.ram_available or 0) - (host.ram_free or 0)
-    if host.shares_ram and host.ram_free is not None and cached > _NOTABLE_PAGE_CACHE:
+    if host.shares_ram and host.driver and host.ram_free is not None and cached > _NOTABLE_PAGE_CACHE:
         cause = f"{gib(cached)} of the shared memory is page cache, which CUDA does not count as free."
         fix = "Only if a start fails for lack of free memory: sync && echo 3 | sudo tee /proc/sys/vm/drop_caches"
         yield Finding("info", cause, fix, code="page-cache")

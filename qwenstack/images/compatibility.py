@@ -17,7 +17,7 @@ _ARCHITECTURE_IN_TAG = {"aarch64": "arm64", "arm64": "arm64", "x86_64": "amd64",
 def cuda_findings(recipe: Recipe, host: Host, image_cuda: cuda.CudaVersion | None = None) -> list[Finding]:
     """`image_cuda` is the image's own word, where it is at hand; otherwise its name decides."""
     possible = [image_cuda] if image_cuda else possible_cuda(recipe)
-    if not recipe.uses_gpu or not possible:
+    if not recipe.uses_gpu or recipe.uses_render_nodes or not possible:
         return []
     findings = _findings_for(recipe, host, possible[-1])
     if len(possible) == 1:

@@ -1,11 +1,23 @@
 """What a recipe can say. The JSON Schema and the reference page are generated from this."""
 
+import re
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    StrictBool,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import core_schema
 
 from qwenstack.facts.families import Family, family_of
-from qwenstack.facts.makers import DEFAULT_MAKER, Maker, makers
+from qwenstack.facts.makers import DEFAULT_MAKER, Backend, Maker, backends, makers
 from qwenstack.recipe.values import (
     COMMA_LIST,
     LOWER_CASE,
@@ -37,6 +49,11 @@ def _about(description: str, default: Any = None) -> Any:
     return Field(default, description=description)
 
 
+def _one_of(names: Iterable[str]) -> GetPydanticSchema:
+    """A Literal of names that come from a data file."""
+    return GetPydanticSchema(lambda _, __: core_schema.literal_schema([*names]))
+
+
 def _engine_key(description: str) -> Any:
     """A key that only some engines have. Each engine lists those that it takes."""
     return Field(None, description=description, json_schema_extra={"x-engine": True})
@@ -59,6 +76,7 @@ class Container(Section):
         pattern=r"^[\w-]+(,[\w-]+)*$",
         description="`all`, `none`, or GPU numbers or UUIDs such as `0,1`.",
     )
+    cdi: bool | None = _about("Ask for NVIDIA GPUs by CDI. Unset: `up` does so under Podman and rootless Docker.")
     entrypoint: list[Name] = _about("For an image whose own entrypoint is not the server: the words that start it.", [])
     runtime: Name | None = _about("A Docker runtime such as `nvidia`, for hosts that need it named.")
     ipc: Name | None = _about("`host` shares the host's shared memory.")
@@ -116,6 +134,12 @@ class Recipe(Section):
     )
     build: Word | None = _about("The build target that makes the image. Such an image is never pulled.")
     build_ref: Name | None = _about("The source commit to build, in place of the target's own pin.")
+    maker: Annotated[str, _one_of(makers()), LOWER_CASE] = _about(
+        "Whose GPUs it runs on. Changing it swaps an image that is built for another's.", DEFAULT_MAKER
+    )
+    backend: Annotated[Annotated[str, _one_of(backends())] | None, LOWER_CASE] = _about(
+        "What drives them. Unset: the one in the image's name, or else CUDA on NVIDIA and Vulkan on the others."
+    )
 
     model: Name = Field(description="A Hub id (`owner/name`) or a local path.")
     model_file: Name | None = _engine_key("The GGUF in the Hub repository: a file name, or a quant such as `Q4_K_M`.")
@@ -195,13 +219,40 @@ class Recipe(Section):
     container: Container = Field(default_factory=Container, description="Docker settings.")
     health: Health = Field(default_factory=Health, description="Docker's health check.")
 
+    @field_validator("backend")
+    @classmethod
+    def _is_the_makers(cls, backend: str | None, earlier: ValidationInfo) -> str | None:
+        if (maker := makers().get(earlier.data.get("maker", ""))) and backend not in (None, *maker.backends):
+            raise ValueError(f"should be {' or '.join(maker.backends)} while maker is {maker.name}")
+        return backend
+
+    @field_validator("container")
+    @classmethod
+    def _numbers_its_gpus(cls, container: Container, earlier: ValidationInfo) -> Container:
+        has_uuids = earlier.data.get("maker", DEFAULT_MAKER) == DEFAULT_MAKER
+        if not has_uuids and not re.fullmatch(r"all|none|[0-9]{1,2}(,[0-9]{1,2})*", container.gpus):
+            raise ValueError("has gpus that are neither all, none nor numbers, and only NVIDIA's have UUIDs")
+        return container
+
     @property
     def uses_gpu(self) -> bool:
         return self.container.gpus != "none"
 
     @property
-    def maker(self) -> Maker:
-        return makers()[DEFAULT_MAKER]
+    def gpu_maker(self) -> Maker:
+        return makers()[self.maker]
+
+    @property
+    def gpu_backend(self) -> Backend:
+        return self.gpu_maker.backend_for(self.image, self.backend)
+
+    @property
+    def uses_render_nodes(self) -> bool:
+        return self.uses_gpu and not self.gpu_backend.driver
+
+    @property
+    def uses_cdi(self) -> bool:
+        return self.uses_gpu and bool(self.container.cdi and self.gpu_maker.cdi_kind)
 
     @property
     def model_is_local(self) -> bool:

@@ -166,7 +166,9 @@ def _read(engine: dict[str, Any], front: dict[str, Any]) -> Stack:
         started_at=timestamp(state["StartedAt"]),
         finished_at=timestamp(state["FinishedAt"]),
         start_error=state["Error"],
-        uses_gpu=bool(engine["HostConfig"].get("DeviceRequests")) or engine["HostConfig"].get("Runtime") in makers(),
+        uses_gpu=names.GPU_LABEL in labels
+        or bool(engine["HostConfig"].get("DeviceRequests"))
+        or engine["HostConfig"].get("Runtime") in makers(),
         bind=bind,
         port=port or None,
         container_port=container_port,

@@ -9,10 +9,11 @@ from qwenstack.engines.plan import ModelSource, situation
 from qwenstack.engines.values import Fields
 from qwenstack.engines.wishes import Sizing, Wish
 from qwenstack.facts.host import Host
+from qwenstack.facts.makers import makers
 from qwenstack.loading import with_changes
 from qwenstack.recipe.schema import Recipe
 from qwenstack.sizing.candidates import candidates, cut_down
-from qwenstack.sizing.choose import image_for, usable_gpus
+from qwenstack.sizing.choose import image_for, maker_for, usable_gpus
 from qwenstack.sizing.room import room_on
 from qwenstack.sizing.shortlist import entry_serving
 
@@ -20,16 +21,23 @@ from qwenstack.sizing.shortlist import entry_serving
 def first_recipe(bare: Recipe, host: Host, models: ModelSource, wish: Wish) -> Fields:
     """What to start from: the built-in recipe that serves this very repository, or else the engine's plainest."""
     gpus = usable_gpus(host) if bare.uses_gpu else ()
+    reach = maker_for(gpus, host) if "maker" not in wish.held else {}
     if entry := entry_serving(bare.model, gpus):
         weights = {"model": bare.model, "model_file": bare.model_file, "revision": bare.revision}
-        return {"extends": entry.recipe_for(gpus), "sampling": wish.aim.sampling} | weights
-    no_gpu = {} if gpus else {"gpus": "none"}
-    now = situation(with_changes(bare, {"container": no_gpu}), room_on(host, wish)[0], models)
+        return {"extends": entry.recipe_for(gpus), "sampling": wish.aim.sampling} | weights | reach
+    if reach and not makers()[reach["maker"]].backends.keys() & engine_for(bare).backends:
+        gpus, reach = (), {}
+    which = reach.get("container", {}) if gpus else {"gpus": "none"}
+    now = situation(with_changes(bare, reach | {"container": which}), room_on(host, wish)[0], models)
     fields = engine_for(bare).starter(now, wish)
-    return fields | {
-        "model_context": now.model.shape.context if now.model else None,
-        "container": fields.get("container", {}) | no_gpu,
-    }
+    return (
+        fields
+        | reach
+        | {
+            "model_context": now.model.shape.context if now.model else None,
+            "container": fields.get("container", {}) | which,
+        }
+    )
 
 
 def suited(

@@ -8,6 +8,7 @@ from qwenstack.engines.known_models import known_quants
 from qwenstack.engines.plan import ModelSource, situation
 from qwenstack.engines.wishes import Sizing, Wish
 from qwenstack.facts.host import GIB, Gpu, Host
+from qwenstack.facts.makers import DEFAULT_MAKER, makers
 from qwenstack.facts.targets import targets
 from qwenstack.images.compatibility import cuda_findings, foreseen_findings
 from qwenstack.loading import load_recipe, with_changes
@@ -67,25 +68,43 @@ def choose(host: Host, models: ModelSource, wish: Wish = Wish()) -> Choice:  # n
     if not (gpus := usable_gpus(host)):
         return _demo(host, models, _why_no_card(host))
     wish = with_desktop_settled(wish, host)
-    options, assumed = list(_as_written(host, gpus, models, wish)), []
-    if not options and host.shares_ram:  # other work holds the memory, and a CPU demo would hide that
+    reach = maker_for(gpus, host)
+    options, assumed = [] if reach else list(_as_written(host, gpus, models, wish)), []
+    if not options and gpus[0].is_gb10:  # other work holds the memory, and a CPU demo would hide that
         return Choice(_SPARK, {}, (f"{_TOO_SMALL} ({host.describe()}), so {_SPARK} starts only once more is.",))
     if not options:
         room, assumed = room_on(replace(host, gpus=gpus), wish)
-        options = list(_on_cards(room, models, wish))
+        options = list(_on_cards(room, reach, models, wish))
     if not options and wish.desktop:
         room, assumed = room_on(replace(host, gpus=gpus), replace(wish, desktop=False))
-        options = list(_on_cards(room, models, wish))
+        options = list(_on_cards(room, reach, models, wish))
         assumed.append("The card is too small to leave a desktop any room to grow.")
     if not options:
         return _demo(host, models, f"{_TOO_SMALL} ({host.describe()})")
     best, *others = _shown(options)
     first = f"For {wish.aim.name} on {host.describe()}: {best.entry.title}, with {best.candidate.summary}."
-    return Choice(best.extends, best.changes, (first, *best.reasons, *assumed), (best, *others))
+    return Choice(best.extends, best.changes, (first, *best.reasons, *assumed, *untried(gpus)), (best, *others))
 
 
 def usable_gpus(host: Host) -> tuple[Gpu, ...]:
-    return tuple(gpu for gpu in host.gpus if gpu.is_gb10 or (gpu.memory_total and not gpu.shares_ram))
+    """An engine runs on one maker's: that of the largest. Cards go before a unified GPU."""
+    gpus = [gpu for gpu in host.gpus if gpu.is_gb10 or (gpu.memory_total and not gpu.is_jetson)]
+    gpus = [gpu for gpu in gpus if not gpu.is_unified] or gpus
+    maker = max(gpus, key=lambda gpu: (bool(gpu.maker), gpu.memory_total or 0)).maker if gpus else ""
+    return tuple(gpu for gpu in gpus if gpu.maker in (maker, ""))
+
+
+def maker_for(gpus: Sequence[Gpu], host: Host) -> dict[str, Any]:
+    """The recipe fields that reach these GPUs. All render nodes would bring the host's other GPUs along."""
+    if not (maker := next((gpu.maker for gpu in gpus if gpu.maker not in (DEFAULT_MAKER, "")), None)):
+        return {}
+    has_others = any(gpu.maker != DEFAULT_MAKER for gpu in set(host.gpus) - set(gpus))
+    return {"maker": maker} | ({"container": {"gpus": ",".join(str(gpu.index) for gpu in gpus)}} if has_others else {})
+
+
+def untried(gpus: Sequence[Gpu]) -> list[str]:
+    others = {makers()[gpu.maker].title for gpu in gpus if gpu.maker not in (DEFAULT_MAKER, "")}
+    return [f"No {title} GPU has run these settings; `qwenstack prove` tests them on yours." for title in others]
 
 
 def image_for(recipe: Recipe, host: Host) -> Sizing:
@@ -99,7 +118,7 @@ def image_for(recipe: Recipe, host: Host) -> Sizing:
 def _why_no_card(host: Host) -> str:
     if host.gpu_problem:
         return f"The GPUs could not be listed ({host.gpu_problem})"
-    return f"No built-in recipe is made for {host.gpus[0].name}" if host.gpus else "This host has no NVIDIA GPU"
+    return f"No built-in recipe is made for {host.gpus[0].name}" if host.gpus else "This host has no GPU"
 
 
 def _demo(host: Host, models: ModelSource, why: str) -> Choice:
@@ -129,13 +148,13 @@ def _as_written(host: Host, gpus: Sequence[Gpu], models: ModelSource, wish: Wish
             yield Option(entry, name, found, changes | found.sizing.changes, found.sizing.reasons)
 
 
-def _on_cards(room: Host, models: ModelSource, wish: Wish) -> Iterator[Option]:
+def _on_cards(room: Host, reach: dict[str, Any], models: ModelSource, wish: Wish) -> Iterator[Option]:
     fitting: set[str] = set()
     for entry in (entry for entry in shortlist() if entry.hosts == "cards" and len(fitting) < _MOST_MODELS):
         quants = [quant for repository in entry.repositories for quant in known_quants(repository)]
         for name, cards in _arrangements(entry, room.gpus):
             base = load_recipe(name)
-            fixed = entry.changes | cards | {"sampling": wish.aim.sampling}
+            fixed = entry.changes | reach | cards | {"sampling": wish.aim.sampling}
             image = image_for(with_changes(base, fixed), room)
             now = situation(with_changes(base, fixed | image.changes), room, models)
             for found in candidates(now, quants, wish):
@@ -150,7 +169,8 @@ def _arrangements(entry: Entry, gpus: Sequence[Gpu]) -> Iterator[tuple[str, dict
     if len(gpus) > 1:
         largest = max(gpus, key=_free)
         yield entry.recipe_for([largest]), {"container": {"gpus": str(largest.index)}}
-    if entry.pair and len(gpus) == 2 and len({(gpu.name, gpu.memory_total) for gpu in gpus}) == 1:
+    has_cuda = gpus[0].maker in (DEFAULT_MAKER, "")  # the reports of cards that share every layer are from CUDA
+    if entry.pair and has_cuda and len(gpus) == 2 and len({(gpu.name, gpu.memory_total) for gpu in gpus}) == 1:
         yield entry.pair, {}
 
 

@@ -44,7 +44,7 @@ def rank_of(title: str) -> int:
 
 
 def entry_serving(repository: str, gpus: Sequence[Gpu]) -> Entry | None:
-    """For cards with memory of their own."""
-    has_cards = bool(gpus) and not any(gpu.shares_ram for gpu in gpus)
+    """A Spark has recipes of its own."""
+    has_cards = bool(gpus) and not any(gpu.is_gb10 for gpu in gpus)
     entries = (entry for entry in shortlist() if entry.hosts == "cards" and repository in entry.repositories)
     return next(entries, None) if has_cards else None

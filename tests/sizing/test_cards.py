@@ -3,7 +3,7 @@
 import pytest
 
 from qwenstack.errors import InputError
-from qwenstack.facts.cards import all_cards, card_named, card_of, described_host
+from qwenstack.facts.cards import all_cards, card_named, card_of
 from qwenstack.facts.cuda import facts, parse_architectures
 from qwenstack.facts.host import MIB, Gpu
 from qwenstack.facts.makers import makers
@@ -55,10 +55,8 @@ def test_names_as_the_driver_gives_them(reported, mib, bandwidth):
     assert card_of(Gpu(0, reported, mib * MIB or None)).bandwidth == bandwidth
 
 
-def test_a_card_of_a_maker_that_is_not_served_is_refused(monkeypatch):
-    monkeypatch.setattr("qwenstack.facts.cards.makers", lambda: {"nvidia": makers()["nvidia"]})
-    with pytest.raises(InputError, match="does not serve on the Arc B580"):
-        described_host(["b580"], None)
+def test_every_card_has_a_maker():
+    assert {card.maker for card in all_cards()} == set(makers())
 
 
 @pytest.mark.parametrize("text", ["RTX 3090, v100", "rtx3090 v100", "70;3060 12GB", "sm_86,Tesla V100"])

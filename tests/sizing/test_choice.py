@@ -10,7 +10,6 @@ from qwenstack.engines.wishes import Wish
 from qwenstack.facts.aims import AIMS
 from qwenstack.facts.cards import all_cards
 from qwenstack.facts.host import GIB, MIB, Gpu, Host
-from qwenstack.facts.makers import makers
 from qwenstack.hub.lookup import Models
 from qwenstack.loading import recipe_from_data
 from qwenstack.sizing.choose import choose
@@ -22,7 +21,7 @@ from tests.sizing.planning import codes, machine, plan
 __all__ = ["cli"]
 
 MODELS = Models(ask_hub=False)
-CARDS = [card.name for card in all_cards() if card.maker in makers()]
+CARDS = [card.name for card in all_cards()]
 
 
 def recipe_of(choice):

@@ -27,8 +27,8 @@ from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
 
 _GPU_LISTED = re.compile(r"^\s*(CUDA|Vulkan|ROCm|SYCL)\d", re.MULTILINE)
-_GPU_USED = re.compile(r"CUDA\d+ +model buffer size")
-_GPU_FAILED = re.compile(r".*(failed to initialize CUDA|no usable GPU found).*")
+_GPU_USED = re.compile(r"(CUDA|Vulkan|ROCm)\d+ +model buffer size")
+_GPU_FAILED = re.compile(r".*(failed to initialize (CUDA|ROCm)|ggml_vulkan: No devices found|no usable GPU found).*")
 
 
 class LlamaCpp(Engine[Settings]):
@@ -37,6 +37,7 @@ class LlamaCpp(Engine[Settings]):
     key_variable = "LLAMA_API_KEY"
     official_image = versions.OFFICIAL_IMAGE
     weights = "gguf"
+    backends = ("cuda", "vulkan", "rocm")
     fields = launch.FIELDS
     other_keys = ("model_file", "projector")
     phases = {"loading": r"loading model"}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from qwenstack.engines.backends import official_image
 from qwenstack.engines.llamacpp.memory.axes import split_for
 from qwenstack.engines.llamacpp.settings import ALL_LAYERS, DEFAULT_UBATCH, Settings
 from qwenstack.engines.llamacpp.versions import OFFICIAL_IMAGE
@@ -12,7 +13,6 @@ from qwenstack.engines.wishes import Sizing, Wish
 from qwenstack.facts.host import Host
 from qwenstack.search import first_true
 
-_GPU_IMAGE = f"{OFFICIAL_IMAGE}:server-cuda-b12407"
 _SPARK_IMAGE = f"{OFFICIAL_IMAGE}:server-cuda13-b12098"
 _CPU_IMAGE = f"{OFFICIAL_IMAGE}:server-b12464"
 _Q8_BLOCK = 32
@@ -29,7 +29,8 @@ _RAM_SAVINGS: tuple[Fields, ...] = (
 
 def starter(now: Situation[Settings], wish: Wish) -> Fields:
     """Tool calls and reasoning need no flags: the server takes its parsers from the file's chat template."""
-    image = _CPU_IMAGE if not now.recipe.uses_gpu else _SPARK_IMAGE if now.host.shares_ram else _GPU_IMAGE
+    usual = official_image(now.recipe.engine, now.recipe.gpu_backend.name)
+    image = _CPU_IMAGE if not now.recipe.uses_gpu else _SPARK_IMAGE if any(gpu.is_gb10 for gpu in now.gpus) else usual
     fields: Fields = {"image": image, "port": 8080, "parallel": 1, "flags": {"metrics": True}}
     if now.recipe.family.names:
         fields["sampling"] = wish.aim.sampling

@@ -79,7 +79,7 @@ def launch(recipe: Recipe, syntax: Syntax, snapshot: str) -> Launch:
     flags = server_flags(recipe)
     if not syntax.catalog.flags["load-mode"].spelling(snapshot):
         flags |= {"load-mode": None} | _OLD_LOAD_FLAGS.get(recipe.load_mode, {})
-    env = (recipe.maker.pci_order if recipe.uses_gpu else {}) | recipe.env
+    env = (recipe.gpu_backend.pci_order if recipe.uses_gpu else {}) | recipe.env
     health = ["curl", "-fsS", "--noproxy", "*", f"http://127.0.0.1:{PORT}/health"]
     argv = [*syntax.write(flags, snapshot), *recipe.extra_args]
     return Launch(argv, env, PORT, _model_source(recipe)[1] + shared_mounts(recipe), health)

@@ -20,6 +20,7 @@ def cache_rules(engine: Engine[Settings], recipe: Recipe, settings: Settings) ->
         if not fork_with(kind):
             yield from cache_type_rule(engine, recipe, settings.version, key, kind)
     is_known = all(fork_with(kind) or engine.catalog.has_cache_type(kind) for kind in (keys, values))
+    has_cuda_kernels = recipe.uses_gpu and recipe.gpu_backend.name != "vulkan"  # ROCm compiles the same ones
     own = settings.fork.cache_types if settings.fork else {}
     if fork := fork_with(*{keys, values} - own.keys()):
         running = settings.fork.title if settings.fork else "stock llama.cpp"
@@ -30,7 +31,7 @@ def cache_rules(engine: Engine[Settings], recipe: Recipe, settings: Settings) ->
             f"If this image is the fork: --set engine_version={fork.name}",
             code="unsupported-cache-type",
         )
-    elif is_known and recipe.uses_gpu and settings.flash_attention and not _has_attention_kernel(keys, values):
+    elif is_known and has_cuda_kernels and settings.flash_attention and not _has_attention_kernel(keys, values):
         yield Finding(
             "warning",
             f"CUDA flash attention has no kernel for K {keys} with V {values}, so it is slow or fails.",

@@ -15,6 +15,7 @@ from qwenstack.facts.host import MIB, Gpu
 from qwenstack.facts.memory import Device, Plan
 from qwenstack.facts.models.shape import Model
 from qwenstack.findings import Finding
+from qwenstack.recipe.schema import Recipe
 
 TIGHT = 512 * MIB
 """A card with less than this to spare, beyond its headroom, is called tight."""
@@ -41,7 +42,7 @@ def estimate(now: Situation[Settings], model: Model) -> Plan:
         devices=_with_pipeline(layout, devices),
         context=settings.sequence_context,
         sequences=settings.parallel,
-        confidence=_CONFIDENCE[min(len(gpus), 2)] if not host.shares_ram else "Unmeasured on shared memory.",
+        confidence=_confidence(now.recipe, gpus),
         findings=(*model_findings(now.recipe, now.settings, model), *_remarks(layout, gpus)),
         details={
             "gpu_layers": placement.gpu_layers,
@@ -81,6 +82,12 @@ def _with_pipeline(layout: Layout, devices: tuple[Device, ...]) -> tuple[Device,
 def _expert_layers_in_ram(layout: Layout) -> int:
     moved = layout.placement.moved
     return sum(any(moved.get(name) == RAM for name in names) for names in layout.allocation.tensors.experts)
+
+
+def _confidence(recipe: Recipe, gpus: Sequence[Gpu]) -> str:
+    if gpus and recipe.uses_render_nodes:
+        return f"Unmeasured on {recipe.gpu_maker.title} GPUs: compute buffers and overhead are taken to be CUDA's."
+    return "Unmeasured on shared memory." if any(gpu.shares_ram for gpu in gpus) else _CONFIDENCE[min(len(gpus), 2)]
 
 
 def _remarks(layout: Layout, gpus: Sequence[Gpu]) -> Iterator[Finding]:

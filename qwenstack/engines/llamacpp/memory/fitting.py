@@ -27,7 +27,7 @@ class Layout:
 def gpus_in_use(now: Situation[Settings]) -> tuple[Gpu, ...]:
     gpus, settings = now.gpus, now.settings
     if named := settings.devices:
-        numbers = [int(found[1]) for name in named if (found := re.fullmatch(r"CUDA(\d{1,2})", name))]
+        numbers = [int(found[1]) for name in named if (found := re.fullmatch(r"(?:CUDA|Vulkan|ROCm)(\d{1,2})", name))]
         gpus = tuple(gpus[number] for number in numbers if number < len(gpus))
     main = settings.main_gpu
     return gpus[main : main + 1] or gpus[:1] if settings.split_mode == "none" else gpus

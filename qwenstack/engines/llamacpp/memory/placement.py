@@ -67,7 +67,7 @@ def moved_by(settings: Settings, tensors: Tensors, gpu_count: int) -> dict[str, 
     for rule in reversed(settings.tensor_overrides):
         names = [name for group in (tensors.inputs, *tensors.layers) for name in group]
         pattern, _, target = rule.rpartition("=")
-        gpu = re.fullmatch(r"CUDA(\d{1,2})", target)
+        gpu = re.fullmatch(r"(?:CUDA|Vulkan|ROCm)(\d{1,2})", target)
         try:
             matching = filter(re.compile(pattern).search, names)
         except (re.error, RecursionError, OverflowError):  # llama.cpp says what is wrong with it
