@@ -106,9 +106,10 @@ def _resolve(layers: Sequence[Layer], inherited: Fields | None = None) -> Recipe
 def _misplaced(key: str, engine: Engine[Any], layers: Sequence[Layer]) -> Finding:
     owners = " and ".join(other.name for other in all_engines() if other.takes(key))
     twins = [twin for twin in engine.fields if "cache_type" in twin and "cache_type" in key]
+    why = f" {engine.lacks[key]}" if key in engine.lacks else ""
     return Finding(
         "error",
-        f"{place_of((key,), layers)}: {key} is a setting of {owners}, and this recipe runs {engine.name}.",
+        f"{place_of((key,), layers)}: {key} is a setting of {owners}, and this recipe runs {engine.name}.{why}",
         f"Use {' and '.join(twins)}." if twins else "Remove it, or use a recipe of that engine.",
         code="wrong-engine",
     )

@@ -1,11 +1,15 @@
 """What a running engine tells of its work."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 Counters = Mapping[str, float]
 """Prometheus samples, summed over labels and without the engine's prefix."""
+
+Ask = Callable[[str], dict[str, Any]]
+"""The JSON object at one of a running server's routes. Empty if it gives none."""
 
 _SAMPLE = re.compile(r"^\w+:(\w+)(?:\{.*\})? (\d+(?:\.\d+)?(?:e\+?\d\d?)?)(?: \d+)?\r?$", re.MULTILINE)
 

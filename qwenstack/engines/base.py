@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
-from qwenstack.engines.activity import Activity, Counters, PromptCache
+from qwenstack.engines.activity import Activity, Ask, Counters, PromptCache
 from qwenstack.engines.argv import Flags, Syntax
 from qwenstack.engines.catalog import Catalog
 from qwenstack.engines.values import Advice, Fields, Launch, ReadConfig, Settings, Version
@@ -47,6 +47,8 @@ class Engine(ABC, Generic[S]):
     """Recipe keys that are exactly one flag, with that flag."""
     other_keys: ClassVar[Sequence[str]] = ()
     """The further keys that it takes, of those that not every engine has."""
+    lacks: ClassVar[Mapping[str, str]] = {}
+    """Keys of other engines that people will look for here, each with the reason that it is refused."""
     argparse: ClassVar[bool] = False
     help_flag: ClassVar[str] = "--help"
     image_gib: ClassVar[int] = 5
@@ -136,6 +138,10 @@ class Engine(ABC, Generic[S]):
     def activity(self, log: Callable[[], str], counters: Callable[[], Counters]) -> Activity:
         """From the end of its log, or from /metrics. Each is read only if it is called."""
         return Activity()
+
+    def is_asleep(self, ask: Ask) -> bool:
+        """Whether it has given its memory back for want of requests. Asking must not wake it."""
+        return False
 
     def prompt_cache(self, settings: S | None) -> PromptCache | None:
         """None for an engine that has none. `settings` are unknown for a server that was started some other way."""

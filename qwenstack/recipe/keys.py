@@ -25,6 +25,9 @@ _OTHER_NAMES = {
     "max_num_seqs": "parallel",
     "n_cpu_moe": "cpu_experts",
     "ngl": "gpu_layers",
+    "sleep_idle_seconds": "idle_unload",
+    "keep_alive": "idle_unload",
+    "ttl": "idle_unload",
     "volumes": "container.mounts",
     "cap_add": "capabilities",
 }

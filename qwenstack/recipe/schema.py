@@ -25,6 +25,7 @@ from qwenstack.recipe.values import (
     Address,
     Count,
     DockerName,
+    Duration,
     Labels,
     Name,
     Port,
@@ -191,6 +192,9 @@ class Recipe(Section):
         _engine_key("How weights are read. Older builds get `--no-mmap` and `--mlock` instead.")
     )
     prompt_cache_mib: Whole | None = _engine_key("RAM for saved prompts; the default is 8192, and 0 is off.")
+    idle_unload: Duration = _engine_key(
+        "A time such as `10m` without requests, after which the model gives its memory back until the next one."
+    )
 
     flags: dict[Name, FlagValue] = _about(
         "Any other engine flags, without the dashes: `true` for a bare flag, a list for several values.", {}

@@ -1,6 +1,7 @@
 """Field types that accept values as people type them."""
 
 import ipaddress
+import math
 import re
 from typing import Annotated, Any
 
@@ -11,6 +12,8 @@ RESERVED_LABELS = ("io.qwenstack.", "com.docker.compose.")
 
 _GROUPED = re.compile(r"\d{1,3}(?:[,_' \u00a0\u202f]\d{3})+")
 _SUFFIXED = re.compile(r"(\d{1,9}) ?([km])")
+_TIME_PART = r"(\d{1,9}(?:\.\d{1,9})?)(h(?:ours?|rs?)?|m(?:inutes?|ins?)?|s(?:econds?|ecs?)?)"
+_SECONDS_IN = {"h": 3600, "m": 60, "s": 1}
 
 
 def parse_count(value: Any) -> Any:
@@ -27,6 +30,18 @@ def parse_count(value: Any) -> Any:
     if re.fullmatch(r"\d{1,3}(?:\.\d{3})+", text):
         raise ValueError(f"is ambiguous, as the dot may be a decimal point; write {text.replace('.', '')}")
     return text
+
+
+def _parse_duration(value: Any) -> Any:
+    """Seconds from `90`, `10m`, `10 minutes` or `1h30m`. `never` and its like are None."""
+    text = re.sub(r"\s", "", str(value).lower())
+    if text in {"none", "never", "off", "no", "false", "0"}:
+        return None
+    if re.fullmatch(r"\d{1,12}", text):
+        return int(text)
+    if not re.fullmatch(f"(?:{_TIME_PART}){{1,3}}", text):
+        raise ValueError("should be a time such as 90s, 10m or 1h30m, or `never`")
+    return math.ceil(sum(float(number) * _SECONDS_IN[unit[0]] for number, unit in re.findall(_TIME_PART, text)))
 
 
 def _parse_share(value: Any) -> Any:
@@ -94,6 +109,11 @@ Word = Annotated[Name, BeforeValidator(lower)]
 Scalar = Annotated[Text, WithJsonSchema({"type": ["string", "number", "boolean"]})]
 Whole = Annotated[int, Field(ge=0, le=1 << 40), BeforeValidator(parse_count), _or_text("integer")]
 Count = Annotated[int, Field(ge=1, le=1 << 40), BeforeValidator(parse_count), _or_text("integer")]
+Duration = Annotated[
+    Annotated[int, Field(ge=1, lt=1 << 31)] | None,
+    BeforeValidator(_parse_duration),
+    WithJsonSchema({"type": ["integer", "string", "null"]}),
+]
 Port = Annotated[int, Field(ge=1, le=65535), BeforeValidator(parse_count)]
 Share = Annotated[float, AfterValidator(_check_share), BeforeValidator(_parse_share), _or_text("number")]
 Address = Annotated[str, AfterValidator(_check_address)]

@@ -40,6 +40,15 @@ def metrics_text(endpoint: Endpoint) -> str:
     return text if status == 200 else ""
 
 
+def described(endpoint: Endpoint, path: str) -> dict[str, Any]:
+    """The JSON object at a route. Empty if the server gives none."""
+    try:
+        answer = _json(endpoint, path, None, _HEALTH_SECONDS)
+    except (QwenstackError, ValueError):
+        return {}
+    return answer if isinstance(answer, dict) else {}
+
+
 def _json(endpoint: Endpoint, path: str, body: object, timeout: float) -> Any:
     try:
         status, text = _request(endpoint, path, body, timeout)

@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from qwenstack.engines import engine_named
 from qwenstack.engines.activity import Activity
 from qwenstack.errors import QwenstackError
 from qwenstack.findings import Finding
 from qwenstack.runtime.addresses import listening_urls
-from qwenstack.runtime.answers import is_ready
+from qwenstack.runtime.answers import described, is_ready
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.endpoint import open_endpoint
 from qwenstack.runtime.events import ran_out_of_memory
@@ -30,7 +31,7 @@ _LOOP_SECONDS = 10
 class Status:
     name: str
     state: str
-    """ready, starting, running, unhealthy, crashing, failed, stopped, paused or incomplete."""
+    """ready, asleep, starting, running, unhealthy, crashing, failed, stopped, paused or incomplete."""
     detail: str
     stack: Stack | None
     urls: tuple[str, ...] = ()
@@ -91,6 +92,8 @@ def _state(daemon: Daemon, name: str, stack: Stack | None) -> tuple[str, str]:
         return "running", "A worker; node 0 serves the model."
     with open_endpoint(daemon, stack) as endpoint:
         if is_ready(endpoint):
+            if engine_named(stack.engine).is_asleep(partial(described, endpoint)):
+                return "asleep", "The next request loads the model again."
             return "ready", ""
     if stack.health in {"healthy", "unhealthy"}:
         return "unhealthy", f"It does not answer: qwenstack restart {name}"

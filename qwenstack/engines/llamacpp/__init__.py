@@ -12,6 +12,7 @@ from qwenstack.engines.llamacpp import (
     metrics,
     native,
     rules,
+    sleeping,
     speed,
     speed_rules,
     split_rules,
@@ -65,6 +66,7 @@ class LlamaCpp(Engine[Settings]):
     pulse = staticmethod(vitals.pulse)
     prompt_cache = staticmethod(vitals.prompt_cache)
     activity = staticmethod(vitals.activity)
+    is_asleep = staticmethod(sleeping.is_asleep)
     estimate = staticmethod(estimate.estimate)
     decoding = staticmethod(speed.decoding)
     gpu_rules = staticmethod(split_rules.split_findings)
@@ -82,6 +84,7 @@ class LlamaCpp(Engine[Settings]):
             *rules.cache_rules(self, recipe, settings),
             *images.broken_image_findings(recipe),
             *speed_rules.build_findings(recipe, settings),
+            *sleeping.sleep_findings(recipe, settings),
             *rules.other_rules(recipe, settings),
         ]
 

@@ -12,6 +12,7 @@ def fold_special(flags: Flags, fields: Fields) -> None:
     keep_as_flag(flags, fields, "parallel", "parallel", "-1")
     keep_as_flag(flags, fields, "threads", "threads", "-1|0")
     keep_as_flag(flags, fields, "prompt_cache_mib", "cache-ram", "-1")
+    keep_as_flag(flags, fields, "idle_unload", "sleep-idle-seconds", "-1")
     keep_as_flag(flags, fields, "fit_target", "fit-target", r".*[,/].*")
     if flags.get("n-gpu-layers") == "all":
         flags["n-gpu-layers"] = ALL_LAYERS

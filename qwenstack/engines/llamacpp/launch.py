@@ -35,6 +35,7 @@ FIELDS = {
     "cache_type_v": "cache-type-v",
     "load_mode": "load-mode",
     "prompt_cache_mib": "cache-ram",
+    "idle_unload": "sleep-idle-seconds",
 }
 _OLD_LOAD_FLAGS: dict[str | None, Flags] = {
     "none": {"mmap": False},

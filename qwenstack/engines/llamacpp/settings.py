@@ -61,6 +61,7 @@ class Settings(values.Settings):
     offloads_operations: bool
     offloads_projector: bool
     load_mode: str
+    sleeps: bool
 
     fit: bool
     """Whether --fit is on, as it is by default. What it then does, `sizes_context` and `places_weights` say."""
@@ -150,6 +151,7 @@ def resolve(flags: Flags, env: Mapping[str, str], version: Version) -> Settings:
         offloads_operations=flags.get("op-offload") is not False,
         offloads_projector=flags.get("mmproj-offload") is not False,
         load_mode=flags.get("load-mode", "auto"),
+        sleeps=bool(number_flag(flags, "sleep-idle-seconds")),
         fit=fit,
         mentions_fit=bool({"fit", "fit-target", "fit-ctx"} & flags.keys()),
         sizes_context=fit and mode != "tensor" and not {"ctx-size", "kv-unified-per-slot"} & flags.keys(),

@@ -40,6 +40,10 @@ class Vllm(Engine[Settings]):
         "/root/.nv": "What the driver compiles for a GPU that the image has no machine code for.",
     }
     open_route = "/invocations"
+    lacks = {
+        "idle_unload": "vLLM does not wake for a request, and waking it by hand is reported to hang a GB10. "
+        "`qwenstack stop` frees its memory.",
+    }
     advice = Advice(
         tool_flags="--enable-auto-tool-choice --tool-call-parser {tool_parser}",
         reasoning_flags="--reasoning-parser {reasoning_parser}",
