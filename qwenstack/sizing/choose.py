@@ -69,7 +69,7 @@ def choose(host: Host, models: ModelSource, wish: Wish = Wish()) -> Choice:  # n
         return _demo(host, models, _why_no_card(host))
     wish = with_desktop_settled(wish, host)
     reach = maker_for(gpus, host)
-    options, assumed = [] if reach else list(_as_written(host, gpus, models, wish)), []
+    options, assumed = [] if reach else list(_as_written(host, gpus, models, wish)), list[str]()
     if not options and gpus[0].is_gb10:  # other work holds the memory, and a CPU demo would hide that
         return Choice(_SPARK, {}, (f"{_TOO_SMALL} ({host.describe()}), so {_SPARK} starts only once more is.",))
     if not options:
