@@ -14,8 +14,10 @@ from qwenstack.facts.makers import DEFAULT_MAKER, backend_in, makers
 from qwenstack.facts.targets import targets
 from qwenstack.findings import Finding
 from qwenstack.recipe.layers import Layer, data_layer, file_layers, name_from_file, setting_layer, with_parents
-from qwenstack.recipe.locations import family, local_path, model_fields
-from qwenstack.recipe.schema import ENGINE_KEYS, Recipe, is_local_path
+from qwenstack.recipe.locations import local_path, model_fields
+from qwenstack.recipe.members import member_data
+from qwenstack.recipe.merging import merge, outdated_by_model
+from qwenstack.recipe.schema import ENGINE_KEYS, MODEL_KEYS, Recipe, is_local_path
 from qwenstack.recipe.validation import place_of, validate
 
 
@@ -46,10 +48,11 @@ def relative_paths(layers: Sequence[Layer]) -> set[str]:
     """The model files and mounts that these layers name by a relative path, as loading spells them."""
     engine, found = _engine_of(layers), set()
     for layer in layers:
-        written = _folded(layer.data, engine)
-        for before, after in zip(_paths_in(written), _paths_in(_with_paths(written, layer.folder)), strict=True):
-            if is_local_path(after) and not before.startswith(("/", "~", "$")):
-                found.add(after)
+        for part in filter(None, [layer.data, *(layer.data.get("more_models") or {}).values()]):
+            written = _folded(part, engine)
+            for before, after in zip(_paths_in(written), _paths_in(_with_paths(written, layer.folder)), strict=True):
+                if is_local_path(after) and not before.startswith(("/", "~", "$")):
+                    found.add(after)
     return found
 
 
@@ -90,14 +93,46 @@ def _engine_of(layers: Sequence[Layer], inherited: str | None = None) -> Engine[
 def _resolve(layers: Sequence[Layer], inherited: Fields | None = None) -> Recipe:
     merged = inherited or {}
     engine = _engine_of(layers, merged.get("engine"))
+    entries: dict[str, Fields] = merged.get("more_models") or {}
     for layer in layers:
         try:
             layer.data = _with_paths(_folded(layer.data, engine), layer.folder)
+            entries = _entries_after(entries, layer, engine)
         except InputError as error:
             problem = error.findings[0]
             raise InputError(f"{layer.place(())}: {problem.cause}", problem.fix, evidence=problem.evidence) from None
-        merged = _merge(merged, _outdated(merged, layer.data, engine) | layer.data)
-    recipe = validate(merged | {"engine": engine.name}, layers, engine.key_variable)
+        merged = merge(merged, _outdated(merged, layer.data, engine) | layer.data)
+    recipe = _validated(merged | {"engine": engine.name, "more_models": entries or None}, layers, engine)
+    for name in entries:
+        _validated(member_data(recipe, name), [_entry_layer(layer, name) for layer in layers], engine)
+    return recipe
+
+
+def _entries_after(entries: dict[str, Fields], layer: Layer, engine: Engine[Any]) -> dict[str, Fields]:
+    """`more_models` with this layer's. An entry keeps its None values, which take a shared setting away."""
+    listed = layer.data.get("more_models", {})
+    entries = {} if listed is None else dict(entries)
+    for name, written in (listed or {}).items():
+        if written is None:
+            entries.pop(name, None)
+            continue
+        old, own = entries.get(name, {}), _with_paths(_folded(written, engine), layer.folder)
+        if shared := [key for key in own if key not in MODEL_KEYS]:
+            raise InputError(f"{shared[0]} cannot be set for the model {name} alone.", "Move that flag to the top.")
+        if isinstance(own.get("flags"), dict) and isinstance(old.get("flags"), dict):
+            own["flags"] = old["flags"] | own["flags"]
+        entry = {key: value for key, value in old.items() if key not in outdated_by_model(old, own)} | own
+        entries[name] = {key: value for key, value in entry.items() if value != {}}
+    return entries
+
+
+def _entry_layer(layer: Layer, name: str) -> Layer:
+    own = (layer.data.get("more_models") or {}).get(name) or {}
+    return Layer(own, lambda path: f"{layer.place(('more_models', name, *path))}: model {name}")
+
+
+def _validated(data: Fields, layers: Sequence[Layer], engine: Engine[Any]) -> Recipe:
+    recipe = validate(data, layers, engine.key_variable)
     if foreign := [key for key in ENGINE_KEYS if getattr(recipe, key) is not None and not engine.takes(key)]:
         raise InputError.from_findings(_misplaced(key, engine, layers) for key in foreign)
     return recipe
@@ -151,14 +186,7 @@ def _with_paths(data: Fields, folder: Path) -> Fields:
 
 def _outdated(inherited: Fields, layer: Fields, engine: Engine[Any]) -> Fields:
     """Inherited fields that described something which this layer replaces, with what they become."""
-    changes: Fields = {}
-    old_model, old_image = str(inherited.get("model", "")), str(inherited.get("image", ""))
-    if str(layer.get("model", old_model)) != old_model:
-        changes |= {"model_file": None, "revision": None}
-        if not is_local_path(str(inherited.get("projector"))):
-            changes["projector"] = None
-        if family(str(layer["model"])) != family(old_model):
-            changes["model_context"] = None
+    changes, old_image = outdated_by_model(inherited, layer), str(inherited.get("image", ""))
     if isinstance(image := layer.get("image"), str):
         if old_image and image.partition("@")[0] != old_image.partition("@")[0]:
             # Mirrors and rebuilds lose the version from the name; the one inherited is then the best guess.
@@ -172,8 +200,6 @@ def _outdated(inherited: Fields, layer: Fields, engine: Engine[Any]) -> Fields:
         changes |= _image_for_backend(inherited, layer, engine)
     if str(layer.get("maker") or inherited.get("maker")).lower() != str(inherited.get("maker")).lower():
         changes["backend"] = None
-    if str(layer.get("sampling")).lower() == "non-thinking":
-        changes["thinking"] = None
     return changes
 
 
@@ -186,16 +212,3 @@ def _image_for_backend(inherited: Fields, layer: Fields, engine: Engine[Any]) ->
     if backend_in(image) in (None, backend) or not (official := official_image(engine.name, backend)):
         return {}
     return {"image": official, "engine_version": None, "build": None, "build_ref": None}
-
-
-def _merge(base: Fields, layer: Fields) -> Fields:
-    """Mappings merge key by key, None removes a key, and everything else replaces."""
-    merged = dict(base)
-    for key, value in layer.items():
-        if value is None:
-            merged.pop(key, None)
-        elif isinstance(value, dict):
-            merged[key] = _merge(merged[key] if isinstance(merged.get(key), dict) else {}, value)
-        else:
-            merged[key] = value
-    return merged

@@ -9,6 +9,7 @@ from qwenstack.facts.speed import Limit, Speed
 from qwenstack.findings import Finding
 from qwenstack.sizing.advice import as_options
 from qwenstack.sizing.report import FitReport
+from qwenstack.sizing.together import Together
 
 
 class Memory(Output):
@@ -68,6 +69,26 @@ class DecodingSpeed(DecodingRate):
         return cls.of(speed.empty, full=DecodingRate.of(speed.full), notes=speed.notes, run=speed.run)
 
 
+class ListedModel(Output):
+    name: str
+    fits: bool
+    context: int
+    gpu_bytes: int
+    ram_bytes: int
+
+
+class SeveralModels(Output):
+    """`groups` can be loaded together, and `limit` is the `loaded_models` that `up` will use."""
+
+    models: list[ListedModel]
+    groups: list[list[str]]
+    limit: int
+
+    @classmethod
+    def of_together(cls, joint: Together) -> Self:
+        return cls.of(joint, models=[ListedModel.of(plan, name=name) for name, plan in joint.plans.items()])
+
+
 class Fit(Memory):
     tight: bool
     gpu_bytes: int
@@ -86,6 +107,7 @@ class Fit(Memory):
     recipe: str
     model: SizedModel
     host: Host
+    together: SeveralModels | None = None
 
     @classmethod
     def of_report(cls, report: FitReport) -> Self:
@@ -104,6 +126,8 @@ class Fit(Memory):
             recipe=report.recipe.name,
             model=SizedModel.of(report.model.shape, source=report.model.origin),
             host=report.host,
+            fits=report.fits,
+            together=report.together and SeveralModels.of_together(report.together),
         )
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from qwenstack.clients.reach import Route
-from qwenstack.engines.activity import Activity
+from qwenstack.engines.activity import Activity, ModelState
 from qwenstack.facts.host import Host
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
@@ -78,6 +78,7 @@ class StackStatus(Output):
     restarts: int = 0
     last_death: Finding | None = None
     activity: Activity | None = None
+    models: dict[str, ModelState] = Field(default_factory=dict)
 
     @classmethod
     def of_status(cls, status: "Status") -> Self:
@@ -134,6 +135,7 @@ class ClientSettings(Output):
     model: str
     context: int | None
     needs_api_key: bool
+    models: list[str]
     can_serve: bool
     settings: str
     routes: dict[str, Route]

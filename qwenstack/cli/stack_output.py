@@ -28,6 +28,8 @@ def print_started(stack: "Stack", daemon: "Daemon", as_json: bool, pages: dict[s
         for url in urls[1:]:
             output.data(f"       {url}/v1")
         output.data(f"model: {stack.model}")
+        for model in stack.models[1:]:
+            output.data(f"       {model}")
         if stack.api_key:
             output.data(f"key:   `qwenstack key {stack.name}` prints it")
         for service, port in (pages or {}).items():

@@ -29,6 +29,7 @@ from qwenstack.measure.server import identify
 from qwenstack.measure.target import with_client
 from qwenstack.progress import Report, silent
 from qwenstack.recipe.builtins import builtin_names
+from qwenstack.recipe.members import member_named, members
 from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.daemon import Daemon, connect
@@ -78,26 +79,43 @@ class Connection:
 
 
 def connection(
-    client: Definition, stack_name: str | None = None, place: str | None = None, url: str | None = None
+    client: Definition,
+    stack_name: str | None = None,
+    place: str | None = None,
+    url: str | None = None,
+    model: str | None = None,
 ) -> Connection:
     """`stack_name` may also be a recipe that is not running. `place` is `here`, `container` or `remote`.
 
     `url` is where the client finds the stack. Without a stack's name, the server there is asked, and no Docker.
+    `model` is one of several that it serves, by default the first.
     """
     url = None if url is None else root_url(url)
     if url and stack_name is None:
-        return _to_server(client, url)
-    daemon, stack, recipe = _find(stack_name)
+        return _to_server(client, url, model)
+    daemon, stack, whole = _find(stack_name)
+    recipe, served = member_named(whole, model) if whole else None, _served(stack, whole)
     is_here = daemon is None or daemon.is_local
     reviewed = review(recipe, shape_of(client), files_are_here=is_here) if recipe else Review()
     if not (daemon and stack):
         assert recipe
-        return describe(client, _planned(recipe), place, None, Evidence({}, reviewed, [_not_live(recipe.name)]), url)
-    target, evidence = _started(stack, recipe), Evidence({}, reviewed, [_not_live(stack.name)])
+        return describe(
+            client,
+            replace(_planned(recipe), served=served),
+            place,
+            None,
+            Evidence({}, reviewed, [_not_live(recipe.name)]),
+            url,
+        )
+    if stack.models:
+        stack = replace(stack, model=recipe.served_name if recipe else model or stack.model)
+    target, evidence = replace(_started(stack, recipe), served=served), Evidence({}, reviewed, [_not_live(stack.name)])
     if stack.is_running:
         with open_endpoint(daemon, stack) as endpoint, suppress(ServerError):
             ask = partial(_ask, client=client, target=target)
-            (target, outcomes), _ = with_client(replace(endpoint, model=""), _PROBE_SECONDS, ask)
+            (target, outcomes), _ = with_client(
+                replace(endpoint, model=stack.model if served else ""), _PROBE_SECONDS, ask
+            )
             evidence = Evidence(outcomes, reviewed)
     made = describe(client, target, place, None if is_here else daemon.url, evidence, url)
     return replace(made, api_key=stack.api_key)
@@ -121,6 +139,9 @@ def describe(
     if ways[place].setup:
         found.append(Finding("info", f"Reach {ways[place].url} by running: {ways[place].setup}", code="reach"))
     advice = []
+    if target.served:
+        names = (f"{name} (context {context})" if context else name for name, context in target.served.items())
+        advice.append(f"{target.name} serves {', '.join(names)}. These settings use {model}; --model picks another.")
     if target.has_key:
         fetch = f": export {API_KEY_VARIABLE}=$({values.key_command})" if values.key_command else "."
         advice.append(f"The stack has an API key. {API_KEY_VARIABLE} must hold it where the client runs{fetch}")
@@ -161,13 +182,13 @@ def _find(name: str | None) -> tuple[Daemon | None, Stack | None, Recipe | None]
     return daemon, stack, None  # the containers say enough without a damaged record
 
 
-def _to_server(client: Definition, url: str) -> Connection:
+def _to_server(client: Definition, url: str, model: str | None) -> Connection:
     key = os.environ.get(API_KEY_VARIABLE)
     name = re.sub(r"[^a-z0-9]+", "-", urlsplit(url).netloc.lower()).strip("-")
     unknown = Target(name, None, None, [], None, bool(key), "", None, "", "", False, family_of(""), is_stack=False)
     try:
         ask = partial(_ask, client=client, target=unknown)
-        (target, outcomes), _ = with_client(Endpoint(url, "", key), _PROBE_SECONDS, ask)
+        (target, outcomes), _ = with_client(Endpoint(url, model or "", key), _PROBE_SECONDS, ask)
     except ServerError as error:
         if error.findings[0].code == "server-away":
             error.findings.append(Finding("info", "If only the client can reach that URL, name the stack too."))
@@ -185,6 +206,12 @@ def _not_live(name: str) -> Finding:
         "Run this again after `qwenstack up`.",
         code="not-live",
     )
+
+
+def _served(stack: Stack | None, recipe: Recipe | None) -> dict[str, int | None]:
+    listed = members(recipe) if recipe and recipe.more_models else []
+    contexts = {member.served_name: engine_for(member).settings(member).request_context for member in listed}
+    return {name: contexts.get(name) for name in stack.models} if stack else contexts
 
 
 def _planned(recipe: Recipe) -> Target:

@@ -23,7 +23,9 @@ _TOOLS = "tools"
 def model_for(client: Definition, target: Target) -> str:
     if not client.needs.plain_model_name:
         return target.models[0]
-    takes_any = target.engine and target.is_stack and engine_named(target.engine).answers_to_any_name
+    takes_any = (
+        target.engine and target.is_stack and not target.served and engine_named(target.engine).answers_to_any_name
+    )
     names = [*target.models, *([target.name] if takes_any else [])]
     return next((name for name in names if "/" not in name), names[0])
 

@@ -1,6 +1,6 @@
 """What a client needs to know about a stack."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from qwenstack.facts.families import Family
 
@@ -26,3 +26,5 @@ class Target:
     family: Family
     is_stack: bool = True
     """False for a server that is known only by its URL."""
+    served: dict[str, int | None] = field(default_factory=dict)
+    """Where there are several models, the name and the context of each."""

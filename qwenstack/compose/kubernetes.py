@@ -16,6 +16,7 @@ from qwenstack.engines import checked, engine_for, settings_for
 from qwenstack.engines.values import HUB_CACHE, Launch
 from qwenstack.errors import InputError
 from qwenstack.facts.models.gguf_names import is_gguf
+from qwenstack.recipe.members import refuse_several
 from qwenstack.recipe.schema import Mount, Recipe
 from qwenstack.redaction import API_KEY_VARIABLE
 
@@ -46,6 +47,8 @@ def _refuse_what_cannot_work(recipe: Recipe, launch: Launch, replicas: int) -> N
         raise InputError(f"{replicas} replicas is outside 0 to {MAX_REPLICAS}.", "Choose a number in that range.")
     if recipe.cluster:
         raise InputError("A Deployment cannot spread one model over machines.", "Render a Compose file for each node.")
+    cause = "A pod's probes would see their router alone, and call it ready whatever the models do."
+    refuse_several(recipe, cause, "Render one Deployment for each model; --set more_models=null gives the first.")
     if recipe.addons:
         raise InputError("Add-ons exist for Compose only.", "Leave --with out, and use the cluster's own services.")
     if recipe.image.startswith("sha256:"):

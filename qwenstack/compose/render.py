@@ -5,10 +5,12 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from qwenstack.compose import names
+from qwenstack.compose.configs import declared_configs
 from qwenstack.compose.document import to_yaml
 from qwenstack.compose.front import check_front, declared_networks
 from qwenstack.compose.service import engine_service
 from qwenstack.engines import checked, engine_for
+from qwenstack.recipe.members import members
 from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import API_KEY_VARIABLE
 
@@ -33,7 +35,7 @@ def render(
         f"Optional variables: {', '.join([*variables, names.MODELS_VARIABLE, API_KEY_VARIABLE])}, HF_TOKEN",
         *(f"Warning: {warning.cause} {warning.fix}" for warning in warnings),
     ]
-    if not engine.fetches_revisions and recipe.revision and not recipe.model_is_local:
+    if not engine.fetches_revisions and any(m.revision and not m.model_is_local for m in members(recipe)):
         header.append(f"{engine.title} cannot download a pinned revision itself: run `qwenstack pull` once first.")
     if recipe.service == names.ENGINE_SERVICE:
         header.insert(3, "To include two stacks in one project, render each with its own `--set service=NAME`.")
@@ -59,4 +61,6 @@ def compose_data(
         parts = addon_parts(recipe, launch.port)
         data["services"] |= parts.services
         data |= parts.top_level
+    if launch.files:
+        data["configs"] = declared_configs(recipe.service, launch.files) | data.get("configs", {})
     return data

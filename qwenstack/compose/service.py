@@ -6,12 +6,14 @@ from typing import Any
 
 from qwenstack.compose import names
 from qwenstack.compose.caches import kept_caches
+from qwenstack.compose.configs import files_label, mounted_configs
 from qwenstack.compose.document import Noted, literal
 from qwenstack.compose.front import engine_networks, own_labels, published_port
 from qwenstack.compose.gpus import devices, gpu_group, reservation
 from qwenstack.compose.watchdog import compose_watchdog, is_watched, watch_seconds
 from qwenstack.engines import engine_for, settings_for
 from qwenstack.engines.values import HUB_CACHE, MODEL_FOLDER, Launch
+from qwenstack.recipe.members import members
 from qwenstack.recipe.schema import Mount, Recipe
 from qwenstack.redaction import API_KEY_VARIABLE
 
@@ -39,6 +41,7 @@ def engine_service(recipe: Recipe, launch: Launch, home: str | None, relative: M
         "environment": _environment(recipe, launch),
         **_networking(recipe, launch),
         "volumes": _volumes(recipe, launch, home, relative),
+        "configs": mounted_configs(recipe.service, launch.files),
         "deploy": _resources(recipe),
         "runtime": container.runtime and literal(container.runtime),
         "devices": devices(recipe),
@@ -58,6 +61,10 @@ def engine_service(recipe: Recipe, launch: Launch, home: str | None, relative: M
     return {key: value for key, value in service.items() if value}
 
 
+def uses_hub(recipe: Recipe) -> bool:
+    return not all(member.model_is_local for member in members(recipe))
+
+
 def _build(recipe: Recipe) -> Noted | None:
     from qwenstack.compose.build import build_section
 
@@ -66,7 +73,7 @@ def _build(recipe: Recipe) -> Noted | None:
 
 def _environment(recipe: Recipe, launch: Launch) -> dict[str, Any]:
     environment: dict[str, Any] = {name: literal(value) for name, value in launch.env.items()}
-    if not recipe.model_is_local:
+    if uses_hub(recipe):
         environment["HF_TOKEN"] = Noted("${HF_TOKEN:-}", "Only gated and private models need it.")
         environment.setdefault("HF_ENDPOINT", Noted(None, "null hands a variable on from your shell, if it is set."))
         environment.setdefault("HF_HUB_OFFLINE", None)
@@ -88,7 +95,7 @@ def _networking(recipe: Recipe, launch: Launch) -> dict[str, Any]:
 def _volumes(recipe: Recipe, launch: Launch, home: str | None, relative: Mapping[str, str]) -> list[Any]:
     volumes: list[Any] = []
     replaced = {mount.target for mount in launch.mounts}
-    if not recipe.model_is_local and HUB_CACHE not in replaced:
+    if uses_hub(recipe) and HUB_CACHE not in replaced:
         hub = f"${{{names.MODELS_VARIABLE}:-${{HF_HOME:-${{HOME}}/.cache/huggingface}}}}:{HUB_CACHE}:z"
         note = "The model is downloaded once, into the standard Hugging Face cache. `z` labels it under SELinux."
         volumes.append(Noted(hub, note))
@@ -106,6 +113,7 @@ def is_model(recipe: Recipe, mount: Mount) -> bool:
     """Whether the model folder variable moves this mount."""
     return (
         recipe.model_is_local
+        and not recipe.more_models
         and mount.target.startswith(f"{MODEL_FOLDER}/")
         and mount not in recipe.container.mounts
         and mount.source != recipe.projector
@@ -168,13 +176,15 @@ def _healthcheck(recipe: Recipe, launch: Launch) -> Any:
     return check
 
 
-def _labels(recipe: Recipe, launch: Launch) -> dict[str, str]:
+def _labels(recipe: Recipe, launch: Launch) -> dict[str, Any]:
     labels = names.labels(recipe.name, names.ENGINE_SERVICE) | {
         names.ENGINE_LABEL: recipe.engine,
         names.MODEL_LABEL: literal(recipe.served_name),
+        names.MODELS_LABEL: literal(",".join([recipe.served_name, *recipe.more_models])) if recipe.more_models else "",
         names.CONTEXT_LABEL: str(settings_for(recipe).request_context or ""),
         names.PORT_LABEL: str(launch.port) if launch.health else "",
         names.GPU_LABEL: recipe.gpu_backend.name if recipe.uses_render_nodes or recipe.uses_cdi else "",
         names.BIND_LABEL: recipe.bind if recipe.cluster else "",
     }
-    return {label: value for label, value in labels.items() if value} | own_labels(recipe, names.ENGINE_SERVICE)
+    given = {label: value for label, value in labels.items() if value}
+    return given | files_label(launch.files) | own_labels(recipe, names.ENGINE_SERVICE)

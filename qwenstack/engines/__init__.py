@@ -10,6 +10,7 @@ from qwenstack.engines.rules import shared_rules
 from qwenstack.engines.values import Settings
 from qwenstack.errors import InputError
 from qwenstack.findings import Finding, errors_in
+from qwenstack.recipe.members import of_each
 from qwenstack.recipe.schema import Recipe
 
 
@@ -38,6 +39,11 @@ def settings_for(recipe: Recipe) -> Settings:
 
 def lint(recipe: Recipe) -> list[Finding]:
     """Everything that is wrong or risky in a recipe, on any host."""
+    together = engine_for(recipe).router_rules(recipe, settings_for(recipe)) if recipe.more_models else ()
+    return [*of_each(recipe, _lint_one_model), *together]
+
+
+def _lint_one_model(recipe: Recipe) -> list[Finding]:
     engine, settings = engine_for(recipe), settings_for(recipe)
     return [*shared_rules(engine, recipe, settings), *engine.rules(recipe, settings), *risks(engine, recipe)]
 

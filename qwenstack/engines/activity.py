@@ -3,13 +3,15 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 Counters = Mapping[str, float]
 """Prometheus samples, summed over labels and without the engine's prefix."""
 
 Ask = Callable[[str], dict[str, Any]]
 """The JSON object at one of a running server's routes. Empty if it gives none."""
+
+ModelState = Literal["ready", "asleep", "loading", "unloaded", "failed"]
 
 _SAMPLE = re.compile(r"^\w+:(\w+)(?:\{.*\})? (\d+(?:\.\d+)?(?:e\+?\d\d?)?)(?: \d+)?\r?$", re.MULTILINE)
 

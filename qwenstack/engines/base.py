@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
-from qwenstack.engines.activity import Activity, Ask, Counters, PromptCache
+from qwenstack.engines.activity import Activity, Ask, Counters, ModelState, PromptCache
 from qwenstack.engines.argv import Flags, Syntax
 from qwenstack.engines.catalog import Catalog
 from qwenstack.engines.values import Advice, Fields, Launch, ReadConfig, Settings, Version
@@ -142,6 +142,14 @@ class Engine(ABC, Generic[S]):
     def is_asleep(self, ask: Ask) -> bool:
         """Whether it has given its memory back for want of requests. Asking must not wake it."""
         return False
+
+    def model_states(self, ask: Ask, log: Callable[[], str]) -> dict[str, ModelState]:
+        """By name, for a server that was given `more_models`. Asking must load none of them."""
+        return {}
+
+    def router_rules(self, recipe: Recipe, settings: S) -> Iterable[Finding]:
+        """What goes wrong only when the models of `more_models` are served together."""
+        return ()
 
     def prompt_cache(self, settings: S | None) -> PromptCache | None:
         """None for an engine that has none. `settings` are unknown for a server that was started some other way."""

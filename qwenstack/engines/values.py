@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from qwenstack.engines.argv import Flags
@@ -54,6 +54,8 @@ class Launch:
     """The model's and the chat template's files, and the recipe's own mounts."""
     health: list[str]
     """A command that exits 0 when the server is ready. Empty on a node that serves no HTTP."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    """Texts that the engine reads, by their paths in the container."""
 
 
 @dataclass(frozen=True)

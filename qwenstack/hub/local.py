@@ -6,6 +6,7 @@ from pathlib import Path
 from qwenstack.engines.weights import gguf_models, listed, loads_gguf, model_file
 from qwenstack.errors import InputError
 from qwenstack.facts.models.gguf_names import split_parts
+from qwenstack.recipe.members import members
 from qwenstack.recipe.schema import Recipe, is_local_path
 
 
@@ -15,6 +16,13 @@ def path_of(location: str) -> Path:
 
 def resolve_local(recipe: Recipe) -> Recipe:
     """A folder stands for the one GGUF model in it, or for the one that `model_file` picks."""
+    if recipe.more_models:
+        first, *others = map(resolve_local, members(recipe))
+        entries = {
+            name: own | {"model": found.model, "model_file": None} if found != before else own
+            for (name, own), before, found in zip(recipe.more_models.items(), members(recipe)[1:], others, strict=True)
+        }
+        return first.model_copy(update={"more_models": entries, "loaded_models": recipe.loaded_models})
     if not loads_gguf(recipe) or not recipe.model_is_local or not os.access(path_of(recipe.model), os.R_OK):
         return recipe
     folder = path_of(recipe.model)

@@ -15,6 +15,7 @@ from qwenstack.hub.local import missing_files, resolve_local
 from qwenstack.hub.stored import StoredModel, find_stored
 from qwenstack.progress import Report
 from qwenstack.recipe.locations import repository_folder
+from qwenstack.recipe.members import members
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon, connect, points_at_remote
 from qwenstack.runtime.fetch import run_fetch
@@ -35,6 +36,14 @@ class Pulled(BaseModel):
 
 def prepare_model(recipe: Recipe, daemon: Daemon, report: Report) -> dict[str, str]:
     """What `up` does before Compose; returns Compose variables. A model that is already here costs no request."""
+    if recipe.more_models:
+        folders = {prepare_model(member, daemon, report)[MODELS_VARIABLE] for member in members(recipe)} - {""}
+        if len(folders) > 1:
+            cause = f"The models are in different folders, {' and '.join(sorted(folders))}, and a stack mounts one."
+            raise InputError(
+                cause, f"Choose one, into which the others are downloaded: export {MODELS_VARIABLE}=FOLDER"
+            )
+        return {MODELS_VARIABLE: next(iter(folders), "")}
     if recipe.model_is_local:
         return {MODELS_VARIABLE: ""}  # an exported model folder must not move the path that the recipe names
     if daemon.is_local:
@@ -47,6 +56,11 @@ def prepare_model(recipe: Recipe, daemon: Daemon, report: Report) -> dict[str, s
 
 def pull(recipe: Recipe, report: Report) -> Pulled:
     """Download what the recipe's revision means today, on the host that Docker points at."""
+    if recipe.more_models:
+        each = [pull(member, report) for member in members(recipe)]
+        files = list(dict.fromkeys(file for pulled in each for file in pulled.files))
+        counted = [pulled.downloaded_bytes for pulled in each if pulled.downloaded_bytes is not None]
+        return each[0].model_copy(update={"files": files, "downloaded_bytes": sum(counted) if counted else None})
     if recipe.model_is_local:
         return _local_model(recipe)
     for finding in checkpoint_findings(recipe, files_are_here=False):

@@ -2,6 +2,7 @@
 
 import tomllib
 from contextlib import suppress
+from urllib.parse import urlencode
 
 from qwenstack.engines import engine_folders, engine_named
 from qwenstack.engines.activity import counters_in
@@ -23,7 +24,11 @@ async def identify(client: Client, *, was_refused: bool = False) -> int | None:
         raise client.garbage("/v1/models", str(error), str(listing)) from None
     if not any(contexts):
         raise client.garbage("/v1/models", "it lists no model", str(listing))
+    for entry in listing["data"]:
+        if isinstance(aliases := entry.get("aliases"), list) and client.model in aliases and len(contexts) > 1:
+            client.model = entry.get("id") or client.model
     entry = next((entry for entry in listing["data"] if entry.get("id") == client.model), listing["data"][0])
+    client.is_routed = isinstance(entry.get("status"), dict)
     client.engine = entry["owned_by"] if str(entry.get("owned_by")) in engine_folders() else None
     # A server may list one name and answer to all, so a list of one does not prove that a name is wrong.
     is_strict = len(contexts) > 1 or (client.engine and not engine_named(client.engine).answers_to_any_name)
@@ -62,15 +67,19 @@ async def self_description(client: Client) -> dict[str, str]:
 async def optional(client: Client, path: str, body: Json | None = None) -> Json:
     """The answer of a route that only some servers have, and that a proxy may close."""
     try:
-        return await client.json(path, body)
+        return await client.json(path if body else _of_model(client, path), body)
     except ServerError:
         return {}
+
+
+def _of_model(client: Client, path: str) -> str:
+    return f"{path}?{urlencode({'model': client.model})}" if client.is_routed else path
 
 
 async def read_counters(client: Client) -> dict[str, float]:
     """The engine's Prometheus samples, summed over labels and without the engine's prefix."""
     with suppress(ServerError):
-        return counters_in(await client.text("/metrics"))
+        return counters_in(await client.text(_of_model(client, "/metrics")))
     return {}
 
 

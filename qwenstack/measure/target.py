@@ -53,12 +53,14 @@ def place_of_url(url: str) -> Place:
     return Place(Subject(name=name, host=host_record(probe_host())), gpu_memory_in_use)
 
 
-def place_of_stack(daemon: "Daemon", stack: "Stack") -> Place:
+def place_of_stack(daemon: "Daemon", stack: "Stack", model: str | None = None) -> Place:
+    from qwenstack.recipe.members import member_named
     from qwenstack.runtime.inside import ram_in_use
     from qwenstack.stack.vitals import death_since
     from qwenstack.state.stacks import load_record
 
-    recipe = load_record(daemon.key, stack.name)
+    recorded = load_record(daemon.key, stack.name)
+    recipe = member_named(recorded, model) if recorded else None
     subject = Subject(
         name=stack.name,
         model=stack.model,
@@ -94,7 +96,7 @@ def open_target(target: Target, model: str | None = None) -> Iterator[tuple[Endp
     if not stack.is_running:
         raise QwenstackError(f"{stack.name} is not running.", f"qwenstack restart {stack.name}", code="not-running")
     with open_endpoint(daemon, stack) as endpoint:
-        yield replace(endpoint, model=model or endpoint.model), place_of_stack(daemon, stack)
+        yield replace(endpoint, model=model or endpoint.model), place_of_stack(daemon, stack, model)
 
 
 def with_client(endpoint: Endpoint, timeout: float, work: Callable[[Client], Awaitable[Result]]) -> tuple[Result, str]:

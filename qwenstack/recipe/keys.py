@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from qwenstack.errors import InputError
-from qwenstack.recipe.schema import Cluster, Container, Health, Mount, Recipe, Section
+from qwenstack.recipe.schema import MODEL_KEYS, Cluster, Container, Health, Mount, Recipe, Section
 from qwenstack.recipe.values import parse_labels
 from qwenstack.yamlio import KeyPath
 
@@ -28,6 +28,8 @@ _OTHER_NAMES = {
     "sleep_idle_seconds": "idle_unload",
     "keep_alive": "idle_unload",
     "ttl": "idle_unload",
+    "models": "more_models",
+    "models_max": "loaded_models",
     "volumes": "container.mounts",
     "cap_add": "capabilities",
 }
@@ -58,6 +60,8 @@ def normalise_keys(
             raise InputError(f"{place((*path, written))}: {key} is set twice, spelt in two ways.", "Keep one of them.")
         if key in SECTIONS and isinstance(value, dict):
             value = normalise_keys(value, place, SECTIONS[key], (key,))
+        elif key == "more_models" and value is not None and not path:
+            value = _entries(value, place)
         elif key == "labels":
             value = parse_labels(value)  # before layers merge, so that a later one can add to a list
         elif key == "mounts" and isinstance(value, list):
@@ -67,3 +71,25 @@ def normalise_keys(
             ]
         result[key] = value
     return result
+
+
+def _entries(listed: Any, place: Callable[[KeyPath], str]) -> dict[str, Any]:
+    """Of `more_models`. An entry that is plain text is its model."""
+    if not isinstance(listed, dict) or any(not isinstance(own, dict | str | None) for own in listed.values()):
+        raise InputError(
+            f"{place(('more_models',))}: more_models should be a mapping of names to settings.",
+            "Write, for example, more_models: {small: {model: OWNER/NAME, context: 8k}}",
+        )
+    entries: dict[str, Any] = dict.fromkeys(listed)
+    for name, own in listed.items():
+        if own is None:
+            continue
+        path = ("more_models", name)
+        entries[name] = normalise_keys(own if isinstance(own, dict) else {"model": own}, place, Recipe, path)
+        if shared := [key for key in entries[name] if key not in MODEL_KEYS]:
+            raise InputError(
+                f"{place((*path, shared[0]))}: {shared[0]} cannot be set for the model {name} alone.",
+                "The models share one container and one port. Move it to the top of the recipe.",
+                code="unknown-key",
+            )
+    return entries

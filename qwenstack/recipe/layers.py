@@ -12,13 +12,15 @@ from qwenstack.errors import InputError
 from qwenstack.recipe.builtins import BUILTIN_FOLDER, builtin_names
 from qwenstack.recipe.keys import SECTIONS, nearest, normalise_keys
 from qwenstack.recipe.locations import names_a_model
-from qwenstack.recipe.schema import RECIPE_VERSION
+from qwenstack.recipe.schema import RECIPE_VERSION, Recipe
 from qwenstack.textfile import read_text
 from qwenstack.userpath import user_path
 from qwenstack.yamlio import MAX_DEPTH, Document, KeyPath
 
 MAX_EXTENDS = 10
 MAX_RECIPE_BYTES = 64 * 1024
+_ANY_KEY = "|".join(key.replace("_", "[-_]") for key in Recipe.model_fields)
+_KEY_OF_A_MEMBER = re.compile(rf"more[-_]models\.(.+?)\.((?:{_ANY_KEY})(?:\..+)?)", re.IGNORECASE)
 
 
 @dataclass
@@ -81,9 +83,13 @@ def setting_layer(setting: str) -> Layer:
     place = f"--set {key.strip()}"
     if not equals or not key.strip():
         raise InputError(f"--set takes KEY=VALUE, and got {key!r}.", "Write, for example, --set context=128k")
+    # A model's name may hold dots, so it ends where a key begins.
+    member = _KEY_OF_A_MEMBER.fullmatch(key.strip())
+    outer, key = (["more_models", member[1]], member[2]) if member else ([], key)
     head, _, rest = key.strip().partition(".")
     is_free_text = bool(rest) and head.lower() in {"flags", "env", "labels"}
-    path = [head, rest] if is_free_text else key.strip().split(".", MAX_DEPTH)
+    is_named = is_free_text or (bool(rest) and head.lower().replace("-", "_") == "more_models")
+    path = [head, rest] if is_named else key.strip().split(".", MAX_DEPTH)
     value: Any = text
     if text == "null":
         value = None
@@ -93,7 +99,7 @@ def setting_layer(setting: str) -> Layer:
         raise InputError(f"{place}: the value is empty.", f"Give one, or clear the field with {place}=null")
     elif text.startswith(("[", "{")) and head.lower() not in {"bind", "description", "model"}:
         value = Document(text, place).data or ([] if text.startswith("[") else {})
-    for part in reversed(path):
+    for part in reversed([*outer, *path]):
         value = {part: value}
     if head.lower() == "extends":
         raise InputError("--set cannot change `extends`.", "Name that recipe instead.")
@@ -132,7 +138,7 @@ def _read(path: Path) -> Layer:
             "Upgrade qwenstack. For the engine's version, the key is engine_version.",
         )
     data.pop("version", None)
-    _interpret(document)
+    _interpret(document, data)
     lines = {tuple(str(part).lower().replace("-", "_") for part in key): key for key in document.lines}
 
     def place(key: KeyPath) -> str:
@@ -153,19 +159,25 @@ def _tidied(text: str) -> str:
     return "\n".join(lines)
 
 
-def _interpret(document: Document) -> None:
+def _interpret(document: Document, data: dict[str, Any], path: KeyPath = ()) -> None:
     """Give meaning to what plain text cannot carry: empty values, and the types of flags."""
-    data = document.data
     for key, value in list(data.items()):
         section = key.lower()
-        if (key,) in document.empty:
+        if (*path, key) in document.empty:
             if section not in {*SECTIONS, "flags", "env", "labels"}:
                 raise InputError(
-                    f"{document.place((key,))}: {key} has no value.", "Give one, or write null to clear it."
+                    f"{document.place((*path, key))}: {key} has no value.", "Give one, or write null to clear it."
                 )
             del data[key]
         elif section == "flags" and isinstance(value, dict):
-            data[key] = {name: _flag_value(document, (key, name), item) for name, item in value.items()}
+            data[key] = {name: _flag_value(document, (*path, key, name), item) for name, item in value.items()}
+        elif section.replace("-", "_") == "more_models" and isinstance(value, dict) and not path:
+            for name, own in value.items():
+                if (key, name) in document.empty:
+                    fix = "Give its model or a setting, or write null to remove it."
+                    raise InputError(f"{document.place((key, name))}: the model {name} has no settings.", fix)
+                if isinstance(own, dict):
+                    _interpret(document, own, (key, name))
         elif section in {"env", "labels"} and isinstance(value, dict):
             data[key] = {name: "" if (key, name) in document.empty else item for name, item in value.items()}
 

@@ -39,6 +39,7 @@ from qwenstack.recipe.values import (
 )
 
 RECIPE_VERSION = 1
+MOST_MODELS = 12
 STACK_NAME = r"^[a-z0-9][a-z0-9_-]{0,62}$"
 
 Switch = Annotated[Literal["on", "off", "auto"], SWITCH]
@@ -148,6 +149,13 @@ class Recipe(Section):
     revision: Name | None = _about("The Hub revision.")
     model_context: Count | None = _about("The longest context that the model was trained for.")
     served_names: Annotated[list[Name], COMMA_LIST] = _about("Names that clients ask for; the first is shown.", [])
+
+    more_models: Annotated[dict[Name, dict[str, Any]], Field(max_length=MOST_MODELS - 1)] | None = _engine_key(
+        "Further models on the same port, by the name that clients ask for, each with the settings in which it differs."
+    )
+    loaded_models: Count | None = _engine_key(
+        "How many of those models may be in memory at once. Unset: as many as fit under `up`, and 1 in a rendered file."
+    )
 
     port: Port = _about("The port on the host.", 8000)
     bind: Address = _about("The host address that the port opens on.", "127.0.0.1")
@@ -281,6 +289,12 @@ class Recipe(Section):
 
 
 ENGINE_KEYS = [name for name, field in Recipe.model_fields.items() if field.json_schema_extra]
+MODEL_KEYS = [
+    *("model", "revision", "model_context", "served_names", "context", "parallel", "batch_size"),
+    *("speculative_tokens", "thinking", "sampling", "chat_template", "flags"),
+    *(key for key in ENGINE_KEYS if key not in {"cluster", "more_models", "loaded_models"}),
+]
+"""What an entry of `more_models` can set. The rest belongs to the container."""
 
 
 def is_local_path(location: str) -> bool:

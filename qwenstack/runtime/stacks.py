@@ -55,6 +55,8 @@ class Stack:
     """The engine's Docker networks."""
     inner_url: str = ""
     """Where other containers reach it."""
+    models: tuple[str, ...] = ()
+    """Where it serves several, all their names, starting with `model`."""
 
     @property
     def is_guest(self) -> bool:
@@ -179,6 +181,7 @@ def _read(engine: dict[str, Any], front: dict[str, Any]) -> Stack:
         project=labels.get(names.PROJECT_LABEL, ""),
         service=labels.get(names.SERVICE_LABEL, ""),
         networks=tuple(engine["NetworkSettings"]["Networks"] or ()),
+        models=tuple(filter(None, labels.get(names.MODELS_LABEL, "").split(","))),
         inner_url=f"http://{inner_host}:{inner_port}" if inner_port else "",
     )
 

@@ -9,6 +9,7 @@ from qwenstack.errors import QwenstackError
 from qwenstack.facts.host import Host
 from qwenstack.facts.memory import Device
 from qwenstack.recipe.schema import Recipe
+from qwenstack.sizing.together import together
 
 
 def beside(host: Host, staying: Iterable[Recipe], leaving: Iterable[Recipe | None], models: ModelSource) -> Host:
@@ -35,6 +36,8 @@ def beside(host: Host, staying: Iterable[Recipe], leaving: Iterable[Recipe | Non
 
 def _devices(recipe: Recipe, host: Host, models: ModelSource) -> tuple[Device, ...] | None:
     with suppress(QwenstackError):
+        if recipe.more_models:
+            return together(recipe, host, models).devices(recipe.loaded_models or 1)
         devices = plan(recipe, host, models).devices
         return devices[: len(devices) // len(recipe.cluster.addresses)] if recipe.cluster else devices
     return None

@@ -9,9 +9,11 @@ from qwenstack.facts.host import Host
 from qwenstack.facts.memory import Device, Plan
 from qwenstack.facts.models.shape import Model
 from qwenstack.facts.speed import LIMITS, NoSpeed, Rate, Speed, tokens_a_second
-from qwenstack.findings import Finding
+from qwenstack.findings import Finding, errors_in
+from qwenstack.recipe.members import members, of_each
 from qwenstack.recipe.schema import Recipe
 from qwenstack.sizing.advice import Limits, limits, remedies
+from qwenstack.sizing.together import Together
 from qwenstack.sizing.verdict import MAY_NOT_FIT, amount, verdict
 
 _BAR_WIDTH = 40
@@ -31,10 +33,12 @@ class FitReport:
     speed: Speed | None = None
     no_speed: str = ""
     """Why there is no speed."""
+    together: Together | None = None
+    """For a recipe with several models. The rest but the findings is then about the first."""
 
     @property
     def fits(self) -> bool:
-        return self.plan.fits
+        return self.plan.fits and not (self.together and errors_in(self.findings))
 
     def lines(self, block: str = "█") -> list[str]:
         shape = self.model.shape
@@ -47,6 +51,11 @@ class FitReport:
             *self._summary(),
             self.plan.confidence,
             *self._speed(),
+            *(
+                ["", f"All that is for the model {self.recipe.served_name}.", *self.together.lines()]
+                if self.together
+                else []
+            ),
         ]
 
     def _summary(self) -> list[str]:
@@ -63,10 +72,15 @@ class FitReport:
     def _speed(self) -> list[str]:
         if self.speed:
             return ["", *_speed_lines(self.speed)]
-        return ["", f"No speed is given, because {self.no_speed}."] if self.fits else []
+        return ["", f"No speed is given, because {self.no_speed}."] if self.plan.fits else []
 
 
 def report_on(recipe: Recipe, host: Host, models: ModelSource, ram_bandwidth: float | None = None) -> FitReport:
+    if recipe.more_models:
+        reports = {each.served_name: report_on(each, host, models, ram_bandwidth) for each in members(recipe)}
+        joint = Together({name: report.plan for name, report in reports.items()}, recipe.loaded_models)
+        findings = of_each(recipe, lambda member: reports[member.served_name].findings) + joint.findings()
+        return replace(reports[recipe.served_name], findings=findings, together=joint)
     now = situation(recipe, host, models, must_size=True)
     planned, model = now.plan, now.model
     assert planned and model

@@ -6,6 +6,7 @@ from pathlib import Path
 from qwenstack.facts.models.gguf_names import split_parts
 from qwenstack.hub.local import path_of
 from qwenstack.recipe.layers import recipe_files
+from qwenstack.recipe.members import members
 from qwenstack.recipe.schema import Recipe, is_local_path
 from qwenstack.stack.remembered import stack_meant_by
 from qwenstack.state.pins import lock_path
@@ -13,12 +14,14 @@ from qwenstack.state.pins import lock_path
 
 def input_files(source: str, recipe: Recipe) -> list[Path]:
     files = [Path("/dev/stdin")] if source == "-" else [] if stack_meant_by(source) else recipe_files(source)
-    named = [*split_parts(recipe.model), recipe.projector, recipe.chat_template, recipe.compose_override]
+    models = members(recipe)
+    named = [name for model in models for name in [*split_parts(model.model), model.projector, model.chat_template]]
+    named.append(recipe.compose_override)
     mounted = [path_of(mount.source) for mount in recipe.container.mounts]
     return [
         *files,
         *map(lock_path, files),
-        *(_model_files(path_of(recipe.model)) if recipe.model_is_local else []),
+        *(path for model in models if model.model_is_local for path in _model_files(path_of(model.model))),
         *(path for name in named if name and is_local_path(name) and os.path.isfile(path := path_of(name))),  # noqa: PTH113
         *filter(os.path.isfile, mounted),
     ]

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from qwenstack.building import sources
 from qwenstack.engines.values import image_tag
-from qwenstack.engines.weights import loads_gguf
+from qwenstack.engines.weights import is_pinned, loads_gguf
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.targets import target_named
 from qwenstack.hub.stored import find_stored
 from qwenstack.images.bake import REVISION_LABEL
 from qwenstack.recipe.locations import is_commit
+from qwenstack.recipe.members import members
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon, connect, points_at_remote
 from qwenstack.runtime.images import LocalImage, add_tag, local_image, registry_digest, was_published
@@ -78,6 +79,11 @@ def _flat(pins: dict[Subject, Pin]) -> Pinned:
 
 
 def _model(recipe: Recipe, newest: bool) -> Pinned:
+    for other in members(recipe)[1:]:
+        if not (other.model_is_local or is_pinned(other) or asked_by(other, "model") == asked_by(recipe, "model")):
+            values = " and ".join(f"`{key}: {value}`" for key, value in _model(other, newest).items())
+            cause = f"A lock pins the recipe's first model, so {other.served_name} would go on following its branch."
+            raise InputError(cause, f"Add {values} to its entry, and run this again.", code="several-models")
     if recipe.model_is_local:
         return {}
     if not newest and not points_at_remote() and (stored := find_stored(recipe)):

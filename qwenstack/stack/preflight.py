@@ -14,12 +14,14 @@ from qwenstack.host.toolkit import gpu_access, toolkit_findings
 from qwenstack.hub.checkpoint import checkpoint_findings
 from qwenstack.hub.lookup import models_for
 from qwenstack.images.compatibility import architecture_findings, cuda_findings, foreseen_findings
+from qwenstack.recipe.members import of_each
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.images import local_image
 from qwenstack.runtime.machine import machine_of
 from qwenstack.runtime.stacks import list_stacks
 from qwenstack.sizing.neighbours import beside
+from qwenstack.sizing.together import together
 from qwenstack.sizing.verdict import verdict
 from qwenstack.state.stacks import load_record
 
@@ -68,6 +70,11 @@ def image_findings(recipe: Recipe, host: Host, daemon: Daemon | None) -> list[Fi
 
 def memory_findings(recipe: Recipe, host: Host, *, ask_hub: bool) -> list[Finding]:
     if errors_in(findings := gpu_findings(recipe, host)):
+        return findings
+    if recipe.more_models:
+        findings = of_each(recipe, lambda member: memory_findings(member, host, ask_hub=ask_hub))
+        with suppress(QwenstackError):  # the model that cannot be sized has said so
+            findings += together(recipe, host, models_for(host, ask_hub=ask_hub)).findings()
         return findings
     try:
         now = situation(recipe, host, models_for(host, ask_hub=ask_hub), must_size=True)

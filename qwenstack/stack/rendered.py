@@ -20,6 +20,7 @@ from qwenstack.progress import Report
 from qwenstack.recipe.builtins import builtin_names
 from qwenstack.recipe.layers import Layer
 from qwenstack.recipe.locations import names_a_model
+from qwenstack.recipe.members import members
 from qwenstack.recipe.schema import Recipe
 from qwenstack.textfile import read_text
 
@@ -75,8 +76,9 @@ def with_own_service(recipe: Recipe, request: Request, file: Path, report: Repor
 def render_beside(recipe: Recipe, request: Request, file: Path) -> str:
     """What the recipe names by a relative path is written relative to `file`."""
     written = relative_paths(request.layers(recipe))
-    if written & {recipe.model, str(Path(recipe.model).parent)}:  # a folder stands for the model in it
-        written |= set(split_parts(recipe.model))
+    for model in (member.model for member in members(recipe)):
+        if written & {model, str(Path(model).parent)}:  # a folder stands for the model in it
+            written |= set(split_parts(model))
     relative = {
         mount.source: _from(file.parent, mount.source)
         for mount in engine_for(recipe).launch(recipe).mounts

@@ -24,7 +24,7 @@ from qwenstack.runtime.snap import docker_is_snap
 from qwenstack.runtime.stacks import Stack, find_stack, get_stack
 from qwenstack.stack.overrides import merged
 from qwenstack.stack.watch import EngineDied, Watch
-from qwenstack.state.stacks import write_compose_file
+from qwenstack.state.stacks import load_last_good, write_compose_file
 
 _SHOWN_LINES = 8
 
@@ -69,7 +69,9 @@ def await_answer(daemon: Daemon, name: str, before: Stack | None, progress: Prog
     is_same = before is not None and before.container_id == stack.container_id
     was_running = is_same and before is not None and before.started_at == stack.started_at
     since = before.finished_at if before and is_same and not was_running and before.state != "restarting" else 0
-    watch = Watch(daemon, stack, progress, patience=patience, since=since)
+    good = load_last_good(daemon.key, name) if was_running and stack.models else None
+    is_proven = good is not None and good.container_id == stack.container_id
+    watch = Watch(daemon, stack, progress, patience=patience, since=since, is_proven=is_proven)
     try:
         return watch.until_answered()
     except QwenstackError as error:

@@ -1,11 +1,11 @@
 """`status`: what each stack is doing, and what to do about it."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from qwenstack.engines import engine_named
-from qwenstack.engines.activity import Activity
+from qwenstack.engines.activity import Activity, ModelState
 from qwenstack.errors import QwenstackError
 from qwenstack.findings import Finding
 from qwenstack.runtime.addresses import listening_urls
@@ -15,6 +15,7 @@ from qwenstack.runtime.endpoint import open_endpoint
 from qwenstack.runtime.events import ran_out_of_memory
 from qwenstack.runtime.logs import read_log
 from qwenstack.runtime.stacks import Stack, choose_name, get_stack, list_stacks, stack_names
+from qwenstack.stack.model_states import model_states, overall
 from qwenstack.stack.remembered import as_source
 from qwenstack.stack.vitals import activity, last_death
 from qwenstack.state.keys import load_key
@@ -31,7 +32,7 @@ _LOOP_SECONDS = 10
 class Status:
     name: str
     state: str
-    """ready, asleep, starting, running, unhealthy, crashing, failed, stopped, paused or incomplete."""
+    """ready, asleep, degraded, starting, running, unhealthy, crashing, failed, stopped, paused or incomplete."""
     detail: str
     stack: Stack | None
     urls: tuple[str, ...] = ()
@@ -39,6 +40,8 @@ class Status:
     activity: Activity | None = None
     """Of a stack that is ready."""
     last_death: Finding | None = None
+    models: dict[str, ModelState] = field(default_factory=dict)
+    """Of a stack that serves several and answers."""
 
 
 def status(name: str | None = None, *, daemon: Daemon | None = None) -> list[Status]:
@@ -51,7 +54,10 @@ def status(name: str | None = None, *, daemon: Daemon | None = None) -> list[Sta
 
 
 def _status(daemon: Daemon, name: str, stack: Stack | None) -> Status:
-    state, detail = _state(daemon, name, stack)
+    (state, detail), models = _state(daemon, name, stack), dict[str, ModelState]()
+    if stack and stack.models and state == "ready":
+        with open_endpoint(daemon, stack) as endpoint:
+            state, detail = overall(name, models := model_states(daemon, stack, endpoint))
     for load in (load_last_good, load_key, load_pause):
         try:
             load(daemon.key, name)
@@ -61,7 +67,9 @@ def _status(daemon: Daemon, name: str, stack: Stack | None) -> Status:
         return Status(name, state, detail, stack)
     urls = listening_urls(daemon, stack) if stack.is_running else ()
     busy = activity(daemon, stack) if state == "ready" else None
-    return Status(name, state, detail, stack, urls, busy, None if state == "stopped" else last_death(daemon, stack))
+    return Status(
+        name, state, detail, stack, urls, busy, None if state == "stopped" else last_death(daemon, stack), models
+    )
 
 
 def _state(daemon: Daemon, name: str, stack: Stack | None) -> tuple[str, str]:

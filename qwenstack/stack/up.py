@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from qwenstack.agents.review import template_findings
 from qwenstack.compose.exposure import exposure
@@ -11,6 +12,7 @@ from qwenstack.findings import Finding, errors_in
 from qwenstack.hub.local import resolve_local
 from qwenstack.hub.pull import prepare_model
 from qwenstack.progress import Progress, Report, silent
+from qwenstack.recipe.members import of_each
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.compose import require_compose
 from qwenstack.runtime.containers import refuse_strangers, stop_stack, unpause_stack
@@ -23,6 +25,7 @@ from qwenstack.stack.environment import carried_over, environment
 from qwenstack.stack.guest import guest_named, refuse_changes, start_in_place
 from qwenstack.stack.keys import exported, keep_key, with_key
 from qwenstack.stack.leftovers import remove_leftovers
+from qwenstack.stack.model_limit import with_limit
 from qwenstack.stack.offline import offline_as_before, start_or_go_offline
 from qwenstack.stack.overrides import check_outside
 from qwenstack.stack.preflight import preflight
@@ -56,7 +59,7 @@ def up(
     `settings` are the `key=value` changes that the recipe already holds; a later `up` that drops one says so.
     """
     progress = Progress(report)
-    recipe = _checked(recipe, report)
+    recipe = _checked(recipe)
     daemon = daemon or connect()
     require_compose()
     with exclusive(stack_lock_key(daemon.key, recipe.name), f"the stack {recipe.name}"), explained():
@@ -101,7 +104,7 @@ def dry_run(
     with explained():
         if _unchanged_guest(recipe, daemon):
             return replace(plan_for(recipe, daemon, host_home(daemon)), changes=[], dropped=[])
-        plan = _plan(_checked(recipe, report), daemon, host_home(daemon), force, report, settings)
+        plan = _plan(_checked(recipe), daemon, host_home(daemon), force, report, settings)
     _warn_of_template(plan, daemon, report)
     return plan
 
@@ -109,7 +112,7 @@ def dry_run(
 def _warn_of_template(plan: Plan, daemon: Daemon, report: Report) -> None:
     """After the download, which brings the template. A stack that stays as it is has been warned of already."""
     if plan.action != "keep":
-        for warning in template_findings(plan.recipe, files_are_here=daemon.is_local):
+        for warning in of_each(plan.recipe, partial(template_findings, files_are_here=daemon.is_local)):
             report(str(warning))
 
 
@@ -119,10 +122,9 @@ def _unchanged_guest(recipe: Recipe, daemon: Daemon, api_key: str | None = None)
     return guest
 
 
-def _checked(recipe: Recipe, report: Report) -> Recipe:
-    recipe = placement.with_environment(recipe)
-    for warning in checked(recipe):
-        report(str(warning))
+def _checked(recipe: Recipe) -> Recipe:
+    """The warnings come later, since some depend on what the host allows."""
+    checked(recipe := placement.with_environment(recipe))
     return recipe
 
 
@@ -135,8 +137,9 @@ def _plan(
     settings: Sequence[str],
     api_key: str | None = None,
 ) -> Plan:
-    plan = plan_for(resolve_local(recipe) if daemon.is_local else recipe, daemon, home, settings, api_key)
-    for warning in exposure(with_key(plan.recipe, plan.key)):
+    recipe = with_limit(resolve_local(recipe) if daemon.is_local else recipe, daemon, report)
+    plan = plan_for(recipe, daemon, home, settings, api_key)
+    for warning in [*checked(recipe), *exposure(with_key(plan.recipe, plan.key))]:
         report(str(warning))
     _check(plan, home, daemon, force, report)
     return plan

@@ -5,6 +5,8 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from qwenstack.engines import engine_named
@@ -16,6 +18,7 @@ from qwenstack.runtime.endpoint import Endpoint, open_endpoint
 from qwenstack.runtime.inside import output_of, received_bytes
 from qwenstack.runtime.logs import read_log, stream_log
 from qwenstack.runtime.stacks import Stack, get_stack
+from qwenstack.stack.model_states import model_states
 
 Result = TypeVar("Result")
 
@@ -33,10 +36,19 @@ class EngineDied(QwenstackError):
 
 
 class Watch:
-    def __init__(self, daemon: Daemon, stack: Stack, progress: Progress, *, patience: float, since: float) -> None:
+    def __init__(
+        self,
+        daemon: Daemon,
+        stack: Stack,
+        progress: Progress,
+        *,
+        patience: float,
+        since: float,
+        is_proven: bool = False,
+    ) -> None:
         """`patience` is the seconds allowed without a new phase or downloaded bytes; the log counts from `since`."""
         self._daemon, self._first, self._progress = daemon, stack, progress
-        self._patience, self._since = patience, since
+        self._patience, self._since, self._is_proven = patience, since, is_proven
         self._phases = engine_named(stack.engine).phases
         self._advanced = self._looked = self._not_healthy = time.monotonic()
         self._received: int | None = None
@@ -50,13 +62,45 @@ class Watch:
         try:
             with open_endpoint(self._daemon, self.stack) as endpoint:
                 self._meanwhile(lambda: self._await_ready(endpoint), self._follow_start)
-                self._progress.enter("checking", "the model list and one chat completion")
-                self._meanwhile(lambda: confirm_answers(endpoint, self._patience), self._progress.heartbeat)
+                if self.stack.models:
+                    self._confirm_each_model(endpoint)
+                else:
+                    self._progress.enter("checking", "the model list and one chat completion")
+                    self._meanwhile(lambda: confirm_answers(endpoint, self._patience), self._progress.heartbeat)
         finally:
             self._ended.set()
         if self.stack.uses_gpu:
             self._confirm_gpu()
         return self.stack
+
+    def _confirm_each_model(self, endpoint: Endpoint) -> None:
+        """The first comes last, so that it stays loaded. A stack in use is not made to swap its models again."""
+        states = model_states(self._daemon, self.stack, endpoint) if self._is_proven else {}
+        loaded = [name for name, state in states.items() if state in {"ready", "asleep"}][:1]
+        failed = [name for name, state in states.items() if state == "failed"]
+        self._progress.enter("checking", "that each model loads and answers")
+        for name in reversed([*(loaded or self.stack.models[:1]), *failed] if states else self.stack.models):
+            self._progress.say(f"asking {name}")
+            own = replace(endpoint, model=name)
+            self._looked = time.monotonic()
+            try:
+                self._meanwhile(partial(confirm_answers, own, self._patience), partial(self._follow_load, own))
+            except QwenstackError as error:
+                if (found := error.findings[0]).code != "no-answer":
+                    raise
+                self._refuse_failed(own)
+                raise QwenstackError.from_findings([replace(found, cause=f"Model {name}: {found.cause}")]) from None
+
+    def _follow_load(self, endpoint: Endpoint) -> None:
+        self._progress.heartbeat()
+        if time.monotonic() - self._looked > _LOOK_SECONDS:
+            self._refuse_failed(endpoint)
+            self._looked = time.monotonic()
+
+    def _refuse_failed(self, endpoint: Endpoint) -> None:
+        if model_states(self._daemon, self.stack, endpoint).get(endpoint.model) == "failed":
+            cause = f"The model {endpoint.model} failed to load, although the server is up."
+            raise QwenstackError(cause, f"Its whole log: qwenstack logs {self.stack.name}", code="model-failed")
 
     def _await_ready(self, endpoint: Endpoint) -> None:
         while not is_ready(endpoint) and not self._ended.wait(_POLL_SECONDS / 2):

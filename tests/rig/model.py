@@ -1,4 +1,4 @@
-"""A small real model, SmolLM2-135M-Instruct: its publisher's weights, and a Q8_0 GGUF made from them."""
+"""A small real model, SmolLM2-135M-Instruct: its publisher's weights, and GGUFs made from them."""
 
 import json
 import tempfile
@@ -13,15 +13,22 @@ _FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safet
 
 
 def small_model() -> Path:
-    model = CACHE / "model" / "SmolLM2-135M-Instruct-Q8_0.gguf"
-    with making("model"):
+    return _quantised("model", "Q8_0")
+
+
+def smaller_quant() -> Path:
+    """A second model, for stacks that serve several."""
+    return _quantised("second-model", "Q4_0")
+
+
+def _quantised(folder: str, quant: str) -> Path:
+    model = CACHE / folder / f"SmolLM2-135M-Instruct-{quant}.gguf"
+    with making(folder):
         if not model.exists():
             model.parent.mkdir(exist_ok=True)
             with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-                source = Path(scratch)
-                _download(source)
-                _convert(source, source / model.name)
-                (source / model.name).replace(model)
+                _convert(small_checkpoint(), made := Path(scratch, model.name), quant)
+                made.replace(model)
     return model
 
 
@@ -44,13 +51,13 @@ def _download(folder: Path) -> None:
         raise Unavailable(f"{_REPOSITORY} cannot be downloaded: {error}") from None
 
 
-def _convert(source: Path, target: Path) -> None:
+def _convert(source: Path, target: Path, quant: str) -> None:
     import gguf
 
     config, tokenizer, chat = (json.loads((source / name).read_text("utf-8")) for name in _FILES[:3])
     writer = gguf.GGUFWriter(target, "llama")
     writer.add_name(_REPOSITORY.partition("/")[2])
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quant}"])
     _describe_shape(writer, config)
     _describe_tokenizer(writer, config, tokenizer)
     writer.add_chat_template(chat["chat_template"])
@@ -62,7 +69,7 @@ def _convert(source: Path, target: Path) -> None:
             # transformers rotates a head's two halves against each other; llama.cpp rotates neighbouring rows.
             halves = weights.reshape(-1, 2, head_size // 2, weights.shape[1])
             weights = halves.transpose(0, 2, 1, 3).reshape(weights.shape)
-        kind = gguf.GGMLQuantizationType.Q8_0 if weights.ndim == 2 else gguf.GGMLQuantizationType.F32
+        kind = gguf.GGMLQuantizationType[quant] if weights.ndim == 2 else gguf.GGMLQuantizationType.F32
         writer.add_tensor(names.get_name(name, [".weight"]), gguf.quantize(weights, kind), raw_dtype=kind)
 
     writer.write_header_to_file()

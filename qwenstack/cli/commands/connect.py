@@ -35,6 +35,7 @@ def command(
     url: Annotated[
         str | None, typer.Option(help="The address that the client uses. Without STACK, the server there is asked.")
     ] = None,
+    model: Annotated[str | None, typer.Option(help="Of several models, the one to use; by default the first.")] = None,
     merge: Annotated[bool, typer.Option("--write", help="Merge into the client's file, and keep a backup.")] = False,
     undo: Annotated[bool, typer.Option("--remove", help="Undo --write, for STACK or for all stacks.")] = False,
     file: Annotated[Path | None, typer.Option(help="Use this file instead; alone, it implies --write.")] = None,
@@ -77,14 +78,18 @@ def command(
         else:
             _print_files(written, "Took the settings out of")
         return
-    made = connection(definition, stack, place and place.value, url)
+    made = connection(definition, stack, place and place.value, url, model)
     if start:
         output.findings(each for each in made.findings if each.severity != "info" or each.code == "reach")
         raise typer.Exit(run(made, arguments))
     written = write(made, file) if merge else []
     if as_json:
         about = {"context": made.target.context, "needs_api_key": made.target.has_key}
-        output.json(ClientSettings.of(made, **about, settings=made.text, written=written))
+        output.json(
+            ClientSettings.of(
+                made, **about, models=[*made.target.served] or [made.model], settings=made.text, written=written
+            )
+        )
         return
     _print_files(written, "Wrote")
     if not written:

@@ -19,6 +19,9 @@ def command(stack: StackArgument = None, as_json: AsJson = False) -> None:
         ]
         output.table([key.upper() for key in columns], [[row[key] or "" for key in columns] for row in cells])
         for row in rows:
+            if row.models:
+                output.data(f"\nThe models of {row.name}:")
+                output.table(["MODEL", "STATE"], [list(pair) for pair in row.models.items()])
             if row.last_death:
                 output.data(f"\nThe last death of {row.name}:\n{row.last_death}")
     else:

@@ -1,19 +1,14 @@
 """What every add-on's service has in common."""
 
-import hashlib
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 from typing import Any
 
-from ruamel.yaml.scalarstring import LiteralScalarString
-
 from qwenstack.compose import names
+from qwenstack.compose.configs import declared_configs, files_label, mounted_configs
 from qwenstack.compose.document import Noted, literal
 from qwenstack.compose.front import outside_networks, own_labels
 from qwenstack.compose.service import log_rotation
 from qwenstack.recipe.schema import Recipe
-
-FILES_LABEL = "io.qwenstack.files"
 
 
 def port_variable(service: str) -> str:
@@ -46,9 +41,8 @@ class Sidecar:
             service["networks"] = ["default", *outside]
         labels: dict[str, Any] = {**names.labels(recipe.name, self.name), **own_labels(recipe, self.name)}
         if self.files:
-            service["configs"] = [{"source": self._config_name(recipe, path), "target": path} for path in self.files]
-            fingerprint = hashlib.sha256("".join(self.files.values()).encode()).hexdigest()[:12]
-            labels[FILES_LABEL] = Noted(fingerprint, "Changes with the configs, so that Compose applies new ones.")
+            service["configs"] = mounted_configs(self.service_name(recipe), self.files)
+            labels |= files_label(self.files)
         if self.data_folder:
             service["volumes"] = [f"{self.service_name(recipe)}:{self.data_folder}"]
         if self.waits_for_engine:
@@ -59,14 +53,8 @@ class Sidecar:
         return service | {"restart": recipe.container.restart, "logging": log_rotation(), "labels": labels}
 
     def configs(self, recipe: Recipe) -> dict[str, Any]:
-        return {
-            self._config_name(recipe, path): {"content": LiteralScalarString(literal(text))}
-            for path, text in self.files.items()
-        }
+        return declared_configs(self.service_name(recipe), self.files)
 
     def volumes(self, recipe: Recipe) -> dict[str, Any]:
         volume = {"labels": names.labels(recipe.name, self.name)}
         return {self.service_name(recipe): volume} if self.data_folder else {}
-
-    def _config_name(self, recipe: Recipe, path: str) -> str:
-        return f"{self.service_name(recipe)}-{PurePosixPath(path).stem}"

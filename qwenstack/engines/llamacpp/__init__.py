@@ -11,6 +11,7 @@ from qwenstack.engines.llamacpp import (
     launch,
     metrics,
     native,
+    router,
     rules,
     sleeping,
     speed,
@@ -40,7 +41,7 @@ class LlamaCpp(Engine[Settings]):
     weights = "gguf"
     backends = ("cuda", "vulkan", "rocm")
     fields = launch.FIELDS
-    other_keys = ("model_file", "projector")
+    other_keys = ("model_file", "projector", "more_models", "loaded_models")
     phases = {"loading": r"loading model"}
     guarded_routes = ("tokenize", "detokenize", "apply-template", "props", "metrics")
     answers_to_any_name = True
@@ -67,6 +68,7 @@ class LlamaCpp(Engine[Settings]):
     prompt_cache = staticmethod(vitals.prompt_cache)
     activity = staticmethod(vitals.activity)
     is_asleep = staticmethod(sleeping.is_asleep)
+    model_states = staticmethod(router.model_states)
     estimate = staticmethod(estimate.estimate)
     decoding = staticmethod(speed.decoding)
     gpu_rules = staticmethod(split_rules.split_findings)
@@ -77,7 +79,11 @@ class LlamaCpp(Engine[Settings]):
     companions = staticmethod(tuning.companions)
 
     def launch(self, recipe: Recipe) -> Launch:
-        return launch.launch(recipe, self.syntax, self.version(recipe).snapshot)
+        write = router.router_launch if recipe.more_models else launch.launch
+        return write(recipe, self.syntax, self.version(recipe).snapshot)
+
+    def router_rules(self, recipe: Recipe, settings: Settings) -> Iterable[Finding]:
+        return router.router_findings(recipe, settings, self.syntax)
 
     def rules(self, recipe: Recipe, settings: Settings) -> Iterable[Finding]:
         return [

@@ -1,5 +1,6 @@
 """A recipe as llama-server's command line. That program is the images' entrypoint."""
 
+from collections.abc import Callable
 from pathlib import PurePosixPath
 
 from qwenstack.engines.argv import Flags, Syntax
@@ -48,7 +49,7 @@ _SAMPLING_FLAGS = {"temperature": "temp", "repetition_penalty": "repeat-penalty"
 
 
 def server_flags(recipe: Recipe) -> Flags:
-    flags, _ = _model_source(recipe)
+    flags, _ = model_source(recipe)
     # The server's own defaults are its loopback, which no published port reaches, and a port that has moved.
     flags |= {"alias": ",".join(recipe.served_names or [recipe.name]), "host": "0.0.0.0", "port": str(PORT)}
     flags |= field_flags(recipe, FIELDS) | {
@@ -76,22 +77,31 @@ def server_flags(recipe: Recipe) -> Flags:
     return flags
 
 
-def launch(recipe: Recipe, syntax: Syntax, snapshot: str) -> Launch:
+def versioned_flags(recipe: Recipe, syntax: Syntax, snapshot: str) -> Flags:
     flags = server_flags(recipe)
     if not syntax.catalog.flags["load-mode"].spelling(snapshot):
         flags |= {"load-mode": None} | _OLD_LOAD_FLAGS.get(recipe.load_mode, {})
+    return flags
+
+
+def launch(recipe: Recipe, syntax: Syntax, snapshot: str) -> Launch:
+    flags = versioned_flags(recipe, syntax, snapshot)
     env = (recipe.gpu_backend.pci_order if recipe.uses_gpu else {}) | recipe.env
     health = ["curl", "-fsS", "--noproxy", "*", f"http://127.0.0.1:{PORT}/health"]
     argv = [*syntax.write(flags, snapshot), *recipe.extra_args]
-    return Launch(argv, env, PORT, _model_source(recipe)[1] + shared_mounts(recipe), health)
+    return Launch(argv, env, PORT, model_source(recipe)[1] + shared_mounts(recipe), health)
 
 
-def _model_source(recipe: Recipe) -> tuple[Flags, list[Mount]]:
-    """The flags that name the model and its projector, and the local files that they need."""
+def _in_model_folder(name: str) -> str:
+    return f"{MODEL_FOLDER}/{name}"
+
+
+def model_source(recipe: Recipe, target: Callable[[str], str] = _in_model_folder) -> tuple[Flags, list[Mount]]:
+    """The flags that name the model and its projector, and the local files that they need, each mounted at `target`."""
     mounts: list[Mount] = []
 
     def mounted(path: str) -> str:
-        parts = [Mount(source=part, target=f"{MODEL_FOLDER}/{PurePosixPath(part).name}") for part in split_parts(path)]
+        parts = [Mount(source=part, target=target(PurePosixPath(part).name)) for part in split_parts(path)]
         mounts.extend(parts)
         return parts[0].target
 

@@ -43,6 +43,7 @@ class Vllm(Engine[Settings]):
     lacks = {
         "idle_unload": "vLLM does not wake for a request, and waking it by hand is reported to hang a GB10. "
         "`qwenstack stop` frees its memory.",
+        "more_models": "vLLM serves one model, so each needs a stack of its own.",
     }
     advice = Advice(
         tool_flags="--enable-auto-tool-choice --tool-call-parser {tool_parser}",

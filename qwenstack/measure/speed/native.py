@@ -28,6 +28,9 @@ def native_bench(stack_name: str | None, workload: Workload, report: Report) -> 
     engine = engine_named(stack.engine)
     if not (native := engine.native):
         raise InputError(f"{stack.name} runs {engine.title}, for which there is no --native.", "Leave --native out.")
+    if stack.models:
+        cause = f"{stack.name} serves several models, and --native repeats the command line of a server with one."
+        raise InputError(cause, "Leave --native out, and choose the model with --model.", code="several-models")
     commands = native.workload_argvs(workload.cases(stack.context)[0], workload.repeats)
     (entrypoint, *subcommand), help_text = _find_program(daemon, stack, native)
     setup, place = setup_of(daemon, stack), place_of_stack(daemon, stack)

@@ -21,6 +21,7 @@ from qwenstack.measure.tuning.session import Session
 from qwenstack.measure.tuning.space import search_space
 from qwenstack.measure.tuning.trials import DockerLab
 from qwenstack.progress import Report, silent
+from qwenstack.recipe.members import refuse_several
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.stacks import get_stack
@@ -53,6 +54,8 @@ def tune(
     """The stored run. `on_winner` is called before the search counts as ended, so no kill can lose its result."""
     if recipe.cluster:
         raise InputError("tune starts its candidates on one machine.", "Tune a recipe without `cluster`.")
+    fix = "Tune each as a recipe of its own, and copy what wins; --set more_models=null leaves the first."
+    refuse_several(recipe, "tune searches the settings of one.", fix)
     checked(recipe)
     validate_knobs(recipe, search.knobs)
     daemon, trial_stack = connect(), trial_stack_name(recipe.name)

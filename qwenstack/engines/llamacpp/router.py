@@ -1,0 +1,130 @@
+"""Several models behind llama-server's own router, which starts one server for each section of a presets file."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from qwenstack.engines.activity import Ask, ModelState
+from qwenstack.engines.argv import Flags, Syntax, dashed
+from qwenstack.engines.llamacpp.launch import launch, model_source, versioned_flags
+from qwenstack.engines.llamacpp.settings import Settings
+from qwenstack.engines.llamacpp.versions import build_number
+from qwenstack.engines.values import MODEL_FOLDER, Launch
+from qwenstack.findings import Finding
+from qwenstack.recipe.members import about, members
+from qwenstack.recipe.schema import Mount, Recipe
+
+PRESETS = "/etc/qwenstack/models.ini"
+_FIRST_WITH_SAFE_SWAPS = 11114
+# These are about the port and not about a model. The router hands its own flags on, and they win over a preset's.
+_ROUTERS_OWN = re.compile(
+    r"host|port|timeout|threads-http|path|api-prefix|api-key-file|(ssl|cors|models|log)-.+|(web)?ui(-.+)?"
+)
+# The file has no quoting: `;` and `#` start a comment, and spaces around a value are dropped.
+_NOT_IN_A_VALUE = re.compile(r"[;#\r\n]|^[ \t]|[ \t]$")
+_KEY = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)
+# Newer builds rewrite what follows a colon.
+_SECTION = re.compile(r"[\w./+@-]+( [\w./+@-]+)*")
+_STATES: dict[str, ModelState] = {"loaded": "ready", "sleeping": "asleep", "unloaded": "unloaded"}
+_GAVE_UP = "exiting due to model loading error"
+
+
+def router_launch(recipe: Recipe, syntax: Syntax, snapshot: str) -> Launch:
+    models = members(recipe)
+    single, sections, mounts, downloads = launch(models[0], syntax, snapshot), [], list[Mount](), False
+    for number, model in enumerate(models, 1):
+        flags, own_mounts = _flags_and_mounts(model, f"{MODEL_FOLDER}/{number}", syntax, snapshot)
+        sections.append(_section(model, flags, syntax, snapshot))
+        mounts += own_mounts
+        downloads |= "hf-repo" in flags
+    own = _routers_own(versioned_flags(models[0], syntax, snapshot))
+    own |= {"models-preset": PRESETS, "models-max": str(recipe.loaded_models or 1)}
+    # The router offers whatever it finds in the download cache too, with no settings and no regard for memory.
+    env = ({} if downloads else {"LLAMA_CACHE": "/tmp/no-cached-models"}) | single.env
+    argv = [*syntax.write(own, snapshot), *recipe.extra_args]
+    return Launch(
+        argv, env, single.port, mounts + recipe.container.mounts, single.health, {PRESETS: "\n".join(sections)}
+    )
+
+
+def _routers_own(flags: Flags) -> Flags:
+    return {name: value for name, value in flags.items() if _ROUTERS_OWN.fullmatch(name) and value is not None}
+
+
+def _flags_and_mounts(model: Recipe, folder: str, syntax: Syntax, snapshot: str) -> tuple[Flags, list[Mount]]:
+    """Each model's files get a folder of their own, and names that the presets file can hold."""
+    source, mounts = model_source(model, lambda name: f"{folder}/{_NOT_IN_A_VALUE.sub('_', name)}")
+    flags = versioned_flags(model, syntax, snapshot) | source | {"alias": ",".join(model.served_names[1:]) or None}
+    if model.chat_template:
+        mounts.append(Mount(source=model.chat_template, target=f"{folder}/chat-template.jinja"))
+        flags["chat-template-file"] = mounts[-1].target
+    return {name: value for name, value in flags.items() if not _ROUTERS_OWN.fullmatch(name)}, mounts
+
+
+def _section(model: Recipe, flags: Flags, syntax: Syntax, snapshot: str) -> str:
+    written = (syntax.write({name: value}, snapshot) for name, value in flags.items())
+    lines = (f"{words[0].lstrip('-')} = {words[1] if words[1:] else 'true'}\n" for words in written if words)
+    return f"[{model.served_name}]\n{''.join(lines)}"
+
+
+def router_findings(recipe: Recipe, settings: Settings, syntax: Syntax) -> Iterator[Finding]:
+    models, snapshot = members(recipe), settings.version.snapshot
+    shared = _routers_own(versioned_flags(models[0], syntax, snapshot))
+    for model in models:
+        yield from (about(recipe, model, found) for found in _unwritable(model, shared, syntax, snapshot))
+    names = Counter(name for model in models for name in {model.served_name, *model.served_names})
+    for name in (name for name, count in names.items() if count > 1):
+        yield Finding("error", f"Two models are called {name}.", "Rename one of them.", code="duplicate-model")
+    for flag in {"models-preset", "models-max"}.intersection(shared):
+        cause = f"{dashed(flag)} is set from more_models and loaded_models."
+        yield Finding("error", cause, f"--set flags.{flag}=null", code="router-flag")
+    if "monitoring" in recipe.addons:
+        cause = "The router of several models has no /metrics of its own, and the dashboard follows one model."
+        fix = "Leave monitoring out, or give the model to watch a stack of its own."
+        yield Finding("error", cause, fix, code="several-models")
+    build = build_number(settings.version) or _FIRST_WITH_SAFE_SWAPS
+    if build < _FIRST_WITH_SAFE_SWAPS and (recipe.loaded_models or 1) < len(models):
+        yield Finding(
+            "warning",
+            f"When llama.cpp b{build} unloads one model for another, it ends the requests that the first is answering.",
+            f"Use an image from b{_FIRST_WITH_SAFE_SWAPS} on, or, if all fit: --set loaded_models={len(models)}",
+            code="swap-ends-requests",
+        )
+
+
+def _unwritable(model: Recipe, shared: Flags, syntax: Syntax, snapshot: str) -> Iterator[Finding]:
+    if not _SECTION.fullmatch(model.served_name):
+        cause = "the router takes only letters, digits, spaces and . / + @ _ - in a model's first name."
+        yield Finding("error", cause, "Put a plain name first; served_names can hold this one after it.", code="preset")
+    for name, value in _flags_and_mounts(model, MODEL_FOLDER, syntax, snapshot)[0].items():
+        words = syntax.write({name: value}, snapshot)
+        if words and (words[2:] or not _KEY.fullmatch(words[0].lstrip("-")) or _NOT_IN_A_VALUE.search(words[-1])):
+            yield Finding(
+                "error",
+                f"the router's presets file cannot hold the value of {dashed(name)}. It takes one value on one line, "
+                "without ; or # and without spaces at its ends.",
+                "Change the value, or move the flag to extra_args, which reach every model as they are.",
+                code="preset",
+            )
+    own = _routers_own(versioned_flags(model, syntax, snapshot))
+    for name in (name for name in shared | own if own.get(name) != shared.get(name)):
+        cause = f"{dashed(name)} belongs to the router, so it cannot differ between models."
+        yield Finding("error", cause, "Move it to the recipe's own `flags`.", code="router-flag")
+
+
+def model_states(ask: Ask, log: Callable[[], str]) -> dict[str, ModelState]:
+    """The list loads no model and wakes none."""
+    listed = ask("/v1/models").get("data")
+    entries = [entry for entry in listed if isinstance(entry, dict)] if isinstance(listed, list) else []
+    return {str(entry.get("id")): _state(entry.get("status") or {}, log) for entry in entries}
+
+
+def _state(status: dict[str, object], log: Callable[[], str]) -> ModelState:
+    # Older builds also call a model failed that they had to kill in order to unload it.
+    if status.get("failed") and status.get("exit_code") not in {0, -9, 137}:
+        return "failed"
+    if status.get("value") == "loading":
+        # In older builds a server that has given up never exits, and the router waits for it for ever.
+        port = re.search(r"'--port', '(\d+)'", str(status.get("args")))
+        return "failed" if port and re.search(rf"\[ *{port[1]}\].*{_GAVE_UP}", log()) else "loading"
+    return _STATES.get(str(status.get("value")), "loading")

@@ -1,0 +1,27 @@
+"""How each model of a stack with several is. Its /health is the router's own, and says yes whatever they do."""
+
+from functools import cache, partial
+
+from qwenstack.engines import engine_named
+from qwenstack.engines.activity import ModelState
+from qwenstack.runtime.answers import described
+from qwenstack.runtime.daemon import Daemon
+from qwenstack.runtime.endpoint import Endpoint
+from qwenstack.runtime.logs import read_log
+from qwenstack.runtime.stacks import Stack
+
+
+def model_states(daemon: Daemon, stack: Stack, endpoint: Endpoint) -> dict[str, ModelState]:
+    """In the recipe's order. This loads no model, and wakes none."""
+    log = cache(lambda: read_log(daemon, stack, since=stack.started_at))
+    states = engine_named(stack.engine).model_states(partial(described, endpoint), log)
+    return {name: states[name] for name in stack.models if name in states}
+
+
+def overall(name: str, states: dict[str, ModelState]) -> tuple[str, str]:
+    """The stack's state and its detail, for `status`."""
+    if failed := [model for model, state in states.items() if state == "failed"]:
+        return "degraded", f"{' and '.join(failed)} failed to load: qwenstack diagnose {name}"
+    if states and set(states.values()) <= {"asleep", "unloaded"}:
+        return "asleep", "The next request loads its model."
+    return "ready", ""
