@@ -7,13 +7,13 @@ from qwenstack.engines.activity import ModelState
 from qwenstack.runtime.answers import described
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.endpoint import Endpoint
-from qwenstack.runtime.logs import read_log
+from qwenstack.runtime.logs import stream_log
 from qwenstack.runtime.stacks import Stack
 
 
 def model_states(daemon: Daemon, stack: Stack, endpoint: Endpoint) -> dict[str, ModelState]:
     """In the recipe's order. This loads no model, and wakes none."""
-    log = cache(lambda: read_log(daemon, stack, since=stack.started_at))
+    log = cache(lambda: "".join(stream_log(daemon, stack, since=stack.started_at)))
     states = engine_named(stack.engine).model_states(partial(described, endpoint), log)
     return {name: states[name] for name in stack.models if name in states}
 

@@ -116,3 +116,28 @@ def test_what_takes_one_model_says_so(load):
             work(load())
     with pytest.raises(InputError, match="vLLM serves one model"):
         load_recipe("gb10-fp8", ["more_models.small=a/b"])
+
+
+LOADING, FAILED = {"value": "loading"}, {"value": "unloaded", "failed": True, "exit_code": 1}
+ENDING = "[50001] 0.00.026.079 I srv    operator(): operator(): cleaning up before exit...\n"
+CUT_SHORT = "0.24.106.501 W srv        unload: model name=a is still loading, force-killing\n"
+TOO_SLOW = "0.19.000.001 W srv    operator(): force-killing model instance name=a after 10 seconds timeout\n"
+
+
+@pytest.mark.parametrize(
+    ("status", "since_its_start", "state"),
+    [
+        (LOADING, "", "loading"),
+        (LOADING, ENDING.replace("50001", "50002"), "loading"),
+        (LOADING, ENDING, "failed"),
+        (FAILED, "", "failed"),
+        (FAILED, ENDING + CUT_SHORT, "failed"),
+        (FAILED, CUT_SHORT, "unloaded"),
+        (FAILED, ENDING + TOO_SLOW, "unloaded"),
+        ({"value": "sleeping"}, "", "asleep"),
+    ],
+)
+def test_the_log_corrects_what_an_old_router_says_of_a_model(load, status, since_its_start, state):
+    start = "0.10.000.001 I srv          load: spawning server instance with name=a on port 50001\n"
+    log, listing = start + ENDING + TOO_SLOW + start + since_its_start, {"data": [{"id": "a", "status": status}]}
+    assert engine_for(load()).model_states(lambda _: listing, lambda: log) == {"a": state}

@@ -26,7 +26,7 @@ _KEY = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)
 # Newer builds rewrite what follows a colon.
 _SECTION = re.compile(r"[\w./+@-]+( [\w./+@-]+)*")
 _STATES: dict[str, ModelState] = {"loaded": "ready", "sleeping": "asleep", "unloaded": "unloaded"}
-_GAVE_UP = "exiting due to model loading error"
+_ENDING = "cleaning up before exit"
 
 
 def router_launch(recipe: Recipe, syntax: Syntax, snapshot: str) -> Launch:
@@ -116,15 +116,18 @@ def model_states(ask: Ask, log: Callable[[], str]) -> dict[str, ModelState]:
     """The list loads no model and wakes none."""
     listed = ask("/v1/models").get("data")
     entries = [entry for entry in listed if isinstance(entry, dict)] if isinstance(listed, list) else []
-    return {str(entry.get("id")): _state(entry.get("status") or {}, log) for entry in entries}
+    return {str(entry.get("id")): _state(str(entry.get("id")), entry.get("status") or {}, log) for entry in entries}
 
 
-def _state(status: dict[str, object], log: Callable[[], str]) -> ModelState:
-    # Older builds also call a model failed that they had to kill in order to unload it.
-    if status.get("failed") and status.get("exit_code") not in {0, -9, 137}:
-        return "failed"
-    if status.get("value") == "loading":
-        # In older builds a server that has given up never exits, and the router waits for it for ever.
-        port = re.search(r"'--port', '(\d+)'", str(status.get("args")))
-        return "failed" if port and re.search(rf"\[ *{port[1]}\].*{_GAVE_UP}", log()) else "loading"
-    return _STATES.get(str(status.get("value")), "loading")
+def _state(name: str, status: dict[str, object], log: Callable[[], str]) -> ModelState:
+    """Older builds mislead twice. A server that gives up stays `loading`, and one killed to make room is `failed`."""
+    if not status.get("failed") and status.get("value") != "loading":
+        return _STATES.get(str(status.get("value")), "loading")
+    _, _, latest = log().rpartition(f"spawning server instance with name={name} on port ")
+    port = re.match(r"\d+", latest)
+    was_ending = port and re.search(rf"\[ *{port[0]}\].*{_ENDING}", latest)
+    if not status.get("failed"):
+        return "failed" if was_ending else "loading"
+    was_slow_to_stop = re.search(rf"name={re.escape(name)} after .*timeout", latest)
+    was_cut_short = f"name={name} is still loading, force-killing" in latest and not was_ending
+    return "unloaded" if was_slow_to_stop or was_cut_short else "failed"
