@@ -115,14 +115,14 @@ def speed_line(measured: Measurement, speed: Speed, drafts: int) -> str:
     return f"  speed, {measured.case.label}: fit {predicted:.1f}{accepted}, bench {found} tokens a second"
 
 
-def run_case(server: str, recipe: Recipe, host: Host, log: Path, is_rehearsal: bool) -> bool:
+def run_case(server: str, recipe: Recipe, host: Host, log: Path, depth: int, is_rehearsal: bool) -> bool:
     now = situation(recipe, host, Models(ask_hub=False), must_size=True)
     speed, device = speed_of(now), now.plan.devices[0]
     idle, began = gpu_memory_in_use(None) or 0, time.monotonic()
     with serving(server, recipe, log) as endpoint:
         ready = (gpu_memory_in_use(None) or 0) - idle
         print(f"  ready after {time.monotonic() - began:.0f} s, with {ready // MIB} MiB")
-        prompt, depth, generate = (64, 64, 16) if is_rehearsal else (512, 8192, 128)
+        prompt, depth, generate = (64, 64, 16) if is_rehearsal else (512, depth, 128)
         run = bench(endpoint.url, prompt=prompt, depth=depth, concurrency=1, generate=generate, repeats=1, warm=False)
         used = (gpu_memory_in_use(None) or 0) - idle
     excess = device.usage.total / used - 1 if used > 0 else None
@@ -144,6 +144,7 @@ def main() -> int:
     parser.add_argument("server")
     parser.add_argument("--seconds", type=float, default=100, help="No case is begun after this.")
     parser.add_argument("--only", default="", help="A pattern for the names of the cases to run, such as mtp or 27B.")
+    parser.add_argument("--depth", type=int, default=8192, help="Tokens before the second prompt.")
     parser.add_argument("--logs", type=Path, help="Where the server's logs are kept.")
     parser.add_argument("--cpu", action="store_true")
     parser.add_argument("--vulkan", action="store_true")
@@ -173,7 +174,7 @@ def main() -> int:
             recipe = recipe_for(models[shape], drafts, options.cpu, options.vulkan)
             log = Path(options.logs or folder, f"{name}.log")
             try:
-                is_met = not is_late and run_case(options.server, recipe, host, log, options.cpu)
+                is_met = not is_late and run_case(options.server, recipe, host, log, options.depth, options.cpu)
             except QwenstackError as error:
                 print(f"  failed: {error.findings[0].cause}")
                 is_met = False
