@@ -9,7 +9,7 @@ from qwenstack.images import support
 from qwenstack.images.helptext import Option, parse_help
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon
-from qwenstack.runtime.oneshot import COULD_NOT_START, run_once
+from qwenstack.runtime.oneshot import COULD_NOT_START, EVERY_NVIDIA_GPU, run_once
 
 # An engine may import PyTorch before it prints anything.
 _HELP_SECONDS = 180
@@ -60,7 +60,7 @@ def _read_help(daemon: Daemon, image: str, name: str, engine: str) -> Verdict:
     exit_code, output = run_once(daemon, image, argv, timeout=_HELP_SECONDS)
     # A GPU is asked for only when it is needed, so that most images can be checked on any machine.
     if exit_code != 0 and support.start_failure(name, exit_code, output).code == support.DRIVER_MISSING:
-        with_gpu = run_once(daemon, image, argv, gpus=True, timeout=_HELP_SECONDS)
+        with_gpu = run_once(daemon, image, argv, gpus=EVERY_NVIDIA_GPU, timeout=_HELP_SECONDS)
         if with_gpu[0] != COULD_NOT_START:
             exit_code, output = with_gpu
     options = parse_help(output) if exit_code == 0 else {}

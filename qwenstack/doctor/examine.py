@@ -4,20 +4,24 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from qwenstack.compose.names import MODELS_VARIABLE
+from qwenstack.compose.gpus import cdi_names
+from qwenstack.compose.names import GPU_GROUP_VARIABLE, MODELS_VARIABLE
 from qwenstack.diagnosis.scan import diagnose_text
 from qwenstack.doctor.deadline import Probe
 from qwenstack.engines import engine_for
 from qwenstack.errors import QwenstackError
 from qwenstack.facts.cuda import driver_cuda, image_cuda_version
 from qwenstack.facts.host import GIB, Host
+from qwenstack.facts.makers import RENDER_NODES
 from qwenstack.findings import Finding, errors_in
+from qwenstack.host.access import access_findings, devices_of, gpu_variables
 from qwenstack.host.disk import disk_finding, free_space
 from qwenstack.host.findings import host_findings
+from qwenstack.host.flavour import adapted, flavour_findings, flavour_of
 from qwenstack.host.probe import engine_info, probe_host
 from qwenstack.host.probes import nvidia
 from qwenstack.host.token import token_finding
-from qwenstack.host.toolkit import INSTALL_TOOLKIT, REGISTER_RUNTIME, gpu_access, toolkit_findings
+from qwenstack.host.toolkit import INSTALL_TOOLKIT, REGISTER_RUNTIME, gpu_access
 from qwenstack.hub.cache import model_folders
 from qwenstack.hub.lookup import Models, models_for
 from qwenstack.hub.stored import find_stored
@@ -29,7 +33,7 @@ from qwenstack.runtime.compose import require_compose
 from qwenstack.runtime.daemon import Daemon, connect, points_at_remote
 from qwenstack.runtime.images import image_id, pull_image
 from qwenstack.runtime.machine import host_home, machine_of
-from qwenstack.runtime.oneshot import run_once
+from qwenstack.runtime.oneshot import EVERY_NVIDIA_GPU, GpuGrant, run_once
 from qwenstack.runtime.ports import port_problem
 from qwenstack.sizing.choose import choose
 from qwenstack.stack.preflight import image_findings, memory_findings, with_stacks
@@ -68,10 +72,16 @@ def doctor(recipe: Recipe | None = None, *, deep: bool = False, report: Report =
     if recipe is None:
         recipe, why = _pick(host, daemon)
         findings.append(why)
+    changes: list[str] = []
+    recipe = adapted(recipe, daemon, changes.append)
+    findings += [Finding("info", change, code="adapted") for change in changes]
     findings += _collected(_started(*_recipe_checks(recipe, host, daemon)))
     if deep and daemon:
         by_hand = f"docker run --rm --gpus all {_SMALL_IMAGE} nvidia-smi"
         check: Check = ("the GPU in a container", by_hand, lambda: [_deep(recipe, daemon, report)])
+        if recipe.uses_render_nodes:
+            by_hand = f"docker run --rm --device {RENDER_NODES} {_SMALL_IMAGE} ls {RENDER_NODES}"
+            check = (check[0], by_hand, lambda: [_deep_by_engine(recipe, host, daemon, report)])
         findings += _collected(_started(check, seconds=_DEEP_SECONDS))
     return Examination(findings, host, recipe)
 
@@ -86,8 +96,10 @@ def _collected(probes: list[Probe[Sequence[Finding]]]) -> list[Finding]:
 
 def _docker() -> tuple[Daemon, list[Finding]]:
     daemon = connect()
-    cause = f"Docker {daemon.sdk.info().get('ServerVersion')} answers at {daemon.url}."
-    return daemon, [Finding("info", cause, code="docker")]
+    daemon.sdk.info()  # which raises what `flavour_of` would pass over
+    flavour = flavour_of(daemon)
+    answers = Finding("info", f"{flavour.title} answers at {daemon.url}.", code="docker")
+    return daemon, [answers, *flavour_findings(flavour)]
 
 
 def _compose() -> list[Finding]:
@@ -125,7 +137,7 @@ def _without_pick(host: Host, daemon: Daemon | None) -> Host:
 
 def _recipe_checks(recipe: Recipe, host: Host, daemon: Daemon | None) -> list[Check]:
     return [
-        ("the container toolkit", "nvidia-ctk --version", lambda: _toolkit(recipe, daemon)),
+        ("the container toolkit", "nvidia-ctk --version", lambda: _toolkit(recipe, host, daemon)),
         ("the image", f"docker image inspect {recipe.image}", lambda: _image(recipe, host, daemon)),
         ("memory", f"qwenstack fit {recipe.name}", lambda: _memory(recipe, host, daemon)),
         ("the disks", "df -h", lambda: _disks(recipe, host, daemon)),
@@ -134,11 +146,15 @@ def _recipe_checks(recipe: Recipe, host: Host, daemon: Daemon | None) -> list[Ch
     ]
 
 
-def _toolkit(recipe: Recipe, daemon: Daemon | None) -> list[Finding]:
-    info = engine_info(daemon)
-    ways = gpu_access(info, machine_of(daemon))
-    if problems := toolkit_findings(recipe, info, ways):
+def _toolkit(recipe: Recipe, host: Host, daemon: Daemon | None) -> list[Finding]:
+    if not recipe.uses_gpu and ((host.gpus and not host.gpus_for("all")) or flavour_of(daemon).is_podman):
+        return []  # advice on NVIDIA's toolkit for Docker would mislead
+    if problems := access_findings(recipe, host, daemon):
         return problems if recipe.uses_gpu else [replace(found, severity="warning") for found in problems]
+    if recipe.uses_render_nodes:
+        cause = f"{recipe.gpu_backend.title} reaches the GPU through {', '.join(devices_of(recipe, host))}."
+        return [Finding("info", cause, code="gpu-runtime")] if devices_of(recipe, host) else []
+    ways = gpu_access(engine_info(daemon), machine_of(daemon))
     if ways is None:
         cause = "Whether Docker can give a container a GPU cannot be seen from here."
         return [Finding("warning", cause, "qwenstack doctor --deep", code="gpu-runtime")]
@@ -190,9 +206,31 @@ def _deep(recipe: Recipe, daemon: Daemon, report: Report) -> Finding:
     if not image_id(daemon, image):
         report(f"Pulling {image}, to run nvidia-smi in it.")
         pull_image(daemon, image, report)
-    code, output = run_once(daemon, image, nvidia.gpu_query(), entrypoint="nvidia-smi", gpus=True)
+    grant = GpuGrant.by_cdi(cdi_names(recipe)) if recipe.uses_cdi else EVERY_NVIDIA_GPU
+    code, output = run_once(daemon, image, nvidia.gpu_query(), entrypoint="nvidia-smi", gpus=grant)
     if code == 0 and (gpus := nvidia.parse_gpus(output)[0]):
         return Finding("info", f"A container of {image} sees {', '.join(gpu.name for gpu in gpus)}.", code="gpu-deep")
     known = errors_in(diagnose_text(output))
     fix = known[0].fix if known else INSTALL_TOOLKIT + REGISTER_RUNTIME
     return Finding("error", f"nvidia-smi fails in a container of {image}.", fix, output.strip()[:500], "gpu-deep")
+
+
+def _deep_by_engine(recipe: Recipe, host: Host, daemon: Daemon, report: Report) -> Finding:
+    """Here the drivers are in the image, so only the recipe's own can tell."""
+    if not recipe.build and not image_id(daemon, recipe.image):
+        report(f"Pulling {recipe.image}, to ask it for its GPUs.")
+        pull_image(daemon, recipe.image, report)
+    group = gpu_variables(recipe, daemon).get(GPU_GROUP_VARIABLE, "0")
+    grant, said = GpuGrant(devices=devices_of(recipe, host), groups=[group]), []
+    program, words = next(iter(recipe.container.entrypoint), None), recipe.container.entrypoint[1:]
+
+    def ask(flags: Sequence[str]) -> str:
+        said.append(run_once(daemon, recipe.image, [*words, *flags], entrypoint=program, gpus=grant, env=recipe.env)[1])
+        return said[-1]
+
+    if not engine_for(recipe).cpu_fallback("", ask):
+        return Finding("info", f"A container of {recipe.image} sees the GPU.", code="gpu-deep")
+    cause = f"A container of {recipe.image} finds no GPU through {recipe.gpu_backend.title}."
+    others = [f", or --set backend={name}" for name in recipe.gpu_maker.backends if name != recipe.gpu_backend.name]
+    fix = f"A recent card needs a recent kernel and image. Try a newer image{''.join(others)}"
+    return Finding("error", cause, fix, "".join(said).strip()[:500], "gpu-deep")

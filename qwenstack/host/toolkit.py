@@ -11,6 +11,7 @@ INSTALL_TOOLKIT = (
     ", then:\nsudo apt-get install -y nvidia-container-toolkit && "
 )
 REGISTER_RUNTIME = "sudo nvidia-ctk runtime configure --runtime=docker && sudo systemctl restart docker"
+GENERATE_SPEC = "sudo nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml"
 
 _HOOK = "nvidia-container-runtime-hook"
 _LOOK = f"command -v {_HOOK}; grep -ls nvidia.com/gpu /etc/cdi/* /var/run/cdi/*; true"
@@ -29,6 +30,10 @@ def gpu_access(info: dict[str, Any], machine: Machine | None) -> list[str] | Non
 
 def toolkit_findings(recipe: Recipe | None, info: dict[str, Any], ways: list[str] | None) -> list[Finding]:
     runtime = recipe.container.runtime if recipe else None
+    if recipe and recipe.uses_cdi:
+        fix = GENERATE_SPEC if "the container toolkit" in (ways or []) else INSTALL_TOOLKIT + GENERATE_SPEC
+        missing = Finding("error", "No CDI spec describes the GPUs.", fix, code="cdi-spec-missing")
+        return [] if ways is None or "CDI" in ways else [missing]
     if ways == []:
         cause = "Docker cannot give a container a GPU: neither the NVIDIA Container Toolkit nor a CDI spec is there."
         return [Finding("error", cause, INSTALL_TOOLKIT + REGISTER_RUNTIME, code="no-nvidia-runtime")]
@@ -37,5 +42,6 @@ def toolkit_findings(recipe: Recipe | None, info: dict[str, Any], ways: list[str
         return [Finding("error", f"Docker has no runtime named {runtime}.", fix, code="no-nvidia-runtime")]
     if ways == ["CDI"]:
         cause = f"There is a CDI spec, but no {_HOOK}; many Docker versions then refuse a GPU reservation."
-        return [Finding("warning", cause, INSTALL_TOOLKIT + REGISTER_RUNTIME, code="cdi-only")]
+        fix = f"--set container.cdi=true asks by CDI. Or: {INSTALL_TOOLKIT}{REGISTER_RUNTIME}"
+        return [Finding("warning", cause, fix, code="cdi-only")]
     return []

@@ -104,6 +104,8 @@ def _bridge() -> str:
 
 
 def _current_endpoint() -> str:
+    if not shutil.which("docker") and shutil.which("podman"):
+        raise _podman_alone()
     if not shutil.which("docker"):
         raise QwenstackError(
             "Docker is not installed: there is no `docker` command.",
@@ -119,7 +121,18 @@ def _current_endpoint() -> str:
             evidence=answer.stderr.strip(),
             code="docker-unreachable",
         )
+    if not answer.stdout.strip():  # as from podman-docker's `docker`, which is Podman itself
+        raise _podman_alone()
     return answer.stdout.strip()
+
+
+def _podman_alone() -> QwenstackError:
+    return QwenstackError(
+        "qwenstack drives Podman through Docker's own command line, which is not installed.",
+        "Install docker-ce-cli and docker-compose-plugin in place of podman-docker, then: systemctl --user enable --now"
+        " podman.socket && export DOCKER_HOST=unix://$XDG_RUNTIME_DIR/podman/podman.sock",
+        code="docker-missing",
+    )
 
 
 def _guarded(send: Callable[..., requests.Response], url: str) -> Callable[..., requests.Response]:

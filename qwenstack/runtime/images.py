@@ -114,3 +114,9 @@ def _short(repository: str) -> str:
 
 def _failure(cause: str, fix: str, error: DockerException, code: str = "image-missing") -> QwenstackError:
     return QwenstackError(cause, fix, evidence=str(getattr(error, "explanation", error)), code=code)
+
+
+def is_same_name(one: str, other: str) -> bool:
+    """Podman spells an image's name out in full."""
+    short = (re.sub(r"^(localhost|docker\.io)/(library/)?|:latest$", "", name) for name in (one, other))
+    return len(set(short)) == 1

@@ -9,6 +9,7 @@ from docker.errors import APIError
 
 from qwenstack.recipe.schema import Mount
 from qwenstack.runtime.daemon import Daemon
+from qwenstack.runtime.oneshot import GpuGrant
 from qwenstack.runtime.stacks import Stack, environment_of
 
 
@@ -17,17 +18,17 @@ class Setup:
     argv: list[str]
     env: dict[str, str]
     mounts: list[Mount]
+    gpus: GpuGrant
 
 
 def setup_of(daemon: Daemon, stack: Stack) -> Setup:
     """For another container that is to see the same model and GPUs."""
     found = daemon.sdk.api.inspect_container(stack.container_id)
-    env = environment_of(found)
-    for request in found["HostConfig"].get("DeviceRequests") or []:
-        if request.get("DeviceIDs"):
-            env.setdefault("CUDA_VISIBLE_DEVICES", ",".join(request["DeviceIDs"]))
+    given = found["HostConfig"]
+    devices = [f"{device['PathOnHost']}:{device['PathInContainer']}" for device in given.get("Devices") or []]
+    gpus = GpuGrant(given.get("DeviceRequests") or [], devices, given.get("GroupAdd") or [])
     mounts = [Mount(source=m["Source"], target=m["Destination"], read_only=not m["RW"]) for m in found["Mounts"]]
-    return Setup(found["Config"]["Cmd"] or [], env, mounts)
+    return Setup(found["Config"]["Cmd"] or [], environment_of(found), mounts, gpus)
 
 
 def received_bytes(daemon: Daemon, stack: Stack) -> int:

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
 
 import docker.types
 from docker.errors import APIError, ImageNotFound
@@ -17,13 +19,30 @@ from qwenstack.runtime.machine import TIMED_OUT
 COULD_NOT_START = 125
 
 
+@dataclass(frozen=True)
+class GpuGrant:
+    """What gives a container its GPUs, in the terms of Docker's API."""
+
+    requests: Sequence[dict[str, Any]] = ()
+    devices: Sequence[str] = ()
+    groups: Sequence[str] = ()
+
+    @classmethod
+    def by_cdi(cls, names: Sequence[str]) -> "GpuGrant":
+        return cls([{"Driver": "cdi", "DeviceIDs": [*names]}])
+
+
+NO_GPU = GpuGrant()
+EVERY_NVIDIA_GPU = GpuGrant([{"Driver": "nvidia", "Count": -1, "Capabilities": [["gpu"]]}])
+
+
 def run_once(
     daemon: Daemon,
     image: str,
     argv: Sequence[str],
     *,
     entrypoint: str | None = None,
-    gpus: bool = False,
+    gpus: GpuGrant = NO_GPU,
     mounts: Sequence[Mount] = (),
     env: dict[str, str] | None = None,
     network: bool = False,
@@ -41,7 +60,9 @@ def run_once(
                 name=name,
                 labels=oneshot_labels(timeout),
                 mounts=[docker.types.Mount(m.target, m.source, "bind", read_only=m.read_only) for m in mounts],
-                device_requests=[docker.types.DeviceRequest(driver="nvidia", count=-1, capabilities=[["gpu"]])] * gpus,
+                device_requests=[docker.types.DeviceRequest(**request) for request in gpus.requests],
+                devices=[*gpus.devices],
+                group_add=[*gpus.groups],
                 network_mode=None if network else "none",
                 healthcheck={"test": ["NONE"]},
                 log_config=docker.types.LogConfig(type="json-file"),

@@ -17,7 +17,7 @@ def port_problem(daemon: "Daemon | None", bind: str, port: int, stack: str) -> F
     """Why `stack` could not open this port. Its own hold on the port is no obstacle."""
     for container in daemon.sdk.api.containers() if daemon else []:
         owner = (container["Labels"] or {}).get(STACK_LABEL)
-        if owner == stack and container["HostConfig"].get("NetworkMode") == "host":
+        if owner == stack and "host" in (container["NetworkSettings"]["Networks"] or ()):
             return None
         for published in container["Ports"] or []:
             address = published.get("IP", "")

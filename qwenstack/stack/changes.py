@@ -9,7 +9,7 @@ from qwenstack.recipe.layers import setting_layer
 from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import printable, redact
 from qwenstack.runtime.daemon import Daemon
-from qwenstack.runtime.images import image_id
+from qwenstack.runtime.images import image_id, is_same_name
 from qwenstack.runtime.stacks import Stack, get_stack
 from qwenstack.stack.keys import HeldKey, choose_key, held_key, key_change
 from qwenstack.stack.mounted import mounted_files, replaced_files
@@ -107,9 +107,10 @@ def _unrecorded(recipe: Recipe, before: Stack, good: LastGood | None, daemon: Da
     """What the container tells and the recipes do not."""
     if good is None or good.container_id not in {None, before.container_id}:
         yield "its container is not from an `up` that answered, so more may change than is listed"
-    if before.image != recipe.image and (good is None or good.recipe.image == recipe.image):
+    is_same = is_same_name(before.image, recipe.image)
+    if not is_same and (good is None or good.recipe.image == recipe.image):
         yield f"image: {before.image} -> {recipe.image}"
-    elif before.image == recipe.image and (image_id(daemon, recipe.image) or before.image_id) != before.image_id:
+    elif is_same and (image_id(daemon, recipe.image) or before.image_id) != before.image_id:
         yield f"image: {recipe.image} now names another image"
 
 

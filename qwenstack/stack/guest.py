@@ -11,6 +11,7 @@ from qwenstack.recipe.schema import STACK_NAME, Health, Recipe
 from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.containers import start_containers, unpause_stack
 from qwenstack.runtime.daemon import Daemon, connect
+from qwenstack.runtime.images import is_same_name
 from qwenstack.runtime.inside import setup_of
 from qwenstack.runtime.stacks import Stack, list_stacks
 from qwenstack.stack.start import await_answer, explained
@@ -41,7 +42,7 @@ def refuse_changes(recipe: Recipe, stack: Stack, daemon: Daemon, api_key: str | 
     launch, setup = engine_for(recipe).launch(recipe), setup_of(daemon, stack)
     key = None if recipe.require_api_key is False else api_key or os.environ.get(API_KEY_VARIABLE) or stack.api_key
     differs = {
-        "image": recipe.image != stack.image,
+        "image": not is_same_name(recipe.image, stack.image),
         "command": list(launch.argv) != setup.argv,
         "environment": not launch.env.items() <= setup.env.items(),
         "API key": key != stack.api_key or (recipe.require_api_key and not key),

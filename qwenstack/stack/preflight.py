@@ -7,10 +7,10 @@ from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.cuda import parse_version
 from qwenstack.facts.host import Host
 from qwenstack.findings import Finding, errors_in
+from qwenstack.host.access import access_findings
 from qwenstack.host.findings import gpu_problem_findings
 from qwenstack.host.probe import engine_info, probe_host
 from qwenstack.host.selinux import selinux_findings
-from qwenstack.host.toolkit import gpu_access, toolkit_findings
 from qwenstack.hub.checkpoint import checkpoint_findings
 from qwenstack.hub.lookup import models_for
 from qwenstack.images.compatibility import architecture_findings, cuda_findings, foreseen_findings
@@ -18,7 +18,6 @@ from qwenstack.recipe.members import of_each
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.images import local_image
-from qwenstack.runtime.machine import machine_of
 from qwenstack.runtime.stacks import list_stacks
 from qwenstack.sizing.neighbours import beside
 from qwenstack.sizing.together import together
@@ -33,7 +32,7 @@ def preflight(recipe: Recipe, daemon: Daemon) -> list[Finding]:
     findings = image_findings(recipe, host, daemon) + selinux_findings(recipe, info)
     findings += checkpoint_findings(recipe, files_are_here=daemon.is_local)
     if recipe.uses_gpu:
-        findings += gpu_problem_findings(host) + toolkit_findings(recipe, info, gpu_access(info, machine_of(daemon)))
+        findings += gpu_problem_findings(host) + access_findings(recipe, host, daemon)
     # The Hub takes seconds, which is worth it only before a large download that nothing else stops.
     return findings + memory_findings(recipe, host, ask_hub=recipe.uses_gpu and not errors_in(findings))
 

@@ -12,6 +12,7 @@ from qwenstack.diagnosis.root import UNKNOWN
 from qwenstack.diagnosis.scan import diagnose_text
 from qwenstack.errors import QwenstackError
 from qwenstack.findings import Finding, errors_in
+from qwenstack.host.access import gpu_variables
 from qwenstack.progress import Progress
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.compose import compose_up
@@ -48,6 +49,7 @@ def start(recipe: Recipe, variables: dict[str, str], home: str, daemon: Daemon, 
         # A stack that plain Compose started stays on the network that it has.
         names_network=not (before and f"{project}_default" in before.networks),
     )
+    variables = variables | gpu_variables(recipe, daemon)
     file = write_compose_file(daemon.key, recipe.name, text, variables, progress.say)
     settled = {*variables, names.PORT_VARIABLE, names.BIND_VARIABLE}
     first = [recipe.service, *[names.addon_service(recipe.service, names.PROXY_SERVICE)] * ("proxy" in recipe.addons)]

@@ -9,6 +9,7 @@ from qwenstack.compose.exposure import exposure
 from qwenstack.engines import checked
 from qwenstack.errors import QwenstackError
 from qwenstack.findings import Finding, errors_in
+from qwenstack.host.flavour import adapted
 from qwenstack.hub.local import resolve_local
 from qwenstack.hub.pull import prepare_model
 from qwenstack.progress import Progress, Report, silent
@@ -137,6 +138,7 @@ def _plan(
     settings: Sequence[str],
     api_key: str | None = None,
 ) -> Plan:
+    recipe = adapted(recipe, daemon, report)
     recipe = with_limit(resolve_local(recipe) if daemon.is_local else recipe, daemon, report)
     plan = plan_for(recipe, daemon, home, settings, api_key)
     for warning in [*checked(recipe), *exposure(with_key(plan.recipe, plan.key))]:

@@ -10,7 +10,7 @@ def command(
     recipe: OptionalRecipe = None,
     engine_flags: EngineFlags = None,
     settings: Settings = None,
-    deep: Annotated[bool, typer.Option("--deep", help="Also run nvidia-smi in a container.")] = False,
+    deep: Annotated[bool, typer.Option("--deep", help="Also look for the GPU from a container.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Check Docker, the driver, the GPUs, memory, disk, the port and the token. Exits 1 on an error.

@@ -46,7 +46,7 @@ def native_bench(stack_name: str | None, workload: Workload, report: Report) -> 
                 stack.image_id,
                 argv,
                 entrypoint=entrypoint,
-                gpus=stack.uses_gpu,
+                gpus=setup.gpus,
                 mounts=setup.mounts,
                 env=setup.env,
                 network=native.download_flag in settings,
@@ -62,8 +62,9 @@ def native_bench(stack_name: str | None, workload: Workload, report: Report) -> 
 
 
 def _find_program(daemon: Daemon, stack: Stack, native: NativeBench[Any]) -> tuple[Sequence[str], str]:
+    gpus = setup_of(daemon, stack).gpus
     for program in native.programs:
-        _, text = run_once(daemon, stack.image_id, [*program[1:], "--help"], entrypoint=program[0], gpus=stack.uses_gpu)
+        _, text = run_once(daemon, stack.image_id, [*program[1:], "--help"], entrypoint=program[0], gpus=gpus)
         if native.help_mark in text:
             return program, text
     raise QwenstackError(
