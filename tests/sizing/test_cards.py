@@ -45,6 +45,8 @@ def test_names_as_people_type_them(typed, name):
         ("NVIDIA GeForce RTX 4090 Laptop GPU", 16376, 576),
         ("Tesla V100-SXM2-32GB", 32768, 900),
         ("NVIDIA A100-PCIE-40GB", 40960, 1555),
+        ("NVIDIA A100 80GB PCIe", 81920, 1935),
+        ("NVIDIA A100-SXM4-80GB", 81920, 2039),
         ("NVIDIA H100 80GB HBM3", 81559, 3350),
         ("NVIDIA RTX 6000 Ada Generation", 49140, 960),
         ("NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition", 97887, 1792),

@@ -46,7 +46,8 @@ def test_a_shape_gives_the_published_parameter_count(name, parameters):
         ("unsloth/Qwen3.8-27B-GGUF", "Qwen3.8"),
         ("Qwen/Qwen3-8B", "Qwen3"),
         ("Qwen/Qwen3-0.6B", "Qwen3"),
-        ("Qwen/Qwen3.5-0.8B", "Qwen3.5"),
+        ("Qwen/Qwen3.5-0.8B", "small Qwen3.5"),
+        ("Qwen/Qwen3.5-27B", "Qwen3.5"),
         ("Qwen/Qwen3-30B-A3B-Instruct-2507", "Qwen3-Instruct"),
         ("Qwen/Qwen3-Coder-30B-A3B-Instruct", "Qwen3-Coder"),
         ("unsloth/Qwen3-Coder-Next-GGUF", "Qwen3-Coder-Next"),
@@ -58,6 +59,19 @@ def test_families(name, title):
     assert family_of(name).title == title
 
 
-def test_qwen38_thinks_without_a_presence_penalty():
-    for preset in ("coding", "chat"):
-        assert family_of("Qwen3.8-27B").preset(preset).items() >= {"temperature": 1.0, "presence_penalty": 0}.items()
+@pytest.mark.parametrize(
+    ("name", "preset", "figures"),
+    [
+        ("Qwen3.8-27B", "coding", (1.0, 0.95, 0)),
+        ("Qwen3.8-27B", "chat", (1.0, 0.95, 0)),
+        ("Qwen3.6-27B-Q4_K_M.gguf", "chat", (1.0, 0.95, 0)),
+        ("Qwen3.6-35B-A3B", "chat", (1.0, 0.95, 1.5)),
+        ("Qwen3.5-397B-A17B", "chat", (0.6, 0.95, 0)),
+        ("Qwen3.5-122B-A10B", "chat", (1.0, 0.95, 1.5)),
+        ("Qwen3.5-2B", "non-thinking", (1.0, 1.0, 2.0)),
+        ("Qwen3.5-27B", "non-thinking", (0.7, 0.8, 1.5)),
+    ],
+)
+def test_sampling_is_that_of_the_models_own_card(name, preset, figures):
+    sampling = family_of(name).preset(preset)
+    assert (sampling["temperature"], sampling["top_p"], sampling["presence_penalty"]) == figures

@@ -1,4 +1,5 @@
 # The shape and the parameter count are the Hub's, as llmfit 1.1.17 lists them. File sizes are from public download pins.
+# That number counts the embeddings twice, as the checkpoint stores them. The GGUF's size confirms that they are tied.
 config:
   model_type: qwen3
   num_hidden_layers: 28

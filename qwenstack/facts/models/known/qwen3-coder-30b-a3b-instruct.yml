@@ -1,4 +1,5 @@
 # The shape and the parameter count are the Hub's, as llmfit 1.1.17 lists them. File sizes are from public download pins.
+# Counting the shape's weights gives exactly that number, which confirms whether the embeddings are tied.
 config:
   model_type: qwen3_moe
   num_hidden_layers: 48
