@@ -29,7 +29,7 @@ from qwenstack.measure.server import identify
 from qwenstack.measure.target import with_client
 from qwenstack.progress import Report, silent
 from qwenstack.recipe.builtins import builtin_names
-from qwenstack.recipe.members import member_named, members
+from qwenstack.recipe.members import for_listed_model, member_named, members
 from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.daemon import Daemon, connect
@@ -136,6 +136,8 @@ def describe(
         raise InputError(f"{target.name} publishes no port.", fix, code="not-published")
     values = Values(target, model, ways[place].url, cures_for(client, seen.outcomes, seen.review))
     found = [*seen.findings, *obstacles(client, target, seen.outcomes, seen.review)]
+    if target.served and target.models[0] != next(iter(target.served)):
+        found = [replace(each, fix=for_listed_model(target.models[0], each.fix)) for each in found]
     if ways[place].setup:
         found.append(Finding("info", f"Reach {ways[place].url} by running: {ways[place].setup}", code="reach"))
     advice = []

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -51,6 +52,8 @@ class SettingsFile(_Strict):
     with_key: dict[str, Any] = {}
     cures: dict[str, dict[str, Any]] = {}
     """More content, for each cure of its shape."""
+    for_each_model: str | None = None
+    """The key of `content` that is filled in again for every further model of a stack. `<entry>` names each."""
 
 
 class Launch(_Strict):
@@ -96,6 +99,8 @@ class Values:
         output = min(_LONGEST_OUTPUT, context // 4)
         request = {"model": model, "messages": [{"role": "user", "content": "Say hello."}], "max_tokens": output}
         self.has_key, self.cures = target.has_key, cures
+        self._target, self._url = target, url
+        is_first = next(iter(target.served), model) in [model, *target.models]
         self.key_command = f"qwenstack key {target.name}" if target.is_stack else ""
         fetching = {"sh": f'"${{{API_KEY_VARIABLE}:-$({self.key_command})}}"'} if self.key_command else {}
         self._key_references = _KEY_REFERENCES | fetching
@@ -104,6 +109,7 @@ class Values:
             "api": f"{url}/v1",
             "model": model,
             "provider": project_name(target.name),
+            "entry": project_name(target.name) + ("" if is_first else f"-{target.models[0]}"),
             "context": context,
             "output": output,
             "request": json.dumps(request),
@@ -111,6 +117,13 @@ class Values:
             "key_helper": " || ".join(filter(None, [f"printenv {API_KEY_VARIABLE}", self.key_command])),
             **(more or {}),
         }
+
+    def of_other_models(self) -> list["Values"]:
+        return [
+            Values(replace(self._target, models=[name], context=context), name, self._url, self.cures)
+            for name, context in self._target.served.items()
+            if name not in self._target.models
+        ]
 
     def fill(self, template: Any) -> Any:
         return map_texts(template, self._filled, self._filled)

@@ -84,6 +84,13 @@ def overlaid(base: Any, top: Any) -> Any:
     return top
 
 
+def joined(first: Any, second: Any) -> Any:
+    """Two patches of the same shape as one, with the entries of both."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first | {key: joined(first[key], value) if key in first else value for key, value in second.items()}
+    return first + second if isinstance(first, list) else first
+
+
 def applied(settings: Any, found: list[Change]) -> Any:
     result = copy.deepcopy(settings)
     for path, value in found:

@@ -11,7 +11,7 @@ from ruamel.yaml.error import YAMLError
 
 from qwenstack.clients.definition import SettingsFile, Values
 from qwenstack.clients.formats import format_of
-from qwenstack.clients.patch import Change, Clash, applied, changes, overlaid
+from qwenstack.clients.patch import Change, Clash, applied, changes, joined, overlaid
 from qwenstack.errors import InputError
 from qwenstack.userpath import user_path
 
@@ -32,7 +32,11 @@ def _variable(folder: str) -> str:
 
 def patch_for(file: SettingsFile, values: Values) -> dict[str, Any]:
     cures = [content for name, content in file.cures.items() if name in values.cures]
-    return dict(values.fill(reduce(overlaid, [file.with_key if values.has_key else {}, *cures], file.content)))
+    template = reduce(overlaid, [file.with_key if values.has_key else {}, *cures], file.content)
+    patch = dict(values.fill(template))
+    if key := file.for_each_model:
+        patch[key] = reduce(joined, (other.fill(template[key]) for other in values.of_other_models()), patch[key])
+    return patch
 
 
 def merged_text(file: SettingsFile, patch: dict[str, Any], text: str = "", source: str = "") -> str:

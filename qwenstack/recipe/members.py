@@ -46,12 +46,14 @@ def about(recipe: Recipe, member: Recipe, finding: Finding) -> Finding:
     if not recipe.more_models:
         return finding
     name = member.served_name
-    return replace(finding, cause=f"Model {name}: {finding.cause}", fix=for_member(recipe, name, finding.fix))
+    fix = for_listed_model(name, finding.fix) if name in recipe.more_models else finding.fix
+    return replace(finding, cause=f"Model {name}: {finding.cause}", fix=fix)
 
 
-def for_member(recipe: Recipe, name: str, options: str) -> str:
-    is_listed = name in (recipe.more_models or {})
-    return _SET_A_MODELS_KEY.sub(lambda _: f"--set more_models.{name}.", options) if is_listed else options
+def for_listed_model(name: str, fix: str) -> str:
+    """Points its `--set` options, and its engine flags, at that entry of `more_models`."""
+    fix = _SET_A_MODELS_KEY.sub(lambda _: f"--set more_models.{name}.", fix)
+    return f"{fix} (for this model alone, under more_models.{name}.flags)" if "-- --" in fix else fix
 
 
 def of_each(recipe: Recipe, look: Callable[[Recipe], Iterable[Finding]]) -> list[Finding]:

@@ -18,6 +18,7 @@ from qwenstack.runtime.daemon import Daemon
 from tests.hub.fixtures import use_hub
 from tests.hub.stand_in_hub import REPOSITORY, serving
 from tests.rig.cli import QWENSTACK
+from tests.rig.model import smaller_quant
 from tests.rig.need import unavailable
 from tests.stack.test_remote import through_ssh
 
@@ -208,3 +209,13 @@ class TestOnARemoteHost:
         hub.requests.clear()
         pull.prepare_model(pinned, far, print)
         assert hub.requests == []
+
+
+@pytest.mark.optin
+def test_several_models_are_pulled_and_served_from_a_branch_and_from_a_commit(cli, hub, recipe, small_model):
+    other = "tiny-Q4_0.gguf"
+    commit = hub.publish({FILE: small_model.read_bytes(), other: smaller_quant().read_bytes()})
+    listed = [f"--set=more_models.q4.model_file={other}", f"--set=more_models.pinned.revision={commit}"]
+    assert "asking pinned" in succeeded(cli("up", *recipe, *listed)).stderr
+    assert sorted(hub.downloads) == [(other, 0), (FILE, 0)]
+    assert f"`revision: {commit}`" in cli("lock", *recipe, *listed).stderr

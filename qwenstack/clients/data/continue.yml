@@ -4,9 +4,10 @@ files:
   - folders: [$CONTINUE_GLOBAL_DIR, ~/.continue]
     names: [config.yaml]
     defaults: {name: Local, version: 1.0.0, schema: v1}
+    for_each_model: models
     content:
       models:
-        - name: <provider>
+        - name: <entry>
           provider: openai
           model: <model>
           apiBase: <url>/v1
@@ -16,7 +17,7 @@ files:
           defaultCompletionOptions: {contextLength: <context>, maxTokens: <output>}
     with_key:
       models:
-        - name: <provider>
+        - name: <entry>
           apiKey: ${{ secrets.QWENSTACK_API_KEY }}
 advice_with_key:
   - In an editor, Continue looks for the variable in ~/.continue/.env, not in your shell.

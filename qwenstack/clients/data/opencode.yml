@@ -5,6 +5,7 @@ files:
     names: [opencode.json, opencode.jsonc]
     defaults:
       $schema: https://opencode.ai/config.json
+    for_each_model: provider
     content:
       model: <provider>/<model>
       small_model: <provider>/<model>

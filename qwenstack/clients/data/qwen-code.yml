@@ -3,10 +3,11 @@ needs: {context: 32768, shape: tools}
 files:
   - folders: [$QWEN_HOME, ~/.qwen]
     names: [settings.json]
+    for_each_model: modelProviders
     content:
       modelProviders:
         openai:
-          - name: <provider>
+          - name: <entry>
             id: <model>
             baseUrl: <url>/v1
             envKey: QWENSTACK_NO_KEY
@@ -22,7 +23,7 @@ files:
     with_key:
       modelProviders:
         openai:
-          - name: <provider>
+          - name: <entry>
             envKey: QWENSTACK_API_KEY
       env: {QWENSTACK_NO_KEY: null}
 run:
