@@ -1,6 +1,7 @@
 """An engine is one folder: `third/toy` is put on the package's path, and nothing else knows of it."""
 
 import json
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -53,13 +54,15 @@ def test_it_fits_by_its_own_arithmetic_and_shrinks_by_its_own_axes(recipe):
     assert [step["changes"] for step in report["suggestions"]] == [{"context": 4096}]
 
 
-def test_it_tunes_its_own_knobs(engine, llama_image, small_model, stack_name, free_port, tmp_path):
+def test_it_tunes_its_own_knobs(engine, llama_image, small_model, stack_name, free_port, tmp_path, monkeypatch):
     image = "qwenstack-rig/toy:1.0"
     engine.images.build(path=str(THIRD / "toy"), buildargs={"BASE": llama_image}, tag=image, rm=True)
     recipe = toy_recipe(tmp_path, small_model, image, name=stack_name, port=free_port, threads=1)
     short = ["--prompt", "64", "--generate", "4", "--repeats", "2", "--only", "stream", "-o", tmp_path / "tuned.yml"]
-    result = run_with_toy("tune", recipe, *short, "--json")
+    with socket.create_server(("127.0.0.1", 0)) as taken:  # a candidate keeps its own port, whatever is exported
+        monkeypatch.setenv("QWENSTACK_PORT", str(taken.getsockname()[1]))
+        result = run_with_toy("tune", recipe, *short, "--json")
     assert result.returncode == 0, result.stderr
     first, second, *_ = json.loads(result.stdout)["tuning"]["trials"]
-    assert (first["point"], second["point"]) == ({"threads": "1"}, {"threads": "2"})
+    assert (first["point"], second["point"]) == ({"context": "1024"}, {"context": "512"})
     assert min(first["speed"]["mean"], second["speed"]["mean"]) > 0

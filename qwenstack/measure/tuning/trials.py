@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+from qwenstack.compose.names import BIND_VARIABLE, PORT_VARIABLE
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.knobs import Point
 from qwenstack.facts.results import CheckResult, Spread, Tuning
@@ -23,6 +24,7 @@ from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.endpoint import Endpoint, open_endpoint
 from qwenstack.runtime.ports import port_problem
 from qwenstack.stack.down import down
+from qwenstack.stack.environment import environment
 from qwenstack.stack.leftovers import TRIAL_PORTS, trial_stack_name
 from qwenstack.stack.preflight import host_for
 from qwenstack.stack.up import up
@@ -74,7 +76,8 @@ class DockerLab:
         # Nor may a reverse proxy find it, and an override may hold labels, ports or the container's name.
         apart |= dict.fromkeys(["labels", "networks", "compose_override", "publish", "service"])
         try:
-            with _as_crash():
+            # Exported, these two would win over the candidate's own address.
+            with _as_crash(), environment({PORT_VARIABLE: str(port), BIND_VARIABLE: "127.0.0.1"}):
                 candidate = with_changes(recipe_at(self.recipe, point), apart)
                 report = self.report if is_first else silent
                 stack = up(candidate, rollback=False, report=report, daemon=self.daemon, api_key=self.api_key)

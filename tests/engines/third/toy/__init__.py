@@ -52,7 +52,7 @@ class Toy(Engine):
         return Plan(devices_for(now.recipe, now.host, [], usage), window, 1, "A toy's estimate.")
 
     def knobs(self, now, goal, fits):
-        yield Knob.of("threads", (1, 2), 2)
+        yield Knob.of("context", (512, 1024), 512)
 
     def version_in(self, image):
         return values.image_tag(image) or None
