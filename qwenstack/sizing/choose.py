@@ -7,6 +7,7 @@ from typing import Any
 from qwenstack.engines.known_models import known_quants
 from qwenstack.engines.plan import ModelSource, situation
 from qwenstack.engines.wishes import Sizing, Wish
+from qwenstack.facts.cards import card_of
 from qwenstack.facts.host import GIB, Gpu, Host
 from qwenstack.facts.makers import DEFAULT_MAKER, makers
 from qwenstack.facts.targets import targets
@@ -90,7 +91,9 @@ def usable_gpus(host: Host) -> tuple[Gpu, ...]:
     """An engine runs on one maker's: that of the largest. Cards go before a unified GPU."""
     gpus = [gpu for gpu in host.gpus if gpu.is_gb10 or (gpu.memory_total and not gpu.is_jetson)]
     gpus = [gpu for gpu in gpus if not gpu.is_unified] or gpus
-    maker = max(gpus, key=lambda gpu: (bool(gpu.maker), gpu.memory_total or 0)).maker if gpus else ""
+    # One that the table lacks may be a processor's graphics with much RAM set aside.
+    known = [gpu for gpu in gpus if gpu.maker == DEFAULT_MAKER or card_of(gpu)] or gpus
+    maker = max(known, key=lambda gpu: gpu.memory_total or 0).maker if known else ""
     return tuple(gpu for gpu in gpus if gpu.maker in (maker, ""))
 
 

@@ -12,8 +12,11 @@ from qwenstack.host.probe import gpu_memory_in_use, probe_host
 from qwenstack.hub.lookup import Models
 from qwenstack.loading import recipe_from_data
 from qwenstack.sizing.choose import choose
+from qwenstack.stack.hosts import Target
+from qwenstack.stack.prepare import prepare
 from tests.host import fake_smi
 from tests.host.fake_sysfs import RX_7900_XTX, RYZEN_GRAPHICS, amd, install, intel, strix_halo
+from tests.sizing.gguf_maker import QWEN_27B, make_model
 
 MODELS = Models(ask_hub=False)
 ON_AMD = load_recipe("qwen38-27b-24gb", ["maker=amd"])
@@ -70,6 +73,18 @@ def test_a_recipe_sees_only_its_makers_gpus(host_with, tmp_path, monkeypatch):
     for recipe, index in ((load_recipe("desktop-16gb"), 0), (ON_AMD, 1)):
         assert [device.gpu_index for device in plan(recipe, host, MODELS).devices] == [index, None]
     assert (chosen(host).maker, chosen(host).container.gpus) == ("amd", "all")
+
+
+def test_a_laptops_card_goes_before_its_processors_graphics(host_with, tmp_path, monkeypatch):
+    fake_smi.install(tmp_path, monkeypatch, fake_smi.answering(fake_smi.RTX_3080))
+    assert chosen(host_with(amd("0x15bf", "0xc1", 16 * GIB))).maker == "nvidia"
+
+
+@pytest.mark.parametrize("card", ["rx9070xt", "strix-halo", "b580"])
+def test_a_model_without_a_recipe_gets_the_vulkan_image(tmp_path, card):
+    model = make_model(tmp_path / "any.gguf", replace(QWEN_27B, layers=4))
+    recipe = prepare(model, target=Target([card]))
+    assert (recipe.uses_render_nodes, "server-vulkan" in recipe.image, recipe.gpu_layers) == (True, True, 999)
 
 
 def test_the_choice_keeps_other_render_nodes_out(host_with):
