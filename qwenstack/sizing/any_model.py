@@ -8,7 +8,7 @@ from qwenstack.engines.known_models import Variant
 from qwenstack.engines.plan import ModelSource, situation
 from qwenstack.engines.values import Fields
 from qwenstack.engines.wishes import Sizing, Wish
-from qwenstack.facts.host import Host
+from qwenstack.facts.host import Gpu, Host
 from qwenstack.facts.makers import makers
 from qwenstack.loading import with_changes
 from qwenstack.recipe.schema import Recipe
@@ -25,7 +25,7 @@ def first_recipe(bare: Recipe, host: Host, models: ModelSource, wish: Wish) -> F
     if entry := entry_serving(bare.model, gpus):
         weights = {"model": bare.model, "model_file": bare.model_file, "revision": bare.revision}
         return {"extends": entry.recipe_for(gpus), "sampling": wish.aim.sampling} | weights | reach
-    if reach and not makers()[reach["maker"]].backends.keys() & engine_for(bare).backends:
+    if _beyond_engine(bare, gpus):
         gpus, reach = (), {}
     which = reach.get("container", {}) if gpus else {"gpus": "none"}
     now = situation(with_changes(bare, reach | {"container": which}), room_on(host, wish)[0], models)
@@ -40,11 +40,20 @@ def first_recipe(bare: Recipe, host: Host, models: ModelSource, wish: Wish) -> F
     )
 
 
+def _beyond_engine(recipe: Recipe, gpus: Sequence[Gpu]) -> list[str]:
+    engine = engine_for(recipe)
+    return [
+        f"qwenstack does not run {engine.title} on the {gpu.name}. To use it, name a GGUF of this model."
+        for gpu in gpus[:1]
+        if gpu.maker and not makers()[gpu.maker].backends.keys() & engine.backends
+    ]
+
+
 def suited(
     recipe: Recipe, quants: Sequence[Variant], stored: Collection[str], host: Host, models: ModelSource, wish: Wish
 ) -> Sizing:
     """Where nothing fits, it is the smallest quant, so that `fit` can say how much is lacking."""
-    room, assumed = room_on(host, wish) if recipe.uses_gpu else (host, [])
+    room, assumed = room_on(host, wish) if recipe.uses_gpu else (host, _beyond_engine(recipe, usable_gpus(host)))
     image = image_for(recipe, host) if "image" not in wish.held else Sizing()
     now = situation(with_changes(recipe, image.changes), room, models)
     found = candidates(now, quants, replace(wish, at_any_speed=True), stored)
