@@ -10,7 +10,7 @@ from qwenstack.findings import Finding
 
 UNKNOWN = "unknown"
 EXCEPTION = "exception"
-CLUES = (EXCEPTION, "complaint", "death", "aftermath")  # signals of trouble, the most telling first
+CLUES = (EXCEPTION, "complaint", "death", "aftermath", "symptom")  # signals of trouble, the most telling first
 
 _SEARCH_WORDS = 12
 _TRY = {

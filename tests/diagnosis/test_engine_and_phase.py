@@ -155,3 +155,41 @@ def test_a_failed_request_shows_its_exception_and_not_the_line_that_announces_it
 def test_a_stop_on_request_and_a_death_before_a_good_start_are_no_failure():
     assert verdict(READY, "engine-1 exited with code 143") == [("info", "unknown")]
     assert verdict("KeyError: 3", DEAD, READY) == [("info", "unknown")]
+
+
+REFUSED = '(APIServer pid=1) INFO:     172.18.0.1:4410 - "POST /v1/responses HTTP/1.1" 500 Internal Server Error'
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        REFUSED,
+        "(EngineCore pid=9) ERROR 06-18 22:46:00 [scheduler.py:162] The queue is in a bad state",
+        "(EngineCore pid=9) RuntimeError: no tensor info for this layer",
+        "torch._dynamo.exc.Unsupported: a graph break",
+        "srv    operator(): instance name=qwen exited with status 1",
+        "Exited (139) 2 minutes ago",
+    ],
+)
+def test_trouble_that_no_rule_knows_is_not_met_with_silence(line):
+    [finding] = found(READY, line)
+    assert finding.severity != "info"
+    assert finding.evidence in line
+
+
+def test_a_failed_request_is_not_called_the_root_of_a_death():
+    [finding] = found(READY, REFUSED, DEAD, REFUSED)
+    assert "does not say why" in finding.cause
+    assert finding.evidence == DEAD
+
+
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        ("torch.OutOfMemoryError: CUDA out of memory.", "cuda-oom"),
+        ("RuntimeError: CUDA error: invalid argument", "unknown"),
+        ("RuntimeError: The size of tensor a (4) must match the size of tensor b (2)", "unknown"),
+    ],
+)
+def test_a_general_error_gets_no_particular_advice_without_its_traceback(line, code):
+    assert [finding.code for finding in found(VLLM, "Using 'pin_memory=False' as WSL is detected.", line)] == [code]
