@@ -20,7 +20,7 @@ from qwenstack.sizing.shortlist import Entry, rank_of, shortlist
 from qwenstack.tables import aligned
 
 _CPU, _SPARK = "cpu-demo", "gb10-nvfp4"
-_TOO_SMALL = "No model for this GPU fits the memory that is free"
+_TOO_SMALL = "No model for this GPU fits the memory that is free, with room to spare"
 _DATACENTER_MEMORY = 70 * GIB
 _MOST_MODELS = 3
 _OTHER_QUANT = 0.3
@@ -147,7 +147,8 @@ def _as_written(host: Host, gpus: Sequence[Gpu], models: ModelSource, wish: Wish
         # These recipes draft without prefix caching, which costs an agent, or many requests, more than it gains.
         if recipe.speculative_tokens and wish.aim.name != "chat":
             continue
-        if found := cut_down(situation(recipe, host, models), wish):
+        found = cut_down(situation(recipe, host, models), wish)
+        if found and found.now.plan and not found.now.plan.is_tight:
             yield Option(entry, name, found, changes | found.sizing.changes, found.sizing.reasons)
 
 
