@@ -90,6 +90,7 @@ class DryRun(Output):
     action: str
     changes: list[str]
     dropped: list[str]
+    stops: list[str]
 
 
 class StackList(Output):

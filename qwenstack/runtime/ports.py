@@ -2,6 +2,7 @@
 
 import errno
 import socket
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from qwenstack.compose.names import STACK_LABEL
@@ -13,21 +14,25 @@ if TYPE_CHECKING:
 _EVERYWHERE = {"", "0.0.0.0", "::"}
 
 
-def port_problem(daemon: "Daemon | None", bind: str, port: int, stack: str) -> Finding | None:
-    """Why `stack` could not open this port. Its own hold on the port is no obstacle."""
+def port_problem(
+    daemon: "Daemon | None", bind: str, port: int, stack: str, leaving: Collection[str] = ()
+) -> Finding | None:
+    """Why `stack` could not open this port. Its own hold on it is no obstacle, nor is a `leaving` stack's."""
     for container in daemon.sdk.api.containers() if daemon else []:
         owner = (container["Labels"] or {}).get(STACK_LABEL)
-        if owner == stack and "host" in (container["NetworkSettings"]["Networks"] or ()):
+        if owner in {stack, *leaving} and "host" in (container["NetworkSettings"]["Networks"] or ()):
             return None
         for published in container["Ports"] or []:
             address = published.get("IP", "")
             if published.get("PublicPort") != port or published["Type"] != "tcp":
                 continue
-            if owner == stack:
+            if owner in {stack, *leaving}:
                 return None
             if address == bind or {address, bind} & _EVERYWHERE:
                 if owner:
-                    return _taken(port, f"the stack {owner}", f"qwenstack down {owner}, or choose")
+                    return _taken(
+                        port, f"the stack {owner}", f"qwenstack down {owner}, `up` with --replace {owner}, or choose"
+                    )
                 return _taken(port, f"the container {container['Names'][0].lstrip('/')}", "Stop it, or choose")
     # Other programs on a remote host show when Docker itself tries the port.
     return _bind_problem(bind, port) if daemon is None or daemon.is_local else None

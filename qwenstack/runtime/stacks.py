@@ -72,6 +72,10 @@ class Stack:
     def is_running(self) -> bool:
         return self.state == "running"
 
+    @property
+    def holds_memory(self) -> bool:
+        return self.state in {"running", "paused"}
+
 
 def containers_of(daemon: Daemon, name: str | None = None) -> list[dict[str, Any]]:
     label = f"{names.STACK_LABEL}={name}" if name else names.STACK_LABEL

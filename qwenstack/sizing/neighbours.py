@@ -12,19 +12,32 @@ from qwenstack.recipe.schema import Recipe
 from qwenstack.sizing.together import together
 
 
-def beside(host: Host, staying: Iterable[Recipe], leaving: Iterable[Recipe | None], models: ModelSource) -> Host:
-    """The host as a new stack will find it. None stands for a leaving stack whose recipe is not known."""
+def beside(
+    host: Host,
+    staying: Iterable[Recipe],
+    leaving: Iterable[Recipe | None],
+    models: ModelSource,
+    asleep: Iterable[Recipe] = (),
+) -> Host:
+    """The host as a new stack will find it. None stands for a leaving stack whose recipe is not known.
+
+    The stacks that are `asleep` stay too, but no probe sees what they take when they wake.
+    """
     empty = host.emptied()
-    kept = [device for recipe in staying for device in _devices(recipe, empty, models) or ()]
-    freed = [_devices(recipe, empty, models) if recipe else None for recipe in leaving]
+    kept = [device for recipe in staying for device in devices_of(recipe, empty, models) or ()]
+    owed = [device for recipe in asleep for device in devices_of(recipe, empty, models) or ()]
+    freed = [devices_of(recipe, empty, models) if recipe else None for recipe in leaving]
 
     def in_use(measured: int, index: int | None) -> int:
         def on(devices: Iterable[Device]) -> list[Device]:
             return [device for device in devices if (device.is_ram if index is None else device.gpu_index == index)]
 
+        def loaded(devices: Iterable[Device]) -> int:
+            return sum(device.usage.total - device.usage.prompt_cache for device in on(devices))
+
         # Memory that cannot be told from the leaving stack's is given the benefit of the doubt.
         left = measured - sum(measured if each is None else sum(d.usage.total for d in on(each)) for each in freed)
-        return max(left, sum(device.usage.total - device.usage.prompt_cache for device in on(kept)))
+        return max(left, loaded(kept)) + loaded(owed)
 
     gpus = (
         gpu if gpu.shares_ram else replace(gpu, memory_used=in_use(gpu.memory_used or 0, gpu.index))
@@ -34,7 +47,7 @@ def beside(host: Host, staying: Iterable[Recipe], leaving: Iterable[Recipe | Non
     return replace(host, gpus=tuple(gpus), ram_available=available)
 
 
-def _devices(recipe: Recipe, host: Host, models: ModelSource) -> tuple[Device, ...] | None:
+def devices_of(recipe: Recipe, host: Host, models: ModelSource) -> tuple[Device, ...] | None:
     with suppress(QwenstackError):
         if recipe.more_models:
             return together(recipe, host, models).devices(recipe.loaded_models or 1)

@@ -35,6 +35,8 @@ class Plan:
     """The fields that owe their value to a `--set`, from now on."""
     stamps: dict[str, str]
     replaced: list[str]
+    stops: Sequence[str] = ()
+    """The other stacks that make room for it."""
 
     @property
     def action(self) -> str:
@@ -53,6 +55,7 @@ class Plan:
             "keep": f"{name} already runs with these settings",
         }[self.action]
         lines = [header + (":" if self.changes else "."), *(f"  {change}" for change in self.changes)]
+        lines += [f"That stops {other}." for other in self.stops]
         if self.dropped:
             lines.append(f"To change one setting and keep the others: qwenstack up {as_source(name)} --set KEY=VALUE")
         return lines

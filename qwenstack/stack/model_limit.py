@@ -1,5 +1,6 @@
 """How many of its models a stack may load at once."""
 
+from collections.abc import Collection
 from contextlib import suppress
 
 from qwenstack.errors import QwenstackError
@@ -14,11 +15,11 @@ from qwenstack.stack.preflight import host_for
 from qwenstack.state.stacks import load_record
 
 
-def with_limit(recipe: Recipe, daemon: Daemon, report: Report) -> Recipe:
+def with_limit(recipe: Recipe, daemon: Daemon, report: Report, leaving: Collection[str] = ()) -> Recipe:
     """`loaded_models` as `fit` works it out, unless the recipe has its own."""
     if not recipe.more_models or recipe.loaded_models:
         return recipe
-    host, limit = host_for(recipe.name, daemon, gpus=recipe.uses_gpu), 1
+    host, limit = host_for(recipe.name, daemon, gpus=recipe.uses_gpu, leaving=leaving), 1
     with suppress(QwenstackError):
         limit = together(recipe, host, models_for(host, ask_hub=recipe.uses_gpu)).most
     # Free memory varies from one minute to the next, which is no reason to replace a stack that runs.

@@ -6,7 +6,7 @@ from qwenstack.engines import engine_named
 from qwenstack.engines.activity import ModelState
 from qwenstack.runtime.answers import described
 from qwenstack.runtime.daemon import Daemon
-from qwenstack.runtime.endpoint import Endpoint
+from qwenstack.runtime.endpoint import Endpoint, open_endpoint
 from qwenstack.runtime.logs import stream_log
 from qwenstack.runtime.stacks import Stack
 
@@ -16,6 +16,15 @@ def model_states(daemon: Daemon, stack: Stack, endpoint: Endpoint) -> dict[str, 
     log = cache(lambda: "".join(stream_log(daemon, stack, since=stack.started_at)))
     states = engine_named(stack.engine).model_states(partial(described, endpoint), log)
     return {name: states[name] for name in stack.models if name in states}
+
+
+def is_asleep(daemon: Daemon, stack: Stack) -> bool:
+    if not (stack.is_running and stack.container_port):
+        return False
+    with open_endpoint(daemon, stack) as endpoint:
+        if stack.models:
+            return overall(stack.name, model_states(daemon, stack, endpoint))[0] == "asleep"
+        return engine_named(stack.engine).is_asleep(partial(described, endpoint))
 
 
 def overall(name: str, states: dict[str, ModelState]) -> tuple[str, str]:

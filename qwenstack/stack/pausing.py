@@ -27,10 +27,10 @@ def paused(daemon: Daemon, name: str, report: Report) -> Iterator[None]:
                 stop_stack(daemon, name)
             yield
         finally:
-            _resume(daemon, name, owed, report)
+            resume(daemon, name, owed, report)
 
 
-def _resume(daemon: Daemon, name: str, containers: list[str], report: Report) -> None:
+def resume(daemon: Daemon, name: str, containers: list[str], report: Report) -> None:
     before = get_stack(daemon, name)
     start_containers(daemon, name, containers)
     end_pause(daemon.key, name)

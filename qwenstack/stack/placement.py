@@ -1,6 +1,7 @@
 """What a recipe needs from the host before Compose runs: its port, its files and its folders."""
 
 import os
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 
@@ -27,16 +28,18 @@ def with_environment(recipe: Recipe) -> Recipe:
     return recipe
 
 
-def port_problems(recipe: Recipe, daemon: Daemon) -> list[Finding]:
+def port_problems(recipe: Recipe, daemon: Daemon, leaving: Collection[str] = ()) -> list[Finding]:
     is_worker = recipe.cluster and recipe.cluster.node
     problems = [
-        None if is_worker or not recipe.publish else port_problem(daemon, recipe.bind, recipe.port, recipe.name)
+        None
+        if is_worker or not recipe.publish
+        else port_problem(daemon, recipe.bind, recipe.port, recipe.name, leaving)
     ]
     for service, port in addon_ports(recipe).items():
         variable = port_variable(service)
         if not (port.isdecimal() and 0 < int(port) < 65536):
             raise InputError(f"{variable} is {port!r}, which is no port.", "Give a number from 1 to 65535.")
-        if taken := port_problem(daemon, "127.0.0.1", int(port), recipe.name):
+        if taken := port_problem(daemon, "127.0.0.1", int(port), recipe.name, leaving):
             problems.append(replace(taken, fix=f"Give {service} another port: export {variable}=PORT"))
     return [problem for problem in problems if problem]
 

@@ -1,5 +1,6 @@
 """The quick checks before a start: can this host run the recipe, and does it fit beside what already runs?"""
 
+from collections.abc import Collection
 from contextlib import suppress
 
 from qwenstack.engines.plan import gpu_findings, situation
@@ -22,37 +23,46 @@ from qwenstack.runtime.stacks import list_stacks
 from qwenstack.sizing.neighbours import beside
 from qwenstack.sizing.together import together
 from qwenstack.sizing.verdict import verdict
+from qwenstack.stack.holders import with_holders
+from qwenstack.stack.model_states import is_asleep
 from qwenstack.state.stacks import load_record
 
 
-def preflight(recipe: Recipe, daemon: Daemon) -> list[Finding]:
-    """Errors are what is known to fail. What cannot be found out is never one."""
-    host = host_for(recipe.name, daemon, gpus=recipe.uses_gpu)
+def preflight(recipe: Recipe, daemon: Daemon, leaving: Collection[str] = ()) -> list[Finding]:
+    """Errors are what is known to fail. What cannot be found out is never one. The `leaving` stacks do not count."""
+    probed = probe_host(daemon, gpus=recipe.uses_gpu)
+    host = with_stacks(probed, recipe.name, daemon, leaving)
     info = engine_info(daemon)
     findings = image_findings(recipe, host, daemon) + selinux_findings(recipe, info)
     findings += checkpoint_findings(recipe, files_are_here=daemon.is_local)
     if recipe.uses_gpu:
         findings += gpu_problem_findings(host) + access_findings(recipe, host, daemon)
     # The Hub takes seconds, which is worth it only before a large download that nothing else stops.
-    return findings + memory_findings(recipe, host, ask_hub=recipe.uses_gpu and not errors_in(findings))
+    ask_hub = recipe.uses_gpu and not errors_in(findings)
+
+    def without(more: Collection[str]) -> list[Finding]:
+        return memory_findings(recipe, with_stacks(probed, recipe.name, daemon, [*leaving, *more]), ask_hub=ask_hub)
+
+    memory = memory_findings(recipe, host, ask_hub=ask_hub)
+    return findings + with_holders(memory, recipe, host, daemon, leaving, without)
 
 
-def host_for(name: str | None, daemon: Daemon | None, *, gpus: bool = True) -> Host:
+def host_for(name: str | None, daemon: Daemon | None, *, gpus: bool = True, leaving: Collection[str] = ()) -> Host:
     """The host as the stack of this name will find it: other stacks count in full, and its own predecessor not."""
     host = probe_host(daemon, gpus=gpus)
-    return with_stacks(host, name, daemon) if daemon else host
+    return with_stacks(host, name, daemon, leaving) if daemon else host
 
 
-def with_stacks(host: Host, name: str | None, daemon: Daemon) -> Host:
-    running = {
-        stack.name: load_record(daemon.key, stack.name)
-        for stack in list_stacks(daemon)
-        if stack.state in {"running", "paused"}
-    }
-    leaving = [running.pop(name)] if name and name in running else []
-    if not (running or leaving):
-        return host
-    return beside(host, filter(None, running.values()), leaving, models_for(host, ask_hub=False))
+def with_stacks(host: Host, name: str | None, daemon: Daemon, leaving: Collection[str] = ()) -> Host:
+    kept, freed, asleep = list[Recipe](), list[Recipe | None](), list[Recipe]()
+    for stack in (stack for stack in list_stacks(daemon) if stack.holds_memory):
+        recipe = load_record(daemon.key, stack.name)
+        sleeps = recipe and (recipe.idle_unload or recipe.more_models) and is_asleep(daemon, stack)
+        if stack.name == name or stack.name in leaving:
+            freed += [] if sleeps else [recipe]
+        elif recipe:
+            (asleep if sleeps else kept).append(recipe)
+    return beside(host, kept, freed, models_for(host, ask_hub=False), asleep) if kept or freed or asleep else host
 
 
 def image_findings(recipe: Recipe, host: Host, daemon: Daemon | None) -> list[Finding]:

@@ -90,7 +90,10 @@ def _state(daemon: Daemon, name: str, stack: Stack | None) -> tuple[str, str]:
         return "crashing", f"Restarted {stack.restarts} times: {why}"
     if not stack.is_running:
         if _is_stopped_for_a_measurement(daemon, stack):
-            return "stopped", f"`tune` or `bench --native` stopped it. If that was killed: qwenstack restart {name}"
+            return (
+                "stopped",
+                f"`tune`, `bench --native` or `up --replace` stopped it. If that was killed: qwenstack restart {name}",
+            )
         if ran_out_of_memory(daemon, stack):
             return "failed", f"Out of memory: {why}"
         if _crashed(daemon, stack):

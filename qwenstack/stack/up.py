@@ -1,7 +1,7 @@
 """`up`: from a recipe to a stack that has answered, or back to the last one that did."""
 
+import dataclasses
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from qwenstack.agents.review import template_findings
@@ -30,6 +30,7 @@ from qwenstack.stack.model_limit import with_limit
 from qwenstack.stack.offline import offline_as_before, start_or_go_offline
 from qwenstack.stack.overrides import check_outside
 from qwenstack.stack.preflight import preflight
+from qwenstack.stack.replacing import replacing, stacks_to_replace
 from qwenstack.stack.rollback import roll_back
 from qwenstack.stack.start import explained, fetch_images
 from qwenstack.state.locks import exclusive
@@ -52,23 +53,27 @@ def up(
     daemon: Daemon | None = None,
     api_key: str | None = None,
     settings: Sequence[str] = (),
+    replace: Sequence[str] = (),
 ) -> Stack:
     """Start the recipe's stack and return once the model has answered. A stack that already matches is left running.
 
     `force` goes on although the host seems unable to run it. `rollback` brings the last good recipe back when this
     one fails to start; the failure is raised either way. `api_key` wins over the exported key and the stack's own.
     `settings` are the `key=value` changes that the recipe already holds; a later `up` that drops one says so.
+    `replace` names other stacks, which are stopped to make room, and brought back if this one fails.
     """
     progress = Progress(report)
     recipe = _checked(recipe)
     daemon = daemon or connect()
     require_compose()
     with exclusive(stack_lock_key(daemon.key, recipe.name), f"the stack {recipe.name}"), explained():
+        leaving = stacks_to_replace(daemon, recipe.name, replace)
         remove_leftovers(daemon, recipe.name, report)
         if guest := _unchanged_guest(recipe, daemon, api_key):
-            return start_in_place(guest, daemon, progress, recipe.health.start_period)
+            with replacing(daemon, recipe.name, leaving, report):
+                return start_in_place(guest, daemon, progress, recipe.health.start_period)
         home = host_home(daemon)
-        plan = _plan(recipe, daemon, home, force, report, settings, api_key)
+        plan = _plan(recipe, daemon, home, force, report, settings, leaving, api_key)
         if plan.changes or plan.action == "resume":
             report("\n".join(plan.lines()))
         recipe = plan.recipe
@@ -81,14 +86,19 @@ def up(
         unpause_stack(daemon, recipe.name)
         if plan.replaced:
             stop_stack(daemon, recipe.name)  # Docker mounts the path anew at every start
-        try:
-            with environment(carried), exported(plan.key):
-                stack, variables = start_or_go_offline(with_key(recipe, plan.key), variables, home, daemon, progress)
-        except QwenstackError as failure:
-            if rollback and plan.good and failure.findings[0].code not in _NO_ROLLBACK:
-                with environment(carried):
-                    roll_back(failure, recipe, plan.good, plan.held, daemon, progress)
-            raise StartFailed.from_findings(failure.findings) from None
+        # Its last good recipe is only known to fit beside the replaced stacks if it ran beside them.
+        has_room = not leaving or (plan.before and plan.before.is_running)
+        with replacing(daemon, recipe.name, leaving, report):
+            try:
+                with environment(carried), exported(plan.key):
+                    stack, variables = start_or_go_offline(
+                        with_key(recipe, plan.key), variables, home, daemon, progress
+                    )
+            except QwenstackError as failure:
+                if rollback and has_room and plan.good and failure.findings[0].code not in _NO_ROLLBACK:
+                    with environment(carried):
+                        roll_back(failure, recipe, plan.good, plan.held, daemon, progress)
+                raise StartFailed.from_findings(failure.findings) from None
         keep_key(daemon, recipe.name, plan.key)
         good = LastGood(
             recipe, variables, stack.image_id, bool(stack.api_key), stack.container_id, plan.set_fields, plan.stamps
@@ -99,13 +109,22 @@ def up(
 
 
 def dry_run(
-    recipe: Recipe, daemon: Daemon, *, force: bool = False, report: Report = silent, settings: Sequence[str] = ()
+    recipe: Recipe,
+    daemon: Daemon,
+    *,
+    force: bool = False,
+    report: Report = silent,
+    settings: Sequence[str] = (),
+    replace: Sequence[str] = (),
 ) -> Plan:
     """All of `up` that comes before its first change."""
     with explained():
+        leaving = stacks_to_replace(daemon, recipe.name, replace)
         if _unchanged_guest(recipe, daemon):
-            return replace(plan_for(recipe, daemon, host_home(daemon)), changes=[], dropped=[])
-        plan = _plan(_checked(recipe), daemon, host_home(daemon), force, report, settings)
+            return dataclasses.replace(
+                plan_for(recipe, daemon, host_home(daemon)), changes=[], dropped=[], stops=leaving
+            )
+        plan = _plan(_checked(recipe), daemon, host_home(daemon), force, report, settings, leaving)
     _warn_of_template(plan, daemon, report)
     return plan
 
@@ -136,11 +155,12 @@ def _plan(
     force: bool,
     report: Report,
     settings: Sequence[str],
+    leaving: Sequence[str],
     api_key: str | None = None,
 ) -> Plan:
     recipe = adapted(recipe, daemon, report)
-    recipe = with_limit(resolve_local(recipe) if daemon.is_local else recipe, daemon, report)
-    plan = plan_for(recipe, daemon, home, settings, api_key)
+    recipe = with_limit(resolve_local(recipe) if daemon.is_local else recipe, daemon, report, leaving)
+    plan = dataclasses.replace(plan_for(recipe, daemon, home, settings, api_key), stops=leaving)
     for warning in [*checked(recipe), *exposure(with_key(plan.recipe, plan.key))]:
         report(str(warning))
     _check(plan, home, daemon, force, report)
@@ -152,12 +172,12 @@ def _check(plan: Plan, home: str, daemon: Daemon, force: bool, report: Report) -
     placement.check_files(recipe, daemon, home)
     check_outside(recipe, daemon)
     refuse_strangers(daemon, recipe.name)
-    if taken := placement.port_problems(recipe, daemon):
+    if taken := placement.port_problems(recipe, daemon, plan.stops):
         raise QwenstackError.from_findings(taken)
     is_loaded = plan.before and plan.before.state in {"running", "paused"} and not plan.replaced
     if is_loaded and plan.good and not differences(plan.good.recipe, recipe):
         return  # it runs, so it fits
-    findings = preflight(recipe, daemon)
+    findings = preflight(recipe, daemon, plan.stops)
     if (errors := errors_in(findings)) and not force:
         raise QwenstackError.from_findings([*errors, Finding("info", "Nothing was started. --force tries anyway.")])
     for finding in findings:

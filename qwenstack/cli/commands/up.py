@@ -29,6 +29,10 @@ def command(
     force: Annotated[bool, typer.Option("--force", help="Start even if the host seems unable to run it.")] = False,
     adapt: Annotated[bool, typer.Option("--adapt", help="When memory runs out, try ever smaller settings.")] = False,
     rollback: Annotated[bool, typer.Option(help="When the start fails, bring the last good recipe back.")] = True,
+    replace: Annotated[
+        list[str] | None,
+        typer.Option(metavar="STACK", help="Stop this stack to make room, and bring it back if the start fails."),
+    ] = None,
     dry: Annotated[bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -54,7 +58,7 @@ def command(
             recipe, settings, engine_flags, name=name, addons=addons, node=node, report=output.progress, target=target
         )
     except InputError:
-        changes = bool(settings or engine_flags or name or addons or dry)
+        changes = bool(settings or engine_flags or name or addons or dry or replace)
         if not recipe or not (guest := up_by_name(recipe, has_changes=changes, report=output.progress)):
             raise
         print_started(guest, connect(), as_json)
@@ -62,11 +66,22 @@ def command(
     checked(loaded)  # a bad recipe is reported even where Docker is missing
     daemon = connect()
     if dry:
-        print_plan(dry_run(loaded, daemon, force=force, report=output.progress, settings=settings or ()), as_json)
+        print_plan(
+            dry_run(
+                loaded, daemon, force=force, report=output.progress, settings=settings or (), replace=replace or ()
+            ),
+            as_json,
+        )
         return
     try:
         stack = (up_adapting if adapt else up)(
-            loaded, force=force, rollback=rollback, report=output.progress, daemon=daemon, settings=settings or ()
+            loaded,
+            force=force,
+            rollback=rollback,
+            report=output.progress,
+            daemon=daemon,
+            settings=settings or (),
+            replace=replace or (),
         )
     except KeyboardInterrupt:
         output.progress("\nInterrupted. `qwenstack status` shows how far it got; `up` goes on and `down` removes it.")

@@ -43,6 +43,13 @@ def memory_in_use(machine: Machine) -> int | None:
     return parse_process_memory(_smi(machine, PROCESS_QUERY).stdout if gpus else "") or None
 
 
+def process_memory(machine: Machine) -> list[tuple[str, int]]:
+    """Process ids and bytes. The full report, unlike the query, also lists games and desktops."""
+    entries = _smi(machine, ["-q", "-x"]).stdout.split("<process_info>")[1:]
+    found = (re.search(r"<pid>(\d+)<.*?<used_memory>(\d{1,10}) MiB<", entry, re.DOTALL) for entry in entries)
+    return [(each[1], int(each[2]) * MIB) for each in found if each]
+
+
 def _list_gpus(machine: Machine) -> CompletedProcess[str]:
     listing = _smi(machine, gpu_query())
     if "is not a valid field" in listing.stdout + listing.stderr:
