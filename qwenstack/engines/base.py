@@ -147,6 +147,10 @@ class Engine(ABC, Generic[S]):
         """By name, for a server that was given `more_models`. Asking must load none of them."""
         return {}
 
+    def model_log(self, name: str, log: str) -> str:
+        """The part of such a server's log that tells of this model's latest start."""
+        return log
+
     def router_rules(self, recipe: Recipe, settings: S) -> Iterable[Finding]:
         """What goes wrong only when the models of `more_models` are served together."""
         return ()

@@ -65,9 +65,12 @@ def _diagnose_stack(name: str | None) -> list[Finding]:
     from qwenstack.runtime.events import ran_out_of_memory
     from qwenstack.runtime.logs import OUT_OF_MEMORY, read_log
     from qwenstack.runtime.stacks import find_stack
+    from qwenstack.stack.model_states import load_failures
 
     daemon = connect()
     stack = find_stack(daemon, name)
+    if stack.models and stack.is_running and (failures := load_failures(daemon, stack)):
+        return failures
     log = read_log(daemon, stack)
     if stack.oom_killed or not ran_out_of_memory(daemon, stack):
         return diagnose_text(log, stack.engine)

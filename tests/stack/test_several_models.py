@@ -55,6 +55,8 @@ def test_under_plain_compose_models_load_on_request_and_a_broken_one_is_reported
     assert ask(demo, "/health") == {"status": "ok"}
     assert any(demo.status()["state"] == "degraded" for _ in range(10))
     assert demo.status()["detail"].startswith("bad failed to load")
+    assert chat(demo, "q4")
+    assert "error: Model bad: The GGUF file is cut short" in run("diagnose", demo.name).stdout
 
 
 @pytest.mark.optin

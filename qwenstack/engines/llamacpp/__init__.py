@@ -68,6 +68,7 @@ class LlamaCpp(Engine[Settings]):
     prompt_cache = staticmethod(vitals.prompt_cache)
     activity = staticmethod(vitals.activity)
     is_asleep = staticmethod(sleeping.is_asleep)
+    model_log = staticmethod(router.model_log)
     model_states = staticmethod(router.model_states)
     estimate = staticmethod(estimate.estimate)
     decoding = staticmethod(speed.decoding)

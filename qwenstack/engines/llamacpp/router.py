@@ -119,13 +119,23 @@ def model_states(ask: Ask, log: Callable[[], str]) -> dict[str, ModelState]:
     return {str(entry.get("id")): _state(str(entry.get("id")), entry.get("status") or {}, log) for entry in entries}
 
 
+def model_log(name: str, log: str) -> str:
+    """The router puts each server's port before its lines."""
+    port = re.match(r"\d+", latest := _since_start(name, log))
+    return "".join(re.findall(rf"\[ *{port[0]}\] (.*\n?)", latest)) if port else ""
+
+
+def _since_start(name: str, log: str) -> str:
+    _, found, latest = log.rpartition(f"spawning server instance with name={name} on port ")
+    return latest if found else ""
+
+
 def _state(name: str, status: dict[str, object], log: Callable[[], str]) -> ModelState:
     """Older builds mislead twice. A server that gives up stays `loading`, and one killed to make room is `failed`."""
     if not status.get("failed") and status.get("value") != "loading":
         return _STATES.get(str(status.get("value")), "loading")
-    _, _, latest = log().rpartition(f"spawning server instance with name={name} on port ")
-    port = re.match(r"\d+", latest)
-    was_ending = port and re.search(rf"\[ *{port[0]}\].*{_ENDING}", latest)
+    latest = _since_start(name, log())
+    was_ending = _ENDING in model_log(name, log())
     if not status.get("failed"):
         return "failed" if was_ending else "loading"
     was_slow_to_stop = re.search(rf"name={re.escape(name)} after .*timeout", latest)
