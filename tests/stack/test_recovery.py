@@ -70,6 +70,6 @@ def test_a_server_may_sleep_under_the_watch_and_under_status(demo, tmp_path, mon
     container = started_by_compose(demo, tmp_path, monkeypatch, "health.hang_after=4", "flags.sleep-idle-seconds=2")
     for _ in range(5):
         await_watch(container)
-    assert demo.status()["state"] == "ready"
+    assert demo.status()["state"] == "asleep"
     assert requests.get(f"{demo.url}/props", headers=HEADERS, timeout=5).json()["is_sleeping"]
     assert b"exiting sleeping state" not in container.logs()
