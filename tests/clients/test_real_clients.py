@@ -23,7 +23,8 @@ pytestmark = pytest.mark.optin
 KEY = "planted-key-9120"
 QUESTION = "What is the capital of France?"
 ARGUMENTS = {
-    "claude-code": ["-p", QUESTION],
+    # Every message is printed: after an answer that the server cuts short, it asks for more and prints only that.
+    "claude-code": ["--output-format", "stream-json", "--verbose", "-p", QUESTION],
     "codex": ["exec", "--skip-git-repo-check", QUESTION],
     "aider": ["--no-git", "--yes-always", "--no-show-release-notes", "--chat-mode", "ask", "--message", QUESTION],
     "opencode": ["run", QUESTION],
