@@ -14,10 +14,7 @@ WORKDIR /src
 COPY . .
 # Such as `70-real;86-real`: machine code only, no PTX. Empty leaves CUDA out.
 ARG CUDA_DOCKER_ARCH=
-ARG BUILD_NUMBER=0
-ARG BUILD_COMMIT=unknown
-ARG CMAKE_FLAGS=
-ARG JOBS=
+ARG BUILD_NUMBER=0 BUILD_COMMIT=unknown CMAKE_FLAGS= JOBS=
 # Any new value compiles everything again and refreshes the compiler cache.
 ARG CCACHE_RECACHE
 # Arm gets one CPU back end, because the full set needs gcc 14.
