@@ -74,7 +74,7 @@ def test_the_node_and_its_group_reach_the_container(engine, on_amd, llama_image,
 
 @pytest.mark.optin
 def test_real_vulkan_answers(engine, on_amd, vulkan_image):
-    recipe = on_amd(vulkan_image, ON_SOFTWARE, "flags.verbosity=4")
+    recipe = on_amd(vulkan_image, ON_SOFTWARE, "flags.verbosity=4", "flash_attention=off")  # slow to compile there
     assert deep_check(recipe).severity == "info"
     stack = qwenstack.up(recipe)
     client = openai.OpenAI(base_url=f"http://127.0.0.1:{recipe.port}/v1", api_key="none")
