@@ -53,6 +53,8 @@ class Run(Record):
         content = self.model_dump(mode="json", exclude=None if self.session else {"session"})
         for untold in [field for field in ("engine", "model_file") if not content["subject"][field]]:
             del content["subject"][untold]
+        if self.tuning and self.tuning.guess is None:
+            del content["tuning"]["guess"]
         return {"version": RUN_VERSION, **map_texts(content, redact)}
 
 

@@ -7,6 +7,7 @@ import json
 import random
 import re
 import shlex
+import tomllib
 
 import pytest
 
@@ -59,9 +60,11 @@ def drawn(chance, engine, is_fork):
     """Uses of flags, each a spelling and its values. Flags that have a recipe field come up most."""
     flags = [flag for name, flag in engine.catalog.flags.items() if not MOVED.fullmatch(name)]
     special = [flag for flag in flags if flag.name in {*VALUES, *engine.fields.values()}]
+    kinds = tomllib.loads((engine.folder / "numbers.toml").read_text())
+    numeric = {name for kind, names in kinds.items() for name in names if kind != "biases"}
     uses = []
     for flag in {flag.name: flag for flag in chance.sample(special, 3) + chance.sample(flags, 4)}.values():
-        choices = VALUES.get(flag.name) or (["7", "4096"] if flag in special else TEXTS)
+        choices = VALUES.get(flag.name) or (["7", "4096"] if flag in special or flag.name in numeric else TEXTS)
         for _ in range(chance.choice([1, 2]) if flag.repeat else 1):
             count = {"?": 1, "+": chance.randint(1, 3)}.get(flag.values) or int(flag.values)
             uses.append([chance.choice([*flag.names, *flag.negations]), *chance.choices(choices, k=count)])
