@@ -157,11 +157,12 @@ class Trial:
         argv = [*(outside.get(word, word) for word in launch.argv), "--load-format", "dummy", *self.extra]
         (self.home / "tmp").mkdir(parents=True, exist_ok=True)
         env = {"HOME": self.home, "TMPDIR": self.home / "tmp", "VLLM_LOGGING_CONFIG_PATH": self.work / "logging.json"}
+        env |= {name: value.replace("/root", str(self.home), 1) for name, value in launch.env.items()}
         log = self.out / f"{name}.log"
         with log.open("wb") as file:
             process = subprocess.Popen(
                 [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", *argv],
-                env={**os.environ, **launch.env, **env},
+                env={**os.environ, **env},
                 stdout=file,
                 stderr=file,
                 start_new_session=True,

@@ -31,6 +31,7 @@ services:
       - qwen3
     environment:
       VLLM_NO_USAGE_STATS: "1"
+      TRITON_CACHE_DIR: /root/.triton/cache
       # Only gated and private models need it.
       HF_TOKEN: "${HF_TOKEN:-}"
       # null hands a variable on from your shell, if it is set.

@@ -34,6 +34,7 @@ services:
       - '{"enable_thinking":true}'
     environment:
       VLLM_NO_USAGE_STATS: "1"
+      TRITON_CACHE_DIR: /root/.triton/cache
       NVIDIA_VISIBLE_DEVICES: all
       CUDA_MANAGED_FORCE_DEVICE_ALLOC: "1"
       PYTORCH_CUDA_ALLOC_CONF: expandable_segments:True

@@ -44,6 +44,7 @@ services:
       - --trust-remote-code
     environment:
       VLLM_NO_USAGE_STATS: "1"
+      TRITON_CACHE_DIR: /root/.triton/cache
       VLLM_HOST_IP: "192.168.100.10"
       NCCL_SOCKET_IFNAME: enp1s0f1np1
       GLOO_SOCKET_IFNAME: enp1s0f1np1

@@ -29,6 +29,19 @@ def test_every_cache_is_kept_per_image_under_the_cache_variable():
     assert all(source.startswith("/fast disk/qwenstack-kernels/") for source in first.values())
 
 
+@pytest.mark.parametrize(
+    ("setting", "folder"),
+    [
+        ("context=8k", "/root/.triton/cache"),
+        ("env.TRITON_CACHE_DIR=/mine", "/mine"),
+        ("image=somebody/server:v0.28.0", None),  # its user may be unable to write there
+    ],
+)
+def test_a_first_and_a_second_start_share_tritons_folder(setting, folder):
+    service = compose_config(render(load_recipe("gb10-nvfp4", [setting])))["services"]["engine"]
+    assert service["environment"].get("TRITON_CACHE_DIR") == folder
+
+
 def test_any_image_name_gives_a_safe_folder_of_its_own():
     plain = "vllm/vllm-openai:v0.28.0"
     images = [plain, f"mirror.example:5000/hub/{plain}", "sha256:" + "a" * 64, "a/b:c", "a/b-c", "a/b:C", "a/.."]

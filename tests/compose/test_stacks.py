@@ -117,6 +117,7 @@ def test_the_spark_container(stack):
         "TRITON_PTXAS_PATH": "/usr/local/cuda/bin/ptxas",
         "OMP_NUM_THREADS": "4",
         "VLLM_NO_USAGE_STATS": "1",
+        "TRITON_CACHE_DIR": "/root/.triton/cache",
     }
     test = service["healthcheck"].pop("test")
     assert 'urlopen("http://127.0.0.1:8000/health"' in test[3]

@@ -13,7 +13,7 @@ from qwenstack.engines.values import (
     shared_mounts,
     version_number,
 )
-from qwenstack.engines.vllm.settings import DEFAULT_MEMORY_SHARE, json_flag
+from qwenstack.engines.vllm.settings import DEFAULT_MEMORY_SHARE, OFFICIAL_IMAGE, json_flag
 from qwenstack.recipe.schema import Mount, Recipe
 
 PORT = 8000
@@ -58,7 +58,7 @@ def launch(recipe: Recipe, syntax: Syntax, version: Version) -> Launch:
     flags, (_, port) = server_flags(recipe, version), _address(recipe)
     argv = [model, *syntax.write(flags, version.snapshot), *recipe.extra_args]
     probe = f'import urllib.request; urllib.request.urlopen("http://{local_address(recipe)}/health", timeout=5)'
-    env = {"VLLM_NO_USAGE_STATS": "1"} | _cluster_env(recipe) | recipe.env
+    env = {"VLLM_NO_USAGE_STATS": "1"} | _triton_env(recipe) | _cluster_env(recipe) | recipe.env
     return Launch(argv, env, port, mounts, [] if flags.get("headless") else ["python3", "-c", probe])
 
 
@@ -66,6 +66,12 @@ def local_address(recipe: Recipe) -> str:
     """The host and port at which the server answers inside its container."""
     host, port = _address(recipe)
     return {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host) + f":{port}"
+
+
+def _triton_env(recipe: Recipe) -> dict[str, str]:
+    """Left unset, PyTorch moves Triton's cache on a start that compiles, and the next start does not find it."""
+    runs_as_root = bool(recipe.build) or (OFFICIAL_IMAGE in recipe.image and "nonroot" not in recipe.image)
+    return {"TRITON_CACHE_DIR": "/root/.triton/cache"} if recipe.uses_gpu and runs_as_root else {}
 
 
 def _address(recipe: Recipe) -> tuple[str, int]:
