@@ -3,9 +3,8 @@
     python -m benchmarks.real_gpu LLAMA_SERVER [--seconds 100] [--only TEXT] [--logs FOLDER] [--cpu] [--vulkan]
 
 It loads zero-weight models, which take the memory and the time of real ones. For each, it prints the predicted memory
-beside nvidia-smi's after a prompt, and the predicted speed beside that of `bench`. No constant was fitted to the memory
-of the 9B's shape. Zero weights say nothing of how many drafted tokens are accepted, so the prediction is also shown
-for the share that was.
+beside nvidia-smi's after a prompt, and the predicted speed beside that of `bench`. Zero weights say nothing of how many
+drafted tokens are accepted, so the prediction is also shown for the share that was.
 
 The GPU must be otherwise idle. The exit code is 1 if a case fails or is not reached, or if its memory is predicted too
 low or more than 3% too high. `--cpu` rehearses the run with small shapes, and judges no memory.
@@ -39,9 +38,8 @@ from qwenstack.hub.lookup import Models
 from qwenstack.loading import recipe_from_data
 from qwenstack.runtime.answers import is_ready
 from qwenstack.runtime.endpoint import Endpoint
-from tests.sizing.gguf_maker import QWEN_27B, QWEN_35B, Design, make_model
+from tests.sizing.gguf_maker import QWEN_9B, QWEN_27B, QWEN_35B, Design, make_model
 
-QWEN_9B = Design("qwen35", 32, 4096, 16, 4, 256, 12288, 248320, value_heads=32)
 DESIGNS = {"9B": QWEN_9B, "27B": QWEN_27B, "35B-A3B": QWEN_35B}
 CASES = [("9B", 0), ("27B", 2), ("35B-A3B", 2), ("27B", 0), ("35B-A3B", 0), ("9B", 2)]
 """A shape and its drafted tokens, the most telling first."""

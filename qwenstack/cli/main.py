@@ -41,7 +41,7 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """From a bare NVIDIA machine to a verified, tuned Qwen3.6 endpoint in one command."""
+    """From a bare GPU machine to a verified, tuned Qwen endpoint in one command."""
 
 
 def build_app(only: str | None = None) -> typer.Typer:

@@ -21,6 +21,8 @@ USUAL_RAM = (35.0, 60.0, 100.0)
 """In GB a second: two channels of slow DDR4, something between, and two of fast DDR5."""
 _ACCEPTANCE_RANGE = 0.1
 """Fewer drafted tokens are accepted in prose, and more in code."""
+_FASTEST_FITTED = 2500
+"""In GB a second. On an H200, one request ran as if the memory had about a third to half of its bandwidth."""
 _SIMILAR_SIZE = 0.15
 _FIRST_QUICK_CAPABILITY = 89
 
@@ -174,7 +176,7 @@ def bandwidth_ranges(decoding: Decoding, ram_bandwidth: float | None) -> dict[Gp
 def _bandwidth_range(gpu: Gpu) -> tuple[float, ...]:
     """A card that is not in the table is taken for any card of its size."""
     if card := card_of(gpu):
-        return (card.bandwidth,) * 3
+        return card.bandwidth / (3 if card.bandwidth > _FASTEST_FITTED else 1), card.bandwidth, card.bandwidth
     if gpu.shares_ram or not gpu.memory_total:
         return ()
     size = gpu.memory_total / MIB
@@ -189,6 +191,8 @@ def _assumptions(decoding: Decoding, ranges: Mapping[Gpu | None, tuple[float, ..
         least, _, most = ranges[reads.gpu]
         if reads.gpu and not card_of(reads.gpu):
             yield f"Cards of this size read {least:,.0f} to {most:,.0f} GB a second; a card's name narrows the range."
+        elif reads.gpu and least < most:
+            yield "One request cannot keep memory this fast busy, so expect the lower part of the range."
         elif least < most and (reads.weights or reads.experts):
             yield f"RAM is taken to read {least:.0f} to {most:.0f} GB a second; --ram-bandwidth narrows the range."
     if not any(reads.gpu for reads in decoding.reads):

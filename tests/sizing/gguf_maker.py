@@ -34,6 +34,7 @@ class Design:
 QWEN_35B = Design("qwen35moe", 40, 2048, 16, 2, 256, 512, 248320, experts=256, value_heads=32)
 QWEN_27B = Design("qwen35", 64, 5120, 24, 4, 256, 17408, 248320, value_heads=48)
 LLAMA_8B = Design("llama", 32, 4096, 32, 8, 128, 14336, 128256, context=131072)
+QWEN_9B = Design("qwen35", 32, 4096, 16, 4, 256, 12288, 248320, value_heads=32)
 QWEN3_SMALL = Design("qwen3", 28, 1024, 16, 8, 128, 3072, 151936, context=40960, tied=True)
 
 

@@ -3,13 +3,18 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from qwenstack.engines.devices import GPU_HEADROOM
+from qwenstack.engines.plan import situation
+from qwenstack.engines.speed import speed_of
 from qwenstack.facts.host import MIB
-from tests.sizing.planning import UPSTREAM, on_h200
+from qwenstack.hub.lookup import Models
+from tests.sizing.gguf_maker import QWEN_9B, QWEN_27B, QWEN_35B, make_model
+from tests.sizing.planning import UPSTREAM, bare, machine, on_h200
 
 
 def rows_of(path):
@@ -58,3 +63,24 @@ def test_upstream_on_an_h200(shapes, row):
         assert gpu.usage.compute / MIB == pytest.approx(projected["compute"], abs=100)
     else:
         assert_close(gpu, row)
+
+
+@pytest.mark.parametrize(
+    ("design", "plain_mib", "drafting_mib"),
+    [(QWEN_9B, 7459, 8027), (QWEN_27B, 21213, 22163), (QWEN_35B, 21759, 22687)],
+    ids=["9B", "27B", "35B-A3B"],
+)
+def test_it_is_a_little_above_what_b12651_took_with_and_without_drafting(design, plain_mib, drafting_mib, tmp_path):
+    """The sizes are nvidia-smi's on an H200, from benchmarks/real_gpu.py."""
+    model = make_model(tmp_path / "shape.gguf", replace(design, draft_layers=1))
+    flags = "-c 32768 -np 1 -fa on -ctk q8_0 -ctv q8_0 -ngl 999"
+    plain, drafting = (on_h200(model, flags, UPSTREAM, speculative_tokens=count).gpu_bytes / MIB for count in (0, 2))
+    model.unlink()
+    assert (1 <= plain / plain_mib <= 1.03, 1 <= drafting / drafting_mib <= 1.03) == (True, True), (plain, drafting)
+
+
+@pytest.mark.parametrize(("shape", "measured"), [("dense", 74.5), ("moe", 202.9)])
+def test_the_speed_range_holds_what_bench_measured_on_an_h200(shapes, shape, measured):
+    recipe = bare(shapes[shape], "-c 32768 -np 1 -ngl 999", UPSTREAM)
+    rate = speed_of(situation(recipe, machine("h200"), Models())).empty
+    assert rate.low < measured < rate.high

@@ -64,7 +64,14 @@ def test_only_speculation_loads_the_prediction_layer(drafts, logged_gib):
     assert planned.usage.weights / GIB == pytest.approx(logged_gib, abs=0.05)
 
 
-@pytest.mark.parametrize(("card", "changes", "tokens"), [("h200", {}, 1_378_944)])
+@pytest.mark.parametrize(
+    ("card", "changes", "tokens"),
+    [
+        ("h200", {}, 1_378_944),
+        ("h200", {"speculative_tokens": 0}, 1_530_080),
+        ("h200", {"speculative_tokens": 0, "memory_share": 0.9}, 2_238_528),
+    ],
+)
 def test_it_promises_a_little_less_than_vllm_gave(card, changes, tokens):
     assert 0.97 <= plan(builtin("gb10-fp8", **changes), machine(card)).details["logged_tokens"] / tokens <= 1
 

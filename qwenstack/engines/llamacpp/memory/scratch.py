@@ -36,7 +36,7 @@ def output_bytes(shape: Shape, settings: Settings) -> int:
 
 def load_bytes(shape: Shape, settings: Settings) -> int:
     """What a GPU gives up only after the start: kernels load on first use, and CUDA's pool grows with the prompt."""
-    kernels = (108 if settings.is_lean else 76) if shape.linear or shape.experts else 8
+    kernels = (172 if settings.is_lean else 76) if shape.linear or shape.experts else 8
     return kernels * MIB + pool_bytes(shape, settings)
 
 

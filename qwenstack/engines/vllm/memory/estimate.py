@@ -15,7 +15,7 @@ from qwenstack.facts.models.shape import Model, Shape
 from qwenstack.findings import Finding
 
 _RUNTIME = 1536 * MIB
-_CUDA_GRAPHS = 512 * MIB
+_CUDA_GRAPHS = 768 * MIB
 _ACTIVATION_BYTES_PER_VALUE = 64
 _CUDA_CONTEXT = 512 * MIB
 """It exists before vLLM measures, and so lies outside the share."""
@@ -73,7 +73,7 @@ def estimate(now: Situation[Settings], model: Model) -> Plan:
 
 
 def _working_bytes(settings: Settings, shape: Shape) -> int:
-    """Fitted to one report: about 3 GiB for Qwen3.6-35B-A3B at 8192 tokens a step. At 32768, an H200 took 5.92."""
+    """Fitted to one report: about 3 GiB for Qwen3.6-35B-A3B at 8192 tokens a step. At 32768, an H200 took 6.19."""
     activations = settings.batch * shape.width * _ACTIVATION_BYTES_PER_VALUE
     return _RUNTIME + activations + (0 if settings.is_eager else _CUDA_GRAPHS)
 
