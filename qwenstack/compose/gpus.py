@@ -5,10 +5,8 @@ from typing import Any
 
 from qwenstack.compose import names
 from qwenstack.compose.document import Noted, literal
-from qwenstack.facts.makers import RENDER_NODES
+from qwenstack.facts.makers import FIRST_RENDER_NODE, RENDER_NODES
 from qwenstack.recipe.schema import Recipe
-
-_FIRST_RENDER_NODE = 128
 
 
 def reservation(recipe: Recipe) -> Noted | None:
@@ -44,4 +42,4 @@ def gpu_group(recipe: Recipe) -> Noted | None:
 
 
 def _render_node(gpu: str) -> str:
-    return f"${{{names.gpu_variable(gpu)}:-{RENDER_NODES}/renderD{_FIRST_RENDER_NODE + int(gpu)}}}"
+    return f"${{{names.gpu_variable(gpu)}:-{RENDER_NODES}/renderD{FIRST_RENDER_NODE + int(gpu)}}}"

@@ -49,6 +49,8 @@ class Importer(ABC):
     """Whether a launch that names no engine, or could be of several, is taken for this one."""
     model_is_positional: ClassVar[bool] = False
     model_flags: ClassVar[tuple[str, ...]] = ("model",)
+    router_flags: ClassVar[frozenset[str]] = frozenset()
+    """Flags by which a launch without a model of its own finds several."""
     hub_flag: ClassVar[str] = "model"
     """The flag that takes a Hub id."""
     template_flag: ClassVar[str]

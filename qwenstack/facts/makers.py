@@ -9,6 +9,7 @@ from pathlib import Path
 
 DEFAULT_MAKER = "nvidia"
 RENDER_NODES = "/dev/dri"
+FIRST_RENDER_NODE = 128
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Backend:
     """Docker's name for its device driver and its runtime. Without one, the GPUs' render nodes are passed in."""
     devices: Sequence[str] = ()
     """What it opens beside those nodes."""
+    own_variables: Sequence[str] = ()
+    """Further variables that only it reads, by which `import` knows a launch on it."""
     pci_order: dict[str, str] = field(default_factory=dict)
     """Variables that number the GPUs by their slots. Fastest first would reverse a split between two cards."""
 

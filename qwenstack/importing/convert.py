@@ -6,12 +6,14 @@ from typing import Any
 from qwenstack.compose.names import STACK_LABEL
 from qwenstack.engines.values import Fields
 from qwenstack.errors import InputError
+from qwenstack.facts.targets import targets
 from qwenstack.importing.arguments import read_arguments
 from qwenstack.importing.container import container_settings
 from qwenstack.importing.differences import note_differences
 from qwenstack.importing.files import Files
 from qwenstack.importing.image import entrypoint, own_image, stand_in_image
 from qwenstack.importing.launches import Launch
+from qwenstack.importing.maker import take_maker
 from qwenstack.importing.network import take_address
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.service import pairs_of, text_of
@@ -37,14 +39,21 @@ def recipe_data(launch: Launch, reading: Reading) -> Fields:
     data |= take_address(flags, launch, reading) | importer.take_fields(flags, env, located, reading.note)
     mounts = files.mounts(arguments, str(located.get("model")))
     data |= engine.fold(flags) | located | {"extra_args": arguments.extra}
+    if not data.get("model") and (routing := sorted(importer.router_flags & given_flags.keys())):
+        raise InputError(
+            f"{reading.source}: the launch at {launch.label} serves several models by --{routing[0]}, "
+            "which cannot be imported.",
+            "Import a launch of one model, and list the others under `more_models` in its recipe.",
+            code="no-model",
+        )
     if not data.get("model"):
         raise InputError(
             f"{reading.source}: the launch at {launch.label} names no model.",
-            "A recipe serves one model: add --model to the command, and import it again.",
+            "Add --model to the command, and import it again.",
             code="no-model",
         )
     data["flags"] = {name: value for name, value in data["flags"].items() if value is not None}
-    service = launch.service
+    maker, service = take_maker(launch, data | {"env": env}, _image_name(image), reading)
     container = container_settings(service, env, importer, reading) if service else importer.host_container(data)
     if files.are_relabelled:
         container.setdefault("selinux", "relabel")
@@ -52,7 +61,9 @@ def recipe_data(launch: Launch, reading: Reading) -> Fields:
         container["entrypoint"] = entrypoint(launch, image["image"])
     data |= {"env": env, "pass_env": arguments.pass_env, "container": _filled(container | {"mounts": mounts})}
     data = _filled(data | ({"labels": around.get("labels")} if data.get("cluster") else around))
-    data |= image or stand_in_image(data, importer, reading)
+    data = _filled(data | image | maker)
+    if not data.keys() & {"image", "build"}:
+        data |= stand_in_image(data, importer, reading)
     kept = importer.kept_defaults(recipe_from_data(data, reading.source))
     data = _filled(data | kept | {"flags": data.get("flags", {}) | kept.get("flags", {})})
     recipe = recipe_from_data(data, reading.source)
@@ -60,6 +71,10 @@ def recipe_data(launch: Launch, reading: Reading) -> Fields:
     if not text_of((service or {}).get("restart")):
         reading.note("Docker will restart the stack until you stop it.", "Or set container.restart.", severity="info")
     return _readable(data, recipe)
+
+
+def _image_name(image: Fields) -> str:
+    return targets()[image["build"]].tag if "build" in image else str(image.get("image", ""))
 
 
 def _name(launch: Launch) -> str | None:

@@ -27,6 +27,7 @@ class LlamaCppImporter(Importer):
     default_host = "127.0.0.1"
     pinned_by = "desktop-16gb"
     model_flags = ("model", "hf-repo", "hf-file", "model-url")
+    router_flags = frozenset({"models-dir", "models-preset", "models-max"})
     hub_flag = "hf-repo"
     template_flag = "chat-template-file"
     projector_flag = "mmproj"
