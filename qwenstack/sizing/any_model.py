@@ -2,17 +2,19 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
 from qwenstack.engines import engine_for
 from qwenstack.engines.known_models import Variant
-from qwenstack.engines.plan import ModelSource, situation
+from qwenstack.engines.moves import USEFUL_CONTEXT
+from qwenstack.engines.plan import ModelSource, Situation, situation
 from qwenstack.engines.values import Fields
 from qwenstack.engines.wishes import Sizing, Wish
 from qwenstack.facts.host import Gpu, Host
 from qwenstack.facts.makers import makers
 from qwenstack.loading import with_changes
 from qwenstack.recipe.schema import Recipe
-from qwenstack.sizing.candidates import candidates, cut_down
+from qwenstack.sizing.candidates import Candidate, candidates, cut_down
 from qwenstack.sizing.choose import image_for, maker_for, usable_gpus
 from qwenstack.sizing.room import room_on
 from qwenstack.sizing.shortlist import entry_serving
@@ -49,6 +51,13 @@ def _beyond_engine(recipe: Recipe, gpus: Sequence[Gpu]) -> list[str]:
     ]
 
 
+def _best(now: Situation[Any], quants: Sequence[Variant], stored: Collection[str], wish: Wish) -> list[Candidate]:
+    """Whole layers go to the CPU only where no quant has room for a useful context without that."""
+    found = candidates(now, quants, wish, stored)
+    is_enough = found and (found[0].context >= USEFUL_CONTEXT or "context" in wish.held)
+    return found if is_enough else candidates(now, quants, replace(wish, at_any_speed=True), stored)
+
+
 def suited(
     recipe: Recipe, quants: Sequence[Variant], stored: Collection[str], host: Host, models: ModelSource, wish: Wish
 ) -> Sizing:
@@ -56,7 +65,7 @@ def suited(
     room, assumed = room_on(host, wish) if recipe.uses_gpu else (host, _beyond_engine(recipe, usable_gpus(host)))
     image = image_for(recipe, host) if "image" not in wish.held else Sizing()
     now = situation(with_changes(recipe, image.changes), room, models)
-    found = candidates(now, quants, replace(wish, at_any_speed=True), stored)
+    found = _best(now, quants, stored, wish)
     if found:
         sizing, summary = found[0].sizing, f"It gets {found[0].summary}."
     else:

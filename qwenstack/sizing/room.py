@@ -19,11 +19,19 @@ def with_desktop_settled(wish: Wish, host: Host) -> Wish:
     return replace(wish, desktop=host.is_wsl or any((gpu.memory_used or 0) > _DESKTOP_FROM for gpu in host.gpus))
 
 
+def _with_shared_margin(host: Host) -> Host:
+    """Either the RAM or what the kernel lends of it is the limit, so both keep the margin."""
+    if not host.gpus or host.ram_total is None:
+        return host
+    gpus = tuple(replace(gpu, memory_used=(gpu.memory_used or 0) + _SPARE_ON_EACH_CARD) for gpu in host.gpus)
+    return replace(host, gpus=gpus, ram_available=max(host.ram_total - host.ram_used - _SPARE_ON_EACH_CARD, 0))
+
+
 def room_on(host: Host, wish: Wish) -> tuple[Host, list[str]]:
     """The host with its margins counted as in use, and what was assumed."""
     cards = [gpu for gpu in host.gpus if not gpu.shares_ram]
     if not cards:
-        return host, []
+        return _with_shared_margin(host), []
     screen, reasons = max(cards, key=lambda gpu: gpu.memory_used or 0), []
     if wish.desktop and (screen.memory_used or 0) < DESKTOP:
         reasons.append(f"A desktop is left {gib(DESKTOP)} of GPU {screen.index}; --no-desktop gives that to the model.")

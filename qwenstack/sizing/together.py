@@ -89,4 +89,5 @@ def _fit(devices: Sequence[Device]) -> bool:
 
 def _sizes(planned: Plan) -> str:
     held = " and ".join(f"{amount(device.usage.total)} of {device.name}" for device in planned.devices)
-    return f"{held}, with a context of {planned.context:,}" + ("" if planned.fits else "; it does not fit")
+    trouble = "; it does not fit" if planned.shortfall else "" if planned.fits else "; it cannot start as it is"
+    return f"{held}, with a context of {planned.context:,}{trouble}"

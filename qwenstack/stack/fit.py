@@ -43,7 +43,8 @@ def fit(
     report = report_on(recipe, host, models, ram_bandwidth)
     if report.limits is None and report.fits:
         cause = f"The host's memory is not known: {host.gpu_problem or 'its size is not reported'}"
-        raise QwenstackError(f"{cause}.", "Describe the machine, such as --gpu 16 --ram 64.", code="gpu-unknown")
+        fix = "Give its RAM too, such as --ram 64." if cards else "Describe the machine, such as --gpu 16 --ram 64."
+        raise QwenstackError(f"{cause}.", fix, code="gpu-unknown")
     if report.speed and not cards and ram is None:  # a run says nothing about a machine that is only described
         now, offline = situation(recipe, host, models), models_for(host, ask_hub=False)
         return replace(report, speed=calibrated(now, report.speed, benched_on(host), offline, ram_bandwidth))

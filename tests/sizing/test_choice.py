@@ -55,6 +55,11 @@ def test_a_sample_of_the_cards_gets_a_recipe_that_fits_without_a_warning(card, r
     assert_sound(card, ram)
 
 
+def test_shared_memory_is_not_filled_to_the_brim():
+    choice = described("strix-halo", ram=32, aim="chat")
+    assert complaints(recipe_of(choice), machine("strix-halo", ram=32)) == []
+
+
 @pytest.mark.optin
 @pytest.mark.parametrize("ram", [16, 32, 64])
 @pytest.mark.parametrize("card", CARDS)

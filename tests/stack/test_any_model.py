@@ -82,6 +82,14 @@ def test_it_is_sized_around_what_the_user_sets(offline, given):
     assert (recipe.context, plan(recipe, machine(24)).fits) == (262144, True)
 
 
+@pytest.mark.parametrize(
+    ("model", "card"), [("Qwen3.8-27B", "rtx3090"), ("Qwen3.8-27B", 16), ("Qwen3.5-9B", 8)], ids=str
+)
+def test_no_layer_leaves_the_gpu_while_a_quant_fits_it_whole(offline, model, card):
+    recipe = picked(f"unsloth/{model}-GGUF", card)
+    assert (recipe.gpu_layers, recipe.context >= 32768) == (999, True)
+
+
 def test_a_model_too_large_for_the_card_runs_partly_in_ram(offline):
     recipe = picked("unsloth/Qwen3.8-27B-GGUF", 8)
     assert (recipe.gpu_layers < 64, recipe.context >= 32768) == (True, True)
