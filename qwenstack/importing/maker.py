@@ -20,14 +20,18 @@ def take_maker(launch: Launch, data: Fields, image: str, reading: Reading) -> tu
     service, engine = launch.service, launch.importer.engine
     devices = [text_of(mapping_of(entry).get("source", entry)) for entry in list_of((service or {}).get("devices"))]
     nodes = [node for node in (device.partition(":")[0].rstrip("/") for device in devices) if _is_gpu_node(node)]
+    if not nodes and _is_privileged(service or {}) and backend_in(image) in _NODE_BACKENDS:
+        nodes = [RENDER_NODES]
     if service is not None and (not nodes or _asks_for_nvidia(service, devices)):
         return {}, service
     backend = _backend_by_nodes(nodes, image, engine.official_image) if nodes else _backend_on_host(launch, data)
     if backend not in _NODE_BACKENDS or backend not in engine.backends:
         if backend in _NODE_BACKENDS or (nodes and not backend):
+            result = (
+                "its devices are passed on, and it is sized as for the CPU" if nodes else "the recipe is for NVIDIA's"
+            )
             reading.note(
-                f"qwenstack does not run {image or engine.title} on an AMD or Intel GPU. "
-                + ("The devices are passed on, but it is sized as for the CPU." if nodes else "This is for NVIDIA's."),
+                f"qwenstack does not run {image or engine.title} on an AMD or Intel GPU, so {result}.",
                 "`qwenstack init` writes a recipe for such a GPU.",
             )
         return {}, service
@@ -53,6 +57,11 @@ def take_maker(launch: Launch, data: Fields, image: str, reading: Reading) -> tu
 def _is_gpu_node(path: str) -> bool:
     further = {device for backend in _NODE_BACKENDS.values() for device in backend.devices}
     return path in further or f"{path}/".startswith(f"{RENDER_NODES}/")
+
+
+def _is_privileged(service: Service) -> bool:
+    """Such a container has every device without naming one."""
+    return any(text_of(service.get(key)).lower() == "true" for key in ("privileged", "--privileged"))
 
 
 def _asks_for_nvidia(service: Service, devices: list[str]) -> bool:

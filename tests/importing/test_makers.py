@@ -18,6 +18,7 @@ BOTH = "--device /dev/dri --device=/dev/kfd:/dev/kfd --group-add video"
         ("docker run --device /dev/dri/ mine/llama.cpp:1", "amd", "vulkan", "all"),
         ("docker run --device /dev/dri mine/llama.cpp:intel-vulkan", "intel", "vulkan", "all"),
         (f"podman run --device /dev/dri/renderD129 --device /dev/dri/card1 {OFFICIAL}-vulkan", "amd", "vulkan", "1"),
+        (f"docker run --privileged {OFFICIAL}-rocm", "amd", "rocm", "all"),
         ("llama-server -dev ROCm0", "amd", "rocm", "all"),
         ("HSA_OVERRIDE_GFX_VERSION=11.0.0 llama-server", "amd", "rocm", "all"),
         ("./build-vulkan/bin/llama-server", "amd", "vulkan", "all"),
