@@ -29,10 +29,12 @@ def render(
     warnings = [finding for finding in checked(recipe) if finding.severity == "warning"]
     engine = engine_for(recipe)
     variables = [] if recipe.cluster or not recipe.publish else [names.PORT_VARIABLE, names.BIND_VARIABLE]
+    variables += [names.MODELS_VARIABLE, *([API_KEY_VARIABLE] if recipe.require_api_key is None else []), "HF_TOKEN"]
     header = [
         f"{recipe.name}: {recipe.description}" if recipe.description else recipe.name,
         f"{WRITTEN_BY} It runs without qwenstack: docker compose -f FILE up",
-        f"Optional variables: {', '.join([*variables, names.MODELS_VARIABLE, API_KEY_VARIABLE])}, HF_TOKEN",
+        f"Optional variables: {', '.join(variables)}",
+        *([f"Required variable: {API_KEY_VARIABLE}"] if recipe.require_api_key else []),
         *(f"Warning: {warning.cause} {warning.fix}" for warning in warnings),
     ]
     if not engine.fetches_revisions and any(m.revision and not m.model_is_local for m in members(recipe)):

@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from python_on_whales import DockerClient
 from python_on_whales.exceptions import DockerException
@@ -40,11 +41,13 @@ def compose_up(
         list(lines)
 
 
-def compose_services(file: Path, project: str, settled: Collection[str], overrides: Sequence[Path]) -> list[str]:
+def compose_services(
+    file: Path, project: str, settled: Collection[str], overrides: Sequence[Path]
+) -> dict[str, dict[str, Any]]:
     """Those of the merged files. This changes nothing, so it is also where a broken override shows."""
     try:
         with _client(file, project, settled, overrides) as client:
-            return list(client.compose.config(return_json=True)["services"])
+            return dict(client.compose.config(return_json=True)["services"])
     except QwenstackError as error:
         cause = f"Compose cannot merge {' and '.join(map(str, overrides))} with the stack's file."
         fix = f"Correct it. The file that it is laid over is {file}"

@@ -3,16 +3,19 @@
 import json
 import os
 import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from qwenstack.compose import names
 from qwenstack.compose.render import compose_data
-from qwenstack.errors import InputError
+from qwenstack.engines import engine_for
+from qwenstack.errors import InputError, QwenstackError
 from qwenstack.hub.local import path_of
 from qwenstack.recipe.keys import nearest
 from qwenstack.recipe.schema import Recipe
+from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.compose import compose_services
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.snap import readable_by_docker
@@ -65,8 +68,22 @@ def merged(recipe: Recipe, file: Path, settled: Collection[str]) -> Iterator[tup
         yield [], own
         return
     services = compose_services(file, names.project_name(recipe.name), settled, overrides)
+    _refuse_loss_of_key(recipe, services, overrides)
     added = {service: {"labels": names.labels(recipe.name, "override")} for service in services if service not in own}
     with tempfile.TemporaryDirectory(prefix="qwenstack-") as passing:
         Path(passing, "labels.json").write_text(json.dumps({"services": added}))
         with readable_by_docker(Path(passing)) as folder:
-            yield [folder / "labels.json", *overrides], services
+            yield [folder / "labels.json", *overrides], list(services)
+
+
+def _refuse_loss_of_key(recipe: Recipe, services: Mapping[str, Mapping[str, Any]], overrides: Sequence[Path]) -> None:
+    variable, key = engine_for(recipe).key_variable, os.environ.get(API_KEY_VARIABLE)
+    found = services.get(recipe.service, {}).get("environment", {}).get(variable)
+    # Most versions of Compose print a dollar sign doubled.
+    if recipe.require_api_key and key and found not in {key, key.replace("$", "$$")}:
+        raise QwenstackError(
+            f"{' or '.join(map(str, overrides))} would take the API key of {recipe.name} away.",
+            f"Leave {variable} alone there, and put no !override or !reset on `environment`. A key of your own goes "
+            f"in {API_KEY_VARIABLE}. To run without a key: --set require_api_key=false",
+            code="bad-override",
+        )

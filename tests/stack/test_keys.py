@@ -6,11 +6,13 @@ import subprocess
 import pytest
 
 from qwenstack import InputError, QwenstackError, load_recipe
+from qwenstack.compose.render import render
 from qwenstack.redaction import redact
 from qwenstack.runtime.daemon import current_key
 from qwenstack.stack.keys import HeldKey, choose_key, key_change
+from qwenstack.stack.overrides import merged
 from qwenstack.state.keys import key_path, load_key, new_key, save_key
-from qwenstack.state.stacks import stack_folder
+from qwenstack.state.stacks import stack_folder, write_compose_file
 from tests.stack.test_secrets import chat_status
 
 NONE = HeldKey(exists=False, value=None, in_container=None, is_open=False)
@@ -84,11 +86,12 @@ def test_a_made_key_stays_with_its_stack(demo, run, xdg_home):
     assert "API key: changed" in results[-1].stderr and "with its earlier API key" in results[-1].stderr
     assert accepted(first, "of-this-shell") == [first]
 
-    second = printed("--rotate")
+    elsewhere = {"QWENSTACK_BIND": "127.0.0.2"}
+    second = run("key", demo.name, "--rotate", env=elsewhere, check=True).stdout.strip()
     assert accepted(first, second) == [second]
     run("stop", demo.name, check=True)
     third = printed("--rotate")
-    results.append(run("restart", demo.name, check=True))
+    results.append(run("restart", demo.name, env=elsewhere, check=True))
     assert accepted(second, third) == [third]
 
     files = {path: path.read_text() for path in xdg_home.rglob("*") if path.is_file()}
@@ -134,3 +137,32 @@ def test_measurements_find_the_key_and_no_candidate_is_open(demo, run, tmp_path)
     report = run("prove", demo.name, "--quick").stdout
     assert "## up: ok" in report and "## bench: ok" in report and key not in report + tuned.stdout
     assert [chat_status(demo.url, each) for each in ("wrong", key)] == [401, 200]
+
+
+@pytest.mark.parametrize(
+    "engine_service",
+    [
+        "{environment: !override {A: b}}",
+        "{environment: !reset null}",
+        "{environment: {LLAMA_API_KEY: ''}}",
+        "{environment: [LLAMA_API_KEY=another]}",
+        "!override {image: other}",
+    ],
+)
+def test_an_override_cannot_take_the_key_away(engine, engine_service, monkeypatch):
+    monkeypatch.setenv("QWENSTACK_API_KEY", "my$own")
+    recipe = load_recipe("cpu-demo", ["require_api_key=true"])
+    file = write_compose_file("local", recipe.name, render(recipe), {})
+    (override := file.with_name("compose.override.yml")).write_text("services: {engine: {environment: {A: b}}}")
+    with merged(recipe, file, ()) as (_, services):
+        assert services == ["engine"]
+    override.write_text(f"services: {{engine: {engine_service}}}")
+    with pytest.raises(QwenstackError, match="take the API key of cpu-demo away"), merged(recipe, file, ()):
+        pass
+
+
+@pytest.mark.parametrize(("required", "is_optional"), [("null", True), ("true", False), ("false", False)])
+def test_a_files_header_says_whether_it_needs_the_key(required, is_optional):
+    text = render(load_recipe("cpu-demo", [f"require_api_key={required}"]))
+    assert ("QWENSTACK_API_KEY, HF_TOKEN" in text) == is_optional
+    assert ("# Required variable: QWENSTACK_API_KEY" in text) == (required == "true")
