@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
+from qwenstack.compose import names
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.stacks import Stack, environment_of
@@ -13,6 +14,11 @@ def carried_over(daemon: Daemon, before: Stack | None, recipe: Recipe) -> dict[s
     """What an earlier shell handed to the stack's container, and this one does not set."""
     had = environment_of(daemon.sdk.api.inspect_container(before.container_id)) if before else {}
     return {name: had[name] for name in [*recipe.pass_env, "HF_TOKEN"] if had.get(name) and name not in os.environ}
+
+
+def at_its_own_address() -> AbstractContextManager[None]:
+    """For a start that was not asked to change any setting, whatever port and address this shell exports."""
+    return environment({names.PORT_VARIABLE: None, names.BIND_VARIABLE: None})
 
 
 @contextmanager

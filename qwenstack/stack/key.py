@@ -8,6 +8,7 @@ from qwenstack.progress import Report, silent
 from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.stacks import choose_name, get_stack, stack_name_in, stack_names
+from qwenstack.stack.environment import at_its_own_address
 from qwenstack.stack.guest import not_ours_to_change
 from qwenstack.stack.keys import exported, held_key
 from qwenstack.stack.remembered import remembered
@@ -52,7 +53,7 @@ def _rotate(daemon: Daemon, name: str, report: Report) -> str:
         if recipe and stack and (stack.state not in {"exited", "created"} or recipe.require_api_key is False):
             if recipe.require_api_key is False:
                 recipe = with_changes(recipe, {"require_api_key": None})
-            with exported(None):
+            with exported(None), at_its_own_address():
                 up(recipe, api_key=fresh, report=report, daemon=daemon)
         else:
             save_key(daemon.key, name, fresh, retires=stack.container_id if stack else None)

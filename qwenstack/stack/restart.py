@@ -5,6 +5,7 @@ from qwenstack.recipe.schema import Health
 from qwenstack.runtime.containers import start_containers, stop_stack
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.stacks import Stack, choose_name, get_stack, list_stacks
+from qwenstack.stack.environment import at_its_own_address
 from qwenstack.stack.keys import held_key
 from qwenstack.stack.remembered import remembered
 from qwenstack.stack.start import await_answer, explained
@@ -25,7 +26,8 @@ def restart(name: str | None = None, *, report: Report = silent, daemon: Daemon 
         held = held_key(daemon, name)
         has_wrong_key = held.exists and (held.is_open or held.value != held.in_container)
         if not stack or (has_wrong_key and not stack.is_guest):
-            return up(recipe or remembered(daemon.key, name), report=report, daemon=daemon, api_key=held.value)
+            with at_its_own_address():
+                return up(recipe or remembered(daemon.key, name), report=report, daemon=daemon, api_key=held.value)
         progress = Progress(report)
         progress.enter("stopping", name)
         stop_stack(daemon, name)
