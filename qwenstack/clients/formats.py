@@ -32,9 +32,17 @@ def _edit_json(text: str, changes: list[Change]) -> str:
 
 def _edit_toml(text: str, changes: list[Change]) -> str:
     document = tomlkit.parse(text)
+    dotted = {key.key for key, _ in document.body if key and key.is_dotted()}
     for path, value in changes:
-        apply(document, path, value)
+        # Among dotted keys, a table with a header would swallow the lines after it.
+        apply(document, path, _inline(value) if path[0] in dotted and isinstance(value, dict) else value)
     return tomlkit.dumps(document)
+
+
+def _inline(mapping: dict[str, Any]) -> Any:
+    table = tomlkit.inline_table()
+    table.update(mapping)
+    return table
 
 
 def _load_yaml(text: str) -> Any:

@@ -96,6 +96,25 @@ def test_a_key_that_comes_or_goes_changes_the_reference(tmp_path):
     assert "env_key" not in tomllib.loads(path.read_text())["model_providers"]["qwenstack-demo"]
 
 
+@pytest.mark.parametrize("has_key", [False, True])
+def test_a_key_for_anthropic_is_kept_from_the_stack_and_comes_back(tmp_path, has_key):
+    (path := tmp_path / "settings").write_text(theirs := '{"env": {"ANTHROPIC_API_KEY": "theirs"}}')
+    write(made := connection("claude-code", has_key=has_key), path)
+    assert json.loads(path.read_text())["env"]["ANTHROPIC_API_KEY"] == ""
+    remove(made.client, path=path)
+    assert path.read_text() == theirs
+
+
+@pytest.mark.parametrize("rest", ["", "z = 1\n", 'model_providers.other.base_url = "u"\n\n[tui]\na = 1\n'])
+def test_toml_with_dotted_keys_takes_a_provider(tmp_path, rest):
+    (path := tmp_path / "settings").write_text(theirs := f'model_providers.other.name = "x"\n{rest}')
+    write(made := connection("codex"), path)
+    assert set(tomllib.loads(path.read_text())["model_providers"]) == {"other", "qwenstack-demo"}
+    path.write_text(f"mine = 1\n{path.read_text()}")
+    remove(made.client, path=path)
+    assert tomllib.loads(path.read_text()) == tomllib.loads(theirs) | {"mine": 1}
+
+
 def test_two_stacks_stand_side_by_side(tmp_path):
     for name in ("one", "two", "one"):
         write(connection("continue", name=name), tmp_path / "settings")

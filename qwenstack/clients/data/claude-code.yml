@@ -1,9 +1,11 @@
 title: Claude Code
 needs: {context: 32768, shape: claude-code, versions: {vllm: 0.23.0}, plain_model_name: true}
 # The key goes out as a Bearer token: vLLM ignores the header that ANTHROPIC_API_KEY fills.
+# That variable is emptied, or the user's key for Anthropic would be sent to the stack as well.
 script: |
   export ANTHROPIC_BASE_URL=<url:sh>
   export ANTHROPIC_AUTH_TOKEN=<key:sh>
+  export ANTHROPIC_API_KEY=
   export ANTHROPIC_MODEL=<model:sh>
   export ANTHROPIC_DEFAULT_OPUS_MODEL=<model:sh>
   export ANTHROPIC_DEFAULT_SONNET_MODEL=<model:sh>
@@ -21,6 +23,7 @@ files:
       env:
         ANTHROPIC_BASE_URL: <url>
         ANTHROPIC_AUTH_TOKEN: none
+        ANTHROPIC_API_KEY: ""
         ANTHROPIC_MODEL: <model>
         ANTHROPIC_DEFAULT_OPUS_MODEL: <model>
         ANTHROPIC_DEFAULT_SONNET_MODEL: <model>
@@ -41,4 +44,4 @@ files:
 run:
   command: [claude, --settings, <file_1>]
   content:
-    env: {ANTHROPIC_AUTH_TOKEN: "", ANTHROPIC_API_KEY: ""}
+    env: {ANTHROPIC_AUTH_TOKEN: ""}
