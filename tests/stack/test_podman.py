@@ -34,7 +34,7 @@ def qwenstack(podman):
 
 @pytest.fixture
 def demo(demo_settings):
-    return ["cpu-demo", *(f"--set={setting}" for setting in demo_settings)]
+    return ["cpu-demo", *(f"--set={setting}" for setting in [*demo_settings, "threads=1", "context=1024"])]
 
 
 def containers(podman):
