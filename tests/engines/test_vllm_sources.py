@@ -55,6 +55,7 @@ def test_every_flag_value_and_variable_is_in_the_source(release, name):
         assert f"    {flags['attention-backend'].upper()} = " in text("v1/attention/backends/registry.py")
     for key, value in json.loads(flags.get("speculative-config", "{}")).items():
         assert f"    {key}: " in text("config/speculative.py")
-        assert not isinstance(value, str) or f'"{value}"' in text("config/speculative.py")
+        choices = CHOICES.get(key.replace("_", "-"), "config/speculative.py")
+        assert not isinstance(value, str) or f'"{value}"' in text(choices)
     for variable in launch.env:
         assert not variable.startswith("VLLM_") or f'"{variable}"' in text("envs.py")

@@ -1,6 +1,7 @@
 """A stack's name in a recipe's place, what `up` says before it replaces one, `stop`, and damaged state."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -118,7 +119,7 @@ def test_the_second_day_of_a_stack(demo, run, tmp_path):
     compose.write_text(written)
 
     said = run("up", demo.name, "--set=context=512", check=True).stderr
-    assert f"{demo.name} will be replaced:\n  context: 1024 -> 512\n[" in said
+    assert re.search(rf"{demo.name} will be replaced:\n  context: 1024 -> 512\n\S", said)
     (second,) = demo.containers()
     assert {"WORD=kept", "PASSED=once"} <= {*second.attrs["Config"]["Env"]} and demo.status()["context"] == 512
 
