@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from qwenstack.diagnosis.wording import Phrase, phrases_of
+from qwenstack.facts.engine_data import engine_paths
 from qwenstack.findings import Severity
 
 SHARED = ""
@@ -71,7 +72,7 @@ class Dialect:
 
 def engine_folders() -> dict[str, Path]:
     """Where each engine keeps what is known about its log."""
-    return {folder.parent.name: folder for folder in sorted(Path(__file__).parents[1].glob("engines/*/logs"))}
+    return engine_paths("logs")
 
 
 @cache

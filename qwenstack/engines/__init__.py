@@ -9,6 +9,7 @@ from qwenstack.engines.risks import risks
 from qwenstack.engines.rules import shared_rules
 from qwenstack.engines.values import Settings
 from qwenstack.errors import InputError
+from qwenstack.facts.engine_data import engine_paths
 from qwenstack.findings import Finding, errors_in
 from qwenstack.recipe.members import of_each
 from qwenstack.recipe.schema import Recipe
@@ -16,7 +17,7 @@ from qwenstack.recipe.schema import Recipe
 
 def engine_folders() -> dict[str, Path]:
     """By the engine's name. Reading an engine's data this way imports none of its code."""
-    return {flags.parent.name: flags.parent for root in __path__ for flags in sorted(Path(root).glob("*/flags.json"))}
+    return {name: flags.parent for name, flags in engine_paths("flags.json").items()}
 
 
 def engine_named(name: str) -> Engine[Any]:

@@ -7,10 +7,14 @@ from pathlib import Path
 from typing import Any
 
 
+def engine_paths(name: str) -> dict[str, Path]:
+    """That file or folder of each engine that has one, by the engine's name."""
+    package = find_spec("qwenstack.engines")
+    roots = (package and package.submodule_search_locations) or []
+    return {path.parent.name: path for root in roots for path in sorted(Path(root).glob(f"*/{name}"))}
+
+
 @cache
 def engine_data(file_name: str) -> dict[str, dict[str, Any]]:
     """That TOML file of each engine that has one, by the engine's name."""
-    package = find_spec("qwenstack.engines")
-    roots = (package and package.submodule_search_locations) or []
-    files = (file for root in roots for file in sorted(Path(root).glob(f"*/{file_name}")))
-    return {file.parent.name: tomllib.loads(file.read_text("utf-8")) for file in files}
+    return {engine: tomllib.loads(file.read_text("utf-8")) for engine, file in engine_paths(file_name).items()}
