@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from qwenstack.agents.shapes import Shape
+from qwenstack.agents.shapes import RequestShape
 
 Message = dict[str, Any]
 
@@ -19,7 +19,7 @@ _RULES = ("You are a coding agent. Use the tools.", "Read one file at a time.", 
 
 
 @dataclass(frozen=True)
-class Session:
+class SampleSession:
     opening: list[Message]
     tool_use: list[Message]
     """A call and its result. Empty for a client without tools."""
@@ -32,7 +32,7 @@ class Session:
         return [self.opening, self.opening + self.tool_use, self.opening + self.tool_use + self.follow_up]
 
 
-def session(shape: Shape, next_path: str = "/project/notes.txt") -> Session:
+def session(shape: RequestShape, next_path: str = "/project/notes.txt") -> SampleSession:
     rules = iter(_RULES)
     questions = iter([*["The folder is /project."] * (shape.opening.count("user") - 1), _TASK, "Now sum it up."])
 
@@ -46,7 +46,7 @@ def session(shape: Shape, next_path: str = "/project/notes.txt") -> Session:
         {"role": "assistant", "content": "", "reasoning_content": REASONING, "tool_calls": [call]},
         {"role": "tool", "tool_call_id": call["id"], "content": f"Next: {next_path}"},
     ]
-    return Session(
+    return SampleSession(
         [said(role) for role in shape.opening],
         tool_use if shape.tool_types else [],
         [{"role": "assistant", "content": "It lists three tasks."}, *map(said, shape.follow_up)],

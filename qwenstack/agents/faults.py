@@ -8,7 +8,7 @@ from typing import Any
 
 from qwenstack.agents.conversation import FIRST_PATH, REASONING, TOOL, Message, session
 from qwenstack.agents.sandbox import Rendered, render
-from qwenstack.agents.shapes import INSTRUCTING, Shape
+from qwenstack.agents.shapes import INSTRUCTING, RequestShape
 from qwenstack.engines.templating import Templating
 
 RAISES, LOSES, REWRITES = "template-raises", "template-loses-text", "template-rewrites-turns"
@@ -25,14 +25,14 @@ class Fault:
 
 
 @dataclass(frozen=True)
-class Trial:
+class TemplateTest:
     template: str
     templating: Templating
-    shape: Shape
+    shape: RequestShape
     variables: dict[str, Any] = field(default_factory=dict)
 
 
-def faults_in(trials: Sequence[Trial]) -> list[list[Fault]]:
+def faults_in(trials: Sequence[TemplateTest]) -> list[list[Fault]]:
     """Of each trial. All are rendered in one go, each with its late system messages in place and at the top."""
     jobs = [
         (trial.template, _variables(trial, turn, at_top))
@@ -49,7 +49,7 @@ def faults_in(trials: Sequence[Trial]) -> list[list[Fault]]:
     return found
 
 
-def _engine_gathers(trial: Trial, is_refused: bool) -> bool:
+def _engine_gathers(trial: TemplateTest, is_refused: bool) -> bool:
     if "developer" in trial.shape.opening:
         return trial.templating.developer_role == "gathered" and not _knows_developer(trial.template)
     way = trial.templating.late_system if trial.shape.api == "messages" else "kept"
@@ -60,7 +60,7 @@ def _knows_developer(template: str) -> bool:
     return "'developer'" in template or '"developer"' in template
 
 
-def _variables(trial: Trial, messages: list[Message], at_top: bool) -> dict[str, Any]:
+def _variables(trial: TemplateTest, messages: list[Message], at_top: bool) -> dict[str, Any]:
     if trial.templating.developer_role == "renamed":
         messages = [each | {"role": "system"} if each["role"] == "developer" else each for each in messages]
     if at_top:
@@ -75,7 +75,7 @@ def _variables(trial: Trial, messages: list[Message], at_top: bool) -> dict[str,
     return dict(variables, messages=messages, add_generation_prompt=False)
 
 
-def _faults(shape: Shape, turns: list[Rendered]) -> Iterator[Fault]:
+def _faults(shape: RequestShape, turns: list[Rendered]) -> Iterator[Fault]:
     if raised := next((turn.error for turn in turns if turn.error), None):
         yield Fault(RAISES, "refuses the request", raised)
         return
@@ -93,7 +93,7 @@ def _faults(shape: Shape, turns: list[Rendered]) -> Iterator[Fault]:
             return
 
 
-def _texts(shape: Shape) -> Iterator[tuple[str, str]]:
+def _texts(shape: RequestShape) -> Iterator[tuple[str, str]]:
     """What the last prompt must hold, each with its name."""
     if shape.tool_types:
         yield "the tools", TOOL["description"]

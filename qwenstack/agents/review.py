@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from qwenstack.agents.faults import LOSES, RAISES, Fault, Trial, faults_in, listed
+from qwenstack.agents.faults import LOSES, RAISES, Fault, TemplateTest, faults_in, listed
 from qwenstack.agents.repair import repaired
-from qwenstack.agents.shapes import Shape, shapes
+from qwenstack.agents.shapes import RequestShape, shapes
 from qwenstack.engines.templating import Templating, templating_for
 from qwenstack.errors import QwenstackError
 from qwenstack.findings import Finding
@@ -48,7 +48,7 @@ def template_findings(recipe: Recipe, *, files_are_here: bool) -> list[Finding]:
     return found.remarks + [flaw.finding(listed(names)) for flaw, names in titles]
 
 
-def review(recipe: Recipe, clients: Mapping[str, Shape], *, files_are_here: bool) -> Review:
+def review(recipe: Recipe, clients: Mapping[str, RequestShape], *, files_are_here: bool) -> Review:
     """Empty for a template that is not on this machine."""
     templating = templating_for(recipe)
     try:
@@ -65,10 +65,10 @@ def review(recipe: Recipe, clients: Mapping[str, Shape], *, files_are_here: bool
         return Review(remarks=[Finding("warning", reason.cause, reason.fix, reason.evidence, reason.code)])
 
 
-def flaws_of(template: str, templating: Templating, clients: Mapping[str, Shape], stack: str) -> list[Flaw]:
+def flaws_of(template: str, templating: Templating, clients: Mapping[str, RequestShape], stack: str) -> list[Flaw]:
     """Each cure is left out in turn, which shows what it is needed for. What all together leave needs another fix."""
     trials = {
-        (client, left_out): Trial(template, templating, shape.cured(shape.cures.keys() - {left_out}))
+        (client, left_out): TemplateTest(template, templating, shape.cured(shape.cures.keys() - {left_out}))
         for client, shape in clients.items()
         for left_out in ("", *shape.cures)
     }
@@ -83,7 +83,9 @@ def flaws_of(template: str, templating: Templating, clients: Mapping[str, Shape]
         return flaws
     ways = _ways(template, templating, stack)
     cured = [trials[client, ""].shape for client in left]
-    after = iter(faults_in([Trial(text, templating, shape, values) for shape in cured for _, text, values in ways]))
+    after = iter(
+        faults_in([TemplateTest(text, templating, shape, values) for shape in cured for _, text, values in ways])
+    )
     for client in left:
         outcomes = {fix: next(after) for fix, _, _ in ways}
         for fault in found[client, ""]:

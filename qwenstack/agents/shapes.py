@@ -24,7 +24,7 @@ class Cure(BaseModel):
     without_tool_type: str = ""
 
 
-class Shape(BaseModel):
+class RequestShape(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     title: str
@@ -51,6 +51,6 @@ class Shape(BaseModel):
 
 
 @cache
-def shapes() -> dict[str, Shape]:
+def shapes() -> dict[str, RequestShape]:
     data = YAML(typ="safe", pure=True).load(Path(__file__).with_name("shapes.yml"))
-    return {name: Shape.model_validate(entry) for name, entry in data.items()}
+    return {name: RequestShape.model_validate(entry) for name, entry in data.items()}

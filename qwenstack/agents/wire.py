@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from qwenstack.agents.conversation import TOOL, Message
-from qwenstack.agents.shapes import Shape
+from qwenstack.agents.shapes import RequestShape
 
 ROUTES = {"chat": "/v1/chat/completions", "messages": "/v1/messages", "responses": "/v1/responses"}
 
@@ -21,13 +21,13 @@ _RESPONSES_TOOLS = {
 }
 
 
-def request(shape: Shape, messages: list[Message], budget: int) -> dict[str, Any]:
+def request(shape: RequestShape, messages: list[Message], budget: int) -> dict[str, Any]:
     """Without the model's name. `budget` is the most tokens of the answer."""
     build = {"chat": _chat, "messages": _messages, "responses": _responses}[shape.api]
     return shape.fields | build(shape, messages, budget)
 
 
-def _chat(shape: Shape, messages: list[Message], budget: int) -> dict[str, Any]:
+def _chat(shape: RequestShape, messages: list[Message], budget: int) -> dict[str, Any]:
     def spelt(message: Message) -> Message:
         calls = [call | {"function": _with_text_arguments(call)} for call in message.get("tool_calls", [])]
         return message | {"tool_calls": calls} if calls else message
@@ -40,7 +40,7 @@ def _chat(shape: Shape, messages: list[Message], budget: int) -> dict[str, Any]:
     } | tools
 
 
-def _messages(shape: Shape, messages: list[Message], budget: int) -> dict[str, Any]:
+def _messages(shape: RequestShape, messages: list[Message], budget: int) -> dict[str, Any]:
     system, *rest = map(_blocks, messages)
     for last in (system, rest[-1]):
         last["content"][-1]["cache_control"] = {"type": "ephemeral"}
@@ -65,7 +65,7 @@ def _blocks(message: Message) -> Message:
     return {"role": "assistant", "content": [thinking, use]}
 
 
-def _responses(shape: Shape, messages: list[Message], budget: int) -> dict[str, Any]:
+def _responses(shape: RequestShape, messages: list[Message], budget: int) -> dict[str, Any]:
     return {
         "max_output_tokens": budget,
         "input": [item for message in messages for item in _items(message)],

@@ -19,8 +19,8 @@ from qwenstack.findings import Finding, errors_in
 from qwenstack.host.probe import probe_host
 from qwenstack.images.bake import DOCKERFILE_LABEL, REF_LABEL, REVISION_LABEL, TARGET_LABEL, Source, bake_json
 from qwenstack.images.buildlog import BuildLog
-from qwenstack.images.plan import Plan, fitted_to_source, plan_build
-from qwenstack.images.request import Request, request_for
+from qwenstack.images.plan import BuildPlan, fitted_to_source, plan_build
+from qwenstack.images.request import BuildRequest, request_for
 from qwenstack.progress import Report
 from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import redact
@@ -39,7 +39,7 @@ class Built(BaseModel):
     log: str
 
 
-def definition_for(request: Request, report: Report) -> str:
+def definition_for(request: BuildRequest, report: Report) -> str:
     """The Bake JSON for this machine. Needs no Docker, git or network."""
     plan = plan_build(request, probe_host(None))
     plan = fitted_to_source(plan, request.source) if request.source else plan
@@ -48,7 +48,7 @@ def definition_for(request: Request, report: Report) -> str:
     return bake_json(plan)
 
 
-def build(request: Request, report: Report) -> Built:
+def build(request: BuildRequest, report: Report) -> Built:
     if request.arch is not None:
         plan_build(request, Host())  # what is impossible on any machine is refused before Docker is needed
     daemon = connect()
@@ -81,7 +81,7 @@ def _built_otherwise(labels: dict[str, str], recipe: Recipe) -> bool:
     return labels[REF_LABEL] != ref if REF_LABEL in labels else is_pin
 
 
-def _build(plan: Plan, daemon: Daemon, report: Report) -> Built:
+def _build(plan: BuildPlan, daemon: Daemon, report: Report) -> Built:
     buildx.require_buildx()
     key = hashlib.sha256(f"{daemon.key} {plan.tag}".encode()).hexdigest()[:12]
     # Each run has a name of its own, since the Buildx of a killed one may still be at work.
@@ -109,7 +109,7 @@ def _build(plan: Plan, daemon: Daemon, report: Report) -> Built:
     return Built(image=plan.tag, image_id=built_id, labels=built.labels if built else {}, log=str(log))
 
 
-def _other_fork_warning(plan: Plan, source: Source | None) -> Finding | None:
+def _other_fork_warning(plan: BuildPlan, source: Source | None) -> Finding | None:
     pinned = plan.request.target.repository
     if not (plan.request.target.fork and pinned and source) or pinned.is_pin(source.revision):
         return None
@@ -118,13 +118,13 @@ def _other_fork_warning(plan: Plan, source: Source | None) -> Finding | None:
     return Finding("warning", cause, fix, code="unknown-version")
 
 
-def _fetch_source(request: Request, report: Report) -> Source | None:
+def _fetch_source(request: BuildRequest, report: Report) -> Source | None:
     if request.source:
         return local_source(request.source, str(request.source))
     return cached_source(request.target.repository, request.ref, report) if request.target.repository else None
 
 
-def _compile(plan: Plan, source: Source | None, log: Path, report: Report) -> None:
+def _compile(plan: BuildPlan, source: Source | None, log: Path, report: Report) -> None:
     if plan.notice:
         report(plan.notice)
     output, started = BuildLog(), time.monotonic()
@@ -149,7 +149,7 @@ def _compile(plan: Plan, source: Source | None, log: Path, report: Report) -> No
     raise QwenstackError.from_findings([failed, *diagnosed])
 
 
-def _verify(built_id: str, plan: Plan, daemon: Daemon, report: Report, *, is_other_fork: bool) -> None:
+def _verify(built_id: str, plan: BuildPlan, daemon: Daemon, report: Report, *, is_other_fork: bool) -> None:
     report("Verifying the image")
     findings = verify_built(built_id, plan.request.target, daemon, any_type_will_do=is_other_fork)
     if errors_in(findings):

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from qwenstack.engines import engine_for, engine_named
-from qwenstack.facts.targets import Target, targets
+from qwenstack.facts.targets import BuildTarget, targets
 from qwenstack.findings import Finding, errors_in
 from qwenstack.images import support
-from qwenstack.images.helptext import Option, parse_help
+from qwenstack.images.helptext import HelpOption, parse_help
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.oneshot import COULD_NOT_START, EVERY_NVIDIA_GPU, run_once
@@ -17,7 +17,7 @@ _HELP_SECONDS = 180
 
 @dataclass(frozen=True)
 class Verdict:
-    options: dict[str, Option]
+    options: dict[str, HelpOption]
     findings: list[Finding]
 
     @property
@@ -25,7 +25,7 @@ class Verdict:
         return not errors_in(self.findings)
 
 
-def first_fork() -> Target:
+def first_fork() -> BuildTarget:
     """What an image is held against when no recipe is named."""
     return next(target for target in targets().values() if target.fork)
 
@@ -43,7 +43,9 @@ def verify(image: str, daemon: Daemon, recipe: Recipe | None = None) -> Verdict:
     return Verdict(started.options, [*support.flag_findings(image, started.options, argv)])
 
 
-def verify_built(image_id: str, target: Target, daemon: Daemon, *, any_type_will_do: bool = False) -> list[Finding]:
+def verify_built(
+    image_id: str, target: BuildTarget, daemon: Daemon, *, any_type_will_do: bool = False
+) -> list[Finding]:
     name = "The new image"
     started = _read_help(daemon, image_id, name, target.engine)
     if not started.ok:

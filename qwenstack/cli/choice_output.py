@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from qwenstack.cli.json_outputs import Output
-from qwenstack.sizing.choose import Choice, Option
+from qwenstack.sizing.choose import Choice, RankedModel
 
 
 class Alternative(Output):
@@ -20,7 +20,7 @@ class Alternative(Output):
     changes: dict[str, Any]
 
     @classmethod
-    def of_option(cls, option: Option) -> Self:
+    def of_option(cls, option: RankedModel) -> Self:
         found = option.candidate
         return cls.of(
             option,

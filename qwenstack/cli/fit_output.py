@@ -12,7 +12,7 @@ from qwenstack.sizing.report import FitReport
 from qwenstack.sizing.together import Together
 
 
-class Memory(Output):
+class MemoryParts(Output):
     weights_bytes: int
     kv_cache_bytes: int
     recurrent_state_bytes: int
@@ -23,7 +23,7 @@ class Memory(Output):
     fits: bool
 
 
-class DeviceMemory(Memory):
+class DeviceMemory(MemoryParts):
     name: str
     kind: Literal["gpu", "ram", "shared"]
     total_bytes: int
@@ -89,7 +89,7 @@ class SeveralModels(Output):
         return cls.of(joint, models=[ListedModel.of(plan, name=name) for name, plan in joint.plans.items()])
 
 
-class Fit(Memory):
+class Fit(MemoryParts):
     tight: bool
     gpu_bytes: int
     ram_bytes: int

@@ -12,7 +12,7 @@ class AimChoice(StrEnum):
     throughput = "throughput"
 
 
-Aim = Annotated[
+AimOption = Annotated[
     AimChoice | None,
     typer.Option("--for", case_sensitive=False, help="What a recipe is picked for; by default coding."),
 ]

@@ -19,7 +19,9 @@ Url = Annotated[
     str | None,
     typer.Option("--url", help="Any OpenAI-compatible server, in place of a stack. The key is $QWENSTACK_API_KEY."),
 ]
-Model = Annotated[str | None, typer.Option("--model", help="The model to ask for; by default the server's first.")]
+ModelOption = Annotated[
+    str | None, typer.Option("--model", help="The model to ask for; by default the server's first.")
+]
 Timeout = Annotated[
     int,
     typer.Option("--timeout", min=1, max=86_400, help="Seconds that the server may be silent; long prompts get more."),

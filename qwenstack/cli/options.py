@@ -55,7 +55,7 @@ StackArgument = Annotated[
 EngineFlags = Annotated[
     list[str] | None, typer.Argument(metavar="[-- ENGINE FLAGS]", help="Passed to the engine.", show_default=False)
 ]
-Settings = Annotated[
+SetOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a recipe field; repeats.")
 ]
 StackName = Annotated[str | None, typer.Option("--name", help="The stack's name; by default the recipe's.")]
@@ -63,4 +63,4 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Addons = Annotated[
     list[str] | None, typer.Option("--with", metavar="ADDONS", help="Services to add: webui, monitoring, proxy.")
 ]
-Node = Annotated[int | None, typer.Option("--node", min=0, help="Which machine of a cluster recipe this is.")]
+NodeOption = Annotated[int | None, typer.Option("--node", min=0, help="Which machine of a cluster recipe this is.")]

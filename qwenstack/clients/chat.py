@@ -12,7 +12,7 @@ from qwenstack.measure.target import with_client
 from qwenstack.runtime.endpoint import Endpoint
 
 
-class Conversation:
+class Chat:
     def __init__(self, endpoint: Endpoint, *, system: str | None, max_tokens: int | None, timeout: float) -> None:
         self._endpoint = endpoint
         self._timeout = timeout

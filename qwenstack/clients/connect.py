@@ -11,11 +11,11 @@ from urllib.parse import urlsplit
 
 from qwenstack.agents.repair import repaired
 from qwenstack.agents.review import Review, review
-from qwenstack.clients.definition import Definition, Values
+from qwenstack.clients.definition import Definition, Placeholders
 from qwenstack.clients.fitness import CANNOT_SERVE, cures_for, model_for, obstacles, outcomes_of, shape_of
 from qwenstack.clients.reach import Route, routes
 from qwenstack.clients.settings_file import merged_text, patch_for
-from qwenstack.clients.target import Target
+from qwenstack.clients.target import ServedStack
 from qwenstack.compose.names import project_name
 from qwenstack.engines import engine_for, engine_named
 from qwenstack.errors import InputError, QwenstackError
@@ -23,7 +23,7 @@ from qwenstack.facts.families import family_of
 from qwenstack.findings import Finding
 from qwenstack.hub.chat_template import chat_template
 from qwenstack.measure.address import root_url
-from qwenstack.measure.agent_trial import Outcome
+from qwenstack.measure.agent_trial import AgentOutcome
 from qwenstack.measure.client import Client, ServerError
 from qwenstack.measure.server import identify
 from qwenstack.measure.target import with_client
@@ -48,7 +48,7 @@ _PLACES = {"container": "From a container", "remote": "From another machine"}
 class Evidence:
     """What was learnt of how the stack treats the client."""
 
-    outcomes: Mapping[str, Outcome] = field(default_factory=dict)
+    outcomes: Mapping[str, AgentOutcome] = field(default_factory=dict)
     review: Review = field(default_factory=Review)
     findings: list[Finding] = field(default_factory=list)
 
@@ -56,8 +56,8 @@ class Evidence:
 @dataclass(frozen=True)
 class Connection:
     client: Definition
-    values: Values
-    target: Target
+    values: Placeholders
+    target: ServedStack
     model: str
     url: str
     routes: dict[str, Route]
@@ -123,7 +123,7 @@ def connection(
 
 def describe(
     client: Definition,
-    target: Target,
+    target: ServedStack,
     place: str | None = None,
     docker_url: str | None = None,
     evidence: Evidence | None = None,
@@ -134,7 +134,7 @@ def describe(
     if place not in ways:
         fix = "Give the address of your proxy with --url, or use --from container."
         raise InputError(f"{target.name} publishes no port.", fix, code="not-published")
-    values = Values(target, model, ways[place].url, cures_for(client, seen.outcomes, seen.review))
+    values = Placeholders(target, model, ways[place].url, cures_for(client, seen.outcomes, seen.review))
     found = [*seen.findings, *obstacles(client, target, seen.outcomes, seen.review)]
     if target.served and target.models[0] != next(iter(target.served)):
         found = [replace(each, fix=for_listed_model(target.models[0], each.fix)) for each in found]
@@ -187,7 +187,7 @@ def _find(name: str | None) -> tuple[Daemon | None, Stack | None, Recipe | None]
 def _to_server(client: Definition, url: str, model: str | None) -> Connection:
     key = os.environ.get(API_KEY_VARIABLE)
     name = re.sub(r"[^a-z0-9]+", "-", urlsplit(url).netloc.lower()).strip("-")
-    unknown = Target(name, None, None, [], None, bool(key), "", None, "", "", False, family_of(""), is_stack=False)
+    unknown = ServedStack(name, None, None, [], None, bool(key), "", None, "", "", False, family_of(""), is_stack=False)
     try:
         ask = partial(_ask, client=client, target=unknown)
         (target, outcomes), _ = with_client(Endpoint(url, model or "", key), _PROBE_SECONDS, ask)
@@ -216,10 +216,10 @@ def _served(stack: Stack | None, recipe: Recipe | None) -> dict[str, int | None]
     return {name: contexts.get(name) for name in stack.models} if stack else contexts
 
 
-def _planned(recipe: Recipe) -> Target:
+def _planned(recipe: Recipe) -> ServedStack:
     engine = engine_for(recipe)
     version = engine.version(recipe)
-    return Target(
+    return ServedStack(
         name=recipe.name,
         engine=recipe.engine,
         engine_version=version.label if version.certain else None,
@@ -235,11 +235,11 @@ def _planned(recipe: Recipe) -> Target:
     )
 
 
-def _started(stack: Stack, recipe: Recipe | None) -> Target:
+def _started(stack: Stack, recipe: Recipe | None) -> ServedStack:
     if not stack.container_port:
         raise QwenstackError(f"{stack.name} serves no HTTP on this host.", "Use the cluster's node 0.")
     planned = _planned(recipe) if recipe else None
-    return Target(
+    return ServedStack(
         name=stack.name,
         engine=stack.engine,
         engine_version=engine_named(stack.engine).version_in(stack.image)
@@ -257,7 +257,7 @@ def _started(stack: Stack, recipe: Recipe | None) -> Target:
     )
 
 
-async def _ask(server: Client, client: Definition, target: Target) -> tuple[Target, dict[str, Outcome]]:
+async def _ask(server: Client, client: Definition, target: ServedStack) -> tuple[ServedStack, dict[str, AgentOutcome]]:
     """The server's own word on its name and context, and how it takes the client's requests."""
     context = await identify(server) or target.context
     models = target.models if server.model in target.models else [server.model]

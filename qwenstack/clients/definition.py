@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 from ruamel.yaml import YAML
 
 from qwenstack.clients.names import DATA_FOLDER
-from qwenstack.clients.target import Target
+from qwenstack.clients.target import ServedStack
 from qwenstack.compose.names import project_name
 from qwenstack.plain import map_texts
 from qwenstack.redaction import API_KEY_VARIABLE
@@ -56,7 +56,7 @@ class SettingsFile(_Strict):
     """The key of `content` that is filled in again for every further model of a stack. `<entry>` names each."""
 
 
-class Launch(_Strict):
+class ClientCommand(_Strict):
     """For --run. `<file_1>` and `<file_2>` are temporary files with the settings, and `<settings>` the first's text."""
 
     command: list[str]
@@ -80,7 +80,7 @@ class Definition(_Strict):
     script_cures: dict[str, str] = {}
     """One more line, for each cure of its shape."""
     files: list[SettingsFile] = []
-    run: Launch | None = None
+    run: ClientCommand | None = None
     advice: list[str] = []
     advice_with_key: list[str] = []
 
@@ -89,11 +89,16 @@ def load_definition(name: str) -> Definition:
     return Definition.model_validate(YAML(typ="safe", pure=True).load(DATA_FOLDER / f"{name}.yml"))
 
 
-class Values:
+class Placeholders:
     """Fills placeholders. `<model:sh>` quotes for a language; `<key:sh>` names the variable, never the key."""
 
     def __init__(
-        self, target: Target, model: str, url: str, cures: Collection[str] = (), more: Mapping[str, str] | None = None
+        self,
+        target: ServedStack,
+        model: str,
+        url: str,
+        cures: Collection[str] = (),
+        more: Mapping[str, str] | None = None,
     ) -> None:
         context = target.context or ASSUMED_CONTEXT
         output = min(_LONGEST_OUTPUT, context // 4)
@@ -118,9 +123,9 @@ class Values:
             **(more or {}),
         }
 
-    def of_other_models(self) -> list["Values"]:
+    def of_other_models(self) -> list["Placeholders"]:
         return [
-            Values(replace(self._target, models=[name], context=context), name, self._url, self.cures)
+            Placeholders(replace(self._target, models=[name], context=context), name, self._url, self.cures)
             for name, context in self._target.served.items()
             if name not in self._target.models
         ]

@@ -5,22 +5,22 @@ from dataclasses import replace
 
 from qwenstack.agents.faults import REWRITES
 from qwenstack.agents.review import Review, repair_advice
-from qwenstack.agents.shapes import Shape, shapes
+from qwenstack.agents.shapes import RequestShape, shapes
 from qwenstack.agents.wire import ROUTES
 from qwenstack.clients.definition import ASSUMED_CONTEXT, Definition
-from qwenstack.clients.target import Target
+from qwenstack.clients.target import ServedStack
 from qwenstack.engines import engine_named
 from qwenstack.engines.advice import worded
 from qwenstack.engines.values import version_number
 from qwenstack.findings import Finding
-from qwenstack.measure.agent_trial import NO_ROUTE, REFUSED, TEXT_LOST, Outcome, try_shape
+from qwenstack.measure.agent_trial import NO_ROUTE, REFUSED, TEXT_LOST, AgentOutcome, try_shape
 from qwenstack.measure.client import Client, ServerError
 
 CANNOT_SERVE = "cannot-serve"
 _TOOLS = "tools"
 
 
-def model_for(client: Definition, target: Target) -> str:
+def model_for(client: Definition, target: ServedStack) -> str:
     if not client.needs.plain_model_name:
         return target.models[0]
     takes_any = (
@@ -30,12 +30,12 @@ def model_for(client: Definition, target: Target) -> str:
     return next((name for name in names if "/" not in name), names[0])
 
 
-def shape_of(client: Definition) -> dict[str, Shape]:
+def shape_of(client: Definition) -> dict[str, RequestShape]:
     """By its name. Empty for a client whose requests are its user's."""
     return {name: shapes()[name]} if (name := client.needs.shape) else {}
 
 
-async def outcomes_of(server: Client, client: Definition) -> dict[str, Outcome]:
+async def outcomes_of(server: Client, client: Definition) -> dict[str, AgentOutcome]:
     """By shape. Plain tool use is tried first, which tells a server without tools from one that dislikes the client."""
     outcomes = {}
     for name, shape in shape_of(client).items():
@@ -46,13 +46,15 @@ async def outcomes_of(server: Client, client: Definition) -> dict[str, Outcome]:
     return outcomes
 
 
-def cures_for(client: Definition, outcomes: Mapping[str, Outcome], review: Review) -> set[str]:
+def cures_for(client: Definition, outcomes: Mapping[str, AgentOutcome], review: Review) -> set[str]:
     free = {name for shape in shape_of(client).values() for name, cure in shape.cures.items() if cure.always}
     tried = {name for outcome in outcomes.values() for name in outcome.cures}
     return free | tried | {flaw.cure for flaw in review.flaws if flaw.cure}
 
 
-def obstacles(client: Definition, target: Target, outcomes: Mapping[str, Outcome], review: Review) -> Iterator[Finding]:
+def obstacles(
+    client: Definition, target: ServedStack, outcomes: Mapping[str, AgentOutcome], review: Review
+) -> Iterator[Finding]:
     yield from _unmet_needs(client, target)
     tried = outcomes.get(client.needs.shape or "")
     is_too_old = _is_too_old(client, target) and (tried is None or tried.failure is not None)
@@ -80,7 +82,7 @@ def obstacles(client: Definition, target: Target, outcomes: Mapping[str, Outcome
                 yield _explained(name, failure, client.title, target)
 
 
-def _unmet_needs(client: Definition, target: Target) -> Iterator[Finding]:
+def _unmet_needs(client: Definition, target: ServedStack) -> Iterator[Finding]:
     needs, title = client.needs, client.title
     if target.context is None:
         cause = f"The context of {target.name} is unknown, so the settings say {ASSUMED_CONTEXT}."
@@ -97,7 +99,7 @@ def _unmet_needs(client: Definition, target: Target) -> Iterator[Finding]:
         )
 
 
-def _is_too_old(client: Definition, target: Target) -> bool:
+def _is_too_old(client: Definition, target: ServedStack) -> bool:
     oldest = client.needs.versions.get(target.engine or "", "")
     return target.engine_version is not None and version_number(target.engine_version) < version_number(oldest)
 
@@ -107,7 +109,7 @@ def _cured(problem: Finding, settings: str) -> Finding:
     return Finding("info", cause, evidence=problem.evidence, code="cured")
 
 
-def _explained(shape: str, error: ServerError, title: str, target: Target) -> Finding:
+def _explained(shape: str, error: ServerError, title: str, target: ServedStack) -> Finding:
     problem = error.findings[0]
     if error.status in NO_ROUTE:
         cause = f"The engine is too old for {title}: it has no {ROUTES[shapes()[shape].api]}."
@@ -127,7 +129,7 @@ def _explained(shape: str, error: ServerError, title: str, target: Target) -> Fi
     return _obstacle(cause, _worded(fix, target), problem.evidence)
 
 
-def _worded(fix: str, target: Target) -> str:
+def _worded(fix: str, target: ServedStack) -> str:
     return worded(fix, target.engine, target.family)
 
 

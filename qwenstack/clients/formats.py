@@ -18,7 +18,7 @@ from qwenstack.plain import map_texts
 
 
 @dataclass(frozen=True)
-class Format:
+class SettingsFormat:
     title: str
     load: Callable[[str], Any]
     edit: Callable[[str, list[Change]], str]
@@ -70,16 +70,16 @@ def _edit_yaml(text: str, changes: list[Change]) -> str:
     return stream.getvalue()
 
 
-_JSON = Format("JSON", jsonc.loads, _edit_json)
-_YAML = Format("YAML", _load_yaml, _edit_yaml)
+_JSON = SettingsFormat("JSON", jsonc.loads, _edit_json)
+_YAML = SettingsFormat("YAML", _load_yaml, _edit_yaml)
 _BY_SUFFIX = {
     "json": _JSON,
     "jsonc": _JSON,
     "yaml": _YAML,
     "yml": _YAML,
-    "toml": Format("TOML", tomllib.loads, _edit_toml),
+    "toml": SettingsFormat("TOML", tomllib.loads, _edit_toml),
 }
 
 
-def format_of(file_name: str) -> Format:
+def format_of(file_name: str) -> SettingsFormat:
     return _BY_SUFFIX[file_name.rpartition(".")[2]]

@@ -7,7 +7,7 @@ import socket
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from qwenstack.clients.target import Target
+from qwenstack.clients.target import ServedStack
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Route:
     """The command that makes the URL work."""
 
 
-def routes(target: Target, docker_url: str | None) -> dict[str, Route]:
+def routes(target: ServedStack, docker_url: str | None) -> dict[str, Route]:
     """By the client's place. `docker_url` is that of a remote daemon, and None for this machine's."""
     container = Route(target.inner_url, f"docker network connect {target.network} CONTAINER")
     if target.port is None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from qwenstack.clients.connect import Connection
-from qwenstack.clients.definition import Definition, Launch, Values, load_definition
+from qwenstack.clients.definition import ClientCommand, Definition, Placeholders, load_definition
 from qwenstack.clients.names import client_names
 from qwenstack.clients.patch import overlaid, pruned
 from qwenstack.clients.settings_file import merged_text, patch_for
@@ -20,7 +20,7 @@ from qwenstack.errors import InputError, QwenstackError
 from qwenstack.redaction import API_KEY_VARIABLE
 
 
-def launch_of(client: Definition) -> Launch:
+def launch_of(client: Definition) -> ClientCommand:
     if client.run is None:
         others = ", ".join(name for name in client_names() if load_definition(name).run)
         raise InputError(f"qwenstack cannot start {client.title}.", f"Leave --run out. It works for {others}.")
@@ -37,14 +37,14 @@ def run(made: Connection, arguments: Sequence[str]) -> int:
         raise InputError(f"{made.target.name} needs an API key.", f"Export {API_KEY_VARIABLE}.")
     # The settings always name the variable, so that no key from the client's own files gets through.
     about = (replace(made.target, has_key=True), made.model, made.url, made.values.cures)
-    patches = [patch_for(file, Values(*about)) for file in files]
+    patches = [patch_for(file, Placeholders(*about)) for file in files]
     patches[0] = overlaid(patches[0], launch.content)
     texts = [merged_text(file, patch) for file, patch in zip(files, patches, strict=True)]
     with tempfile.TemporaryDirectory(prefix="qwenstack-") as folder:
         paths = {f"file_{number}": f"{folder}/{file.names[0]}" for number, file in enumerate(files, 1)}
         for path, text in zip(paths.values(), texts, strict=True):
             Path(path).write_text(text, encoding="utf-8")
-        values = Values(*about, more={"settings": texts[0]} | paths)
+        values = Placeholders(*about, more={"settings": texts[0]} | paths)
         settings = _dotted(pruned(patches[0])) if launch.setting_flag else ()
         flags = [word for setting in settings for word in (launch.setting_flag, setting)]
         keys = dict.fromkeys([API_KEY_VARIABLE, *launch.key_variables], key)

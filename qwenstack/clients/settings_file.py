@@ -9,7 +9,7 @@ from typing import Any
 
 from ruamel.yaml.error import YAMLError
 
-from qwenstack.clients.definition import SettingsFile, Values
+from qwenstack.clients.definition import Placeholders, SettingsFile
 from qwenstack.clients.formats import format_of
 from qwenstack.clients.patch import Change, Clash, applied, changes, joined, overlaid
 from qwenstack.errors import InputError
@@ -30,7 +30,7 @@ def _variable(folder: str) -> str:
     return folder.partition("/")[0].removeprefix("$")
 
 
-def patch_for(file: SettingsFile, values: Values) -> dict[str, Any]:
+def patch_for(file: SettingsFile, values: Placeholders) -> dict[str, Any]:
     cures = [content for name, content in file.cures.items() if name in values.cures]
     template = reduce(overlaid, [file.with_key if values.has_key else {}, *cures], file.content)
     patch = dict(values.fill(template))

@@ -6,7 +6,7 @@ from qwenstack.facts.families import Family
 
 
 @dataclass(frozen=True)
-class Target:
+class ServedStack:
     name: str
     engine: str | None
     """None for a server of unknown make."""

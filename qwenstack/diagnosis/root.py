@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from qwenstack.diagnosis.hits import Hit
-from qwenstack.diagnosis.rulebook import Dialect, Rule
+from qwenstack.diagnosis.rulebook import LogDialect, Rule
 from qwenstack.findings import Finding
 
 UNKNOWN = "unknown"
@@ -33,7 +33,7 @@ class Clue:
     """The failed `assert`, where the exception says nothing itself."""
     outlived: bool = False
 
-    def finding(self, dialect: Dialect, *, died: bool) -> Finding:
+    def finding(self, dialect: LogDialect, *, died: bool) -> Finding:
         evidence = ": ".join(hit.evidence.rstrip(":") for hit in (self.hit, self.statement) if hit)
         what = f"{dialect.title} {'died' if died else 'reported an error'}" + (self.phase and f" while {self.phase}")
         if self.hit.entry.code in CLUES[:2]:

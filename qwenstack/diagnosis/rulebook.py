@@ -57,7 +57,7 @@ class Rule(Signal):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dialect:
+class LogDialect:
     """What is particular to one engine's log, apart from its rules and signals."""
 
     title: str = "The engine"
@@ -83,8 +83,8 @@ def _files() -> list[tuple[str, dict[str, Any]]]:
 
 
 @cache
-def dialects() -> dict[str, Dialect]:
-    return {engine: Dialect(**file["dialect"]) for engine, file in _files() if "dialect" in file}
+def dialects() -> dict[str, LogDialect]:
+    return {engine: LogDialect(**file["dialect"]) for engine, file in _files() if "dialect" in file}
 
 
 @cache

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from qwenstack.diagnosis.blocks import BLOCK_SIZE, text_blocks
 from qwenstack.diagnosis.hits import Hit, hits
 from qwenstack.diagnosis.root import CLUES, EXCEPTION, UNKNOWN, Clue, Clues
-from qwenstack.diagnosis.rulebook import SHARED, Dialect, Rule, dialects, rulebook
+from qwenstack.diagnosis.rulebook import SHARED, LogDialect, Rule, dialects, rulebook
 from qwenstack.findings import Finding, Severity
 
 _SEVERITIES = ("error", "warning", "info")
@@ -36,7 +36,7 @@ class _Case:
         """Within one line, the machine's fault comes before what the engine made of it."""
         return _SEVERITIES.index(self.severity), self.rule.survivable, self.hit.position, self.rule.engine != SHARED
 
-    def finding(self, dialect: Dialect) -> Finding:
+    def finding(self, dialect: LogDialect) -> Finding:
         cause, fix = self.hit.fill(self.rule.cause), self.hit.fill(self.rule.fix)
         if self.rule.engine == SHARED and self.rule.code in dialect.advice:
             fix += " " + dialect.advice[self.rule.code]
@@ -131,7 +131,7 @@ class _Reading:
     def findings(self) -> list[Finding]:
         self.engine = self.engine or _commonest(engine for engine, _ in self.marks)
         cases = self._reported()
-        dialect = dialects().get(self.engine or _commonest(case.rule.engine for case in cases), Dialect())
+        dialect = dialects().get(self.engine or _commonest(case.rule.engine for case in cases), LogDialect())
         found = [case.finding(dialect) for case in cases]
         errors = [case for case in cases if case.severity == "error"]
         fatal = [case for case in errors if not case.rule.survivable]

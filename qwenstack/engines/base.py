@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 from qwenstack.engines.activity import Activity, Ask, Counters, ModelState, PromptCache
 from qwenstack.engines.argv import Flags, Syntax
 from qwenstack.engines.catalog import Catalog
+from qwenstack.engines.preferences import Preferences, Sizing
 from qwenstack.engines.values import Advice, Fields, Launch, ReadConfig, Settings, Version
-from qwenstack.engines.wishes import Sizing, Wish
 from qwenstack.errors import InputError
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from qwenstack.engines.plan import Situation
     from qwenstack.facts.host import Gpu
     from qwenstack.facts.knobs import Knob, Point
-    from qwenstack.facts.memory import Plan
+    from qwenstack.facts.memory import MemoryEstimate
     from qwenstack.facts.models.shape import Model
 
 _SECRET_FLAGS = {"api-key": API_KEY_VARIABLE, "hf-token": "HF_TOKEN"}
@@ -93,7 +93,7 @@ class Engine(ABC, Generic[S]):
     def launch(self, recipe: Recipe) -> Launch: ...
 
     @abstractmethod
-    def estimate(self, now: "Situation[S]", model: "Model") -> "Plan":
+    def estimate(self, now: "Situation[S]", model: "Model") -> "MemoryEstimate":
         """The memory that it takes. `now` has no plan yet."""
 
     @abstractmethod
@@ -159,11 +159,11 @@ class Engine(ABC, Generic[S]):
         """None for an engine that has none. `settings` are unknown for a server that was started some other way."""
         return None
 
-    def starter(self, now: "Situation[S]", wish: Wish) -> Fields:
+    def starter(self, now: "Situation[S]", preferences: Preferences) -> Fields:
         """The image and settings for a model that has no recipe. `now` names little more than the model."""
         return {}
 
-    def sized(self, now: "Situation[S]", wish: Wish) -> Sizing | None:
+    def sized(self, now: "Situation[S]", preferences: Preferences) -> Sizing | None:
         """Where these weights go at this context, or None if nowhere. Without it, the axes cut a recipe down."""
         return None
 

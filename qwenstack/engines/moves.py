@@ -13,37 +13,37 @@ _SHORTEST_CONTEXT = 1024
 
 
 @dataclass(frozen=True)
-class Step:
+class Concession:
     changes: dict[str, Any]
     gave_up: str
     """One or more sentences."""
-    parts: tuple["Step", ...] = ()
+    parts: tuple["Concession", ...] = ()
     """The moves that it combines, if several."""
 
 
-Axis: TypeAlias = Callable[[Situation[S]], Iterator[Step]]
+Axis: TypeAlias = Callable[[Situation[S]], Iterator[Concession]]
 
 
-def shorter_context(now: Situation[Any], floor: int = _SHORTEST_CONTEXT) -> Iterator[Step]:
+def shorter_context(now: Situation[Any], floor: int = _SHORTEST_CONTEXT) -> Iterator[Concession]:
     start = now.recipe.context or (now.plan.context if now.plan else now.recipe.model_context) or USEFUL_CONTEXT
     context = 1 << (start * 3 // 4 or 1).bit_length() - 1
     while context >= floor:
-        yield Step({"context": context}, f"The context shrinks to {context:,} tokens.")
+        yield Concession({"context": context}, f"The context shrinks to {context:,} tokens.")
         context //= 2
 
 
-def useful_context(now: Situation[Any]) -> Iterator[Step]:
+def useful_context(now: Situation[Any]) -> Iterator[Concession]:
     return shorter_context(now, USEFUL_CONTEXT)
 
 
-def smaller_quant(now: Situation[Any]) -> Iterator[Step]:
+def smaller_quant(now: Situation[Any]) -> Iterator[Concession]:
     for variant in smaller_variants(now.recipe):
         cost = (
             f"The weights become {variant.name}: a smaller quant, less exact, and {variant.size / 1e9:.1f} GB to fetch."
         )
-        yield Step(variant.changes, cost)
+        yield Concession(variant.changes, cost)
 
 
-def no_speculation(now: Situation[Any]) -> Iterator[Step]:
+def no_speculation(now: Situation[Any]) -> Iterator[Concession]:
     if now.settings.draft_tokens:
-        yield Step({"speculative_tokens": 0}, "Multi-token prediction is off, so generation is slower.")
+        yield Concession({"speculative_tokens": 0}, "Multi-token prediction is off, so generation is slower.")

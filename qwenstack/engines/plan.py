@@ -9,7 +9,7 @@ from qwenstack.engines.devices import UNSEEN_GPU, visible_gpus
 from qwenstack.errors import QwenstackError
 from qwenstack.facts.host import Gpu, Host
 from qwenstack.facts.makers import makers
-from qwenstack.facts.memory import Plan
+from qwenstack.facts.memory import MemoryEstimate
 from qwenstack.facts.models.shape import Model
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
@@ -29,7 +29,7 @@ class Situation(Generic[S]):
     """Those that the engine sees, in its order."""
     models: ModelSource
     model: Model | None = None
-    plan: Plan | None = None
+    plan: MemoryEstimate | None = None
     """None, like `model`, when the model cannot be sized."""
 
     @property
@@ -58,7 +58,7 @@ def situation(recipe: Recipe, host: Host, models: ModelSource, *, must_size: boo
     )
 
 
-def plan(recipe: Recipe, host: Host, models: ModelSource) -> Plan:
+def plan(recipe: Recipe, host: Host, models: ModelSource) -> MemoryEstimate:
     """Raises QwenstackError when the model cannot be sized."""
     planned = situation(recipe, host, models, must_size=True).plan
     assert planned

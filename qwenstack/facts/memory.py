@@ -53,7 +53,7 @@ class Device:
 
 
 @dataclass(frozen=True)
-class Plan:
+class MemoryEstimate:
     devices: tuple[Device, ...]
     context: int
     """Tokens that one request can have."""

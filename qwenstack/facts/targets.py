@@ -29,7 +29,7 @@ class Repository:
 
 
 @dataclass(frozen=True)
-class Target:
+class BuildTarget:
     name: str
     engine: str
     tag: str
@@ -57,7 +57,7 @@ class Target:
         return f"{self.tag.partition(':')[0]}:{ref}" if self.base and ref else self.tag
 
 
-def targets() -> dict[str, Target]:
+def targets() -> dict[str, BuildTarget]:
     found = []
     for engine, own in engine_data("targets.toml").items():
         forks = engine_data("forks.toml").get(engine, {})
@@ -66,7 +66,7 @@ def targets() -> dict[str, Target]:
             entry = next(iter(own.values())) | changes
             if "repository" in entry:
                 entry["repository"] = Repository(**entry["repository"])
-            found.append(target := Target(name, engine, **entry))
+            found.append(target := BuildTarget(name, engine, **entry))
             if target.own_dockerfile:
                 found.append(replace(target, name=name + FALLBACK, own_dockerfile=""))
     return {target.name: target for target in found}
@@ -77,7 +77,7 @@ def _fork_entry(name: str, fork: dict[str, Any]) -> dict[str, Any]:
     return {"fork": fork["title"], **usual, **fork["build"]}
 
 
-def target_named(name: str) -> Target:
+def target_named(name: str) -> BuildTarget:
     if target := targets().get(name.lower()):
         return target
     raise InputError(f"There is no build target {name!r}.", f"Use one of {', '.join(targets())}.")

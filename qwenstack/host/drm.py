@@ -14,7 +14,7 @@ _LIST = f'for d in "$1"/renderD*/device; do (cd "$d" && grep -sH . {_FILES} | se
 
 
 @dataclass(frozen=True)
-class Node:
+class DeviceNode:
     path: str
     files: dict[str, str]
 
@@ -33,7 +33,7 @@ class Node:
         return sum(sizes) if sizes else None
 
 
-def render_nodes(machine: Machine, vendor: str) -> list[Node]:
+def render_nodes(machine: Machine, vendor: str) -> list[DeviceNode]:
     """One vendor's, in PCI order. The kernel numbers them as their drivers come up, which can change at a boot."""
     found: dict[str, dict[str, str]] = defaultdict(dict)
     listing = machine.run(["/bin/sh", "-c", _LIST, "sh", SYSFS]).stdout
@@ -41,5 +41,7 @@ def render_nodes(machine: Machine, vendor: str) -> list[Node]:
         if name == "uevent":
             name, _, text = text.partition("=")
         found[node][name] = text
-    nodes = [Node(f"{RENDER_NODES}/{node}", files) for node, files in found.items() if files.get("vendor") == vendor]
+    nodes = [
+        DeviceNode(f"{RENDER_NODES}/{node}", files) for node, files in found.items() if files.get("vendor") == vendor
+    ]
     return sorted(nodes, key=lambda node: node.files.get("PCI_SLOT_NAME", ""))

@@ -16,7 +16,7 @@ from qwenstack.engines.weights import WEIGHT_FORMATS
 from qwenstack.errors import QwenstackError
 from qwenstack.hub import api as hub
 from qwenstack.hub.cache import CachedRepository, is_readable_file, model_folders, nearest_existing
-from qwenstack.hub.progress import Progress, size_text
+from qwenstack.hub.progress import DownloadProgress, size_text
 from qwenstack.hub.stored import StoredModel
 from qwenstack.hub.transfer import Transfer, bytes_held, partial_of
 from qwenstack.recipe.locations import DEFAULT_REVISION
@@ -98,7 +98,7 @@ def _store(
         _copy_from(others, digest, cache.blob(digest))
     held = sum(bytes_held(cache.blob(digest)) for digest in lacking)
     if lacking:
-        _fetch(list(lacking.values()), cache, commit, Progress(cache.repository, total, held, report))
+        _fetch(list(lacking.values()), cache, commit, DownloadProgress(cache.repository, total, held, report))
     # Weights go last: whoever finds them in a snapshot can count on the rest.
     for file in sorted(files, key=lambda file: file.name.endswith(WEIGHT_FORMATS)):
         cache.link(commit, file.name, file.digest)
@@ -112,7 +112,7 @@ def _copy_from(others: list[CachedRepository], digest: str, blob: Path) -> None:
         shutil.copyfile(source, partial_of(blob))
 
 
-def _fetch(files: list[hub.HubFile], cache: CachedRepository, commit: str, progress: Progress) -> None:
+def _fetch(files: list[hub.HubFile], cache: CachedRepository, commit: str, progress: DownloadProgress) -> None:
     stop, transfers = threading.Event(), []
     for file in files:
         if file.size > MAX_HTTP_DOWNLOAD_SIZE:  # the Hub serves these through Xet only, which cannot resume

@@ -11,7 +11,7 @@ def size_text(size: float) -> str:
     return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
 
 
-class Progress:
+class DownloadProgress:
     def __init__(self, repository: str, total: int, done: int, report: Callable[[str], None]) -> None:
         self._total, self._done, self._report = total, done, report
         self._reported, self._reported_at = done, time.monotonic()

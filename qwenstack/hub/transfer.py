@@ -11,7 +11,7 @@ from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
 from qwenstack.errors import QwenstackError
 from qwenstack.hub.api import HubFile, fetching
-from qwenstack.hub.progress import Progress
+from qwenstack.hub.progress import DownloadProgress
 
 PARTIAL_SUFFIX = ".qwenstack.incomplete"
 _FRUITLESS_ATTEMPTS = 3
@@ -35,7 +35,7 @@ def damaged(name: str) -> QwenstackError:
 
 
 class Transfer:
-    def __init__(self, file: HubFile, blob: Path, progress: Progress, stop: threading.Event) -> None:
+    def __init__(self, file: HubFile, blob: Path, progress: DownloadProgress, stop: threading.Event) -> None:
         self._file, self._blob, self._progress, self._stop = file, blob, progress, stop
         self._checksum = hashlib.sha256()
 

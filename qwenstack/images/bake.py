@@ -8,7 +8,7 @@ from typing import Any
 
 from qwenstack.engines.values import image_tag
 from qwenstack.facts.targets import FALLBACK
-from qwenstack.images.plan import Plan
+from qwenstack.images.plan import BuildPlan
 from qwenstack.images.toolkit import Toolkit
 
 TARGET_LABEL = "io.qwenstack.target"
@@ -39,7 +39,7 @@ def images_folder() -> Path:
     return bundled if bundled.is_dir() else package.parent / "images"
 
 
-def bake_json(plan: Plan, source: Source | None = None) -> str:
+def bake_json(plan: BuildPlan, source: Source | None = None) -> str:
     name = plan.request.target.name
     text = json.dumps(
         {"group": {"default": {"targets": [name]}}, "target": {name: bake_target(plan, source)}}, indent=2
@@ -48,7 +48,7 @@ def bake_json(plan: Plan, source: Source | None = None) -> str:
     return re.sub(r"([$%])\{", r"\1\1{", text)
 
 
-def bake_target(plan: Plan, source: Source | None = None) -> dict[str, Any]:
+def bake_target(plan: BuildPlan, source: Source | None = None) -> dict[str, Any]:
     """Without a fetched source, the definition names one that Buildx can fetch."""
     request, name = plan.request, plan.request.target.name
     if repository := request.target.repository:
@@ -65,7 +65,7 @@ def bake_target(plan: Plan, source: Source | None = None) -> dict[str, Any]:
     return target
 
 
-def _compiled(plan: Plan, source: Source) -> dict[str, Any]:
+def _compiled(plan: BuildPlan, source: Source) -> dict[str, Any]:
     labels = {_SOURCE_LABEL: source.origin, REVISION_LABEL: source.revision}
     if plan.request.ref:
         labels[REF_LABEL] = plan.request.ref
@@ -78,7 +78,7 @@ def _compiled(plan: Plan, source: Source) -> dict[str, Any]:
     return {"context": source.context, **how, "labels": labels}
 
 
-def _fork_dockerfile(plan: Plan, toolkit: Toolkit) -> dict[str, Any]:
+def _fork_dockerfile(plan: BuildPlan, toolkit: Toolkit) -> dict[str, Any]:
     arguments = {
         "BASE_CUDA_DEV_CONTAINER": plan.request.base_image or toolkit.image("devel"),
         "BASE_CUDA_RUN_CONTAINER": _chosen_runtime(plan, "runtime") or toolkit.image("runtime"),
@@ -89,7 +89,7 @@ def _fork_dockerfile(plan: Plan, toolkit: Toolkit) -> dict[str, Any]:
     return {"dockerfile": plan.request.target.own_dockerfile, "target": "server", "args": arguments}
 
 
-def _our_dockerfile(plan: Plan, source: Source) -> dict[str, Any]:
+def _our_dockerfile(plan: BuildPlan, source: Source) -> dict[str, Any]:
     request, toolkit = plan.request, plan.toolkit
     ubuntu = f"ubuntu:{toolkit.ubuntu if toolkit else _VULKAN_UBUNTU if request.target.vulkan else _CPU_UBUNTU}"
     arguments = {
@@ -108,7 +108,7 @@ def _our_dockerfile(plan: Plan, source: Source) -> dict[str, Any]:
     return {"dockerfile": str(images_folder() / request.target.dockerfile), "target": stage, "args": arguments}
 
 
-def _layer(plan: Plan) -> dict[str, Any]:
+def _layer(plan: BuildPlan) -> dict[str, Any]:
     request, published = plan.request, plan.request.target.base or {}
     dockerfile = images_folder() / request.target.dockerfile
     base = request.base_image or f"{published['name']}:{request.ref or image_tag(request.target.tag)}"
@@ -124,7 +124,7 @@ def _layer(plan: Plan) -> dict[str, Any]:
     } | ({} if request.base_image else {"platforms": [published["platform"]]})
 
 
-def _chosen_runtime(plan: Plan, flavour: str) -> str | None:
+def _chosen_runtime(plan: BuildPlan, flavour: str) -> str | None:
     """A mirror of NVIDIA's `devel` image has its smaller flavours too. Any other base serves both stages."""
     base = plan.request.base_image or ""
     derived = base if "@" in base else base.replace("-devel-", f"-{flavour}-")

@@ -13,13 +13,13 @@ _CHOICES = re.compile(r"\{([^\s{}]+)\}(?:,.*)?|\[([\w.+-]+(?:\|[\w.+-]+)+)\]")
 
 
 @dataclass(frozen=True)
-class Option:
+class HelpOption:
     takes_value: bool
     allowed: tuple[str, ...] = ()
     """Empty when the help does not limit the values."""
 
 
-def parse_help(text: str) -> dict[str, Option]:
+def parse_help(text: str) -> dict[str, HelpOption]:
     """Each option under every one of its spellings, dashes included."""
     entries: list[list[str]] = []
     for line in _COLOUR.sub("", text).splitlines():
@@ -27,7 +27,7 @@ def parse_help(text: str) -> dict[str, Option]:
             entries.append([line.strip()])
         elif entries and line.startswith("   "):
             entries[-1].append(line)
-    options: dict[str, Option] = {}
+    options: dict[str, HelpOption] = {}
     for first, *rest in entries:
         # llama.cpp pads the short flag, so a gap after a comma does not end the heading.
         heading, _, start = re.sub(r", +(?=-)", ", ", first).partition("  ")
@@ -36,7 +36,7 @@ def parse_help(text: str) -> dict[str, Option]:
             continue
         flags = _FIRST_FLAGS.match(heading)
         value = heading[flags.end() :].strip() if flags else ""
-        option = Option(bool(value), _allowed_values(value, description))
+        option = HelpOption(bool(value), _allowed_values(value, description))
         options |= dict.fromkeys(_FLAG.findall(heading), option)
     return options
 

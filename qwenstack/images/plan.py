@@ -7,7 +7,7 @@ from pathlib import Path
 from qwenstack.errors import InputError
 from qwenstack.facts.cuda import CudaVersion, driver_cuda, parse_architectures, parse_version
 from qwenstack.facts.host import GIB, Host
-from qwenstack.images.request import Request, checked_image_name
+from qwenstack.images.request import BuildRequest, checked_image_name
 from qwenstack.images.toolkit import Toolkit, choose_toolkit
 
 _RAM_PER_JOB = 1.5 * GIB
@@ -22,8 +22,8 @@ _FORK_DOCKERFILE_NEEDS = {
 
 
 @dataclass(frozen=True)
-class Plan:
-    request: Request
+class BuildPlan:
+    request: BuildRequest
     tag: str
     toolkit: Toolkit | None
     jobs: int | None
@@ -32,22 +32,22 @@ class Plan:
     notice: str = ""
     """Says so when the fork's Dockerfile was passed over unasked."""
 
-    def falling_back(self, reason: str) -> "Plan":
+    def falling_back(self, reason: str) -> "BuildPlan":
         notice = f"The fork's {self.request.target.own_dockerfile} {reason}, so our fallback Dockerfile is used."
         return replace(self, uses_fork_dockerfile=False, notice=notice)
 
 
-def plan_build(request: Request, host: Host) -> Plan:
+def plan_build(request: BuildRequest, host: Host) -> BuildPlan:
     target = request.target
     tag = request.tag or checked_image_name(target.tag_for(request.ref))
     toolkit = _toolkit(request, host) if target.cuda else None
     wants_fork_file = bool(target.own_dockerfile) and not request.fallback
-    plan = Plan(request, tag, toolkit, request.jobs or _jobs_for_ram(host), wants_fork_file)
+    plan = BuildPlan(request, tag, toolkit, request.jobs or _jobs_for_ram(host), wants_fork_file)
     reason = _beyond_fork_dockerfile(plan, host) if wants_fork_file else None
     return plan.falling_back(reason) if reason else plan
 
 
-def fitted_to_source(plan: Plan, folder: Path) -> Plan:
+def fitted_to_source(plan: BuildPlan, folder: Path) -> BuildPlan:
     """Fall back if this tree's Dockerfile is missing, or would ignore our arguments."""
     if not plan.uses_fork_dockerfile:
         return plan
@@ -58,7 +58,7 @@ def fitted_to_source(plan: Plan, folder: Path) -> Plan:
     return plan.falling_back(f"has no {lacking[0]}") if lacking else plan
 
 
-def _toolkit(request: Request, host: Host) -> Toolkit:
+def _toolkit(request: BuildRequest, host: Host) -> Toolkit:
     present = {gpu.capability for gpu in host.gpus if gpu.capability}
     if request.arch is None and not present:
         raise InputError(
@@ -74,7 +74,7 @@ def _toolkit(request: Request, host: Host) -> Toolkit:
     return choose_toolkit(architectures, driver, _cuda_asked_for(request), request.target.engine)
 
 
-def _cuda_asked_for(request: Request) -> str | None:
+def _cuda_asked_for(request: BuildRequest) -> str | None:
     """A base image that names its CUDA version settles it."""
     in_base = re.search(r"cuda[^:/]*:([0-9]{2}\.[0-9]\.[0-9])\b", request.base_image or "")
     if in_base and request.cuda and parse_version(request.cuda) != parse_version(in_base[1]):
@@ -89,7 +89,7 @@ def _jobs_for_ram(host: Host) -> int | None:
     return affordable if affordable < host.threads else None
 
 
-def _beyond_fork_dockerfile(plan: Plan, host: Host) -> str | None:
+def _beyond_fork_dockerfile(plan: BuildPlan, host: Host) -> str | None:
     if plan.toolkit and plan.toolkit.version < _FIRST_CUDA_FOR_GCC_14:
         return f"installs gcc 14, which is too new for CUDA {plan.toolkit.version}"
     if plan.jobs and (host.threads is None or plan.jobs < host.threads):

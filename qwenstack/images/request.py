@@ -7,7 +7,7 @@ from pathlib import Path
 from qwenstack.engines import engine_named
 from qwenstack.engines.values import image_tag
 from qwenstack.errors import InputError
-from qwenstack.facts.targets import Target, target_named
+from qwenstack.facts.targets import BuildTarget, target_named
 from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import redact
 
@@ -18,10 +18,10 @@ _IMAGE_NAME = re.compile(
 
 
 @dataclass(frozen=True)
-class Request:
+class BuildRequest:
     """Each field is the `build` option of that name."""
 
-    target: Target
+    target: BuildTarget
     arch: str | None = None
     cuda: str | None = None
     ref: str | None = None
@@ -95,8 +95,8 @@ def checked_image_name(name: str) -> str:
     return name
 
 
-def request_for(recipe: Recipe, arch: str | None = None) -> Request:
+def request_for(recipe: Recipe, arch: str | None = None) -> BuildRequest:
     """What makes the image of a recipe that has `build`."""
     target = target_named(str(recipe.build))
     ref = recipe.build_ref if target.repository else recipe.build_ref or image_tag(recipe.image) or None
-    return Request(target, arch=arch if target.cuda else None, ref=ref, tag=recipe.image)
+    return BuildRequest(target, arch=arch if target.cuda else None, ref=ref, tag=recipe.image)

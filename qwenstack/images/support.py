@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from qwenstack.engines.importer import importers
-from qwenstack.facts.targets import FALLBACK, Target
+from qwenstack.facts.targets import FALLBACK, BuildTarget
 from qwenstack.findings import Finding
-from qwenstack.images.helptext import Option
+from qwenstack.images.helptext import HelpOption
 
 DRIVER_MISSING = "driver-library-missing"
 _DRIVER_LIBRARY = re.compile(r"lib(?:cuda|nvidia-[\w-]+)\.so")
@@ -55,12 +55,12 @@ def _library_missing(image: str, library: str) -> Finding:
     return Finding("error", f"{image} lacks the library {library}.", fix, code="image-library-missing")
 
 
-def cache_types(options: dict[str, Option]) -> dict[str, tuple[str, ...]]:
-    return {cache: options.get(f"--cache-type-{cache}", Option(True)).allowed for cache in "kv"}
+def cache_types(options: dict[str, HelpOption]) -> dict[str, tuple[str, ...]]:
+    return {cache: options.get(f"--cache-type-{cache}", HelpOption(True)).allowed for cache in "kv"}
 
 
 def cache_type_findings(
-    image: str, options: dict[str, Option], target: Target, *, any_type_will_do: bool = False
+    image: str, options: dict[str, HelpOption], target: BuildTarget, *, any_type_will_do: bool = False
 ) -> Iterator[Finding]:
     """`any_type_will_do` is for other commits of a fork, whose set of types changes."""
     for cache, allowed in cache_types(options).items():
@@ -76,13 +76,13 @@ def cache_type_findings(
             )
 
 
-def _where_to_get(kind: str, target: Target) -> str:
+def _where_to_get(kind: str, target: BuildTarget) -> str:
     name = target.name.removesuffix(FALLBACK)
     how = f"`qwenstack build {name}`. To check another kind of image, add --recipe RECIPE."
     return f"{kind.capitalize()} types need {target.fork}'s own branch: {how}" if target.fork else "Check the source."
 
 
-def flag_findings(image: str, options: dict[str, Option], argv: Sequence[str]) -> Iterator[Finding]:
+def flag_findings(image: str, options: dict[str, HelpOption], argv: Sequence[str]) -> Iterator[Finding]:
     """What the engine would refuse in this command line."""
     words = iter(argv)
     for word in words:

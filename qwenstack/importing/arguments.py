@@ -9,7 +9,7 @@ from qwenstack.engines.argv import Flags, dashed, looks_like_flag
 from qwenstack.engines.base import Engine
 from qwenstack.engines.importer import Importer, importers
 from qwenstack.errors import InputError
-from qwenstack.importing.launches import Launch
+from qwenstack.importing.launches import FoundLaunch
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.secrets import holds_secret, is_secret
 from qwenstack.importing.service import list_of, mapping_of, texts_of, value_text
@@ -34,7 +34,7 @@ class Arguments:
     """Words to pass on as they were written."""
 
 
-def read_arguments(launch: Launch, is_fork: bool, reading: Reading) -> Arguments:
+def read_arguments(launch: FoundLaunch, is_fork: bool, reading: Reading) -> Arguments:
     importer = launch.importer
     for name, value in launch.env.items():
         reading.watch(name, value or "")
@@ -116,7 +116,7 @@ def _as_meant(argv: list[str], engine: Engine[Any]) -> list[str]:
     return words
 
 
-def _with_config_file(flags: Flags, config_flag: str, launch: Launch, reading: Reading) -> Flags:
+def _with_config_file(flags: Flags, config_flag: str, launch: FoundLaunch, reading: Reading) -> Flags:
     if (text := reading.neighbour(flags[config_flag])) is None:
         reading.note(
             f"The flags in {flags[config_flag]} were not read: it is not in the imported file's folder.",

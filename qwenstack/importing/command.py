@@ -8,7 +8,7 @@ from qwenstack.engines import lint
 from qwenstack.errors import InputError
 from qwenstack.findings import Finding
 from qwenstack.importing.convert import recipe_data
-from qwenstack.importing.launches import Launch, find_launches
+from qwenstack.importing.launches import FoundLaunch, find_launches
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.secrets import scrubbed
 from qwenstack.loading import recipe_from_data
@@ -47,12 +47,12 @@ def import_text(text: str, reading: Reading, pick: str | None = None) -> Importe
     return Imported(data, [scrubbed(found, reading.secrets) for found in kept])
 
 
-def _with_a_model(launches: list[Launch]) -> list[Launch]:
+def _with_a_model(launches: list[FoundLaunch]) -> list[FoundLaunch]:
     """A command that names no model is a check or a mention, unless there is no other."""
     return [launch for launch in launches if launch.may_name_model] or launches
 
 
-def _picked(launches: list[Launch], pick: str | None, reading: Reading) -> Launch:
+def _picked(launches: list[FoundLaunch], pick: str | None, reading: Reading) -> FoundLaunch:
     listed = ", ".join(f"{number} ({launch.label})" for number, launch in enumerate(launches, 1))
     if pick is None:
         if len(launches) > 1:

@@ -9,7 +9,7 @@ from qwenstack.compose.names import STACK_LABEL
 from qwenstack.errors import InputError
 from qwenstack.importing.env_file import env_entries
 from qwenstack.importing.reading import Reading
-from qwenstack.importing.service import Service, list_of, mapping_of, pairs_of, text_of, texts_of
+from qwenstack.importing.service import ComposeService, list_of, mapping_of, pairs_of, text_of, texts_of
 from qwenstack.importing.shells.script import Script
 from qwenstack.importing.shells.sh_expand import Expander
 from qwenstack.importing.shells.sh_words import Scanner
@@ -35,8 +35,8 @@ class ComposeFile:
     def names(self) -> Iterator[str]:
         return (name for name, service in self._services.items() if isinstance(service, dict))
 
-    def service(self, name: str) -> Service:
-        service: Service = self._interpolated(self._extended(name))
+    def service(self, name: str) -> ComposeService:
+        service: ComposeService = self._interpolated(self._extended(name))
         environment: dict[str, str | None] = {}
         for entry in list_of(service.pop("env_file", None)):
             path = text_of(mapping_of(entry).get("path", entry))
@@ -53,7 +53,7 @@ class ComposeFile:
         volumes = [*map(self._bound, list_of(service.get("volumes")))]
         return service | {"environment": environment, "volumes": volumes, "networks": self._joined(service)}
 
-    def _joined(self, service: Service) -> list[str]:
+    def _joined(self, service: ComposeService) -> list[str]:
         """Docker's names of its networks. One that the file's own project makes has that project's name in front."""
         joined = []
         for key in list(mapping_of(service, "networks")) or texts_of(service.get("networks")):
@@ -69,7 +69,7 @@ class ComposeFile:
                 self._reading.note(f"Left out the network {key}, which the file's own project makes.", fix)
         return joined
 
-    def _extended(self, name: str) -> Service:
+    def _extended(self, name: str) -> ComposeService:
         service = dict(mapping_of(self._services, name))
         if (link := service.pop("extends", None)) is None:
             return service

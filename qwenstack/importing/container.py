@@ -5,7 +5,7 @@ from typing import Any
 
 from qwenstack.engines.importer import Importer
 from qwenstack.importing.reading import Reading
-from qwenstack.importing.service import Service, list_of, mapping_of, text_of, texts_of
+from qwenstack.importing.service import ComposeService, list_of, mapping_of, text_of, texts_of
 from qwenstack.importing.unknown import is_unknown
 
 _CDI = "nvidia.com/gpu="
@@ -28,7 +28,9 @@ _INCIDENTAL = {"init", "tty", "stdin_open", "expose", "profiles", "pull_policy"}
 _REPLACED = {"healthcheck", "logging"}
 
 
-def container_settings(service: Service, env: dict[str, str], importer: Importer, reading: Reading) -> dict[str, Any]:
+def container_settings(
+    service: ComposeService, env: dict[str, str], importer: Importer, reading: Reading
+) -> dict[str, Any]:
     resources = mapping_of(service, "deploy", "resources")
     devices = [text_of(mapping_of(entry).get("source", entry)) for entry in list_of(service.get("devices"))]
     ulimits = {name: mapping_of(limit).get("soft", limit) for name, limit in mapping_of(service, "ulimits").items()}
@@ -60,7 +62,7 @@ def _size(value: Any) -> str:
     return re.sub(r"(?i)(?<=[kmgt])ib?$", "", text_of(value).strip())
 
 
-def _gpus(service: Service, env: dict[str, str], by_cdi: list[str]) -> str:
+def _gpus(service: ComposeService, env: dict[str, str], by_cdi: list[str]) -> str:
     requests = list_of(mapping_of(service, "deploy", "resources", "reservations").get("devices"))
     for request in requests + list_of(service.get("gpus")):
         fields = mapping_of(request)
@@ -76,7 +78,7 @@ def _gpus(service: Service, env: dict[str, str], by_cdi: list[str]) -> str:
     return env.get("NVIDIA_VISIBLE_DEVICES", "all") if service.get("runtime") == "nvidia" else "none"
 
 
-def _report_the_rest(service: Service, reading: Reading) -> None:
+def _report_the_rest(service: ComposeService, reading: Reading) -> None:
     limits = mapping_of(service, "deploy", "resources", "limits")
     keys = [
         *service,

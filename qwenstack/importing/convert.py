@@ -12,7 +12,7 @@ from qwenstack.importing.container import container_settings
 from qwenstack.importing.differences import note_differences
 from qwenstack.importing.files import Files
 from qwenstack.importing.image import entrypoint, own_image, stand_in_image
-from qwenstack.importing.launches import Launch
+from qwenstack.importing.launches import FoundLaunch
 from qwenstack.importing.maker import take_maker
 from qwenstack.importing.network import take_address
 from qwenstack.importing.reading import Reading
@@ -26,7 +26,7 @@ from qwenstack.recipe.schema import Recipe
 _PATH_FIELDS = {"model", "projector", "chat_template"}
 
 
-def recipe_data(launch: Launch, reading: Reading) -> Fields:
+def recipe_data(launch: FoundLaunch, reading: Reading) -> Fields:
     importer, engine = launch.importer, launch.importer.engine
     image = own_image(launch, reading)
     arguments = read_arguments(launch, "image" in image and engine.official_image not in image["image"], reading)
@@ -77,7 +77,7 @@ def _image_name(image: Fields) -> str:
     return targets()[image["build"]].tag if "build" in image else str(image.get("image", ""))
 
 
-def _name(launch: Launch) -> str | None:
+def _name(launch: FoundLaunch) -> str | None:
     service = launch.service or {}
     name = pairs_of(service.get("labels")).get(STACK_LABEL) or text_of(service.get("container_name"))
     return as_stack_name(without_unknowns(name)) or None

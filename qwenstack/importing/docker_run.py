@@ -5,7 +5,7 @@ from typing import Any
 
 from qwenstack.importing.env_file import env_entries
 from qwenstack.importing.reading import Reading
-from qwenstack.importing.service import Service, pairs_of
+from qwenstack.importing.service import ComposeService, pairs_of
 from qwenstack.importing.unknown import is_unknown, without_unknowns
 
 _SHORT = {
@@ -47,9 +47,9 @@ _SINGLES = {
 }
 
 
-def run_service(arguments: list[str], shell_env: dict[str, str], reading: Reading) -> Service:
+def run_service(arguments: list[str], shell_env: dict[str, str], reading: Reading) -> ComposeService:
     """`arguments` are the words after `run`."""
-    service: Service = {}
+    service: ComposeService = {}
     words = arguments[::-1]
     while words and "image" not in service:
         word = words.pop()
@@ -85,7 +85,7 @@ def _options(word: str, following: list[str]) -> list[tuple[str, str]]:
     return options
 
 
-def _add(service: Service, option: str, value: str, reading: Reading) -> None:
+def _add(service: ComposeService, option: str, value: str, reading: Reading) -> None:
     if option in _LISTS:
         service.setdefault(_LISTS[option], []).append(value)
     elif option in {"net", "network"} and "network_mode" in service:

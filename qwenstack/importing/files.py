@@ -11,7 +11,7 @@ from qwenstack.engines.values import HUB_CACHE, MODEL_FOLDER, Fields
 from qwenstack.errors import InputError
 from qwenstack.facts.models.gguf_names import is_gguf, split_parts
 from qwenstack.importing.arguments import Arguments
-from qwenstack.importing.launches import Launch
+from qwenstack.importing.launches import FoundLaunch
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.service import list_of, mapping_of, text_of, texts_of
 from qwenstack.importing.shells.script import is_absolute
@@ -42,7 +42,7 @@ class _Volume:
 
 
 class Files:
-    def __init__(self, launch: Launch, reading: Reading) -> None:
+    def __init__(self, launch: FoundLaunch, reading: Reading) -> None:
         self._launch, self._importer, self._reading = launch, launch.importer, reading
         self._volumes = [_volume(entry) for entry in list_of((launch.service or {}).get("volumes"))]
         self._used: set[_Volume] = set()

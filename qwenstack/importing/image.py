@@ -4,7 +4,7 @@ from qwenstack.engines import lint
 from qwenstack.engines.importer import Importer
 from qwenstack.engines.values import Fields
 from qwenstack.facts.targets import targets
-from qwenstack.importing.launches import Launch
+from qwenstack.importing.launches import FoundLaunch
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.service import text_of
 from qwenstack.importing.unknown import is_unknown
@@ -13,7 +13,7 @@ from qwenstack.loading import load_recipe, recipe_from_data
 _VERSION_TROUBLE = {"flag-not-in-version", "unsupported-cache-type", "mtp-unsupported"}
 
 
-def own_image(launch: Launch, reading: Reading) -> Fields:
+def own_image(launch: FoundLaunch, reading: Reading) -> Fields:
     service = launch.service or {}
     image = text_of(service.get("image"))
     if is_unknown(image):
@@ -33,7 +33,7 @@ def _is_our_build(build: object) -> bool:
     return isinstance(build, dict) and build.get("context") in pins
 
 
-def entrypoint(launch: Launch, image: str) -> list[str]:
+def entrypoint(launch: FoundLaunch, image: str) -> list[str]:
     """Needed where the launch named the program, unless the image is known to start it by itself."""
     starts_engine = launch.importer.starts_server(image) and not launch.is_wrapped
     return [] if starts_engine or any(map(is_unknown, launch.program)) else launch.program

@@ -12,10 +12,10 @@ from qwenstack.findings import Finding
 from qwenstack.importing.compose_file import ComposeFile
 from qwenstack.importing.docker_run import run_service
 from qwenstack.importing.losses import note_losses
-from qwenstack.importing.paste import Dialect, narrowings, sections
+from qwenstack.importing.paste import PasteLanguage, narrowings, sections
 from qwenstack.importing.programs import RUNTIMES, SCRIPT, SHELLS, TOOLS, WRAPPERS, program_name, script_position
 from qwenstack.importing.reading import OverLimit, Reading
-from qwenstack.importing.service import Service, mapping_of, text_of, texts_of
+from qwenstack.importing.service import ComposeService, mapping_of, text_of, texts_of
 from qwenstack.importing.shells.cmd import read_cmd
 from qwenstack.importing.shells.powershell import read_powershell
 from qwenstack.importing.shells.script import Command, is_absolute
@@ -31,7 +31,7 @@ _MOST_WRAPPER_WORDS = 40
 
 
 @dataclass(frozen=True)
-class Launch:
+class FoundLaunch:
     importer: Importer
     argv: list[str]
     """The engine's own arguments."""
@@ -40,7 +40,7 @@ class Launch:
     """What the text runs to start the engine; empty where that is left to the image's entrypoint."""
     is_wrapped: bool = False
     """Whether that program is somebody's own, and not the server."""
-    service: Service | None = None
+    service: ComposeService | None = None
     """None outside a container."""
     label: str = ""
     folder: str = "."
@@ -56,9 +56,9 @@ class Launch:
         return has_operand or any(flag.name in flags for flag in named) or any(map(is_unknown, self.argv))
 
 
-def find_launches(text: str, reading: Reading) -> list[Launch]:
+def find_launches(text: str, reading: Reading) -> list[FoundLaunch]:
     """Those that a plain run would reach come first."""
-    launches: list[Launch] = []
+    launches: list[FoundLaunch] = []
     failures: list[InputError] = []
     reading.spend(4 * text.count("\n"))
     for dialect, code in sections(text, PurePath(reading.source).suffix.lower()):
@@ -89,7 +89,7 @@ def find_launches(text: str, reading: Reading) -> list[Launch]:
     )
 
 
-def _launches_in(dialect: Dialect, code: str, reading: Reading) -> Iterator[Launch]:
+def _launches_in(dialect: PasteLanguage, code: str, reading: Reading) -> Iterator[FoundLaunch]:
     if dialect != "yaml":
         yield from _of_script(_READERS[dialect](code, reading), reading, in_container=False)
         return
@@ -102,7 +102,7 @@ def _launches_in(dialect: Dialect, code: str, reading: Reading) -> Iterator[Laun
         yield replace(launch, argv=recipe.completed(launch.importer, launch.argv), label="command")
         return
     compose = ComposeFile(document, reading)
-    launches: dict[str, Launch] = {}
+    launches: dict[str, FoundLaunch] = {}
     for name in compose.names():
         notes: list[Finding] = []
         with reading.aside(notes):
@@ -119,7 +119,7 @@ def _launches_in(dialect: Dialect, code: str, reading: Reading) -> Iterator[Laun
     yield from launches.values()
 
 
-def _of_script(commands: list[Command], reading: Reading, *, in_container: bool) -> list[Launch]:
+def _of_script(commands: list[Command], reading: Reading, *, in_container: bool) -> list[FoundLaunch]:
     found = [(command, _of_command(command, reading, in_container)) for command in commands]
     launches = [_in_its_container(launch, command, commands, reading) for command, each in found for launch in each]
     notes: list[Finding] = []
@@ -131,7 +131,7 @@ def _of_script(commands: list[Command], reading: Reading, *, in_container: bool)
     return sorted((replace(each, notes=each.notes + notes) for each in launches), key=lambda each: not each.reached)
 
 
-def _in_its_container(launch: Launch, command: Command, commands: list[Command], reading: Reading) -> Launch:
+def _in_its_container(launch: FoundLaunch, command: Command, commands: list[Command], reading: Reading) -> FoundLaunch:
     """A launch by `docker exec NAME` has the image and the settings of the `docker run --name NAME` before it."""
     if launch.service or "exec" not in command.argv[1:3] or not RUNTIMES & set(command.argv[:2]):
         return launch
@@ -145,7 +145,7 @@ def _in_its_container(launch: Launch, command: Command, commands: list[Command],
     return launch
 
 
-def _of_command(command: Command, reading: Reading, in_container: bool) -> list[Launch]:
+def _of_command(command: Command, reading: Reading, in_container: bool) -> list[FoundLaunch]:
     """Looks through sudo, nohup, `bash -c` and their like for the program that matters."""
     env = dict(command.env)
     for position, word in enumerate(command.argv[:_MOST_WRAPPER_WORDS]):
@@ -208,15 +208,15 @@ def _run_arguments(word: str, rest: list[str]) -> list[str] | None:
     return rest[rest.index(verb) + 1 :] if verb in ("run", "create") else None
 
 
-def _of_program(word: str, rest: list[str], env: dict[str, str | None]) -> Launch | None:
+def _of_program(word: str, rest: list[str], env: dict[str, str | None]) -> FoundLaunch | None:
     program = None if is_unknown(name := program_name(word)) else name
     if _only_asks(rest):
         return None
     for importer in importers():
         if start := importer.start_by(program, word, rest):
-            return Launch(importer, start.argv, env, start.program)
+            return FoundLaunch(importer, start.argv, env, start.program)
         if importer.is_general_name(program) and "".join(rest[:1]).startswith("-") and _by_flags(rest, env) is importer:
-            return Launch(importer, rest, env, [word])
+            return FoundLaunch(importer, rest, env, [word])
     return None
 
 
@@ -224,7 +224,7 @@ def _only_asks(argv: list[str]) -> bool:
     return bool({"-h", "--help", "--version", "--list-devices"} & set(argv))
 
 
-def _of_service(service: Service, reading: Reading) -> Launch | None:
+def _of_service(service: ComposeService, reading: Reading) -> FoundLaunch | None:
     env: dict[str, str | None] = service["environment"]
     argv = [*filter(None, texts_of(service.get("entrypoint"))), *texts_of(service.get("command"))]
     known = {name: value for name, value in env.items() if value is not None}
@@ -240,13 +240,13 @@ def _of_service(service: Service, reading: Reading) -> Launch | None:
     return None if script or _only_asks(argv) else _of_image(service, reading)
 
 
-def _of_image(service: Service, reading: Reading) -> Launch | None:
+def _of_image(service: ComposeService, reading: Reading) -> FoundLaunch | None:
     """A container whose command names no engine, and is handed to an entrypoint that may start one."""
     env, image = service["environment"], text_of(service.get("image")).lower()
     entrypoint, argv = [*filter(None, texts_of(service.get("entrypoint")))], texts_of(service.get("command"))
     by_image = next((each for each in importers() if re.search(each.name_pattern, image)), None)
     if by_image and (start := by_image.start_in_image(entrypoint + argv)):
-        return Launch(by_image, start.argv, env, start.program, service=service)
+        return FoundLaunch(by_image, start.argv, env, start.program, service=service)
     importer = by_image or _by_flags(argv, env)
     if not importer or other_server(" ".join([image, *entrypoint])) or _is_helper(entrypoint, argv):
         return None
@@ -260,7 +260,7 @@ def _of_image(service: Service, reading: Reading) -> Launch | None:
     if entrypoint:
         shown = " ".join(entrypoint)[:200]
         reading.note(f"The entrypoint {shown} was not read; the command is taken as the engine's arguments.")
-    return Launch(importer, argv, env, entrypoint, is_wrapped=bool(entrypoint), service=service)
+    return FoundLaunch(importer, argv, env, entrypoint, is_wrapped=bool(entrypoint), service=service)
 
 
 def _is_helper(entrypoint: list[str], argv: list[str]) -> bool:

@@ -5,9 +5,9 @@ import re
 from qwenstack.engines.backends import official_image
 from qwenstack.engines.values import Fields
 from qwenstack.facts.makers import FIRST_RENDER_NODE, RENDER_NODES, backend_in, backends, makers
-from qwenstack.importing.launches import Launch
+from qwenstack.importing.launches import FoundLaunch
 from qwenstack.importing.reading import Reading
-from qwenstack.importing.service import Service, list_of, mapping_of, text_of
+from qwenstack.importing.service import ComposeService, list_of, mapping_of, text_of
 
 _NODE_BACKENDS = {name: backend for name, backend in backends().items() if not backend.driver}
 _GROUP_KEYS = ("group_add", "--group-add")
@@ -15,7 +15,7 @@ _GROUP_KEYS = ("group_add", "--group-add")
 _OTHER_BACKENDS = re.compile(r"(?i)sycl|xpu|ipex|openvino|intel")
 
 
-def take_maker(launch: Launch, data: Fields, image: str, reading: Reading) -> tuple[Fields, Service | None]:
+def take_maker(launch: FoundLaunch, data: Fields, image: str, reading: Reading) -> tuple[Fields, ComposeService | None]:
     """The fields that say so, and the service without what they stand for."""
     service, engine = launch.service, launch.importer.engine
     devices = [text_of(mapping_of(entry).get("source", entry)) for entry in list_of((service or {}).get("devices"))]
@@ -59,12 +59,12 @@ def _is_gpu_node(path: str) -> bool:
     return path in further or f"{path}/".startswith(f"{RENDER_NODES}/")
 
 
-def _is_privileged(service: Service) -> bool:
+def _is_privileged(service: ComposeService) -> bool:
     """Such a container has every device without naming one."""
     return any(text_of(service.get(key)).lower() == "true" for key in ("privileged", "--privileged"))
 
 
-def _asks_for_nvidia(service: Service, devices: list[str]) -> bool:
+def _asks_for_nvidia(service: ComposeService, devices: list[str]) -> bool:
     is_reserved = service.get("gpus") or mapping_of(service, "deploy", "resources", "reservations").get("devices")
     return bool(is_reserved) or any("nvidia" in name for name in [text_of(service.get("runtime")), *devices])
 
@@ -77,7 +77,7 @@ def _backend_by_nodes(nodes: list[str], image: str, official: str) -> str | None
     return max(served, key=lambda backend: len(backend.devices)).name
 
 
-def _backend_on_host(launch: Launch, data: Fields) -> str | None:
+def _backend_on_host(launch: FoundLaunch, data: Fields) -> str | None:
     """By the device that a flag names, the program's folder, or a variable that only one back end reads."""
     named = backend_in(str(data["flags"].get("device", ""))) or backend_in(" ".join(launch.program))
     variables = data["env"].keys()

@@ -5,7 +5,7 @@ from typing import Any
 
 from qwenstack.engines.argv import Flags
 from qwenstack.engines.values import Fields
-from qwenstack.importing.launches import Launch
+from qwenstack.importing.launches import FoundLaunch
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.service import list_of, mapping_of, text_of
 from qwenstack.importing.unknown import is_unknown
@@ -13,7 +13,7 @@ from qwenstack.importing.unknown import is_unknown
 _EVERYWHERE = {"", "0.0.0.0", "::"}
 
 
-def take_address(flags: Flags, launch: Launch, reading: Reading) -> Fields:
+def take_address(flags: Flags, launch: FoundLaunch, reading: Reading) -> Fields:
     """Moves --host and --port out of the flags. In a container, the published port is the one that counts."""
     port = str(flags.pop("port", launch.importer.engine.port))
     host = str(flags.pop("host", launch.importer.default_host))

@@ -6,11 +6,11 @@ from typing import Literal
 
 from qwenstack.engines.importer import importers
 
-Dialect = Literal["sh", "cmd", "powershell", "yaml"]
+PasteLanguage = Literal["sh", "cmd", "powershell", "yaml"]
 
 _CONTINUATIONS = {"sh": "\\", "cmd": "^", "powershell": "`"}
-_SUFFIXES: dict[str, Dialect] = {".bat": "cmd", ".cmd": "cmd", ".ps1": "powershell"}
-_STRONG_SIGNS: list[tuple[Dialect, str]] = [
+_SUFFIXES: dict[str, PasteLanguage] = {".bat": "cmd", ".cmd": "cmd", ".ps1": "powershell"}
+_STRONG_SIGNS: list[tuple[PasteLanguage, str]] = [
     ("sh", r"\A\s*+#!.*\b(?:ba|z|da)?sh\b"),
     (
         "yaml",
@@ -20,7 +20,7 @@ _STRONG_SIGNS: list[tuple[Dialect, str]] = [
     ("powershell", r"[ \t\"']`[ \t]*+$|^[ \t]*+(?:\$[\w:]++ *+\+?=|PS[ >]|& ?[\"'$.]|(?i:param *+\(|start-process ))"),
     ("sh", r"\\[ \t]*+\n[ \t]*+-|^export "),
 ]
-_WEAK_SIGNS: list[tuple[Dialect, str]] = [
+_WEAK_SIGNS: list[tuple[PasteLanguage, str]] = [
     ("sh", r"\$\{"),
     ("cmd", r"(?i)^[ \t]*+set \"?\w++=|%(?:~dp0|[a-z_]\w++%)|^[a-z]:\\[^>\n]{0,200}+>|\A(?=[^']*+\Z)[^']*\.exe\b"),
     ("powershell", r"(?i)\.exe\b"),
@@ -50,10 +50,10 @@ _APOSTROPHE = re.compile(r"(?<=[A-Za-z])'(?=(?:s|t|d|m|ll|re|ve)\b)|(?<=s)'(?= [
 _YAML_LINE = re.compile(r"\s|#|$|[a-z][\w-]*+:(?: |$)")
 
 
-def sections(text: str, suffix: str) -> Iterator[tuple[Dialect, str]]:
+def sections(text: str, suffix: str) -> Iterator[tuple[PasteLanguage, str]]:
     """The code in the text. Blocks of one shell are read as one script, since later ones use earlier variables."""
     lines = text.split("\n") if text.isascii() else _TYPOGRAPHY.sub(_straightened, text).split("\n")
-    scripts: dict[Dialect, list[str]] = {}
+    scripts: dict[PasteLanguage, list[str]] = {}
     for start, end in _blocks(lines):
         block = lines[start:end]
         dialect = _dialect("\n".join(block), suffix)
@@ -65,7 +65,7 @@ def sections(text: str, suffix: str) -> Iterator[tuple[Dialect, str]]:
         yield dialect, "\n".join(script)
 
 
-def narrowings(dialect: Dialect, script: str) -> Iterator[str]:
+def narrowings(dialect: PasteLanguage, script: str) -> Iterator[str]:
     """For text that did not read as it is: without its prose, and then its first launch alone."""
     lines = script.split("\n")
     if dialect == "yaml":
@@ -115,10 +115,10 @@ def _blocks(lines: list[str]) -> list[tuple[int, int]]:
     return [(0, len(lines))]
 
 
-def _dialect(text: str, suffix: str) -> Dialect:
+def _dialect(text: str, suffix: str) -> PasteLanguage:
     """Content decides, since pastes are saved under any name. The suffix outranks only the weak signs."""
 
-    def shown_by(signs: list[tuple[Dialect, str]]) -> Dialect | None:
+    def shown_by(signs: list[tuple[PasteLanguage, str]]) -> PasteLanguage | None:
         return next((dialect for dialect, sign in signs if re.search(sign, text, re.MULTILINE)), None)
 
     return shown_by(_STRONG_SIGNS) or _SUFFIXES.get(suffix) or shown_by(_WEAK_SIGNS) or "sh"

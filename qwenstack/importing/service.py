@@ -6,7 +6,7 @@ from qwenstack.engines.argv import json_text
 from qwenstack.plain import parse_json
 from qwenstack.yamlio import Document, KeyPath
 
-Service = dict[str, Any]
+ComposeService = dict[str, Any]
 """Read through the functions below, since a pasted file may hold any shape under any key."""
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from qwenstack.engines.importer import Importer, importers
 from qwenstack.errors import InputError
 from qwenstack.importing.reading import Reading
-from qwenstack.importing.service import Service, list_of, mapping_of, pairs_of, text_of, texts_of, value_text
+from qwenstack.importing.service import ComposeService, list_of, mapping_of, pairs_of, text_of, texts_of, value_text
 from qwenstack.importing.unknown import unknown
 from qwenstack.yamlio import Document
 
@@ -40,11 +40,11 @@ class SparkRecipe:
         self._values |= {key: value for key in ("model", "model_revision") if (value := text_of(self._data.get(key)))}
         self._values |= reading.given
 
-    def service(self) -> Service:
+    def service(self) -> ComposeService:
         command = self._filled(text_of(self._data.get("command"))) or self._generated()
         model = self._values.get("model", "")
         settings = mapping_of(self._data, "executor_config")
-        service: Service = {"network_mode": "host", "gpus": "all", "ipc": "host"}
+        service: ComposeService = {"network_mode": "host", "gpus": "all", "ipc": "host"}
         service |= {_CONTAINER_KEYS.get(key, key): settings[key] for key in settings if key not in _LAUNCHER_ONLY}
         limits = pairs_of(service.pop("ulimit", None))
         self._note_the_rest()

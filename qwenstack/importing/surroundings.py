@@ -4,10 +4,10 @@ import re
 
 from qwenstack.compose.names import ENGINE_SERVICE, STACK_LABEL
 from qwenstack.engines.values import Fields
-from qwenstack.importing.launches import Launch
+from qwenstack.importing.launches import FoundLaunch
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.secrets import holds_secret, is_secret
-from qwenstack.importing.service import Service, list_of, pairs_of, text_of, texts_of
+from qwenstack.importing.service import ComposeService, list_of, pairs_of, text_of, texts_of
 from qwenstack.importing.unknown import is_unknown
 from qwenstack.recipe.schema import STACK_NAME
 from qwenstack.recipe.values import DOCKER_NAME, RESERVED_LABELS
@@ -17,7 +17,7 @@ _MODES = {"", "default", "bridge", "host", "none", "private", "pasta", "slirp4ne
 _CREDENTIAL = re.compile(r"(?i)auth\.users|basic_?auth|authorization|bearer ")
 
 
-def surroundings(launch: Launch, old_port: str, reading: Reading) -> Fields:
+def surroundings(launch: FoundLaunch, old_port: str, reading: Reading) -> Fields:
     """`old_port` is the one that the engine had inside its container."""
     if (service := launch.service) is None:
         return {}
@@ -31,7 +31,7 @@ def surroundings(launch: Launch, old_port: str, reading: Reading) -> Fields:
     }
 
 
-def _networks(service: Service, reading: Reading) -> list[str]:
+def _networks(service: ComposeService, reading: Reading) -> list[str]:
     networks = []
     for name in dict.fromkeys([text_of(service.get("network_mode")), *texts_of(service.get("networks"))]):
         if is_unknown(name):

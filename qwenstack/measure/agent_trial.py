@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import combinations
 
 from qwenstack.agents.conversation import Message, session
-from qwenstack.agents.shapes import INSTRUCTING, Shape
+from qwenstack.agents.shapes import INSTRUCTING, RequestShape
 from qwenstack.agents.wire import ROUTES, request
 from qwenstack.measure.client import Client, ServerError
 from qwenstack.measure.reply import Json, ToolCall, member
@@ -19,7 +19,7 @@ _PROMPT_COUNTS = ("prompt_tokens", "input_tokens", "cache_read_input_tokens", "c
 
 
 @dataclass
-class Turn:
+class AgentAnswer:
     text: str = ""
     calls: list[ToolCall] = field(default_factory=list)
     prompt_tokens: int = 0
@@ -27,7 +27,7 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class AgentOutcome:
     error: ServerError | None = None
     """What happens to the client as it comes."""
     cures: tuple[str, ...] = ()
@@ -38,18 +38,18 @@ class Outcome:
         return None if self.cures else self.error
 
 
-async def try_shape(client: Client, shape: Shape) -> Outcome:
+async def try_shape(client: Client, shape: RequestShape) -> AgentOutcome:
     """Each request asks for one token."""
     first = last = await _objection(client, shape)
     for cures in (each for size in range(len(shape.cures)) for each in combinations(shape.cures, size + 1)):
         if last is None or not (last.status in REFUSED or last.findings[0].code == TEXT_LOST):
             break
         if (last := await _objection(client, shape.cured(cures))) is None:
-            return Outcome(first, cures)
-    return Outcome(last)
+            return AgentOutcome(first, cures)
+    return AgentOutcome(last)
 
 
-async def _objection(client: Client, shape: Shape) -> ServerError | None:
+async def _objection(client: Client, shape: RequestShape) -> ServerError | None:
     """A message that reaches the model makes the prompt longer when it grows. That shows on any server."""
     messages = session(shape).turns[1]
     last = max(position for position, message in enumerate(messages) if message["role"] in INSTRUCTING)
@@ -71,19 +71,19 @@ async def _objection(client: Client, shape: Shape) -> ServerError | None:
     )
 
 
-async def send(client: Client, shape: Shape, messages: list[Message], budget: int) -> Turn:
-    turn, take = Turn(), _TAKERS[shape.api]
+async def send(client: Client, shape: RequestShape, messages: list[Message], budget: int) -> AgentAnswer:
+    turn, take = AgentAnswer(), _TAKERS[shape.api]
     body = {"model": client.model, "temperature": 0} | request(shape, messages, budget)
     await client.stream(ROUTES[shape.api], body, lambda event: take(turn, event), shape.headers)
     return turn
 
 
-def _count_prompt(turn: Turn, holder: Json) -> None:
+def _count_prompt(turn: AgentAnswer, holder: Json) -> None:
     usage = member(holder, "usage", dict)
     turn.prompt_tokens = sum(member(usage, name, int) for name in _PROMPT_COUNTS) or turn.prompt_tokens
 
 
-def _take_messages_event(turn: Turn, event: Json) -> None:
+def _take_messages_event(turn: AgentAnswer, event: Json) -> None:
     block, delta = member(event, "content_block", dict), member(event, "delta", dict)
     if block.get("type") == "tool_use":
         whole_input = member(block, "input", dict)
@@ -95,7 +95,7 @@ def _take_messages_event(turn: Turn, event: Json) -> None:
     turn.ended |= event.get("type") == "message_stop"
 
 
-def _take_responses_event(turn: Turn, event: Json) -> None:
+def _take_responses_event(turn: AgentAnswer, event: Json) -> None:
     kind, item = member(event, "type", str), member(event, "item", dict)
     if kind == "response.output_item.done" and item.get("type") == "function_call":
         turn.calls.append(ToolCall("", member(item, "name", str), member(item, "arguments", str)))

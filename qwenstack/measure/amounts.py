@@ -10,10 +10,10 @@ MAX_TOKENS = 2 * 1024 * 1024
 SHORTEST_PROMPT = 64
 MAX_STREAMS = 200
 
-Values = Sequence[int | str] | int | None
+Amounts = Sequence[int | str] | int | None
 
 
-def words(values: Values) -> list[str]:
+def words(values: Amounts) -> list[str]:
     """An option's values, whether it was repeated or given a comma list."""
     listed = str(values) if isinstance(values, int | str) else ",".join(map(str, values or ()))
     return [word.strip().lower() for word in listed.split(",") if word.strip()]
@@ -32,7 +32,7 @@ def count(text: int | str, option: str, least: int = 1, most: int = MAX_TOKENS) 
     return number
 
 
-def counts(values: Values, option: str, least: int = 1, most: int = MAX_TOKENS) -> list[int]:
+def counts(values: Amounts, option: str, least: int = 1, most: int = MAX_TOKENS) -> list[int]:
     numbers = words(values) or [""]
     if any(re.fullmatch(r"0\d\d", number) for number in numbers):
         raise InputError(f"In {option} a comma parts two values.", "Write 131072 or 128k, not 131,072.")

@@ -38,12 +38,12 @@ from qwenstack.tables import aligned
 PROOF_VERSION = 1
 _LOG_LINES = 40
 
-Outcome = tuple[Sequence[str], Sequence[Finding]]
+StepOutcome = tuple[Sequence[str], Sequence[Finding]]
 """What a step saw, as lines, and what it found."""
 
 
 @dataclass(frozen=True)
-class Step:
+class StepReport:
     name: str
     lines: Sequence[str] = ()
     findings: Sequence[Finding] = ()
@@ -61,7 +61,7 @@ class Step:
 @dataclass
 class Proof:
     recipe: Recipe
-    steps: list[Step] = field(default_factory=list)
+    steps: list[StepReport] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
@@ -84,14 +84,14 @@ class Proof:
 def prove(recipe: Recipe, *, quick: bool, force: bool, report: Report) -> Proof:
     """A failure is a step of the proof, never an exception. A stack that this started is removed again."""
     recipe = with_environment(recipe)
-    proof = Proof(recipe, [Step("recipe", recipe_text(recipe.to_data()).splitlines(), checked(recipe))])
+    proof = Proof(recipe, [StepReport("recipe", recipe_text(recipe.to_data()).splitlines(), checked(recipe))])
 
-    def run(name: str, action: Callable[[], Outcome]) -> bool:
+    def run(name: str, action: Callable[[], StepOutcome]) -> bool:
         report(f"== {name}")
         try:
-            proof.steps.append(Step(name, *action()))
+            proof.steps.append(StepReport(name, *action()))
         except QwenstackError as error:
-            proof.steps.append(Step(name, (), error.findings))
+            proof.steps.append(StepReport(name, (), error.findings))
         return proof.steps[-1].ok
 
     run("doctor", lambda: ((), doctor(recipe, deep=recipe.uses_gpu, report=report).findings))
@@ -121,13 +121,13 @@ def prove(recipe: Recipe, *, quick: bool, force: bool, report: Report) -> Proof:
     return proof
 
 
-def _fit(recipe: Recipe) -> Outcome:
+def _fit(recipe: Recipe) -> StepOutcome:
     host = host_for(recipe.name, connect())
     sized = report_on(recipe, host, models_for(host))
     return sized.lines("#"), sized.findings
 
 
-def _up(recipe: Recipe, force: bool, report: Report) -> Outcome:
+def _up(recipe: Recipe, force: bool, report: Report) -> StepOutcome:
     said: list[str] = []
 
     def note(line: str) -> None:
@@ -141,13 +141,13 @@ def _up(recipe: Recipe, force: bool, report: Report) -> Outcome:
     return [*said, f"image id: {stack.image_id}"], ()
 
 
-def _measured(run: Run, table_of: Callable[[list[Run]], Table]) -> Outcome:
+def _measured(run: Run, table_of: Callable[[list[Run]], Table]) -> StepOutcome:
     table = table_of([run])
     about = [f"{name}: {text}" for name, text in setup_of(run.subject).items() if text]
     return [*about, *aligned(table.header, table.rows), *table.notes], run.failures
 
 
-def _log(name: str) -> Outcome:
+def _log(name: str) -> StepOutcome:
     daemon = connect()
     stack = find_stack(daemon, name)
     log = read_log(daemon, stack)

@@ -24,13 +24,13 @@ if TYPE_CHECKING:
     from qwenstack.runtime.daemon import Daemon
     from qwenstack.runtime.stacks import Stack
 
-Result = TypeVar("Result")
+T = TypeVar("T")
 Target: TypeAlias = "Stack | Recipe | str | None"
 """A stack, the recipe that it was started from, its name, or a URL with its scheme. None is the only stack."""
 
 
 @dataclass(frozen=True)
-class Place:
+class ServerHost:
     """Where an endpoint's server runs."""
 
     subject: Subject
@@ -46,14 +46,14 @@ def host_record(host: Host) -> dict[str, object]:
     return {"summary": host.describe()} | asdict(host)
 
 
-def place_of_url(url: str) -> Place:
+def place_of_url(url: str) -> ServerHost:
     name = urlsplit(url := root_url(url)).netloc
     if not is_this_machine(url):
-        return Place(Subject(name=name))
-    return Place(Subject(name=name, host=host_record(probe_host())), gpu_memory_in_use)
+        return ServerHost(Subject(name=name))
+    return ServerHost(Subject(name=name, host=host_record(probe_host())), gpu_memory_in_use)
 
 
-def place_of_stack(daemon: "Daemon", stack: "Stack", model: str | None = None) -> Place:
+def place_of_stack(daemon: "Daemon", stack: "Stack", model: str | None = None) -> ServerHost:
     from qwenstack.recipe.members import member_named
     from qwenstack.runtime.inside import ram_in_use
     from qwenstack.stack.vitals import death_since
@@ -68,7 +68,7 @@ def place_of_stack(daemon: "Daemon", stack: "Stack", model: str | None = None) -
         image_id=stack.image_id,
         host=host_record(probe_host(daemon)),
     )
-    return Place(
+    return ServerHost(
         subject,
         lambda: gpu_memory_in_use(daemon),
         is_relayed=not daemon.is_local,
@@ -83,7 +83,7 @@ def name_of(target: Target) -> str | None:
 
 
 @contextmanager
-def open_target(target: Target, model: str | None = None) -> Iterator[tuple[Endpoint, Place]]:
+def open_target(target: Target, model: str | None = None) -> Iterator[tuple[Endpoint, ServerHost]]:
     name = name_of(target)
     if name and "://" in name:
         yield Endpoint(root_url(name), model or "", os.environ.get(API_KEY_VARIABLE)), place_of_url(name)
@@ -99,10 +99,10 @@ def open_target(target: Target, model: str | None = None) -> Iterator[tuple[Endp
         yield replace(endpoint, model=model or endpoint.model), place_of_stack(daemon, stack, model)
 
 
-def with_client(endpoint: Endpoint, timeout: float, work: Callable[[Client], Awaitable[Result]]) -> tuple[Result, str]:
+def with_client(endpoint: Endpoint, timeout: float, work: Callable[[Client], Awaitable[T]]) -> tuple[T, str]:
     """What the work gives, and the model that answered."""
 
-    async def connected() -> tuple[Result, str]:
+    async def connected() -> tuple[T, str]:
         async with Client(endpoint.url, endpoint.model, endpoint.api_key, timeout) as client:
             return await work(client), client.model
 
@@ -110,11 +110,11 @@ def with_client(endpoint: Endpoint, timeout: float, work: Callable[[Client], Awa
 
 
 def measured(
-    endpoint: Endpoint, place: Place, timeout: float, work: Callable[[Client], Awaitable[Result]]
-) -> tuple[Result, Subject]:
+    endpoint: Endpoint, place: ServerHost, timeout: float, work: Callable[[Client], Awaitable[T]]
+) -> tuple[T, Subject]:
     """What the work gives, and what was measured. The server is asked first, as the work may be the end of it."""
 
-    async def described(client: Client) -> tuple[dict[str, str], Result]:
+    async def described(client: Client) -> tuple[dict[str, str], T]:
         return await self_description(client), await work(client)
 
     (told, result), model = with_client(endpoint, timeout, described)

@@ -8,9 +8,9 @@ from itertools import takewhile
 from typing import Any
 
 from qwenstack.engines import engine_for, lint
-from qwenstack.engines.moves import Step, smaller_quant, useful_context
+from qwenstack.engines.moves import Concession, smaller_quant, useful_context
 from qwenstack.engines.plan import Situation
-from qwenstack.facts.memory import Plan
+from qwenstack.facts.memory import MemoryEstimate
 from qwenstack.findings import errors_in
 from qwenstack.search import last_true
 from qwenstack.sizing.ladder import after, first_fitting, fitting_combination
@@ -27,7 +27,7 @@ class Limits:
     """At once, each with the present context."""
 
 
-def limits(now: Situation[Any], plan: Plan, model_context: int) -> Limits:
+def limits(now: Situation[Any], plan: MemoryEstimate, model_context: int) -> Limits:
     shares = plan.details.get("cache_shares", 1)
 
     def fits_with(**changes: int) -> bool:
@@ -45,13 +45,13 @@ def limits(now: Situation[Any], plan: Plan, model_context: int) -> Limits:
     )
 
 
-def _gpu_layers(plan: Plan) -> int:
+def _gpu_layers(plan: MemoryEstimate) -> int:
     return int(plan.details.get("gpu_layers", 0))
 
 
-def remedies(now: Situation[Any]) -> list[Step]:
+def remedies(now: Situation[Any]) -> list[Concession]:
     """Each single change that would do, cheapest first. Cheaper ones that keep the context may be combined."""
-    found: list[Step] = []
+    found: list[Concession] = []
     axes = engine_for(now.recipe).axes
     mild = list(takewhile(lambda axis: axis is not useful_context, axes))
     for position, axis in enumerate(axes):
@@ -63,12 +63,12 @@ def remedies(now: Situation[Any]) -> list[Step]:
     return found or [step for step in [first_fitting(now)] if step]
 
 
-def _would_do(now: Situation[Any], step: Step) -> bool:
+def _would_do(now: Situation[Any], step: Concession) -> bool:
     changed = after(now, step)
     return changed.fits and not errors_in(lint(changed.recipe))
 
 
-def roomier(now: Situation[Any]) -> Step | None:
+def roomier(now: Situation[Any]) -> Concession | None:
     """What ends a tight fit: a wider margin where the engine does the fitting, or else the largest quant that does."""
     steps = (step for axis in (*engine_for(now.recipe).margin_axes, smaller_quant) for step in axis(now))
     tried = ((step, after(now, step)) for step in steps)

@@ -8,8 +8,8 @@ from qwenstack.engines import engine_for
 from qwenstack.engines.known_models import Variant
 from qwenstack.engines.moves import USEFUL_CONTEXT
 from qwenstack.engines.plan import ModelSource, Situation, situation
+from qwenstack.engines.preferences import Preferences, Sizing
 from qwenstack.engines.values import Fields
-from qwenstack.engines.wishes import Sizing, Wish
 from qwenstack.facts.host import Gpu, Host
 from qwenstack.facts.makers import makers
 from qwenstack.loading import with_changes
@@ -20,18 +20,18 @@ from qwenstack.sizing.room import room_on
 from qwenstack.sizing.shortlist import entry_serving
 
 
-def first_recipe(bare: Recipe, host: Host, models: ModelSource, wish: Wish) -> Fields:
+def first_recipe(bare: Recipe, host: Host, models: ModelSource, preferences: Preferences) -> Fields:
     """What to start from: the built-in recipe that serves this very repository, or else the engine's plainest."""
     gpus = usable_gpus(host) if bare.uses_gpu else ()
-    reach = maker_for(gpus, host) if "maker" not in wish.held else {}
+    reach = maker_for(gpus, host) if "maker" not in preferences.held else {}
     if entry := entry_serving(bare.model, gpus):
         weights = {"model": bare.model, "model_file": bare.model_file, "revision": bare.revision}
-        return {"extends": entry.recipe_for(gpus), "sampling": wish.aim.sampling} | weights | reach
+        return {"extends": entry.recipe_for(gpus), "sampling": preferences.aim.sampling} | weights | reach
     if _beyond_engine(bare, gpus):
         gpus, reach = (), {}
     which = reach.get("container", {}) if gpus else {"gpus": "none"}
-    now = situation(with_changes(bare, reach | {"container": which}), room_on(host, wish)[0], models)
-    fields = engine_for(bare).starter(now, wish)
+    now = situation(with_changes(bare, reach | {"container": which}), room_on(host, preferences)[0], models)
+    fields = engine_for(bare).starter(now, preferences)
     return (
         fields
         | reach
@@ -51,28 +51,37 @@ def _beyond_engine(recipe: Recipe, gpus: Sequence[Gpu]) -> list[str]:
     ]
 
 
-def _best(now: Situation[Any], quants: Sequence[Variant], stored: Collection[str], wish: Wish) -> list[Candidate]:
+def _best(
+    now: Situation[Any], quants: Sequence[Variant], stored: Collection[str], preferences: Preferences
+) -> list[Candidate]:
     """Whole layers go to the CPU only where no quant has room for a useful context without that."""
-    found = candidates(now, quants, wish, stored)
-    is_enough = found and (found[0].context >= USEFUL_CONTEXT or "context" in wish.held)
-    return found if is_enough else candidates(now, quants, replace(wish, at_any_speed=True), stored)
+    found = candidates(now, quants, preferences, stored)
+    is_enough = found and (found[0].context >= USEFUL_CONTEXT or "context" in preferences.held)
+    return found if is_enough else candidates(now, quants, replace(preferences, at_any_speed=True), stored)
 
 
 def suited(
-    recipe: Recipe, quants: Sequence[Variant], stored: Collection[str], host: Host, models: ModelSource, wish: Wish
+    recipe: Recipe,
+    quants: Sequence[Variant],
+    stored: Collection[str],
+    host: Host,
+    models: ModelSource,
+    preferences: Preferences,
 ) -> Sizing:
     """Where nothing fits, it is the smallest quant, so that `fit` can say how much is lacking."""
-    room, assumed = room_on(host, wish) if recipe.uses_gpu else (host, _beyond_engine(recipe, usable_gpus(host)))
-    image = image_for(recipe, host) if "image" not in wish.held else Sizing()
+    room, assumed = room_on(host, preferences) if recipe.uses_gpu else (host, _beyond_engine(recipe, usable_gpus(host)))
+    image = image_for(recipe, host) if "image" not in preferences.held else Sizing()
     now = situation(with_changes(recipe, image.changes), room, models)
-    found = _best(now, quants, stored, wish)
+    found = _best(now, quants, stored, preferences)
     if found:
         sizing, summary = found[0].sizing, f"It gets {found[0].summary}."
     else:
         smallest = min(quants, key=lambda quant: quant.size).changes if quants else {}
-        context = min(now.model.shape.context, recipe.context or wish.aim.context) if now.model else recipe.context
-        changes = wish.allowed(smallest | {"context": context})
-        cut = cut_down(now.but(**changes), replace(wish, held=wish.held | {"model", "model_file"}))
+        context = (
+            min(now.model.shape.context, recipe.context or preferences.aim.context) if now.model else recipe.context
+        )
+        changes = preferences.allowed(smallest | {"context": context})
+        cut = cut_down(now.but(**changes), replace(preferences, held=preferences.held | {"model", "model_file"}))
         sizing = Sizing(changes | cut.sizing.changes, cut.sizing.reasons) if cut else Sizing(changes)
         summary = f"It gets {cut.summary}." if cut else "No setting was found with which it fits."
     return Sizing(image.changes | sizing.changes, (summary, *sizing.reasons, *assumed, *image.reasons))

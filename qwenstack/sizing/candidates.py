@@ -8,9 +8,9 @@ from typing import Any
 from qwenstack.engines import engine_for, lint
 from qwenstack.engines.known_models import Variant
 from qwenstack.engines.plan import Situation
+from qwenstack.engines.preferences import Preferences, Sizing
 from qwenstack.engines.speed import speed_of
 from qwenstack.engines.values import Fields
-from qwenstack.engines.wishes import Sizing, Wish
 from qwenstack.facts.aims import quant_cost
 from qwenstack.facts.models.gguf_names import quant_in
 from qwenstack.facts.models.shape import Model
@@ -63,7 +63,7 @@ class Candidate:
 
 
 def candidates(
-    start: Situation[Any], quants: Sequence[Variant], wish: Wish, stored: Collection[str] = ()
+    start: Situation[Any], quants: Sequence[Variant], preferences: Preferences, stored: Collection[str] = ()
 ) -> list[Candidate]:
     """The two best quants that fit, each in its best form. Without `quants`, the recipe keeps its weights."""
     found: list[Candidate] = []
@@ -72,76 +72,80 @@ def candidates(
         now = start.but(**quant.changes)
         bonus = _STORED_POINTS * (quant.name in stored) + _OWN_POINTS * ((now.recipe.model, quant.name) == own)
         to_beat = found[-1].score - bonus if len(found) == _KEPT else -inf
-        if now.model and (best := _best_form(now, quant.changes, wish, to_beat)):
+        if now.model and (best := _best_form(now, quant.changes, preferences, to_beat)):
             found = sorted([*found, replace(best, score=best.score + bonus)], key=lambda each: -each.score)[:_KEPT]
     return found
 
 
-def _best_form(now: Situation[Any], weights: Fields, wish: Wish, to_beat: float) -> Candidate | None:
+def _best_form(now: Situation[Any], weights: Fields, preferences: Preferences, to_beat: float) -> Candidate | None:
     """Sizing is slow, so a form is skipped when it could not win at any speed, or when a smaller one did not fit."""
     assert now.model
-    best, ceiling, contexts = None, -_weights_cost(now.model), _contexts(now, wish)
+    best, ceiling, contexts = None, -_weights_cost(now.model), _contexts(now, preferences)
 
     def form(context: int, drafts: Fields) -> Candidate | None:
-        changes = wish.allowed({"context": context} | drafts)
-        return _sized(now.but(**changes), weights | changes, wish)
+        changes = preferences.allowed({"context": context} | drafts)
+        return _sized(now.but(**changes), weights | changes, preferences)
 
-    for drafts in _draftings(now, wish) if ceiling > to_beat else ():
+    for drafts in _draftings(now, preferences) if ceiling > to_beat else ():
         if not (shortest := form(contexts[-1], drafts)):
             continue
         # No longer context is faster than the shortest.
-        without_context = shortest.score + wish.aim.context_cost(shortest.context)
+        without_context = shortest.score + preferences.aim.context_cost(shortest.context)
         for context in contexts:
-            if without_context - wish.aim.context_cost(context) <= to_beat:
+            if without_context - preferences.aim.context_cost(context) <= to_beat:
                 break
             if (tried := shortest if context == contexts[-1] else form(context, drafts)) and tried.score > to_beat:
                 best, to_beat = tried, tried.score
     return best
 
 
-def _contexts(now: Situation[Any], wish: Wish) -> list[int]:
+def _contexts(now: Situation[Any], preferences: Preferences) -> list[int]:
     assert now.model
-    longest = min(now.model.shape.context, wish.aim.context)
+    longest = min(now.model.shape.context, preferences.aim.context)
     if not now.recipe.uses_gpu:  # a CPU takes minutes over a long prompt
         longest = min(longest, now.recipe.context or 32768)
-    return [longest, *(context for context in _CONTEXTS if context < longest and "context" not in wish.held)]
+    return [longest, *(context for context in _CONTEXTS if context < longest and "context" not in preferences.held)]
 
 
-def _draftings(now: Situation[Any], wish: Wish) -> list[Fields]:
+def _draftings(now: Situation[Any], preferences: Preferences) -> list[Fields]:
     """Drafting gains nothing once several requests share each step."""
     assert now.model
     off = {"speculative_tokens": 0} if now.settings.draft_tokens else {}
     on = {"speculative_tokens": now.settings.draft_tokens or _DRAFT_TOKENS}
-    if not now.model.shape.draft_layers or wish.aim.requests > 1 or not now.recipe.uses_gpu:
+    if not now.model.shape.draft_layers or preferences.aim.requests > 1 or not now.recipe.uses_gpu:
         return [off]
     is_safe = len(lint(now.recipe.model_copy(update=on))) <= len(lint(now.recipe.model_copy(update=off)))
-    return [on, off] if is_safe and "speculative_tokens" not in wish.held else [off]
+    return [on, off] if is_safe and "speculative_tokens" not in preferences.held else [off]
 
 
-def _sized(now: Situation[Any], changes: Fields, wish: Wish) -> Candidate | None:
-    sizing = engine_for(now.recipe).sized(now, wish)
+def _sized(now: Situation[Any], changes: Fields, preferences: Preferences) -> Candidate | None:
+    sizing = engine_for(now.recipe).sized(now, preferences)
     if sizing is None:
         return None
     flags = now.recipe.flags | sizing.changes.get("flags", {})
-    return scored(now.but(**sizing.changes | {"flags": flags}), replace(sizing, changes=changes | sizing.changes), wish)
+    return scored(
+        now.but(**sizing.changes | {"flags": flags}), replace(sizing, changes=changes | sizing.changes), preferences
+    )
 
 
-def cut_down(now: Situation[Any], wish: Wish) -> Candidate | None:
+def cut_down(now: Situation[Any], preferences: Preferences) -> Candidate | None:
     """The recipe as it stands, or with the cheapest changes that make it fit."""
     if now.fits:
-        return scored(now, Sizing(), wish)
+        return scored(now, Sizing(), preferences)
     step = first_fitting(now) if now.plan else None
-    if step is None or wish.held & step.changes.keys() or errors_in(lint((then := after(now, step)).recipe)):
+    if step is None or preferences.held & step.changes.keys() or errors_in(lint((then := after(now, step)).recipe)):
         return None
-    return scored(then, Sizing(step.changes, (f"It is cut down to the memory that is free. {step.gave_up}",)), wish)
+    return scored(
+        then, Sizing(step.changes, (f"It is cut down to the memory that is free. {step.gave_up}",)), preferences
+    )
 
 
-def scored(now: Situation[Any], sizing: Sizing, wish: Wish) -> Candidate:
+def scored(now: Situation[Any], sizing: Sizing, preferences: Preferences) -> Candidate:
     assert now.model and now.plan
     speed = speed_of(now) or None
-    costs = _weights_cost(now.model) + wish.aim.context_cost(now.plan.context)
+    costs = _weights_cost(now.model) + preferences.aim.context_cost(now.plan.context)
     if speed:
-        costs += wish.aim.speed_cost(1 / speed.seconds_at(min(_USUAL_DEPTH, now.plan.context)))
+        costs += preferences.aim.speed_cost(1 / speed.seconds_at(min(_USUAL_DEPTH, now.plan.context)))
     return Candidate(now, sizing, _bits(now.model), speed, -costs)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from qwenstack.engines.known_models import known_quants
 from qwenstack.engines.plan import ModelSource, situation
-from qwenstack.engines.wishes import Sizing, Wish
+from qwenstack.engines.preferences import Preferences, Sizing
 from qwenstack.facts.cards import card_of
 from qwenstack.facts.host import GIB, Gpu, Host
 from qwenstack.facts.makers import DEFAULT_MAKER, makers
@@ -32,7 +32,7 @@ _QUALITY_NOTE = (
 
 
 @dataclass(frozen=True, eq=False)
-class Option:
+class RankedModel:
     entry: Entry
     extends: str
     candidate: Candidate
@@ -54,7 +54,7 @@ class Choice:
     extends: str
     changes: dict[str, Any] = field(default_factory=dict)
     reasons: tuple[str, ...] = ()
-    options: tuple[Option, ...] = ()
+    options: tuple[RankedModel, ...] = ()
     """The choice itself, and then the runners-up."""
 
     def lines(self) -> list[str]:
@@ -65,25 +65,25 @@ class Choice:
         return [*self.reasons, "", *table, _QUALITY_NOTE, ""]
 
 
-def choose(host: Host, models: ModelSource, wish: Wish = Wish()) -> Choice:  # noqa: B008 - it is frozen
+def choose(host: Host, models: ModelSource, preferences: Preferences = Preferences()) -> Choice:  # noqa: B008 - it is frozen
     if not (gpus := usable_gpus(host)):
         return _demo(host, models, _why_no_card(host))
-    wish = with_desktop_settled(wish, host)
+    preferences = with_desktop_settled(preferences, host)
     reach = maker_for(gpus, host)
-    options, assumed = [] if reach else list(_as_written(host, gpus, models, wish)), list[str]()
+    options, assumed = [] if reach else list(_as_written(host, gpus, models, preferences)), list[str]()
     if not options and gpus[0].is_gb10:  # other work holds the memory, and a CPU demo would hide that
         return Choice(_SPARK, {}, (f"{_TOO_SMALL} ({host.describe()}), so {_SPARK} starts only once more is.",))
     if not options:
-        room, assumed = room_on(replace(host, gpus=gpus), wish)
-        options = list(_on_cards(room, reach, models, wish))
-    if not options and wish.desktop:
-        room, assumed = room_on(replace(host, gpus=gpus), replace(wish, desktop=False))
-        options = list(_on_cards(room, reach, models, wish))
+        room, assumed = room_on(replace(host, gpus=gpus), preferences)
+        options = list(_on_cards(room, reach, models, preferences))
+    if not options and preferences.desktop:
+        room, assumed = room_on(replace(host, gpus=gpus), replace(preferences, desktop=False))
+        options = list(_on_cards(room, reach, models, preferences))
         assumed.append("The card is too small to leave a desktop any room to grow.")
     if not options:
         return _demo(host, models, f"{_TOO_SMALL} ({host.describe()})")
     best, *others = _shown(options)
-    first = f"For {wish.aim.name} on {host.describe()}: {best.entry.title}, with {best.candidate.summary}."
+    first = f"For {preferences.aim.name} on {host.describe()}: {best.entry.title}, with {best.candidate.summary}."
     return Choice(best.extends, best.changes, (first, *best.reasons, *assumed, *untried(gpus)), (best, *others))
 
 
@@ -125,7 +125,7 @@ def _why_no_card(host: Host) -> str:
 
 
 def _demo(host: Host, models: ModelSource, why: str) -> Choice:
-    cut = cut_down(situation(load_recipe(_CPU), host, models), Wish())
+    cut = cut_down(situation(load_recipe(_CPU), host, models), Preferences())
     sizing = cut.sizing if cut else Sizing()
     return Choice(_CPU, sizing.changes, (f"{why}, so it gets a small model on the CPU.", *sizing.reasons))
 
@@ -134,7 +134,9 @@ def _free(gpu: Gpu) -> int:
     return (gpu.memory_total or 0) - (gpu.memory_used or 0)
 
 
-def _as_written(host: Host, gpus: Sequence[Gpu], models: ModelSource, wish: Wish) -> Iterator[Option]:
+def _as_written(
+    host: Host, gpus: Sequence[Gpu], models: ModelSource, preferences: Preferences
+) -> Iterator[RankedModel]:
     """A Spark and a datacenter card have recipes of their own, which are changed only when they do not fit."""
     largest = max(gpus, key=_free)
     kind = "spark" if largest.is_gb10 else "datacenter" if _free(largest) >= _DATACENTER_MEMORY else None
@@ -145,26 +147,28 @@ def _as_written(host: Host, gpus: Sequence[Gpu], models: ModelSource, wish: Wish
         if kind == "datacenter" and (cuda_findings(recipe, host) or foreseen_findings(recipe, host)):
             continue
         # These recipes draft without prefix caching, which costs an agent, or many requests, more than it gains.
-        if recipe.speculative_tokens and wish.aim.name != "chat":
+        if recipe.speculative_tokens and preferences.aim.name != "chat":
             continue
-        found = cut_down(situation(recipe, host, models), wish)
+        found = cut_down(situation(recipe, host, models), preferences)
         if found and found.now.plan and not found.now.plan.is_tight:
-            yield Option(entry, name, found, changes | found.sizing.changes, found.sizing.reasons)
+            yield RankedModel(entry, name, found, changes | found.sizing.changes, found.sizing.reasons)
 
 
-def _on_cards(room: Host, reach: dict[str, Any], models: ModelSource, wish: Wish) -> Iterator[Option]:
+def _on_cards(
+    room: Host, reach: dict[str, Any], models: ModelSource, preferences: Preferences
+) -> Iterator[RankedModel]:
     fitting: set[str] = set()
     for entry in (entry for entry in shortlist() if entry.hosts == "cards" and len(fitting) < _MOST_MODELS):
         quants = [quant for repository in entry.repositories for quant in known_quants(repository)]
         for name, cards in _arrangements(entry, room.gpus):
             base = load_recipe(name)
-            fixed = entry.changes | reach | cards | {"sampling": wish.aim.sampling}
+            fixed = entry.changes | reach | cards | {"sampling": preferences.aim.sampling}
             image = image_for(with_changes(base, fixed), room)
             now = situation(with_changes(base, fixed | image.changes), room, models)
-            for found in candidates(now, quants, wish):
+            for found in candidates(now, quants, preferences):
                 changes = _differing(base, fixed | image.changes | found.sizing.changes)
                 fitting.add(entry.title)
-                yield Option(entry, name, found, changes, (*found.sizing.reasons, *image.reasons))
+                yield RankedModel(entry, name, found, changes, (*found.sizing.reasons, *image.reasons))
 
 
 def _arrangements(entry: Entry, gpus: Sequence[Gpu]) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -187,7 +191,7 @@ def _differing(base: Recipe, changes: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in changes.items() if key in kept or value != getattr(base, key)}
 
 
-def _shown(options: list[Option]) -> list[Option]:
+def _shown(options: list[RankedModel]) -> list[RankedModel]:
     """The best of each model, and the winner's next quant."""
     ranked = sorted(options, key=lambda option: -option.score)
     best_of = {option.entry.title: option for option in reversed(ranked)}
@@ -196,7 +200,7 @@ def _shown(options: list[Option]) -> list[Option]:
     return sorted([*best_of.values(), *further[:1]], key=ranked.index)
 
 
-def _row(option: Option, is_chosen: bool) -> list[str]:
+def _row(option: RankedModel, is_chosen: bool) -> list[str]:
     found = option.candidate
     return [
         "*" if is_chosen else "",

@@ -6,15 +6,15 @@ from itertools import takewhile
 from typing import Any, Literal
 
 from qwenstack.engines import engine_for, lint
-from qwenstack.engines.moves import Axis, Step, smaller_quant
+from qwenstack.engines.moves import Axis, Concession, smaller_quant
 from qwenstack.engines.plan import ModelSource, Situation, situation
 from qwenstack.facts.host import Host
-from qwenstack.facts.memory import Plan
+from qwenstack.facts.memory import MemoryEstimate
 from qwenstack.findings import errors_in
 from qwenstack.loading import with_changes
 from qwenstack.recipe.schema import Recipe
 
-Memory = Literal["gpu", "ram", "cache"]
+MemoryKind = Literal["gpu", "ram", "cache"]
 """`cache` is room within an engine's share of memory, which a smaller share would only make worse."""
 
 _STRIDES = (0.05, 0.08, 0.12, 0.2, 0.3)
@@ -23,15 +23,15 @@ _STRIDES = (0.05, 0.08, 0.12, 0.2, 0.3)
 
 @dataclass(frozen=True)
 class _Rung:
-    step: Step
+    step: Concession
     situation: Situation[Any]
 
 
-def after(now: Situation[Any], step: Step) -> Situation[Any]:
+def after(now: Situation[Any], step: Concession) -> Situation[Any]:
     return situation(with_changes(now.recipe, step.changes), now.host, now.models)
 
 
-def ladder(recipe: Recipe, host: Host, models: ModelSource, short_of: Memory | None = None) -> list[Step]:
+def ladder(recipe: Recipe, host: Host, models: ModelSource, short_of: MemoryKind | None = None) -> list[Concession]:
     """From the cheapest step to the dearest. Each holds the changes, and the costs, of those before it.
 
     A recipe that ran out although it seemed to fit is taken to lack GPU memory, unless `short_of` says otherwise.
@@ -53,7 +53,7 @@ def ladder(recipe: Recipe, host: Host, models: ModelSource, short_of: Memory | N
     return steps
 
 
-def first_fitting(start: Situation[Any]) -> Step | None:
+def first_fitting(start: Situation[Any]) -> Concession | None:
     """The cheapest combination of changes that fits. Each quant gets a fresh try, as it needs fewer of the others."""
     axes = engine_for(start.recipe).axes
     quants = list(smaller_quant(start))
@@ -67,13 +67,17 @@ def first_fitting(start: Situation[Any]) -> Step | None:
     return None
 
 
-def fitting_combination(now: Situation[Any], axes: Sequence[Axis[Any]], taken: Step | None = None) -> Step | None:
+def fitting_combination(
+    now: Situation[Any], axes: Sequence[Axis[Any]], taken: Concession | None = None
+) -> Concession | None:
     """Moves along these axes, one on top of the other, until it fits."""
     rungs = _descent(now, taken, axes, "gpu" if now.recipe.uses_gpu else "ram")
     return next((rung.step for rung in rungs if rung.situation.fits), None)
 
 
-def _descent(now: Situation[Any], taken: Step | None, axes: Sequence[Axis[Any]], short_of: Memory) -> Iterator[_Rung]:
+def _descent(
+    now: Situation[Any], taken: Concession | None, axes: Sequence[Axis[Any]], short_of: MemoryKind
+) -> Iterator[_Rung]:
     """Every move that helps, each on top of the ones before and of the step already taken."""
     moves = list(taken.parts or [taken]) if taken else []
     for axis in axes:
@@ -85,7 +89,7 @@ def _descent(now: Situation[Any], taken: Step | None, axes: Sequence[Axis[Any]],
                 yield _Rung(_combined(moves), now)
 
 
-def _combined(moves: Sequence[Step]) -> Step:
+def _combined(moves: Sequence[Concession]) -> Concession:
     """A later move of the same kind takes the place of an earlier one."""
     latest = {(*move.changes, *move.changes.get("flags", ())): move for move in moves}
     changes = {key: value for move in moves for key, value in move.changes.items()}
@@ -97,21 +101,21 @@ def _combined(moves: Sequence[Step]) -> Step:
         for move in latest.values()
         if any(changes[key] == value or key == "flags" for key, value in move.changes.items())
     ]
-    return Step(changes, " ".join(move.gave_up for move in kept), tuple(moves))
+    return Concession(changes, " ".join(move.gave_up for move in kept), tuple(moves))
 
 
-def _helps(before: Situation[Any], moved: Situation[Any], short_of: Memory) -> bool:
+def _helps(before: Situation[Any], moved: Situation[Any], short_of: MemoryKind) -> bool:
     if before.plan is None or moved.plan is None:
         return True
     return (_lack(moved.plan), _demand(moved.plan, short_of)) < (_lack(before.plan), _demand(before.plan, short_of))
 
 
-def _lack(plan: Plan) -> int:
+def _lack(plan: MemoryEstimate) -> int:
     """A lack of RAM counts for half, as there are more ways to make it up."""
     return plan.shortfall - sum(device.shortfall for device in plan.devices if not device.is_gpu) // 2
 
 
-def _demand(plan: Plan, short_of: Memory) -> int:
+def _demand(plan: MemoryEstimate, short_of: MemoryKind) -> int:
     """Falls with every change that makes running out less likely. Spare cache is taken, but not needed: half counts."""
     devices = [device for device in plan.devices if (device.is_ram if short_of == "ram" else device.is_gpu)]
     later = 0 if short_of == "ram" and plan.gpu_bytes else sum(device.usage.prompt_cache for device in devices)

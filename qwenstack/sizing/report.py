@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from qwenstack.engines.moves import Step
+from qwenstack.engines.moves import Concession
 from qwenstack.engines.plan import ModelSource, situation
 from qwenstack.engines.speed import speed_of
 from qwenstack.facts.host import Host
-from qwenstack.facts.memory import Device, Plan
+from qwenstack.facts.memory import Device, MemoryEstimate
 from qwenstack.facts.models.shape import Model
 from qwenstack.facts.speed import LIMITS, NoSpeed, Rate, Speed, tokens_a_second
 from qwenstack.findings import Finding, errors_in
@@ -25,10 +25,10 @@ class FitReport:
     recipe: Recipe
     host: Host
     model: Model
-    plan: Plan
+    plan: MemoryEstimate
     limits: Limits | None
     """None where the memory that decides is of unknown size."""
-    remedies: list[Step]
+    remedies: list[Concession]
     findings: list[Finding]
     speed: Speed | None = None
     no_speed: str = ""

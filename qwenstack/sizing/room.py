@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from qwenstack.engines.wishes import Wish
+from qwenstack.engines.preferences import Preferences
 from qwenstack.facts.host import GIB, MIB, Gpu, Host, gib
 
 DESKTOP = round(1.8 * GIB)
@@ -13,10 +13,10 @@ _SYSTEM_RAM, _DESKTOP_RAM = 2 * GIB, 4 * GIB
 _USUAL_RAM = 32 * GIB
 
 
-def with_desktop_settled(wish: Wish, host: Host) -> Wish:
-    if wish.desktop is not None:
-        return wish
-    return replace(wish, desktop=host.is_wsl or any((gpu.memory_used or 0) > _DESKTOP_FROM for gpu in host.gpus))
+def with_desktop_settled(preferences: Preferences, host: Host) -> Preferences:
+    if preferences.desktop is not None:
+        return preferences
+    return replace(preferences, desktop=host.is_wsl or any((gpu.memory_used or 0) > _DESKTOP_FROM for gpu in host.gpus))
 
 
 def _with_shared_margin(host: Host) -> Host:
@@ -27,22 +27,22 @@ def _with_shared_margin(host: Host) -> Host:
     return replace(host, gpus=gpus, ram_available=max(host.ram_total - host.ram_used - _SPARE_ON_EACH_CARD, 0))
 
 
-def room_on(host: Host, wish: Wish) -> tuple[Host, list[str]]:
+def room_on(host: Host, preferences: Preferences) -> tuple[Host, list[str]]:
     """The host with its margins counted as in use, and what was assumed."""
     cards = [gpu for gpu in host.gpus if not gpu.shares_ram]
     if not cards:
         return _with_shared_margin(host), []
     screen, reasons = max(cards, key=lambda gpu: gpu.memory_used or 0), []
-    if wish.desktop and (screen.memory_used or 0) < DESKTOP:
+    if preferences.desktop and (screen.memory_used or 0) < DESKTOP:
         reasons.append(f"A desktop is left {gib(DESKTOP)} of GPU {screen.index}; --no-desktop gives that to the model.")
 
     def with_margin(gpu: Gpu) -> Gpu:
-        used = max(gpu.memory_used or 0, DESKTOP if wish.desktop and gpu is screen else 0)
+        used = max(gpu.memory_used or 0, DESKTOP if preferences.desktop and gpu is screen else 0)
         return replace(gpu, memory_used=used + _SPARE_ON_EACH_CARD)
 
     if host.ram_total is None:
         reasons.append(f"The RAM is taken to be {gib(_USUAL_RAM)}; --ram gives its size.")
     total = host.ram_total or _USUAL_RAM
-    system = min(_DESKTOP_RAM, total // 4) if wish.desktop else 0
+    system = min(_DESKTOP_RAM, total // 4) if preferences.desktop else 0
     available = max(total - max(host.ram_used, _SYSTEM_RAM, system), 0)
     return replace(host, gpus=tuple(map(with_margin, cards)), ram_total=total, ram_available=available), reasons

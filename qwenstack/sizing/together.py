@@ -6,7 +6,7 @@ from itertools import combinations
 
 from qwenstack.engines.plan import ModelSource, plan
 from qwenstack.facts.host import Host
-from qwenstack.facts.memory import Device, Plan, Usage
+from qwenstack.facts.memory import Device, MemoryEstimate, Usage
 from qwenstack.findings import Finding
 from qwenstack.recipe.members import members
 from qwenstack.recipe.schema import Recipe
@@ -17,7 +17,7 @@ _MOST_GROUPS_SHOWN = 6
 
 @dataclass(frozen=True)
 class Together:
-    plans: dict[str, Plan]
+    plans: dict[str, MemoryEstimate]
     """Of each model when it is alone, by its name."""
     asked: int | None
     """The recipe's `loaded_models`."""
@@ -72,7 +72,7 @@ def together(recipe: Recipe, host: Host, models: ModelSource) -> Together:
     return Together(plans, recipe.loaded_models)
 
 
-def _joined(plans: Sequence[Plan], count: int) -> tuple[Device, ...]:
+def _joined(plans: Sequence[MemoryEstimate], count: int) -> tuple[Device, ...]:
     alike: dict[tuple[int | None, bool], list[Device]] = {}
     for device in (device for each in plans for device in each.devices):
         alike.setdefault((device.gpu_index, device.is_ram), []).append(device)
@@ -87,7 +87,7 @@ def _fit(devices: Sequence[Device]) -> bool:
     return devices[0].capacity is not None and not any(device.shortfall for device in devices)
 
 
-def _sizes(planned: Plan) -> str:
+def _sizes(planned: MemoryEstimate) -> str:
     held = " and ".join(f"{amount(device.usage.total)} of {device.name}" for device in planned.devices)
     trouble = "; it does not fit" if planned.shortfall else "" if planned.fits else "; it cannot start as it is"
     return f"{held}, with a context of {planned.context:,}{trouble}"

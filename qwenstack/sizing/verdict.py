@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from qwenstack.engines.moves import Step
+from qwenstack.engines.moves import Concession
 from qwenstack.engines.plan import Situation
 from qwenstack.facts.host import MIB, gib
-from qwenstack.facts.memory import Device, Plan
+from qwenstack.facts.memory import Device, MemoryEstimate
 from qwenstack.findings import Finding
 from qwenstack.sizing.advice import as_options, remedies, roomier
 
@@ -26,11 +26,11 @@ def shortage(device: Device) -> str:
     return f"{device.name} is {amount(device.shortfall)} short: it needs {needs}, and {amount(free)} is free."
 
 
-def advice_text(step: Step) -> str:
+def advice_text(step: Concession) -> str:
     return f"{as_options(step.changes)}\n{step.gave_up}"
 
 
-def verdict(now: Situation[Any], plan: Plan, found: list[Step] | None = None) -> list[Finding]:
+def verdict(now: Situation[Any], plan: MemoryEstimate, found: list[Concession] | None = None) -> list[Finding]:
     """The plan's remarks, and last the answer. Its fix is the only one for the keys that it changes."""
     found = remedies(now) if found is None and plan.shortfall else found or []
     settled = tuple(f"--set {key}=" for step in found[:1] for key in step.changes)
@@ -38,7 +38,7 @@ def verdict(now: Situation[Any], plan: Plan, found: list[Step] | None = None) ->
     return [*(replace(f, fix="") if f.fix.startswith(settled) else f for f in remarks), *_answer(now, plan, found)]
 
 
-def _answer(now: Situation[Any], plan: Plan, found: list[Step]) -> Iterator[Finding]:
+def _answer(now: Situation[Any], plan: MemoryEstimate, found: list[Concession]) -> Iterator[Finding]:
     """An error only where the start must fail, or the machine may freeze; what may pass is a warning."""
     name = now.recipe.name
     if plan.shortfall:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from qwenstack.engines.moves import Step
+from qwenstack.engines.moves import Concession
 from qwenstack.errors import QwenstackError
 from qwenstack.hub.lookup import models_for
 from qwenstack.loading import recipe_text, with_changes
@@ -10,7 +10,7 @@ from qwenstack.progress import Progress, Report
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.stacks import Stack, get_stack
-from qwenstack.sizing.ladder import Memory, ladder
+from qwenstack.sizing.ladder import MemoryKind, ladder
 from qwenstack.sizing.verdict import DOES_NOT_FIT
 from qwenstack.stack.keys import held_key
 from qwenstack.stack.preflight import host_for
@@ -19,7 +19,7 @@ from qwenstack.stack.rollback import roll_back
 from qwenstack.stack.up import StartFailed, up
 from qwenstack.state.stacks import load_last_good
 
-_SHORT_OF: dict[str, Memory | None] = {
+_SHORT_OF: dict[str, MemoryKind | None] = {
     "cuda-oom": "gpu",
     "kv-cache-too-small": "cache",
     "free-memory-below-utilization": "gpu",
@@ -40,7 +40,7 @@ def up_adapting(
     replace: Sequence[str] = (),
 ) -> Stack:
     """`up`, tried again with each step of the planner's ladder for as long as memory is what fails."""
-    steps: list[Step] | None = None
+    steps: list[Concession] | None = None
     step, has_started, held = None, False, held_key(daemon, recipe.name)
     before = get_stack(daemon, recipe.name)
     rollback = rollback and (not replace or bool(before and before.is_running))

@@ -12,7 +12,7 @@ from qwenstack.recipe.schema import Recipe
 from qwenstack.sizing.calibration import calibrated
 from qwenstack.sizing.report import FitReport, report_on
 from qwenstack.stack.benched import benched_on
-from qwenstack.stack.hosts import Target
+from qwenstack.stack.hosts import Hardware
 from qwenstack.stack.prepare import prepare
 
 _FASTEST_RAM = 1500
@@ -35,7 +35,7 @@ def fit(
             "Multiply the RAM's speed by its channels and by 0.008: two channels of DDR5-6000 give 96.",
         )
     cards = [str(gpus)] if isinstance(gpus, str | int | float) else [str(gpu) for gpu in gpus]
-    target = Target(cards, None if ram is None else str(ram))
+    target = Hardware(cards, None if ram is None else str(ram))
     recipe = recipe if isinstance(recipe, Recipe) else prepare(recipe, target=target)
     checked(recipe)
     host = target.host(recipe.name, needs_gpus=recipe.uses_gpu)

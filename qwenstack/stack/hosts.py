@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from qwenstack.engines.wishes import Wish
+from qwenstack.engines.preferences import Preferences
 from qwenstack.errors import QwenstackError
 from qwenstack.facts.aims import aim_named
 from qwenstack.facts.cards import described_host, ram_bytes
@@ -15,7 +15,7 @@ _SOLD_FOR_DESKTOPS = re.compile(r"card$|.*\b(GTX|RTX|RX|Radeon|Arc|Titan)\b", re
 
 
 @dataclass(frozen=True)
-class Target:
+class Hardware:
     """What a recipe is picked for, as `--gpu`, `--ram`, `--for` and `--desktop` give it."""
 
     gpus: Sequence[str] = ()
@@ -30,12 +30,12 @@ class Target:
         host = _docker_host(stack, needs_gpus)
         return replace(host, ram_total=size, ram_available=size, ram_free=None) if size else host
 
-    def wish(self) -> Wish:
+    def preferences(self) -> Preferences:
         """No probe can show a described card's desktop, so one that is sold for a desktop is taken to drive one."""
         desktop = self.desktop
         if desktop is None and self.gpus:
             desktop = any(_SOLD_FOR_DESKTOPS.match(gpu.name) for gpu in described_host(self.gpus, None).gpus[:1])
-        return Wish(aim_named(self.aim), desktop)
+        return Preferences(aim_named(self.aim), desktop)
 
 
 def _docker_host(stack: str | None, needs_gpus: bool) -> Host:

@@ -20,9 +20,9 @@ from qwenstack.runtime.daemon import Daemon, connect, points_at_remote
 from qwenstack.runtime.images import LocalImage, add_tag, local_image, registry_digest, was_published
 from qwenstack.stack.pins import asked_by, mismatch
 from qwenstack.state.locks import exclusive
-from qwenstack.state.pins import Pin, PinnedField, Subject, lock_path, read_pins, write_pins
+from qwenstack.state.pins import Pin, PinKind, PinnedField, lock_path, read_pins, write_pins
 
-SUBJECTS: tuple[Subject, ...] = ("image", "model")
+SUBJECTS: tuple[PinKind, ...] = ("image", "model")
 _SHORT_ID = 12
 
 Pinned = dict[PinnedField, str]
@@ -44,7 +44,7 @@ def lock(recipe: Recipe, source: str | Path) -> LockResult:
         return _repin(recipe, path, pins, [subject for subject in SUBJECTS if subject not in pins], newest=False)
 
 
-def upgrade(recipe: Recipe, source: str | Path, subjects: Sequence[Subject] = SUBJECTS) -> LockResult:
+def upgrade(recipe: Recipe, source: str | Path, subjects: Sequence[PinKind] = SUBJECTS) -> LockResult:
     """Move pins to what the recipe's tag and branches mean today."""
     with _editing(source) as (path, pins):
         if not path.exists():
@@ -53,7 +53,7 @@ def upgrade(recipe: Recipe, source: str | Path, subjects: Sequence[Subject] = SU
 
 
 @contextmanager
-def _editing(source: str | Path) -> Iterator[tuple[Path, dict[Subject, Pin]]]:
+def _editing(source: str | Path) -> Iterator[tuple[Path, dict[PinKind, Pin]]]:
     if str(source) == "-":
         raise InputError("A recipe from standard input has no place for a lock.", "Save it as a file first.")
     path = lock_path(source)
@@ -62,7 +62,7 @@ def _editing(source: str | Path) -> Iterator[tuple[Path, dict[Subject, Pin]]]:
 
 
 def _repin(
-    recipe: Recipe, path: Path, pins: dict[Subject, Pin], subjects: Sequence[Subject], *, newest: bool
+    recipe: Recipe, path: Path, pins: dict[PinKind, Pin], subjects: Sequence[PinKind], *, newest: bool
 ) -> LockResult:
     """Writes once, after every look-up, so a failure moves nothing."""
     moved = {subject: pin for subject, pin in pins.items() if subject not in subjects}
@@ -74,7 +74,7 @@ def _repin(
     return LockResult(path, _flat(pins), _flat(moved))
 
 
-def _flat(pins: dict[Subject, Pin]) -> Pinned:
+def _flat(pins: dict[PinKind, Pin]) -> Pinned:
     return {field: value for _, pin in sorted(pins.items()) for field, value in pin.pinned.items()}
 
 

@@ -20,7 +20,7 @@ from qwenstack.recipe.schema import Recipe
 from qwenstack.sizing.any_model import first_recipe, suited
 from qwenstack.sizing.choose import choose
 from qwenstack.sizing.room import with_desktop_settled
-from qwenstack.stack.hosts import Target
+from qwenstack.stack.hosts import Hardware
 from qwenstack.state.stacks import load_record, stored_names
 
 _PICKED = "Picked for this host"
@@ -31,27 +31,27 @@ def picked(
     model: str | Path | None,
     settings: Sequence[str],
     flags: Sequence[str],
-    target: Target | None,
+    target: Hardware | None,
     name: str | None,
     report: Report,
 ) -> Fields:
     """Recipe data, to which the caller applies the settings and flags."""
     if model is None:
-        return _for_host(target or Target(), name, report)
-    return _for_model(str(model).strip(), settings, flags, target or Target(), name, report)
+        return _for_host(target or Hardware(), name, report)
+    return _for_model(str(model).strip(), settings, flags, target or Hardware(), name, report)
 
 
-def _for_host(target: Target, name: str | None, report: Report) -> Fields:
+def _for_host(target: Hardware, name: str | None, report: Report) -> Fields:
     if kept := _earlier_pick(target, name, _PICKED, report):
         return kept.to_data()
     host = target.host(name)
-    choice = choose(host, models_for(host, ask_hub=False), target.wish())
+    choice = choose(host, models_for(host, ask_hub=False), target.preferences())
     report("\n".join([f"Picked {choice.extends}.", *(f"  {line}".rstrip() for line in choice.lines())]))
     return {"extends": choice.extends, "description": _PICKED} | choice.changes
 
 
 def _for_model(
-    model: str, settings: Sequence[str], flags: Sequence[str], target: Target, name: str | None, report: Report
+    model: str, settings: Sequence[str], flags: Sequence[str], target: Hardware, name: str | None, report: Report
 ) -> Fields:
     """Sized around what the settings and flags hold fixed."""
     offer = offer_of(model)
@@ -65,10 +65,12 @@ def _for_model(
 
     bare = load_recipe(offer.recipe.to_data(), settings, flags)
     host = target.host(name, needs_gpus=bare.uses_gpu)
-    wish = replace(with_desktop_settled(target.wish(), host), held=_keys_set_by(settings, flags, offer.recipe))
+    preferences = replace(
+        with_desktop_settled(target.preferences(), host), held=_keys_set_by(settings, flags, offer.recipe)
+    )
     models = Scaled(offer, models_for(host))
     named = {"name": name, "description": description, "served_names": [title.lower().replace(",", "-")]}
-    first = first_recipe(bare, host, models, wish)
+    first = first_recipe(bare, host, models, preferences)
     data = (first if "extends" in first else offer.recipe.to_data() | first) | named
     recipe = load_recipe(data, settings, flags)
     serving = f"{title} runs on {engine_for(recipe).title}, {'with' if recipe.uses_gpu else 'without'} a GPU."
@@ -80,14 +82,14 @@ def _for_model(
         fix = "The engine sizes it by itself. If memory runs out, shorten it with --set context=4096."
         report(f"{serving}\n{Finding('warning', error.findings[0].cause, fix, code='not-sized')}")
         return data
-    quants = [] if wish.held & {"model", "model_file"} else offer.variants
+    quants = [] if preferences.held & {"model", "model_file"} else offer.variants
     stored = [quant.name for quant in quants if find_stored(recipe.model_copy(update=quant.changes))]
-    sizing = suited(recipe, quants, stored, host, models, wish)
+    sizing = suited(recipe, quants, stored, host, models, preferences)
     report("\n  ".join([serving, *sizing.reasons]))
     return with_changes(load_recipe(data), sizing.changes).to_data()
 
 
-def _earlier_pick(target: Target, name: str | None, description: str, report: Report) -> Recipe | None:
+def _earlier_pick(target: Hardware, name: str | None, description: str, report: Report) -> Recipe | None:
     """Free memory varies, and a second `up` must change nothing."""
     if target.gpus or target.ram or target.aim or target.desktop is not None:
         return None

@@ -9,19 +9,19 @@ from pydantic import ValidationError
 from qwenstack.engines import engine_for
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
-from qwenstack.state.pins import Pin, Subject, damaged_lock, lock_path, read_pins
+from qwenstack.state.pins import Pin, PinKind, damaged_lock, lock_path, read_pins
 
-_ASKED: dict[Subject, tuple[str, ...]] = {
+_ASKED: dict[PinKind, tuple[str, ...]] = {
     "image": ("image", "build", "build_ref"),
     "model": ("model", "model_file", "revision"),
 }
 
 
-def asked_by(recipe: Recipe, subject: Subject) -> dict[str, str | None]:
+def asked_by(recipe: Recipe, subject: PinKind) -> dict[str, str | None]:
     return {field: getattr(recipe, field) for field in _ASKED[subject]}
 
 
-def mismatch(recipe: Recipe, source: str | Path, subject: Subject, pin: Pin) -> Finding | None:
+def mismatch(recipe: Recipe, source: str | Path, subject: PinKind, pin: Pin) -> Finding | None:
     for field, value in asked_by(recipe, subject).items():
         if pin.asked.get(field) != value:
             return Finding(

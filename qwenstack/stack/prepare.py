@@ -15,7 +15,7 @@ from qwenstack.stack.pins import apply_pins
 from qwenstack.stack.remembered import stack_meant_by
 
 if TYPE_CHECKING:
-    from qwenstack.stack.hosts import Target
+    from qwenstack.stack.hosts import Hardware
 
 
 def prepare(
@@ -27,7 +27,7 @@ def prepare(
     addons: Sequence[str] | None = None,
     node: int | None = None,
     report: Report = silent,
-    target: "Target | None" = None,
+    target: "Hardware | None" = None,
 ) -> Recipe:
     """The recipe with its overrides, its lock, `--with` and `--node` applied.
 

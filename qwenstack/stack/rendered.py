@@ -30,7 +30,7 @@ _MAX_BYTES = 1024 * 1024
 
 
 @dataclass(frozen=True)
-class Request:
+class RenderRequest:
     """What `render` was given."""
 
     source: str
@@ -53,7 +53,9 @@ class Request:
         return recipe_layers(source, self.settings, self.engine_flags, None)
 
 
-def with_own_service(recipe: Recipe, request: Request, file: Path, report: Report) -> tuple[Recipe, Request]:
+def with_own_service(
+    recipe: Recipe, request: RenderRequest, file: Path, report: Report
+) -> tuple[Recipe, RenderRequest]:
     """Compose merges included services of one name without a word, so a folder's second stack gets another."""
     if recipe.service != names.ENGINE_SERVICE or any("service" in layer.data for layer in request.layers(recipe)):
         return recipe, request
@@ -73,7 +75,7 @@ def with_own_service(recipe: Recipe, request: Request, file: Path, report: Repor
     return with_changes(recipe, {"service": recipe.name}), replace(request, settings=settings)
 
 
-def render_beside(recipe: Recipe, request: Request, file: Path) -> str:
+def render_beside(recipe: Recipe, request: RenderRequest, file: Path) -> str:
     """What the recipe names by a relative path is written relative to `file`."""
     written = relative_paths(request.layers(recipe))
     for model in (member.model for member in members(recipe)):
@@ -87,7 +89,7 @@ def render_beside(recipe: Recipe, request: Request, file: Path) -> str:
     return render(recipe, relative=relative)
 
 
-def with_command(text: str, recipe: Recipe, request: Request, file: Path) -> str:
+def with_command(text: str, recipe: Recipe, request: RenderRequest, file: Path) -> str:
     """Adds the command that makes `text` again to its header, unless no line of a shell could."""
     typed = replace(request, source="").layers(recipe)
     folder = Path.cwd() if relative_paths(typed) else file.parent

@@ -20,7 +20,7 @@ from qwenstack.runtime.logs import read_log, stream_log
 from qwenstack.runtime.stacks import Stack, get_stack
 from qwenstack.stack.model_states import model_states
 
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 _POLL_SECONDS = 0.2
 _LOOK_SECONDS = 1.0
@@ -106,9 +106,9 @@ class Watch:
         while not is_ready(endpoint) and not self._ended.wait(_POLL_SECONDS / 2):
             pass
 
-    def _meanwhile(self, task: Callable[[], Result], tick: Callable[[], None]) -> Result:
+    def _meanwhile(self, task: Callable[[], T], tick: Callable[[], None]) -> T:
         """Run a task that may block on the server, and keep an eye on the container until it ends."""
-        future: Future[Result] = Future()
+        future: Future[T] = Future()
 
         def run() -> None:
             try:

@@ -13,7 +13,7 @@ from qwenstack.userpath import user_path
 
 LOCK_VERSION = 1
 
-Subject = Literal["image", "model"]
+PinKind = Literal["image", "model"]
 PinnedField = Literal["image", "build_ref", "revision", "model_file"]
 
 
@@ -29,7 +29,7 @@ class Pin(BaseModel):
 class _Lock(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
-    pins: dict[Subject, Pin]
+    pins: dict[PinKind, Pin]
 
 
 def lock_path(source: str | Path) -> Path:
@@ -39,7 +39,7 @@ def lock_path(source: str | Path) -> Path:
     return user_path(f"{source}.lock")
 
 
-def read_pins(path: Path) -> dict[Subject, Pin]:
+def read_pins(path: Path) -> dict[PinKind, Pin]:
     content = read_json(path, LOCK_VERSION)
     try:
         return {} if content is None else _Lock.model_validate(content).pins
@@ -47,7 +47,7 @@ def read_pins(path: Path) -> dict[Subject, Pin]:
         raise damaged_lock(path, error) from None
 
 
-def write_pins(path: Path, pins: dict[Subject, Pin]) -> None:
+def write_pins(path: Path, pins: dict[PinKind, Pin]) -> None:
     write_json(path, LOCK_VERSION, _Lock(pins=pins).model_dump())
 
 

@@ -2,11 +2,11 @@ from dataclasses import replace
 
 from qwenstack.clients.connect import Evidence, describe
 from qwenstack.clients.definition import load_definition
-from qwenstack.clients.target import Target
+from qwenstack.clients.target import ServedStack
 from qwenstack.facts.families import family_of
-from qwenstack.measure.agent_trial import Outcome
+from qwenstack.measure.agent_trial import AgentOutcome
 
-TARGET = Target(
+TARGET = ServedStack(
     "demo",
     "vllm",
     "0.28.0",
@@ -23,7 +23,7 @@ TARGET = Target(
 
 
 def connection(client, place=None, docker_url=None, failed=None, url=None, **changes):
-    evidence = Evidence({shape: Outcome(error) for shape, error in (failed or {}).items()})
+    evidence = Evidence({shape: AgentOutcome(error) for shape, error in (failed or {}).items()})
     return describe(load_definition(client), replace(TARGET, **changes), place, docker_url, evidence, url)
 
 

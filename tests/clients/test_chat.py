@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qwenstack.clients.chat import Conversation
+from qwenstack.clients.chat import Chat
 from qwenstack.clients.terminal_text import TerminalText
 from qwenstack.errors import QwenstackError
 from qwenstack.runtime.endpoint import Endpoint
@@ -68,7 +68,7 @@ def test_a_terminal_conversation_remembers_until_cleared():
 
 
 def conversation_with(server, model=""):
-    return Conversation(Endpoint(server.url, model, None), system=None, max_tokens=None, timeout=120)
+    return Chat(Endpoint(server.url, model, None), system=None, max_tokens=None, timeout=120)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from qwenstack.clients.definition import load_definition
 from qwenstack.clients.names import client_named, client_names
 from qwenstack.clients.settings_file import patch_for
 from qwenstack.errors import InputError
-from qwenstack.measure.agent_trial import Outcome
+from qwenstack.measure.agent_trial import AgentOutcome
 from qwenstack.measure.client import ServerError
 from tests.clients.helpers import TARGET, connection, said
 
@@ -115,7 +115,7 @@ def test_every_cure_of_a_shape_is_a_setting_of_its_client():
     for name in client_names():
         client = load_definition(name)
         for cure, about in (shapes()[client.needs.shape].cures if client.needs.shape else {}).items():
-            made = describe(client, TARGET, evidence=Evidence({client.needs.shape: Outcome(cures=(cure,))}))
+            made = describe(client, TARGET, evidence=Evidence({client.needs.shape: AgentOutcome(cures=(cure,))}))
             setting = about.setting.removeprefix("features.")
             assert setting in made.text
             assert about.always == (setting in connection(name).text)

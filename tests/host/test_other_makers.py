@@ -12,7 +12,7 @@ from qwenstack.host.probe import gpu_memory_in_use, probe_host
 from qwenstack.hub.lookup import Models
 from qwenstack.loading import recipe_from_data
 from qwenstack.sizing.choose import choose
-from qwenstack.stack.hosts import Target
+from qwenstack.stack.hosts import Hardware
 from qwenstack.stack.prepare import prepare
 from tests.host import fake_smi
 from tests.host.fake_sysfs import RX_7900_XTX, RYZEN_GRAPHICS, amd, install, intel, strix_halo
@@ -83,7 +83,7 @@ def test_a_laptops_card_goes_before_its_processors_graphics(host_with, tmp_path,
 @pytest.mark.parametrize("card", ["rx9070xt", "strix-halo", "b580"])
 def test_a_model_without_a_recipe_gets_the_vulkan_image(tmp_path, card):
     model = make_model(tmp_path / "any.gguf", replace(QWEN_27B, layers=4))
-    recipe = prepare(model, target=Target([card]))
+    recipe = prepare(model, target=Hardware([card]))
     assert (recipe.uses_render_nodes, "server-vulkan" in recipe.image, recipe.gpu_layers) == (True, True, 999)
 
 

@@ -10,7 +10,7 @@ from qwenstack.facts.host import Host
 from qwenstack.facts.targets import target_named
 from qwenstack.images.bake import bake_json, images_folder
 from qwenstack.images.plan import plan_build
-from qwenstack.images.request import Request
+from qwenstack.images.request import BuildRequest
 from qwenstack.loading import load_recipe
 
 ROOT = images_folder().parent
@@ -35,7 +35,7 @@ def from_file(name, **variables):
 def from_python(name, **options):
     target = target_named(name)
     options = ({"arch": "70,86"} if target.cuda else {}) | options
-    plan = plan_build(Request(target, **options), Host())
+    plan = plan_build(BuildRequest(target, **options), Host())
     return json.loads(bake_json(plan))["target"][target.name]
 
 

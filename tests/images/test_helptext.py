@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from qwenstack.engines import engine_for
 from qwenstack.facts.targets import target_named
 from qwenstack.images import support
-from qwenstack.images.helptext import Option, parse_help
+from qwenstack.images.helptext import HelpOption, parse_help
 from qwenstack.loading import load_recipe
 
 NAMES = st.from_regex(r"[a-g][a-z0-9_]{0,11}", fullmatch=True)
@@ -26,10 +26,10 @@ def causes(findings):
 def test_the_forks_real_help(fork_help):
     options = parse_help(fork_help)
     assert options["-ctk"].allowed[-4:] == ("q5_1", "turbo2", "turbo3", "turbo4")
-    assert options["-fa"] == Option(True, ("on", "off", "auto"))
+    assert options["-fa"] == HelpOption(True, ("on", "off", "auto"))
     assert options["--split-mode"].allowed == ("none", "layer", "row", "tensor")
-    assert options["--no-direct-io"] == options["--mlock"] == Option(False)
-    assert options["--fit-target"] == Option(True)
+    assert options["--no-direct-io"] == options["--mlock"] == HelpOption(False)
+    assert options["--fit-target"] == HelpOption(True)
     assert parse_help(fork_help.replace("\n", "\r\n")) == options
     assert not causes(support.cache_type_findings("it", options, target_named("turboquant")))
 
@@ -77,7 +77,7 @@ def test_allowed_values_survive_any_wrapping(flags, width):
     for name, values in flags.items():
         about = f"about it allowed values: {', '.join(values)} (default: x)" if values else "about it"
         text += f"-{name},  --{name} TYPE\n" + textwrap.indent(textwrap.fill(about, width), " " * 40) + "\n"
-    expected = {dash + name: Option(True, tuple(values)) for name, values in flags.items() for dash in ("-", "--")}
+    expected = {dash + name: HelpOption(True, tuple(values)) for name, values in flags.items() for dash in ("-", "--")}
     assert parse_help(text) == expected
 
 
@@ -86,7 +86,7 @@ def test_argparse_choices_are_read_back(flags):
     parser = argparse.ArgumentParser(add_help=False, usage="x")
     for name, values in flags.items():
         parser.add_argument(f"--{name}", f"-{name}", choices=values, help="Text.")
-    expected = {dash + name: Option(True, tuple(values)) for name, values in flags.items() for dash in ("-", "--")}
+    expected = {dash + name: HelpOption(True, tuple(values)) for name, values in flags.items() for dash in ("-", "--")}
     assert parse_help(parser.format_help()) == expected
 
 

@@ -8,7 +8,7 @@ from qwenstack.facts.host import GIB, Gpu, Host
 from qwenstack.facts.targets import target_named
 from qwenstack.images.bake import bake_json
 from qwenstack.images.plan import fitted_to_source, plan_build
-from qwenstack.images.request import Request
+from qwenstack.images.request import BuildRequest
 from qwenstack.loading import load_recipe
 
 TWO_CARDS = Host(
@@ -21,7 +21,7 @@ OLD_DRIVER = replace(TWO_CARDS, driver_cuda="12.4")
 
 
 def planned(name="turboquant", host=TWO_CARDS, **options):
-    return plan_build(Request(target_named(name), **options), host)
+    return plan_build(BuildRequest(target_named(name), **options), host)
 
 
 def arguments(name, host=TWO_CARDS, **options):

@@ -6,14 +6,14 @@ from dataclasses import replace
 import pytest
 
 from qwenstack.engines import lint
-from qwenstack.engines.wishes import Wish
+from qwenstack.engines.preferences import Preferences
 from qwenstack.facts.aims import AIMS
 from qwenstack.facts.cards import all_cards
 from qwenstack.facts.host import GIB, MIB, Gpu, Host
 from qwenstack.hub.lookup import Models
 from qwenstack.loading import recipe_from_data
 from qwenstack.sizing.choose import choose
-from qwenstack.stack.hosts import Target
+from qwenstack.stack.hosts import Hardware
 from qwenstack.stack.preflight import image_findings, memory_findings
 from tests.hub.fixtures import cli
 from tests.sizing.planning import codes, machine, plan
@@ -29,8 +29,8 @@ def recipe_of(choice):
 
 
 def described(*gpus, ram=32, **wanted):
-    target = Target([str(gpu) for gpu in gpus], str(ram), **wanted)
-    return choose(target.host(None), MODELS, target.wish())
+    target = Hardware([str(gpu) for gpu in gpus], str(ram), **wanted)
+    return choose(target.host(None), MODELS, target.preferences())
 
 
 def complaints(recipe, host):
@@ -99,7 +99,7 @@ def test_a_described_card_leaves_room_for_a_desktop():
 
 
 def test_a_server_card_is_not_taken_to_drive_a_desktop():
-    assert (Target(["l4"]).wish().desktop, Target(["rtx4090"]).wish().desktop) == (False, True)
+    assert (Hardware(["l4"]).preferences().desktop, Hardware(["rtx4090"]).preferences().desktop) == (False, True)
 
 
 def test_a_desktop_keeps_a_core():
@@ -126,7 +126,7 @@ def test_an_old_driver_gets_an_image_built_for_it():
 
 def test_a_busy_spark_gets_a_smaller_share():
     host = replace(machine("gb10", ram=128), ram_available=60 * GIB)
-    recipe = recipe_of(choose(host, MODELS, Wish()))
+    recipe = recipe_of(choose(host, MODELS, Preferences()))
     assert recipe.memory_share < 0.5
     assert plan(recipe, host).fits
 

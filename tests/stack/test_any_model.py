@@ -8,7 +8,7 @@ import pytest
 import qwenstack
 from qwenstack.engines import lint
 from qwenstack.loading import load_recipe
-from qwenstack.stack.hosts import Target
+from qwenstack.stack.hosts import Hardware
 from tests.hub.fixtures import cli, hub
 from tests.hub.stand_in_hub import REPOSITORY
 from tests.hub.test_with_the_engine import hub as bridged_hub
@@ -29,7 +29,7 @@ CONFIG = {
 
 
 def picked(model, *gpus, ram=32, settings=(), flags=(), said=None, **wanted):
-    target = Target([str(gpu) for gpu in gpus or ["none"]], str(ram), **wanted)
+    target = Hardware([str(gpu) for gpu in gpus or ["none"]], str(ram), **wanted)
     report = (said if said is not None else []).append
     return qwenstack.prepare(str(model), settings, flags, target=target, report=report)
 

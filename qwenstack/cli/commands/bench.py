@@ -14,7 +14,7 @@ def _numbers(about: str) -> Any:
 def command(
     stack: StackArgument = None,
     url: measuring.Url = None,
-    model: measuring.Model = None,
+    model: measuring.ModelOption = None,
     prompt: Annotated[list[str] | None, _numbers("Prompt lengths; by default 512,2048,4096.")] = None,
     depth: Annotated[list[str] | None, _numbers("Context ahead of the prompt; by default 8k,32k. 0 is none.")] = None,
     concurrency: Annotated[list[str] | None, _numbers("Requests at once; by default 4,16. 1 is none.")] = None,

@@ -46,9 +46,9 @@ def command(
 ) -> None:
     """Build an engine image for the GPUs, verify it, and tag it."""
     from qwenstack.building.build import build, definition_for
-    from qwenstack.images.request import Request
+    from qwenstack.images.request import BuildRequest
 
-    request = Request(
+    request = BuildRequest(
         target_named(target),
         arch=arch,
         cuda=cuda,

@@ -11,7 +11,7 @@ from qwenstack.clients.terminal_text import TerminalText
 from qwenstack.errors import InputError, QwenstackError
 
 if TYPE_CHECKING:
-    from qwenstack.clients.chat import Conversation
+    from qwenstack.clients.chat import Chat
     from qwenstack.measure.reply import Reply
 
 _MOST_PIPED_BYTES = 8 << 20
@@ -26,12 +26,12 @@ def command(
     system: Annotated[str | None, typer.Option(help="A system prompt.")] = None,
     max_tokens: Annotated[int | None, typer.Option(min=1, help="The longest answer.")] = None,
     url: measuring.Url = None,
-    model: measuring.Model = None,
+    model: measuring.ModelOption = None,
     timeout: measuring.Timeout = 120,
     as_json: AsJson = False,
 ) -> None:
     """Talk to the model in the terminal. Piped input is one question, or follows TEXT."""
-    from qwenstack.clients.chat import Conversation
+    from qwenstack.clients.chat import Chat
     from qwenstack.measure.target import open_target
     from qwenstack.textfile import read_text
 
@@ -47,7 +47,7 @@ def command(
             "There is nothing to ask.", "Pipe a question in, give one in quotes, or run this in a terminal."
         )
     with open_target(measuring.target(stack, url), model) as (endpoint, _):
-        conversation = Conversation(endpoint, system=system, max_tokens=max_tokens, timeout=timeout)
+        conversation = Chat(endpoint, system=system, max_tokens=max_tokens, timeout=timeout)
         if message is None:
             _converse(conversation, as_json)
         else:
@@ -75,7 +75,7 @@ def _is_question(word: str, url: str | None, *, has_input: bool) -> bool:
     return url is not None or not get_close_matches(name, stack_names(connect()), cutoff=0.7)
 
 
-def _converse(conversation: "Conversation", as_json: bool) -> None:
+def _converse(conversation: "Chat", as_json: bool) -> None:
     with suppress(ImportError):
         import readline  # noqa: F401  (gives input() editing and history)
 
@@ -93,7 +93,7 @@ def _converse(conversation: "Conversation", as_json: bool) -> None:
                 output.findings(error.findings)
 
 
-def _turn(conversation: "Conversation", text: str, as_json: bool) -> None:
+def _turn(conversation: "Chat", text: str, as_json: bool) -> None:
     if as_json:
         from qwenstack.cli.json_outputs import Answer
 

@@ -15,7 +15,7 @@ _ROW = "{:<12}  {:<6}  {:<7}  {}"
 def command(
     stack: StackArgument = None,
     url: measuring.Url = None,
-    model: measuring.Model = None,
+    model: measuring.ModelOption = None,
     only: measuring.Only = None,
     skip: measuring.Skip = None,
     recall: measuring.Recall = None,

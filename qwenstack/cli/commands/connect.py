@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from qwenstack.clients.writing import Written
 
 
-class Place(StrEnum):
+class ClientPlace(StrEnum):
     HERE = "here"
     CONTAINER = "container"
     REMOTE = "remote"
@@ -29,7 +29,7 @@ def command(
         list[str] | None, typer.Argument(metavar="[-- CLIENT ARGUMENTS]", help="For --run.", show_default=False)
     ] = None,
     place: Annotated[
-        Place | None,
+        ClientPlace | None,
         typer.Option("--from", help="Where the client runs; by default here, or a container for open-webui and n8n."),
     ] = None,
     url: Annotated[

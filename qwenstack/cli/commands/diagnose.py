@@ -7,7 +7,7 @@ from qwenstack.cli import output
 from qwenstack.cli.options import AsJson
 from qwenstack.findings import errors_in
 
-Source = Annotated[
+LogArgument = Annotated[
     str | None,
     typer.Argument(
         metavar="[FILE | STACK | -]", help="By default what is piped in, or else the only stack.", show_default=False
@@ -15,7 +15,7 @@ Source = Annotated[
 ]
 
 
-def command(source: Source = None, as_json: AsJson = False) -> None:
+def command(source: LogArgument = None, as_json: AsJson = False) -> None:
     """Read a log and name the cause of a failure, with its fix."""
     from qwenstack.cli.json_outputs import Findings
     from qwenstack.stack.diagnose import diagnose

@@ -3,13 +3,13 @@ from typing import Annotated
 import typer
 
 from qwenstack.cli import output
-from qwenstack.cli.options import AsJson, EngineFlags, OptionalRecipe, Settings, recipe_or_default
+from qwenstack.cli.options import AsJson, EngineFlags, OptionalRecipe, SetOption, recipe_or_default
 
 
 def command(
     recipe: OptionalRecipe = None,
     engine_flags: EngineFlags = None,
-    settings: Settings = None,
+    settings: SetOption = None,
     deep: Annotated[bool, typer.Option("--deep", help="Also look for the GPU from a container.")] = False,
     as_json: AsJson = False,
 ) -> None:

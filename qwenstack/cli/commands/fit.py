@@ -4,21 +4,21 @@ from typing import Annotated
 import typer
 
 from qwenstack.cli import output
-from qwenstack.cli.hardware_options import Aim, Desktop, Gpus, Ram
-from qwenstack.cli.options import AsJson, EngineFlags, OptionalRecipe, Settings, recipe_or_default
+from qwenstack.cli.hardware_options import AimOption, Desktop, Gpus, Ram
+from qwenstack.cli.options import AsJson, EngineFlags, OptionalRecipe, SetOption, recipe_or_default
 
 
 def command(
     recipe: OptionalRecipe = None,
     engine_flags: EngineFlags = None,
-    settings: Settings = None,
+    settings: SetOption = None,
     gpus: Gpus = None,
     ram: Ram = None,
     ram_bandwidth: Annotated[
         float | None,
         typer.Option(metavar="GB/S", help="The RAM's bandwidth, for the speed of weights that stay there."),
     ] = None,
-    aim: Aim = None,
+    aim: AimOption = None,
     desktop: Desktop = None,
     as_json: AsJson = False,
 ) -> None:
@@ -28,11 +28,11 @@ def command(
     it shows what `init` would pick. No weights are read or downloaded.
     """
     from qwenstack.stack.fit import fit
-    from qwenstack.stack.hosts import Target
+    from qwenstack.stack.hosts import Hardware
     from qwenstack.stack.prepare import prepare
 
     recipe, engine_flags = recipe_or_default(recipe, engine_flags)
-    target = Target(gpus or (), ram, aim, desktop)
+    target = Hardware(gpus or (), ram, aim, desktop)
     prepared = prepare(recipe, settings, engine_flags, report=output.progress, target=target)
     report = fit(prepared, gpus=gpus or (), ram=ram, ram_bandwidth=ram_bandwidth)
     if as_json:

@@ -1,8 +1,8 @@
 from qwenstack.cli import output
-from qwenstack.cli.options import AsJson, OptionalRecipe, Settings, required_recipe
+from qwenstack.cli.options import AsJson, OptionalRecipe, SetOption, required_recipe
 
 
-def command(source: OptionalRecipe = None, settings: Settings = None, as_json: AsJson = False) -> None:
+def command(source: OptionalRecipe = None, settings: SetOption = None, as_json: AsJson = False) -> None:
     """Pin a recipe's image, source commit and model revision."""
     from qwenstack.cli.json_outputs import Lock
     from qwenstack.loading import load_recipe

@@ -4,13 +4,13 @@ from typing import Annotated
 import typer
 
 from qwenstack.cli import measuring, output
-from qwenstack.cli.options import AsJson, EngineFlags, OptionalRecipe, Settings, StackName, required_recipe
+from qwenstack.cli.options import AsJson, EngineFlags, OptionalRecipe, SetOption, StackName, required_recipe
 
 
 def command(
     recipe: OptionalRecipe = None,
     engine_flags: EngineFlags = None,
-    settings: Settings = None,
+    settings: SetOption = None,
     name: StackName = None,
     file: Annotated[Path | None, typer.Option("--output", "-o", help="Write the report here, not to stdout.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Short checks and a short benchmark.")] = False,

@@ -1,8 +1,8 @@
 from qwenstack.cli import output
-from qwenstack.cli.options import AsJson, OptionalRecipe, Settings, required_recipe
+from qwenstack.cli.options import AsJson, OptionalRecipe, SetOption, required_recipe
 
 
-def command(source: OptionalRecipe = None, settings: Settings = None, as_json: AsJson = False) -> None:
+def command(source: OptionalRecipe = None, settings: SetOption = None, as_json: AsJson = False) -> None:
     """Download a recipe's model into the Hugging Face cache, and print its files."""
     from qwenstack.hub.pull import pull
     from qwenstack.stack.prepare import prepare

@@ -5,10 +5,10 @@ from typing import Annotated
 import typer
 
 from qwenstack.cli import output
-from qwenstack.cli.options import Addons, EngineFlags, Node, OptionalRecipe, Settings, StackName, required_recipe
+from qwenstack.cli.options import Addons, EngineFlags, NodeOption, OptionalRecipe, SetOption, StackName, required_recipe
 
 
-class Format(StrEnum):
+class RenderFormat(StrEnum):
     compose = "compose"
     kubernetes = "kubernetes"
 
@@ -17,12 +17,14 @@ def command(
     context: typer.Context,
     recipe: OptionalRecipe = None,
     engine_flags: EngineFlags = None,
-    settings: Settings = None,
+    settings: SetOption = None,
     file: Annotated[Path | None, typer.Option("--output", "-o", help="Write here, not to stdout.")] = None,
     name: StackName = None,
     addons: Addons = None,
-    node: Node = None,
-    kind: Annotated[Format, typer.Option("--format", case_sensitive=False, help="What to write.")] = Format.compose,
+    node: NodeOption = None,
+    kind: Annotated[
+        RenderFormat, typer.Option("--format", case_sensitive=False, help="What to write.")
+    ] = RenderFormat.compose,
     replicas: Annotated[int, typer.Option(min=1, help="Pods, with --format kubernetes.")] = 1,
     check: Annotated[bool, typer.Option("--check", help="Write nothing; exit 1 if the file is stale.")] = False,
 ) -> None:
@@ -49,14 +51,14 @@ def command(
     target = OutputFile(file, input_files(recipe, loaded)) if file and not check else OutputFile("-")
     path = user_path(file) if file and (check or not target.is_stream) else None
     given = {"--name": name, "--with": ",".join(addons or []) or None, "--node": node}
-    given |= {"--format": kind, "--replicas": replicas} if kind is Format.kubernetes else {}
+    given |= {"--format": kind, "--replicas": replicas} if kind is RenderFormat.kubernetes else {}
     options = [word for option, value in given.items() if value is not None for word in (option, str(value))]
-    request = rendered.Request(recipe, settings or [], engine_flags, options)
+    request = rendered.RenderRequest(recipe, settings or [], engine_flags, options)
     local = resolve_local(loaded)
     warnings = [*checked(local), *exposure(local)]
     for missing in missing_files(local):
         warnings.append(Finding("warning", f"{missing} does not exist here.", "The stack will not start without it."))
-    if kind is Format.kubernetes:
+    if kind is RenderFormat.kubernetes:
         from qwenstack.compose.kubernetes import render_kubernetes
 
         text = plain = render_kubernetes(local, replicas)

@@ -6,7 +6,7 @@ from qwenstack.cli import output
 from qwenstack.cli.options import AsJson, StackArgument
 
 if TYPE_CHECKING:
-    from qwenstack.stack.boot.service import Service
+    from qwenstack.stack.boot.service import BootService
 
 command = typer.Typer(help="Start a stack at boot, with a systemd unit.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -52,7 +52,7 @@ def status(stack: StackArgument = None, system: System = False, as_json: AsJson 
     raise typer.Exit(0 if all(each.starts_at_boot for each in services) else 1)
 
 
-def _show(services: "list[Service]", as_json: bool) -> None:
+def _show(services: "list[BootService]", as_json: bool) -> None:
     from qwenstack.stack.boot.service import Services
 
     if as_json:

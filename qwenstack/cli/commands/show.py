@@ -1,9 +1,9 @@
 from qwenstack.cli import output
-from qwenstack.cli.options import AsJson, EngineFlags, OptionalRecipe, Settings, required_recipe
+from qwenstack.cli.options import AsJson, EngineFlags, OptionalRecipe, SetOption, required_recipe
 
 
 def command(
-    recipe: OptionalRecipe = None, engine_flags: EngineFlags = None, settings: Settings = None, as_json: AsJson = False
+    recipe: OptionalRecipe = None, engine_flags: EngineFlags = None, settings: SetOption = None, as_json: AsJson = False
 ) -> None:
     """Print a recipe with `extends` and every override resolved."""
     from qwenstack.cli.json_outputs import ShownRecipe

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from qwenstack.cli import measuring, output
-from qwenstack.cli.options import AsJson, EngineFlags, OptionalRecipe, Settings, StackName, required_recipe
+from qwenstack.cli.options import AsJson, EngineFlags, OptionalRecipe, SetOption, StackName, required_recipe
 from qwenstack.errors import InputError
 from qwenstack.measure import amounts
 
@@ -42,7 +42,7 @@ def command(
     recall: measuring.Recall = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Do not resume an interrupted search.")] = False,
     file: Annotated[Path | None, typer.Option("--output", "-o", help="By default NAME-tuned.yml.")] = None,
-    settings: Settings = None,
+    settings: SetOption = None,
     name: StackName = None,
     timeout: measuring.Timeout = 120,
     as_json: AsJson = False,

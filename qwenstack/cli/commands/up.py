@@ -3,14 +3,14 @@ from typing import Annotated
 import typer
 
 from qwenstack.cli import output
-from qwenstack.cli.hardware_options import Aim, Desktop
+from qwenstack.cli.hardware_options import AimOption, Desktop
 from qwenstack.cli.options import (
     Addons,
     AsJson,
     EngineFlags,
-    Node,
+    NodeOption,
     OptionalRecipe,
-    Settings,
+    SetOption,
     StackName,
     recipe_or_default,
 )
@@ -20,11 +20,11 @@ from qwenstack.cli.stack_output import print_plan, print_started
 def command(
     recipe: OptionalRecipe = None,
     engine_flags: EngineFlags = None,
-    settings: Settings = None,
+    settings: SetOption = None,
     name: StackName = None,
     addons: Addons = None,
-    node: Node = None,
-    aim: Aim = None,
+    node: NodeOption = None,
+    aim: AimOption = None,
     desktop: Desktop = None,
     force: Annotated[bool, typer.Option("--force", help="Start even if the host seems unable to run it.")] = False,
     adapt: Annotated[bool, typer.Option("--adapt", help="When memory runs out, try ever smaller settings.")] = False,
@@ -47,12 +47,12 @@ def command(
     from qwenstack.runtime.daemon import connect
     from qwenstack.stack.adapt import up_adapting
     from qwenstack.stack.guest import up_by_name
-    from qwenstack.stack.hosts import Target
+    from qwenstack.stack.hosts import Hardware
     from qwenstack.stack.prepare import prepare
     from qwenstack.stack.up import dry_run, up
 
     recipe, engine_flags = recipe_or_default(recipe, engine_flags)
-    target = Target(aim=aim, desktop=desktop)
+    target = Hardware(aim=aim, desktop=desktop)
     try:
         loaded = prepare(
             recipe, settings, engine_flags, name=name, addons=addons, node=node, report=output.progress, target=target

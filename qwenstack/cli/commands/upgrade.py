@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from qwenstack.cli import output
-from qwenstack.cli.options import AsJson, OptionalRecipe, Settings, required_recipe
+from qwenstack.cli.options import AsJson, OptionalRecipe, SetOption, required_recipe
 
 
 class _Only(StrEnum):
@@ -15,7 +15,7 @@ class _Only(StrEnum):
 def command(
     source: OptionalRecipe = None,
     only: Annotated[_Only | None, typer.Option(help="Move this pin, and keep the other.")] = None,
-    settings: Settings = None,
+    settings: SetOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Move a recipe's pins to what its tag and branches mean today."""

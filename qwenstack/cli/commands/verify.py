@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from qwenstack.cli import output
-from qwenstack.cli.options import AsJson, EngineFlags, Settings
+from qwenstack.cli.options import AsJson, EngineFlags, SetOption
 from qwenstack.errors import InputError
 
 
@@ -13,7 +13,7 @@ def command(
     source: Annotated[
         str | None, typer.Option("--recipe", metavar="RECIPE", help="Check every flag of this recipe instead.")
     ] = None,
-    settings: Settings = None,
+    settings: SetOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Check that an image has the turbo cache types, or takes a recipe's flags."""

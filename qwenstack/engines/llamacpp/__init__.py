@@ -22,7 +22,7 @@ from qwenstack.engines.llamacpp import (
     vitals,
 )
 from qwenstack.engines.llamacpp.memory import axes, estimate
-from qwenstack.engines.llamacpp.settings import Settings, resolve
+from qwenstack.engines.llamacpp.settings import LlamaSettings, resolve
 from qwenstack.engines.values import Advice, Launch, Version
 from qwenstack.facts.targets import targets
 from qwenstack.findings import Finding
@@ -33,7 +33,7 @@ _GPU_USED = re.compile(r"(CUDA|Vulkan|ROCm)\d+ +model buffer size")
 _GPU_FAILED = re.compile(r".*(failed to initialize (CUDA|ROCm)|ggml_vulkan: No devices found|no usable GPU found).*")
 
 
-class LlamaCpp(Engine[Settings]):
+class LlamaCpp(Engine[LlamaSettings]):
     title = "llama.cpp"
     port = launch.PORT
     key_variable = "LLAMA_API_KEY"
@@ -83,10 +83,10 @@ class LlamaCpp(Engine[Settings]):
         write = router.router_launch if recipe.more_models else launch.launch
         return write(recipe, self.syntax, self.version(recipe).snapshot)
 
-    def router_rules(self, recipe: Recipe, settings: Settings) -> Iterable[Finding]:
+    def router_rules(self, recipe: Recipe, settings: LlamaSettings) -> Iterable[Finding]:
         return router.router_findings(recipe, settings, self.syntax)
 
-    def rules(self, recipe: Recipe, settings: Settings) -> Iterable[Finding]:
+    def rules(self, recipe: Recipe, settings: LlamaSettings) -> Iterable[Finding]:
         return [
             *rules.cache_rules(self, recipe, settings),
             *images.broken_image_findings(recipe),

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from qwenstack.engines.backends import official_image
 from qwenstack.engines.llamacpp.memory.axes import split_for
-from qwenstack.engines.llamacpp.settings import ALL_LAYERS, DEFAULT_UBATCH, Settings
+from qwenstack.engines.llamacpp.settings import ALL_LAYERS, DEFAULT_UBATCH, LlamaSettings
 from qwenstack.engines.llamacpp.versions import OFFICIAL_IMAGE
 from qwenstack.engines.moves import USEFUL_CONTEXT
 from qwenstack.engines.plan import Situation
+from qwenstack.engines.preferences import Preferences, Sizing
 from qwenstack.engines.values import Fields
-from qwenstack.engines.wishes import Sizing, Wish
 from qwenstack.facts.host import Host
 from qwenstack.search import first_true
 
@@ -27,13 +27,13 @@ _RAM_SAVINGS: tuple[Fields, ...] = (
 )
 
 
-def starter(now: Situation[Settings], wish: Wish) -> Fields:
+def starter(now: Situation[LlamaSettings], preferences: Preferences) -> Fields:
     """Tool calls and reasoning need no flags: the server takes its parsers from the file's chat template."""
     usual = official_image(now.recipe.engine, now.recipe.gpu_backend.name)
     image = _CPU_IMAGE if not now.recipe.uses_gpu else _SPARK_IMAGE if any(gpu.is_gb10 for gpu in now.gpus) else usual
     fields: Fields = {"image": image, "port": 8080, "parallel": 1, "flags": {"metrics": True}}
     if now.recipe.family.names:
-        fields["sampling"] = wish.aim.sampling
+        fields["sampling"] = preferences.aim.sampling
     if now.model is None:
         # The server's own fitting is the only one that knows this architecture.
         return fields | {"context": USEFUL_CONTEXT if now.recipe.uses_gpu else USEFUL_CONTEXT // 4}
@@ -43,46 +43,46 @@ def starter(now: Situation[Settings], wish: Wish) -> Fields:
     return fields
 
 
-def sized(now: Situation[Settings], wish: Wish) -> Sizing | None:
+def sized(now: Situation[LlamaSettings], preferences: Preferences) -> Sizing | None:
     changes: Fields = {}
     if now.recipe.uses_gpu:
         changes = {"gpu_layers": ALL_LAYERS, "flags": {"fit": "off"}}
-    if wish.aim.requests > 1:
-        changes = _merged(changes, {"parallel": wish.aim.requests, "flags": {"kv-unified": True}})
+    if preferences.aim.requests > 1:
+        changes = _merged(changes, {"parallel": preferences.aim.requests, "flags": {"kv-unified": True}})
     for cache in _expert_caches(now):
-        start = wish.allowed(_merged(changes, cache))
-        if (placement := _placement(_with(now, start), wish)) is None:
+        start = preferences.allowed(_merged(changes, cache))
+        if (placement := _placement(_with(now, start), preferences)) is None:
             continue
         start = _merged(start | placement, {} if placement.get("cpu_experts") else _expert_caches(now)[-1])
         for saving in _RAM_SAVINGS:
-            tried = wish.allowed(_merged(start, saving))
+            tried = preferences.allowed(_merged(start, saving))
             if (then := _with(now, tried)).fits:
                 return Sizing(tried, tuple(_explained(then, saving)))
     return None
 
 
-def _expert_caches(now: Situation[Settings]) -> list[Fields]:
+def _expert_caches(now: Situation[LlamaSettings]) -> list[Fields]:
     """The recipe's cache pushes more experts into RAM, so it is given up where that is short."""
     return [{}, {"flags": {"moe-cache-mib": None}}] if now.settings.expert_cache_mib else [{}]
 
 
-def _placement(now: Situation[Settings], wish: Wish) -> Fields | None:
+def _placement(now: Situation[LlamaSettings], preferences: Preferences) -> Fields | None:
     """The least in RAM, and the split, with which the GPUs suffice."""
     if not now.recipe.uses_gpu or now.model is None:
         return {}
     shape, takes_layers = now.model.shape, len(now.gpus) > 1 and now.settings.split_mode == "layer"
     # No report shows drafting to gain anything once experts are in RAM.
-    drafts = now.settings.draft_tokens and "speculative_tokens" not in wish.held
+    drafts = now.settings.draft_tokens and "speculative_tokens" not in preferences.held
     movable = shape.layers if shape.experts and not drafts else 0
 
     def placed(steps: int) -> Fields:
         """Each step moves one layer's experts, and after those a whole layer."""
         experts, spilt = min(steps, movable), max(steps - movable, 0)
         where = {"cpu_experts": experts, "gpu_layers": shape.layers + 1 - spilt if spilt else ALL_LAYERS}
-        passes = wish.allowed({"ubatch_size": _LARGE_UBATCH if experts and not spilt else DEFAULT_UBATCH})
+        passes = preferences.allowed({"ubatch_size": _LARGE_UBATCH if experts and not spilt else DEFAULT_UBATCH})
         changes = split_for(now.but(**passes), **where) if takes_layers else where
-        threads = _threads(now.host, bool(wish.desktop)) if steps else None
-        return wish.allowed(changes | passes | {"cpu_experts": experts or None, "threads": threads})
+        threads = _threads(now.host, bool(preferences.desktop)) if steps else None
+        return preferences.allowed(changes | passes | {"cpu_experts": experts or None, "threads": threads})
 
     def gpus_suffice(steps: int) -> bool:
         plan = now.but(**placed(steps)).plan
@@ -90,7 +90,7 @@ def _placement(now: Situation[Settings], wish: Wish) -> Fields | None:
 
     if gpus_suffice(0):
         return placed(0)
-    most = movable + (shape.layers - 1) * (wish.at_any_speed and (bool(movable) or not shape.experts))
+    most = movable + (shape.layers - 1) * (preferences.at_any_speed and (bool(movable) or not shape.experts))
     steps = None if now.host.shares_ram else first_true(range(1, most + 1), gpus_suffice)
     return None if steps is None else placed(steps)
 
@@ -107,11 +107,11 @@ def _merged(base: Fields, changes: Fields) -> Fields:
     return base | changes | ({"flags": flags} if flags else {})
 
 
-def _with(now: Situation[Settings], changes: Fields) -> Situation[Settings]:
+def _with(now: Situation[LlamaSettings], changes: Fields) -> Situation[LlamaSettings]:
     return now.but(**_merged({"flags": now.recipe.flags}, changes))
 
 
-def _explained(now: Situation[Settings], saving: Fields) -> Iterator[str]:
+def _explained(now: Situation[LlamaSettings], saving: Fields) -> Iterator[str]:
     recipe = now.recipe
     if recipe.uses_gpu and recipe.gpu_layers not in (None, ALL_LAYERS):
         yield f"Only {recipe.gpu_layers} layers run on the GPU, which is much slower than all."

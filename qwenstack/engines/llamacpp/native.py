@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from qwenstack.engines.argv import Flags
-from qwenstack.engines.llamacpp.settings import DEFAULT_FIT_CONTEXT, Settings
+from qwenstack.engines.llamacpp.settings import DEFAULT_FIT_CONTEXT, LlamaSettings
 from qwenstack.engines.llamacpp.versions import forks, version_in
 from qwenstack.engines.native import NativeBench
 from qwenstack.facts.host import MIB
@@ -29,7 +29,7 @@ def where_to_get(image: str) -> str:
     return ours
 
 
-def settings_argv(server: Flags, settings: Settings, help_text: str) -> tuple[list[str], list[str]]:
+def settings_argv(server: Flags, settings: LlamaSettings, help_text: str) -> tuple[list[str], list[str]]:
     flags = {name: str(server[name]) for name in _SAME_FLAGS if name in server}
     flags |= {name: str(server[name]).replace(",", mark) for name, mark in _SEPARATORS.items() if name in server}
     if server.get("cpu-moe"):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from qwenstack.engines.activity import Ask, ModelState
 from qwenstack.engines.argv import Flags, Syntax, dashed
 from qwenstack.engines.llamacpp.launch import launch, model_source, versioned_flags
-from qwenstack.engines.llamacpp.settings import Settings
+from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.engines.llamacpp.versions import build_number
 from qwenstack.engines.values import MODEL_FOLDER, Launch
 from qwenstack.findings import Finding
@@ -67,7 +67,7 @@ def _section(model: Recipe, flags: Flags, syntax: Syntax, snapshot: str) -> str:
     return f"[{model.served_name}]\n{''.join(lines)}"
 
 
-def router_findings(recipe: Recipe, settings: Settings, syntax: Syntax) -> Iterator[Finding]:
+def router_findings(recipe: Recipe, settings: LlamaSettings, syntax: Syntax) -> Iterator[Finding]:
     models, snapshot = members(recipe), settings.version.snapshot
     shared = _routers_own(versioned_flags(models[0], syntax, snapshot))
     for model in models:

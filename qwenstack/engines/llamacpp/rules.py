@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from qwenstack.engines.base import Engine
-from qwenstack.engines.llamacpp.settings import DEFAULT_FIT_CONTEXT, Settings
+from qwenstack.engines.llamacpp.settings import DEFAULT_FIT_CONTEXT, LlamaSettings
 from qwenstack.engines.llamacpp.versions import fork_with
 from qwenstack.engines.rules import cache_type_rule
 from qwenstack.engines.weights import is_pinned
@@ -14,7 +14,7 @@ _UNQUANTISED = {"f32", "f16", "bf16"}
 _FAST_WITH_ITSELF = {"f16", "bf16", "f8_e4m3", "q8_0", "q4_0"}
 
 
-def cache_rules(engine: Engine[Settings], recipe: Recipe, settings: Settings) -> Iterator[Finding]:
+def cache_rules(engine: Engine[LlamaSettings], recipe: Recipe, settings: LlamaSettings) -> Iterator[Finding]:
     keys, values = settings.cache_types
     for key, kind in {"cache_type_k": keys, "cache_type_v": values}.items():
         if not fork_with(kind):
@@ -54,7 +54,7 @@ def cache_rules(engine: Engine[Settings], recipe: Recipe, settings: Settings) ->
         )
 
 
-def other_rules(recipe: Recipe, settings: Settings) -> Iterator[Finding]:
+def other_rules(recipe: Recipe, settings: LlamaSettings) -> Iterator[Finding]:
     if recipe.revision and not recipe.model_is_local and not is_pinned(recipe):
         yield Finding(
             "error",

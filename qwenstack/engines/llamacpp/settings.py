@@ -26,7 +26,7 @@ _UNCOUNTED = {"model-draft": "the draft model", "lora": "the LoRA adapter"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(values.Settings):
+class LlamaSettings(values.Settings):
     fork: Fork | None
     is_lean: bool
     """From b9489 the server reserves logits for a few tokens only, and its attention mask is 16-bit."""
@@ -111,14 +111,14 @@ def is_on(value: object) -> bool:
     return str(value).lower() not in _OFF
 
 
-def resolve(flags: Flags, env: Mapping[str, str], version: Version) -> Settings:
+def resolve(flags: Flags, env: Mapping[str, str], version: Version) -> LlamaSettings:
     flags = {name: value for name, value in flags.items() if value is not None}
     slots, asked = number_flag(flags, "parallel"), number_or(flags, "ctx-size", 0)
     streams = 1 if flags.get("kv-unified") else slots or 1
     split = tuple(map(float, re.findall(r"\d+\.?\d*(?:e[+-]\d+)?", str(flags.get("tensor-split", "")))))
     build, fit, mode = build_number(version), is_on(flags.get("fit")), flags.get("split-mode", "layer")
     draft = "" if build and build <= _LAST_WITH_ONE_CACHE_TYPE else "-draft"
-    return Settings(
+    return LlamaSettings(
         version=version,
         fork=forks().get(version.label),
         is_lean=build is None or build >= _FIRST_LEAN_BUILD,

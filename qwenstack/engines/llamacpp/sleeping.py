@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from qwenstack.engines.activity import Ask
-from qwenstack.engines.llamacpp.settings import Settings
+from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.engines.llamacpp.versions import build_number
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
@@ -12,7 +12,7 @@ from qwenstack.recipe.schema import Recipe
 _FIRST_WITH_QUIET_METRICS = 11114
 
 
-def sleep_findings(recipe: Recipe, settings: Settings) -> Iterator[Finding]:
+def sleep_findings(recipe: Recipe, settings: LlamaSettings) -> Iterator[Finding]:
     build = build_number(settings.version) or _FIRST_WITH_QUIET_METRICS
     if settings.sleeps and "monitoring" in recipe.addons and build < _FIRST_WITH_QUIET_METRICS:
         yield Finding(

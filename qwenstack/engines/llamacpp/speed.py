@@ -6,7 +6,7 @@ from qwenstack.engines.decoding import Decoding, Reads
 from qwenstack.engines.llamacpp.memory.cache import state_bytes
 from qwenstack.engines.llamacpp.memory.fitting import Layout, gpus_in_use, layout_of
 from qwenstack.engines.llamacpp.memory.placement import RAM
-from qwenstack.engines.llamacpp.settings import Settings
+from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.engines.plan import Situation
 from qwenstack.facts.host import Gpu
 from qwenstack.facts.models.shape import Model
@@ -15,7 +15,7 @@ _CACHE_VALUE_BYTES = 2
 """A quantised cache is unpacked to 16 bits for attention, so it saves memory but no time."""
 
 
-def decoding(now: Situation[Settings], model: Model) -> Decoding:
+def decoding(now: Situation[LlamaSettings], model: Model) -> Decoding:
     gpus, shape = gpus_in_use(now), model.shape
     layout = layout_of(now.settings, model, gpus, now.host)
     settings, placement, tensors = layout.allocation.settings, layout.placement, layout.allocation.tensors

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from qwenstack.engines.known_models import repository_with_drafts
-from qwenstack.engines.llamacpp.settings import Settings
+from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.engines.llamacpp.versions import build_number
 from qwenstack.facts.models.shape import Model
 from qwenstack.findings import Finding
@@ -17,11 +17,11 @@ _NO_EXPERT_CACHE = "--set flags.moe-cache-mib=null"
 _LAYER_MODE = "--set flags.split-mode=layer"
 
 
-def has_expert_cache(settings: Settings) -> bool:
+def has_expert_cache(settings: LlamaSettings) -> bool:
     return (build_number(settings.version) or _FIRST_WITH_EXPERT_CACHE) >= _FIRST_WITH_EXPERT_CACHE
 
 
-def build_findings(recipe: Recipe, settings: Settings) -> Iterator[Finding]:
+def build_findings(recipe: Recipe, settings: LlamaSettings) -> Iterator[Finding]:
     def too_old(first: int, feature: str, fix: str, code: str) -> Iterator[Finding]:
         if (build := build_number(settings.version)) and build < first:
             cause = f"llama.cpp has {feature} from b{first}, and {recipe.image} is built from b{build}."
@@ -48,7 +48,7 @@ def build_findings(recipe: Recipe, settings: Settings) -> Iterator[Finding]:
             yield Finding("error", cause, f"{_LAYER_MODE}, or {_NO_EXPERT_CACHE}", code="expert-cache")
 
 
-def model_findings(recipe: Recipe, settings: Settings, model: Model) -> Iterator[Finding]:
+def model_findings(recipe: Recipe, settings: LlamaSettings, model: Model) -> Iterator[Finding]:
     first_draft_layer = f"blk.{model.shape.layers}."
     has_layers = any(name.startswith(first_draft_layer) for name in model.tensors)
     if settings.draft_tokens and not settings.has_draft_model and not has_layers:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from qwenstack.engines.llamacpp.settings import Settings
+from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.facts.host import GIB, Gpu
 from qwenstack.findings import Finding
 
 
-def split_findings(settings: Settings, gpus: Sequence[Gpu]) -> Iterator[Finding]:
+def split_findings(settings: LlamaSettings, gpus: Sequence[Gpu]) -> Iterator[Finding]:
     if settings.main_gpu >= len(gpus):
         cause = f"main_gpu is {settings.main_gpu}, but the stack sees {_count(gpus)}, numbered from 0."
         yield Finding("error", cause, "--set main_gpu=0", code="main-gpu-missing")

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from qwenstack.engines.llamacpp.settings import Settings
+from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.engines.llamacpp.speed_rules import has_expert_cache
 from qwenstack.engines.plan import Situation
 from qwenstack.facts.host import GIB
 from qwenstack.facts.knobs import Knob, Point, split_text
 
 
-def knobs(now: Situation[Settings], goal: str, fits: Callable[[Point], bool]) -> Iterator[Knob]:
+def knobs(now: Situation[LlamaSettings], goal: str, fits: Callable[[Point], bool]) -> Iterator[Knob]:
     uses_gpu, fork = now.recipe.uses_gpu, now.settings.fork
     if uses_gpu:
         if len(now.gpus) > 1 and not fork:
@@ -31,7 +31,7 @@ def knobs(now: Situation[Settings], goal: str, fits: Callable[[Point], bool]) ->
         yield Knob.of("flash_attention", ("on", "off"))
 
 
-def knob_values(settings: Settings) -> Mapping[str, object]:
+def knob_values(settings: LlamaSettings) -> Mapping[str, object]:
     keys, values = settings.cache_types
     return {
         "cache_type_k": keys,
@@ -43,7 +43,7 @@ def knob_values(settings: Settings) -> Mapping[str, object]:
     }
 
 
-def companions(settings: Settings, point: Point, changes: Point) -> Point:
+def companions(settings: LlamaSettings, point: Point, changes: Point) -> Point:
     # Otherwise each sequence would get only its share of the context.
     more = {"flags.kv-unified": "true"} if "parallel" in changes else {}
     # Otherwise the batch would silently cap the larger pass.
@@ -53,7 +53,7 @@ def companions(settings: Settings, point: Point, changes: Point) -> Point:
     return more
 
 
-def _expert_knob(now: Situation[Settings], fits: Callable[[Point], bool]) -> Iterator[Knob]:
+def _expert_knob(now: Situation[LlamaSettings], fits: Callable[[Point], bool]) -> Iterator[Knob]:
     if now.model and now.model.shape.experts and not now.host.shares_ram:
         # Unless the layers are pinned, 0 leaves the experts to llama.cpp's own fitting, and so always fits.
         counts = range(0 if now.settings.gpu_layers else 1, now.model.shape.layers + 1)
@@ -63,13 +63,13 @@ def _expert_knob(now: Situation[Settings], fits: Callable[[Point], bool]) -> Ite
             yield Knob.of("cpu_experts", [count for count in counts if -2 <= count - fewest <= 3], fewest)
 
 
-def _expert_cache_knob(now: Situation[Settings]) -> Iterator[Knob]:
+def _expert_cache_knob(now: Situation[LlamaSettings]) -> Iterator[Knob]:
     if has_expert_cache(now.settings) and now.plan and now.plan.details["cpu_expert_layers"]:
         # Whether it pays depends on the PCIe link, so the first thing to try is the opposite of what the recipe does.
         yield Knob.of("flags.moe-cache-mib", (0, 1536, 3200), 0 if now.settings.expert_cache_mib else 1536)
 
 
-def _split_knob(now: Situation[Settings]) -> Iterator[Knob]:
+def _split_knob(now: Situation[LlamaSettings]) -> Iterator[Knob]:
     sizes = [float(round((gpu.memory_total or 0) / GIB)) for gpu in now.gpus]
     if len(sizes) > 1 and all(sizes):
         shares = now.settings.tensor_split or sizes

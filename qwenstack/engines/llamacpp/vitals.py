@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from qwenstack.engines.activity import Activity, Counters, PromptCache, share
-from qwenstack.engines.llamacpp.settings import Settings
+from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.engines.values import Launch
 from qwenstack.recipe.schema import Recipe
 
@@ -55,7 +55,7 @@ def activity(log: Callable[[], str], counters: Callable[[], Counters]) -> Activi
     )
 
 
-def prompt_cache(settings: Settings | None) -> PromptCache:
+def prompt_cache(settings: LlamaSettings | None) -> PromptCache:
     return PromptCache(
         switch="--set flags.cache-prompt=true",
         levers="a hybrid model needs closer checkpoints (`flags.checkpoint-min-step`, `flags.ctx-checkpoints`), "

@@ -10,13 +10,13 @@ from qwenstack.engines.rules import cache_type_rule
 from qwenstack.engines.values import Advice, Launch, image_tag, version_number
 from qwenstack.engines.vllm import choosing, folding, launch, metrics, quantization_rules, rules, speed, vitals
 from qwenstack.engines.vllm.memory import axes, estimate
-from qwenstack.engines.vllm.settings import OFFICIAL_IMAGE, Settings, resolve
+from qwenstack.engines.vllm.settings import OFFICIAL_IMAGE, VllmSettings, resolve
 from qwenstack.facts.knobs import Knob, Point
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
 
 
-class Vllm(Engine[Settings]):
+class Vllm(Engine[VllmSettings]):
     title = "vLLM"
     port = launch.PORT
     key_variable = "VLLM_API_KEY"
@@ -73,11 +73,11 @@ class Vllm(Engine[Settings]):
     def launch(self, recipe: Recipe) -> Launch:
         return launch.launch(recipe, self.syntax, self.version(recipe))
 
-    def rules(self, recipe: Recipe, settings: Settings) -> Iterator[Finding]:
+    def rules(self, recipe: Recipe, settings: VllmSettings) -> Iterator[Finding]:
         yield from cache_type_rule(self, recipe, settings.version, "kv_cache_type", settings.cache_type)
         yield from rules.findings(recipe, settings)
 
-    def knobs(self, now: Situation[Settings], goal: str, fits: Callable[[Point], bool]) -> Iterator[Knob]:
+    def knobs(self, now: Situation[VllmSettings], goal: str, fits: Callable[[Point], bool]) -> Iterator[Knob]:
         yield Knob.of("batch_size", (4096, 8192, 16384, 32768), 16384 if goal == "prefill" else None)
         yield Knob.of("kv_cache_type", ("auto", "fp8"))
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from math import floor
 
 from qwenstack.engines.plan import Situation
+from qwenstack.engines.preferences import Preferences, Sizing
 from qwenstack.engines.values import Fields
 from qwenstack.engines.vllm.memory.pool import blocks_of
 from qwenstack.engines.vllm.memory.weights import loaded_bytes
-from qwenstack.engines.vllm.settings import DEFAULT_BATCH, OFFICIAL_IMAGE, Settings
-from qwenstack.engines.wishes import Sizing, Wish
+from qwenstack.engines.vllm.settings import DEFAULT_BATCH, OFFICIAL_IMAGE, VllmSettings
 from qwenstack.facts.host import GIB, MIB, Gpu
 
 _RELEASE = "v0.28.0"
@@ -22,36 +22,36 @@ _MOST_WEIGHTS = 0.7
 """The part of the cards' memory beyond which the weights leave too little for the cache."""
 
 
-def starter(now: Situation[Settings], wish: Wish) -> Fields:
+def starter(now: Situation[VllmSettings], preferences: Preferences) -> Fields:
     """Sampling is left to the checkpoint's generation_config.json, except for coding with a known family."""
     family = now.recipe.family
-    fields = _on_gpus(now, wish) if now.recipe.uses_gpu else _on_cpu(now)
+    fields = _on_gpus(now, preferences) if now.recipe.uses_gpu else _on_cpu(now)
     if family.names:
         fields["flags"] |= {"enable-auto-tool-choice": True, "tool-call-parser": family.tool_parser}
     if family.names and family.reasons:
         fields["flags"]["reasoning-parser"] = family.reasoning_parser
-        fields["sampling"] = "coding" if wish.aim.sampling == "coding" else None
+        fields["sampling"] = "coding" if preferences.aim.sampling == "coding" else None
     if now.model is None:
         fields["flags"]["max-model-len"] = "auto"
     return fields
 
 
-def sized(now: Situation[Settings], wish: Wish) -> Sizing | None:
+def sized(now: Situation[VllmSettings], preferences: Preferences) -> Sizing | None:
     """Drafting turns prefix caching off, which costs an agent more than it gains."""
-    if now.settings.draft_tokens and wish.aim.name != "chat" and "speculative_tokens" not in wish.held:
+    if now.settings.draft_tokens and preferences.aim.name != "chat" and "speculative_tokens" not in preferences.held:
         return None
-    for changes in ({}, wish.allowed({"batch_size": DEFAULT_BATCH // 2})):
+    for changes in ({}, preferences.allowed({"batch_size": DEFAULT_BATCH // 2})):
         if (plan := now.but(**changes).plan) and not plan.shortfall and not plan.is_tight:
             return Sizing(changes)
     return None
 
 
-def _on_gpus(now: Situation[Settings], wish: Wish) -> Fields:
+def _on_gpus(now: Situation[VllmSettings], preferences: Preferences) -> Fields:
     cards = _cards_needed(now)
     return {
         "image": f"{OFFICIAL_IMAGE}:{_RELEASE}",
         "memory_share": _SHARE_OF_SYSTEM_MEMORY if now.host.shares_ram else _free_share(now.gpus[:cards]),
-        "parallel": wish.aim.requests * _SEQUENCES_FOR_EACH_REQUEST,
+        "parallel": preferences.aim.requests * _SEQUENCES_FOR_EACH_REQUEST,
         "flags": {"tensor-parallel-size": cards} if cards > 1 else {},
         "container": {"ipc": "host"},
     }
@@ -62,7 +62,7 @@ def _free_share(gpus: Sequence[Gpu]) -> float:
     return max(floor(100 * min([_SHARE, *free])) / 100, _LEAST_SHARE)
 
 
-def _cards_needed(now: Situation[Settings]) -> int:
+def _cards_needed(now: Situation[VllmSettings]) -> int:
     """The attention heads must divide among the cards, and each card holds as much as the smallest."""
     if now.model is None:
         return 1
@@ -72,7 +72,7 @@ def _cards_needed(now: Situation[Settings]) -> int:
     return next((n for n in counts if weights <= room[n] * _MOST_WEIGHTS), max(room, key=room.__getitem__, default=1))
 
 
-def _on_cpu(now: Situation[Settings]) -> Fields:
+def _on_cpu(now: Situation[VllmSettings]) -> Fields:
     """A stated cache, as a share would take half the RAM. Compiling would take longer than most chats."""
     fields: Fields = {"image": f"{OFFICIAL_IMAGE}-cpu:{_RELEASE}", "parallel": _CPU_SEQUENCES}
     cache = _UNSIZED_CPU_CACHE

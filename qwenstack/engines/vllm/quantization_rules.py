@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from qwenstack.engines.values import ReadConfig
-from qwenstack.engines.vllm.settings import Settings
+from qwenstack.engines.vllm.settings import VllmSettings
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
 
@@ -20,7 +20,7 @@ _SETTLED = {*_NEEDS_QUANTISED_WEIGHTS, "fp8", "compressed-tensors", "modelopt", 
 _OLDER_CONFIG_FILES = ("quantize_config.json", "quant_config.json")
 
 
-def forced_method_findings(recipe: Recipe, settings: Settings, read: ReadConfig) -> Iterator[Finding]:
+def forced_method_findings(recipe: Recipe, settings: VllmSettings, read: ReadConfig) -> Iterator[Finding]:
     forced = settings.quantization
     if forced in {"auto", "none", _CONVERTS_ANY_CHECKPOINT} or settings.replaces_config:
         return

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from qwenstack.engines.vllm.settings import Settings
+from qwenstack.engines.vllm.settings import VllmSettings
 from qwenstack.facts.models.gguf_names import is_gguf
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
@@ -12,7 +12,7 @@ from qwenstack.recipe.schema import Recipe
 _SMALLEST_BATCH_WITH_PREFIX_CACHING = 2096
 
 
-def findings(recipe: Recipe, settings: Settings) -> Iterator[Finding]:
+def findings(recipe: Recipe, settings: VllmSettings) -> Iterator[Finding]:
     version, family = settings.version, recipe.family
     if is_gguf(recipe.model) or re.search(r"[-_]gguf($|:)", recipe.model, re.IGNORECASE):
         yield Finding(
@@ -52,7 +52,7 @@ def findings(recipe: Recipe, settings: Settings) -> Iterator[Finding]:
         )
 
 
-def _hybrid_findings(settings: Settings, family: str) -> Iterator[Finding]:
+def _hybrid_findings(settings: VllmSettings, family: str) -> Iterator[Finding]:
     if settings.caches_prefixes and settings.draft_method == "mtp":
         yield Finding(
             "warning",

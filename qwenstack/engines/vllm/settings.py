@@ -18,7 +18,7 @@ _DEFAULT_BLOCK_TOKENS = 16
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(values.Settings):
+class VllmSettings(values.Settings):
     fits_context: bool
     """Whether vLLM shortens the context to what its cache holds."""
     batch: int
@@ -63,12 +63,12 @@ def json_flag(flags: Flags, name: str) -> dict[str, Any]:
     return json_object(name, flags.get(name, "{}"))
 
 
-def resolve(flags: Flags, env: Mapping[str, str], version: Version) -> Settings:
+def resolve(flags: Flags, env: Mapping[str, str], version: Version) -> VllmSettings:
     flags = {name: value for name, value in flags.items() if value is not None}
     speculation = json_flag(flags, "speculative-config")
     tensor, stages, copies = (number_flag(flags, f"{way}-parallel-size") or 1 for way in ("tensor", "pipeline", "data"))
     pool_bytes = read_count(flags.get("kv-cache-memory-bytes"))
-    return Settings(
+    return VllmSettings(
         version=version,
         request_context=read_count(flags.get("max-model-len")),
         extends_context=bool({"rope-scaling", "hf-overrides", "VLLM_ALLOW_LONG_MAX_MODEL_LEN"} & {*flags, *env}),

@@ -3,14 +3,14 @@
 from qwenstack.engines.decoding import Decoding, Reads
 from qwenstack.engines.plan import Situation
 from qwenstack.engines.vllm.memory.pool import blocks_of
-from qwenstack.engines.vllm.settings import Settings
+from qwenstack.engines.vllm.settings import VllmSettings
 from qwenstack.facts.models.shape import Model
 
 _EMBEDDING_VALUE_BYTES = 2
 """Quantised checkpoints leave the embedding and the output layer in 16 bits."""
 
 
-def decoding(now: Situation[Settings], model: Model) -> Decoding:
+def decoding(now: Situation[VllmSettings], model: Model) -> Decoding:
     settings, shape = now.settings, model.shape
     experts = sum(size for name, size in model.tensors.items() if "_exps" in name)
     output = min(shape.embedding_parameters * _EMBEDDING_VALUE_BYTES, (model.size - experts) // 2)

@@ -6,7 +6,7 @@ from pathlib import Path
 from qwenstack.engines.activity import Activity, Counters, PromptCache, share
 from qwenstack.engines.values import Launch
 from qwenstack.engines.vllm.launch import local_address
-from qwenstack.engines.vllm.settings import Settings
+from qwenstack.engines.vllm.settings import VllmSettings
 from qwenstack.recipe.schema import Recipe
 
 
@@ -29,7 +29,7 @@ def activity(log: Callable[[], str], counters: Callable[[], Counters]) -> Activi
     )
 
 
-def prompt_cache(settings: Settings | None) -> PromptCache:
+def prompt_cache(settings: VllmSettings | None) -> PromptCache:
     drafts = settings and settings.draft_tokens
     return PromptCache(
         switch="--set prefix_caching=true" + (" --set speculative_tokens=0" if drafts else ""),

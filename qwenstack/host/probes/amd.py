@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from qwenstack.facts.host import GIB, Gpu, Host
-from qwenstack.host.drm import Node, render_nodes
+from qwenstack.host.drm import DeviceNode, render_nodes
 from qwenstack.runtime.machine import Machine
 
 _VENDOR = "0x1002"
@@ -20,7 +20,7 @@ def memory_in_use(machine: Machine) -> int | None:
     return sum(known) if known else None
 
 
-def _gpu(node: Node) -> Gpu | None:
+def _gpu(node: DeviceNode) -> Gpu | None:
     card, own = node.card("amd"), node.size("mem_info_vram_total") or 0
     name = card.name if card else f"AMD GPU {node.pci_id}"
     gpu = Gpu(0, name, own, node.size("mem_info_vram_used"), maker="amd", node=node.path)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from qwenstack.facts.host import Gpu, Host
-from qwenstack.host.drm import Node, render_nodes
+from qwenstack.host.drm import DeviceNode, render_nodes
 from qwenstack.runtime.machine import Machine
 
 _VENDOR = "0x8086"
@@ -17,7 +17,7 @@ def memory_in_use(machine: Machine) -> None:
     return None
 
 
-def _gpu(node: Node) -> Gpu | None:
+def _gpu(node: DeviceNode) -> Gpu | None:
     """None for a processor's own graphics."""
     card, size = node.card("intel"), node.size(r"tile\d+/physical_vram_size_bytes")
     if card:

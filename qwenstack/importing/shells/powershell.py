@@ -4,7 +4,7 @@ import re
 
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.shells.arithmetic import calculate
-from qwenstack.importing.shells.powershell_words import QUOTED, Statement, Token, read_statements
+from qwenstack.importing.shells.powershell_words import QUOTED, PowerShellToken, Statement, read_statements
 from qwenstack.importing.shells.script import Command, Script, compare
 from qwenstack.importing.shells.windows import split_command_line
 from qwenstack.importing.unknown import unknown, without_unknowns
@@ -83,7 +83,10 @@ class _Walker:
     def _table_row(row: Statement) -> Statement:
         """`Name = value` as the `-Name value` that splatting makes of it."""
         line = row[0].line
-        return [Token("word", f"-{row[0].text}", line, False), Token("open", "(", line, False, [row[2:]])]
+        return [
+            PowerShellToken("word", f"-{row[0].text}", line, False),
+            PowerShellToken("open", "(", line, False, [row[2:]]),
+        ]
 
     def _parameters(self, tokens: Statement) -> None:
         for declaration in _split(tokens, ","):
@@ -113,9 +116,9 @@ class _Walker:
             match tokens:
                 case [negation, *rest] if negation.text.lower() in {"-not", "!"}:
                     return not self._test(rest)
-                case [Token("open", "(", inside=[inner])]:
+                case [PowerShellToken("open", "(", inside=[inner])]:
                     return self._test(inner)
-                case [Token("word", text)] if text.startswith(("$", "!$")):
+                case [PowerShellToken("word", text)] if text.startswith(("$", "!$")):
                     value = without_unknowns(self._script.text(text.lstrip("!$").rpartition(":")[2]))
                     return (value not in {"", "0", "False"}) != text.startswith("!")
                 case [left, sign, right]:
@@ -140,7 +143,7 @@ class _Walker:
             return [calculate(sum_text, self._script)]
         return ["".join(flat)] if tokens[1].text == "+" else [unknown("(expression)")]
 
-    def _value(self, token: Token) -> list[str]:
+    def _value(self, token: PowerShellToken) -> list[str]:
         self._script.reading.spend(characters=len(token.text))
         if token.kind == "open":
             return self.run(token.inside)

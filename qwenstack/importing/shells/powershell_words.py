@@ -26,7 +26,7 @@ _TOKEN = re.compile(
 
 
 @dataclass(frozen=True)
-class Token:
+class PowerShellToken:
     kind: str
     text: str
     line: int
@@ -35,14 +35,14 @@ class Token:
     inside: "list[Statement]" = field(default_factory=list)
 
 
-Statement = list[Token]
+Statement = list[PowerShellToken]
 
 
 def read_statements(text: str, reading: Reading) -> list[Statement]:
     return _statements(_tokens(text, reading), reading)
 
 
-def _tokens(text: str, reading: Reading) -> Iterator[Token]:
+def _tokens(text: str, reading: Reading) -> Iterator[PowerShellToken]:
     line, glued = 1, False
     for match in _TOKEN.finditer(text):
         reading.spend()
@@ -50,12 +50,14 @@ def _tokens(text: str, reading: Reading) -> Iterator[Token]:
         if kind == "stray" and match[0] != "`":
             raise reading.unclosed("quote", line)
         if kind not in {"blank", "stray"}:
-            yield Token(kind, match[0], line, glued)
+            yield PowerShellToken(kind, match[0], line, glued)
         line += match[0].count("\n")
         glued = kind not in {"blank", "end"}
 
 
-def _statements(tokens: Iterator[Token], reading: Reading, opener: Token | None = None) -> list[Statement]:
+def _statements(
+    tokens: Iterator[PowerShellToken], reading: Reading, opener: PowerShellToken | None = None
+) -> list[Statement]:
     statements: list[Statement] = [[]]
     for token in tokens:
         current = statements[-1]

@@ -8,7 +8,7 @@ from qwenstack.importing.reading import Reading
 from qwenstack.importing.shells.script import Command, Script, compare
 from qwenstack.importing.shells.sh_expand import Expander, matches
 from qwenstack.importing.shells.sh_tree import Block, Branches, Function, Negation, Parser, Simple
-from qwenstack.importing.shells.sh_words import Arithmetic, Array, Scanner, Text, Token, Word
+from qwenstack.importing.shells.sh_words import Arithmetic, Array, Scanner, ShText, ShToken, ShWord
 from qwenstack.importing.unknown import unknown, without_unknowns
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=")
@@ -48,11 +48,11 @@ class _Walker:
     def _run_text(self, text: str, line: int) -> None:
         self._run_tokens(Scanner(text, self._script.reading, line).tokens())
 
-    def _run_tokens(self, tokens: list[Token]) -> None:
+    def _run_tokens(self, tokens: list[ShToken]) -> None:
         with self._script.reading.nested():
             self._run(Parser(tokens, self._script.reading).block())
 
-    def _output_of(self, tokens: list[Token]) -> str:
+    def _output_of(self, tokens: list[ShToken]) -> str:
         folder, self._output = self._script.folder, ""
         self._script.reading.spend(len(tokens))
         self._captures += 1
@@ -89,12 +89,12 @@ class _Walker:
                 outcome, self._output = (succeeded, self._output) if taken else (outcome, output)
         return outcome is not False
 
-    def _assignment(self, word: Word) -> tuple[str, list[str]] | None:
+    def _assignment(self, word: ShWord) -> tuple[str, list[str]] | None:
         head = word[0] if word else None
-        if not isinstance(head, Text) or head.quoted:
+        if not isinstance(head, ShText) or head.quoted:
             return None
-        if word[1:2] == [Text("=")]:
-            head, word = Text(head.text + "="), word[1:]
+        if word[1:2] == [ShText("=")]:
+            head, word = ShText(head.text + "="), word[1:]
         if not (match := _ASSIGNMENT.fullmatch(head.text)):
             return None
         earlier = (self._script.values(match[1]) or []) if match[2] else []
@@ -104,7 +104,7 @@ class _Walker:
 
     def _simple(self, simple: Simple) -> bool:
         script, words = self._script, simple.words
-        if words and Token(0, word=words[0]).bare in _DECLARATIONS:
+        if words and ShToken(0, word=words[0]).bare in _DECLARATIONS:
             self._declare(words)
             return True
         if len(words) == 1 and [type(piece) for piece in words[0]] == [Arithmetic]:
@@ -120,8 +120,8 @@ class _Walker:
                 script.export(name)
         return True
 
-    def _declare(self, words: list[Word]) -> None:
-        exports = words[0] == [Text("export")] or [Text("-x")] in words
+    def _declare(self, words: list[ShWord]) -> None:
+        exports = words[0] == [ShText("export")] or [ShText("-x")] in words
         for word in words[1:]:
             if assignment := self._assignment(word):
                 self._script.assign(*assignment)
@@ -133,9 +133,9 @@ class _Walker:
             if exports:
                 self._script.export(name)
 
-    def _command(self, simple: Simple, words: list[Word], env: dict[str, str]) -> bool:
+    def _command(self, simple: Simple, words: list[ShWord], env: dict[str, str]) -> bool:
         script = self._script
-        if words[0] == [Text("[[")] or words[-1] == [Text("]]")]:
+        if words[0] == [ShText("[[")] or words[-1] == [ShText("]]")]:
             return self._test([self._expand.text(word) for word in words])
         argv = [field for word in words for field in self._expand.fields(word)]
         if argv[:1] == ["return"]:
@@ -169,7 +169,7 @@ class _Walker:
                 return script.guess()
         return True
 
-    def _printed(self, argv: list[str], document: Word) -> str:
+    def _printed(self, argv: list[str], document: ShWord) -> str:
         """What the few programs that scripts use to build paths and text would print."""
         match [argv[0], *(word for word in argv[1:] if word not in {"--", "-P", "-f"})] if argv else []:
             case []:

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from qwenstack.importing.shells.arithmetic import calculate
 from qwenstack.importing.shells.script import Script
-from qwenstack.importing.shells.sh_words import Arithmetic, Parameter, Substitution, Text, Token, Word
+from qwenstack.importing.shells.sh_words import Arithmetic, Parameter, ShText, ShToken, ShWord, Substitution
 from qwenstack.importing.unknown import is_unknown, unknown
 
 _LONGEST_PATTERN = 200
@@ -18,15 +18,15 @@ def matches(text: str, pattern: str, script: Script) -> bool:
 
 
 class Expander:
-    def __init__(self, script: Script, output_of: Callable[[list[Token]], str] = lambda _: "") -> None:
+    def __init__(self, script: Script, output_of: Callable[[list[ShToken]], str] = lambda _: "") -> None:
         self._script = script
         self._output_of = output_of
 
-    def text(self, word: Word) -> str:
+    def text(self, word: ShWord) -> str:
         """As on the right of an assignment: one value, whatever spaces it holds."""
         return "".join(" " if piece is None else piece.text for piece in self._pieces(word))
 
-    def fields(self, word: Word) -> list[str]:
+    def fields(self, word: ShWord) -> list[str]:
         """As in a command: arrays and unquoted variables give any number of arguments."""
         fields: list[list[str]] = [[]]
         for piece in self._pieces(word):
@@ -43,12 +43,12 @@ class Expander:
         is_list = any(isinstance(piece, Parameter) and "@" in {piece.name, piece.index} for piece in word)
         return [] if is_list and values == [""] else values
 
-    def _pieces(self, word: Word) -> list[Text | None]:
+    def _pieces(self, word: ShWord) -> list[ShText | None]:
         """None stands between the items of an array."""
-        pieces: list[Text | None] = []
+        pieces: list[ShText | None] = []
         for piece in word:
-            self._script.reading.spend(characters=len(piece.text) if isinstance(piece, Text) else 0)
-            if isinstance(piece, Text):
+            self._script.reading.spend(characters=len(piece.text) if isinstance(piece, ShText) else 0)
+            if isinstance(piece, ShText):
                 pieces.append(piece)
             elif isinstance(piece, Parameter) and self._is_absent_suffix(piece, pieces):
                 cause = f"${piece.name} is set only in a branch that a plain run skips, so it was taken as empty."
@@ -57,12 +57,12 @@ class Expander:
                 with self._script.reading.nested():
                     pieces += self._parameter(piece)
             elif isinstance(piece, Substitution):
-                pieces.append(Text(self._output_of(piece.tokens), piece.quoted))
+                pieces.append(ShText(self._output_of(piece.tokens), piece.quoted))
             elif isinstance(piece, Arithmetic):
-                pieces.append(Text(calculate(self.text(piece.expression), self._script)))
+                pieces.append(ShText(calculate(self.text(piece.expression), self._script)))
         return pieces
 
-    def _is_absent_suffix(self, parameter: Parameter, before: list[Text | None]) -> bool:
+    def _is_absent_suffix(self, parameter: Parameter, before: list[ShText | None]) -> bool:
         """An optional addition to a value. A whole value that is missing stays unknown, to be asked for."""
         last = next((piece.text for piece in reversed(before) if piece and piece.text), "=")
         is_unset = parameter.name in self._script.skipped and self._script.values(parameter.name) is None
@@ -84,7 +84,7 @@ class Expander:
             return None
         return values[int(parameter.index or 0) :][:1] or None
 
-    def _parameter(self, parameter: Parameter) -> list[Text | None]:
+    def _parameter(self, parameter: Parameter) -> list[ShText | None]:
         values = self._values(parameter)
         is_set = bool(values and (not parameter.operator.startswith(":") or any(values)))
         match parameter.operator.removeprefix(":") or parameter.operator:
@@ -105,7 +105,7 @@ class Expander:
             values = [unknown(parameter.name)]
         if "*" in {parameter.name, parameter.index}:
             values = [" ".join(values)]
-        return [piece for value in values for piece in (None, Text(value, parameter.quoted))][1:]
+        return [piece for value in values for piece in (None, ShText(value, parameter.quoted))][1:]
 
     def _edited(self, value: str, parameter: Parameter) -> str:
         operator, argument = parameter.operator, self.text(parameter.argument)

@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 
 from qwenstack.importing.reading import Reading
-from qwenstack.importing.shells.sh_words import Text, Token, Word
+from qwenstack.importing.shells.sh_words import ShText, ShToken, ShWord
 
 
 @dataclass
 class Simple:
-    words: list[Word]
+    words: list[ShWord]
     line: int
-    document: Word = field(default_factory=list)
+    document: ShWord = field(default_factory=list)
 
 
 @dataclass
@@ -38,7 +38,7 @@ _CLOSERS = {"then", "elif", "else", "fi", "do", "done", "esac", "}", ")"}
 
 
 class Parser:
-    def __init__(self, tokens: list[Token], reading: Reading) -> None:
+    def __init__(self, tokens: list[ShToken], reading: Reading) -> None:
         self._tokens = tokens[::-1]
         self._reading = reading
 
@@ -137,7 +137,7 @@ class Parser:
         """The first pass only."""
         head = self._simple(line).words
         self._closed_by("do")
-        first: Block = [Simple([[*head[0], Text("="), *head[2]]], line)] if len(head) > 2 else []
+        first: Block = [Simple([[*head[0], ShText("="), *head[2]]], line)] if len(head) > 2 else []
         return first + self._closed_by("done")
 
     def _case(self, line: int) -> Branches:
@@ -149,7 +149,7 @@ class Parser:
             patterns = []
             while self._tokens and not self._accept(")"):
                 patterns.append(self._tokens.pop().word)
-            words: list[Word] = [[Text("[[")], subject, [Text("==")], *filter(None, patterns)]
+            words: list[ShWord] = [[ShText("[[")], subject, [ShText("==")], *filter(None, patterns)]
             arms.append(([Simple(words, line)], self.block(";;", ";;&", "esac")))
             self._skip_breaks()
         return Branches(arms, line)

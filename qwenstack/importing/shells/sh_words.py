@@ -9,7 +9,7 @@ from qwenstack.importing.unknown import unknown
 
 
 @dataclass(frozen=True)
-class Text:
+class ShText:
     text: str
     quoted: bool = False
 
@@ -20,40 +20,40 @@ class Parameter:
     quoted: bool
     index: str = ""
     operator: str = ""
-    argument: "Word" = field(default_factory=list)
+    argument: "ShWord" = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Substitution:
-    tokens: "list[Token]"
+    tokens: "list[ShToken]"
     quoted: bool
 
 
 @dataclass(frozen=True)
 class Arithmetic:
-    expression: "Word"
+    expression: "ShWord"
 
 
 @dataclass(frozen=True)
 class Array:
-    words: "list[Word]"
+    words: "list[ShWord]"
 
 
-Word = list[Text | Parameter | Substitution | Arithmetic | Array]
+ShWord = list[ShText | Parameter | Substitution | Arithmetic | Array]
 
 
 @dataclass(frozen=True)
-class Token:
+class ShToken:
     line: int
     operator: str = ""
-    word: Word = field(default_factory=list)
+    word: ShWord = field(default_factory=list)
     """For `<<`, the here-document."""
 
     @property
     def bare(self) -> str:
         """The operator, or the word if it is plain enough to be a keyword."""
         only = self.word[0] if len(self.word) == 1 else None
-        return self.operator or (only.text if isinstance(only, Text) and not only.quoted else "")
+        return self.operator or (only.text if isinstance(only, ShText) and not only.quoted else "")
 
 
 # A backslash before a space is a continuation whose line break was lost in the paste.
@@ -79,10 +79,10 @@ class Scanner:
         self._at = 0
         self._counted = (0, line)
 
-    def tokens(self, inside: str = "") -> list[Token]:
+    def tokens(self, inside: str = "") -> list[ShToken]:
         """To the end of the text or, `inside` something that opened with a bracket, to its closing one."""
-        tokens: list[Token] = []
-        documents: list[tuple[Word, re.Match[str]]] = []
+        tokens: list[ShToken] = []
+        documents: list[tuple[ShWord, re.Match[str]]] = []
         first_line, depth = self._line(), 0
         while self._at < len(self._text):
             self._reading.spend()
@@ -90,29 +90,29 @@ class Scanner:
             if self._take(_BLANK):
                 continue
             if start := self._take(_HERE_DOCUMENT):
-                tokens.append(Token(line, "<<"))
+                tokens.append(ShToken(line, "<<"))
                 documents.append((tokens[-1].word, start))
             elif not _PLACEHOLDER.match(self._text, self._at) and self._take(_REDIRECTION):
                 self._take(_BLANK)
                 self._word()
             elif self._skip("(("):
-                tokens.append(Token(line, word=[self._arithmetic()]))
+                tokens.append(ShToken(line, word=[self._arithmetic()]))
             elif match := self._take(_OPERATOR):
                 operator = match[0] if match[0] == "\n" else "".join(match[0].split())
                 depth += (operator == "(") - (operator == ")")
                 if inside and depth < 0:
                     return tokens
-                tokens.append(Token(line, operator))
+                tokens.append(ShToken(line, operator))
                 while operator == "\n" and documents:
                     body, start = documents.pop(0)
                     body.extend(self._here_document(start))
             else:
-                tokens.append(Token(line, word=self._word()))
+                tokens.append(ShToken(line, word=self._word()))
         if inside:
             raise self._reading.unclosed(inside, first_line)
         return tokens
 
-    def template(self) -> Word:
+    def template(self) -> ShWord:
         """A value of a Compose file: only variables are special, and `$$` is a dollar sign."""
         return self._until("", compose=True)
 
@@ -131,17 +131,17 @@ class Scanner:
         self._at += len(text) if found else 0
         return found
 
-    def _word(self) -> Word:
-        word: Word = []
+    def _word(self) -> ShWord:
+        word: ShWord = []
         while self._at < len(self._text):
             self._reading.spend()
             last = word[-1] if word else None
-            after_equals = isinstance(last, Text) and _ASSIGNMENT.fullmatch(last.text)
+            after_equals = isinstance(last, ShText) and _ASSIGNMENT.fullmatch(last.text)
             if after_equals and len(word) == 1 and self._skip("("):
                 with self._reading.nested():
                     word.append(Array([token.word for token in self.tokens("array") if not token.operator]))
             elif literal := self._literal():
-                word.append(Text(literal, quoted=True))
+                word.append(ShText(literal, quoted=True))
             elif match := self._take(_PLACEHOLDER):
                 word.append(Parameter(unknown(match[1]).strip("\0"), quoted=True))
             elif self._skip("\\"):
@@ -149,9 +149,9 @@ class Scanner:
             elif pieces := self._quotation() or self._expansion(quoted=False):
                 word.extend(pieces)
             elif match := self._take(_PLAIN):
-                word.append(Text(match[0]))
+                word.append(ShText(match[0]))
             elif self._skip("$"):
-                word.append(Text("$"))
+                word.append(ShText("$"))
             else:
                 break
         return word
@@ -169,28 +169,28 @@ class Scanner:
             return self._text[start : self._at]
         return ""
 
-    def _escaped(self) -> Word:
+    def _escaped(self) -> ShWord:
         character = self._text[self._at : self._at + 1]
         self._at += len(character)
-        return [] if character == "\n" else [Text(character, quoted=True)]
+        return [] if character == "\n" else [ShText(character, quoted=True)]
 
-    def _quotation(self) -> Word:
+    def _quotation(self) -> ShWord:
         if match := self._take(_ANSI_QUOTED):
             escapes = {"n": "\n", "t": "\t", "'": "'", '"': '"', "\\": "\\"}
-            return [Text(re.sub(r"\\(.)", lambda found: escapes.get(found[1], found[0]), match[1]), quoted=True)]
+            return [ShText(re.sub(r"\\(.)", lambda found: escapes.get(found[1], found[0]), match[1]), quoted=True)]
         if self._skip('"'):
-            return [Text("", quoted=True), *self._until('"')]
+            return [ShText("", quoted=True), *self._until('"')]
         if not self._skip("'"):
             return []
         start, end = self._at, self._text.find("'", self._at)
         if end < 0:
             raise self._reading.unclosed("quote", self._line())
         self._at = end + 1
-        return [Text(self._text[start:end], quoted=True)]
+        return [ShText(self._text[start:end], quoted=True)]
 
-    def _until(self, closer: str, *, quoted: bool = True, compose: bool = False) -> Word:
+    def _until(self, closer: str, *, quoted: bool = True, compose: bool = False) -> ShWord:
         """Text with expansions in it: in double quotes, in `${ }` or `$(( ))`, or all that is left."""
-        word: Word = []
+        word: ShWord = []
         first_line, depth = self._line(), 0
         # Compose pairs the braces in a default value. A shell stops at the first closing one.
         opener = "(" if closer == ")" else "{" if compose and closer else None
@@ -199,22 +199,22 @@ class Scanner:
             if closer and depth == 0 and self._skip(closer):
                 return word
             if compose and self._skip("$$"):
-                word.append(Text("$", quoted))
+                word.append(ShText("$", quoted))
             elif not compose and self._skip("\\"):
                 special = not quoted or self._text[self._at : self._at + 1] in f"$`\\\n{closer}{closer and chr(34)}"
-                word.extend(self._escaped() if special else [Text("\\", quoted)])
+                word.extend(self._escaped() if special else [ShText("\\", quoted)])
             elif closer == "}" and not compose and self._text[self._at] in ('"' if quoted else "\"'"):
                 word.extend(self._quotation())
             elif pieces := self._parameter(quoted, compose) if compose else self._expansion(quoted):
                 word.extend(pieces)
             elif match := self._take(_QUOTED_PLAIN):
                 depth += (match[0] == opener) - (match[0] == closer)
-                word.append(Text(match[0], quoted))
+                word.append(ShText(match[0], quoted))
         if closer:
             raise self._reading.unclosed("quote" if closer == '"' else "bracket", first_line)
         return word
 
-    def _expansion(self, quoted: bool) -> Word:
+    def _expansion(self, quoted: bool) -> ShWord:
         if self._skip("$(("):
             return [self._arithmetic()]
         if self._skip("$("):
@@ -228,7 +228,7 @@ class Scanner:
                 return [Substitution(Scanner(match[1], self._reading, line).tokens(), quoted)]
         return self._parameter(quoted, compose=False)
 
-    def _parameter(self, quoted: bool, compose: bool) -> Word:
+    def _parameter(self, quoted: bool, compose: bool) -> ShWord:
         if compose and not re.match(r"\$\{?[A-Za-z_]", self._text[self._at : self._at + 3]):
             return []
         if match := self._take(_NAME):
@@ -246,11 +246,11 @@ class Scanner:
         self._skip(")")
         return Arithmetic(expression)
 
-    def _here_document(self, start: re.Match[str]) -> Word:
+    def _here_document(self, start: re.Match[str]) -> ShWord:
         line = self._line()
         end = re.compile(rf"^[ \t]*+{start[2]}[ \t]*+$|\Z", re.MULTILINE).search(self._text, self._at)
         assert end
         self._reading.spend(20)  # each delimiter compiles a pattern
         body, self._at = self._text[self._at : end.start()], end.end()
         with self._reading.nested():
-            return [Text(body, quoted=True)] if start[1] else Scanner(body, self._reading, line)._until("")
+            return [ShText(body, quoted=True)] if start[1] else Scanner(body, self._reading, line)._until("")

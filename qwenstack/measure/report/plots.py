@@ -9,7 +9,7 @@ from qwenstack.facts.knobs import point_text
 from qwenstack.facts.results import Measurement, Spread
 from qwenstack.measure.report.setup import legends
 from qwenstack.measure.report.tables import run_label, shown
-from qwenstack.measure.report.turns import Step, steps
+from qwenstack.measure.report.turns import TurnMedians, steps
 from qwenstack.state.runs import Run
 
 
@@ -80,7 +80,7 @@ def _lines(runs: list[Run], place: Callable[[list[Measurement]], list[Dot]]) -> 
     return [line for line in lines if line.dots]
 
 
-def _sessions(runs: list[Run], figure: Callable[[Step], float | None]) -> list[Series]:
+def _sessions(runs: list[Run], figure: Callable[[TurnMedians], float | None]) -> list[Series]:
     """Of the sessions that had the server to themselves."""
     runs = [run for run in runs if run.session]
     lines, named = [], legends(runs)

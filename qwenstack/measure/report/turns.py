@@ -14,7 +14,7 @@ _CACHE_WORDS = {
 
 
 @dataclass(frozen=True)
-class Step:
+class TurnMedians:
     """The medians of the turns that have the same number in equally crowded sessions."""
 
     number: int
@@ -25,7 +25,7 @@ class Step:
     generation_speed: float | None
 
 
-def steps(session: Session | None) -> list[Step]:
+def steps(session: Session | None) -> list[TurnMedians]:
     alike: dict[tuple[int, int], list[Turn]] = {}
     for turn in session.turns if session else []:
         alike.setdefault((turn.concurrency, turn.number), []).append(turn)
@@ -33,7 +33,7 @@ def steps(session: Session | None) -> list[Step]:
     for (concurrency, number), turns in sorted(alike.items()):
         speeds = [turn.generation_speed for turn in turns if turn.generation_speed]
         found.append(
-            Step(
+            TurnMedians(
                 number,
                 concurrency,
                 prompt_tokens=median(turn.prompt_tokens for turn in turns),

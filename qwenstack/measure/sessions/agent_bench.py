@@ -9,7 +9,7 @@ from qwenstack.engines import all_engines, engine_named, settings_for
 from qwenstack.errors import InputError
 from qwenstack.facts.results import Speeds
 from qwenstack.facts.sessions import CacheVerdict, Session, Turn
-from qwenstack.measure.amounts import Values, counts, words
+from qwenstack.measure.amounts import Amounts, counts, words
 from qwenstack.measure.client import Client, ServerError
 from qwenstack.measure.server import growth, identify, read_counters
 from qwenstack.measure.sessions.conversation import SHORTEST_SESSION, Conversation, need_room
@@ -28,7 +28,7 @@ _NO_SHARE = 0.1
 
 
 def agent_bench(
-    target: Target, model: str | None, depth: Values, generate: int, quick: bool, timeout: float, report: Report
+    target: Target, model: str | None, depth: Amounts, generate: int, quick: bool, timeout: float, report: Report
 ) -> Run:
     asked = _asked_depth(depth)
     with open_target(target, model) as (endpoint, place), PeakMemory(place.gpu_bytes_in_use) as peak:
@@ -39,7 +39,7 @@ def agent_bench(
     return keep_run(Run(kind="bench", subject=subject, speeds=speeds, session=session), report)
 
 
-def _asked_depth(depth: Values) -> int | Literal["full"] | None:
+def _asked_depth(depth: Amounts) -> int | Literal["full"] | None:
     if depth is None:
         return None
     if words(depth) == ["full"]:

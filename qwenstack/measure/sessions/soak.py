@@ -15,7 +15,7 @@ from qwenstack.measure.prose import user
 from qwenstack.measure.server import identify, optional
 from qwenstack.measure.sessions.conversation import SHORTEST_SESSION, Conversation, need_room
 from qwenstack.measure.sessions.faults import answer_fault, call_fault
-from qwenstack.measure.target import Place
+from qwenstack.measure.target import ServerHost
 from qwenstack.progress import Report
 
 _UNKNOWN_CONTEXT = 32768
@@ -48,7 +48,7 @@ class Observed:
     """The bytes in use on the GPUs and in RAM after each round."""
 
 
-async def run_soak(client: Client, place: Place, seconds: float, seed: int, report: Report) -> Observed:
+async def run_soak(client: Client, place: ServerHost, seconds: float, seed: int, report: Report) -> Observed:
     """It ends early only if the server fails. A turn that has begun is waited for, or a late hang would pass."""
     context = await identify(client)
     need_room(context, "--soak")
@@ -94,7 +94,7 @@ async def run_soak(client: Client, place: Place, seconds: float, seed: int, repo
     return seen
 
 
-async def _concurrency(client: Client, place: Place) -> int:
+async def _concurrency(client: Client, place: ServerHost) -> int:
     if place.recipe and (parallel := settings_for(place.recipe).parallel):
         return parallel
     slots = (await optional(client, "/props")).get("total_slots")
@@ -111,7 +111,7 @@ async def _yardstick(client: Client) -> list[float]:
     return [speed for reply in replies if (speed := reply.tokens_per_second)]
 
 
-async def _death_behind(place: Place) -> Finding | None:
+async def _death_behind(place: ServerHost) -> Finding | None:
     for _ in range(_DEATH_SECONDS if place.subject.image_id else 0):
         await asyncio.sleep(1)
         if death := place.death():

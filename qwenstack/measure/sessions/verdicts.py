@@ -20,12 +20,12 @@ _RAM_SLACK_MIB = 1024
 # Buffers grow until the engine has seen both the longest prompt and the most requests.
 _WARMING_ROUNDS = 2
 
-Outcome = str | Finding
+SessionOutcome = str | Finding
 """What passed, or what failed."""
 
 
 def verdicts(seen: Observed, client: Client, recipe: Recipe | None) -> list[CheckResult]:
-    judges: dict[str, Callable[[], Outcome]] = {
+    judges: dict[str, Callable[[], SessionOutcome]] = {
         "soak-server": lambda: _server(seen),
         "soak-reach": lambda: _reach(seen),
         "soak-answers": lambda: _answers(seen),
@@ -53,13 +53,13 @@ def _deepest(seen: Observed) -> int:
     return max((turn.prompt_tokens for turn in seen.turns), default=0)
 
 
-def _server(seen: Observed) -> Outcome:
+def _server(seen: Observed) -> SessionOutcome:
     if seen.failure:
         return replace(seen.failure, cause=f"After {len(seen.turns)} turns: {seen.failure.cause}")
     return f"answered all {len(seen.turns)} turns"
 
 
-def _reach(seen: Observed) -> Outcome:
+def _reach(seen: Observed) -> SessionOutcome:
     reached = f"prompts of up to {_deepest(seen)} tokens in a context of {seen.depth}"
     if not seen.rounds:
         raise NotApplicable(f"ended before the context was full: {reached}")
@@ -77,13 +77,13 @@ def _first_of(faults: list[Finding], seen: Observed) -> Finding:
     return replace(faults[0], cause=f"{faults[0].cause} {len(faults)} of {len(seen.turns)} turns failed this check.")
 
 
-def _answers(seen: Observed) -> Outcome:
+def _answers(seen: Observed) -> SessionOutcome:
     if not seen.turns:
         raise NotApplicable("there was no answer")
     return _first_of(seen.bad_answers, seen) if seen.bad_answers else "none was empty or looped"
 
 
-def _tools(seen: Observed) -> Outcome:
+def _tools(seen: Observed) -> SessionOutcome:
     if seen.bad_calls:
         return _first_of(seen.bad_calls, seen)
     if not seen.calls:
@@ -91,7 +91,7 @@ def _tools(seen: Observed) -> Outcome:
     return f"{seen.calls} calls, none broken"
 
 
-def _speed(seen: Observed) -> Outcome:
+def _speed(seen: Observed) -> SessionOutcome:
     """The best figure at the end, so that one disturbed request is no slowdown."""
     if not (seen.speed_before and seen.speed_after):
         raise NotApplicable("it could not be measured both before and after")
@@ -103,7 +103,7 @@ def _speed(seen: Observed) -> Outcome:
     return Finding("error", f"The same request became slower: {change}.", fix, code="slowdown")
 
 
-def _memory(seen: Observed, recipe: Recipe | None) -> Outcome:
+def _memory(seen: Observed, recipe: Recipe | None) -> SessionOutcome:
     if seen.failure or len(seen.memory) <= _WARMING_ROUNDS:
         raise NotApplicable(f"it needs more than {_WARMING_ROUNDS} rounds on a server that stays up")
     (gpu_first, ram_first), (gpu_last, ram_last) = seen.memory[_WARMING_ROUNDS - 1], seen.memory[-1]

@@ -1,7 +1,7 @@
 """`bench`: how fast is this server?"""
 
 from qwenstack.errors import InputError
-from qwenstack.measure.amounts import MAX_STREAMS, SHORTEST_PROMPT, Values, count, counts
+from qwenstack.measure.amounts import MAX_STREAMS, SHORTEST_PROMPT, Amounts, count, counts
 from qwenstack.measure.client import DEFAULT_TIMEOUT
 from qwenstack.measure.sessions.agent_bench import agent_bench
 from qwenstack.measure.speed.gpu_memory import PeakMemory
@@ -16,9 +16,9 @@ def bench(
     target: Target = None,
     *,
     model: str | None = None,
-    prompt: Values = None,
-    depth: Values = None,
-    concurrency: Values = None,
+    prompt: Amounts = None,
+    depth: Amounts = None,
+    concurrency: Amounts = None,
     generate: int | str | None = None,
     repeats: int | None = None,
     warm: bool = True,

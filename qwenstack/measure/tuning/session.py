@@ -24,7 +24,7 @@ class Crash(QwenstackError):
     """A candidate did not start, or died. Any other error stops the search and counts against no candidate."""
 
 
-class Candidate(Protocol):
+class TrialServer(Protocol):
     def speed(self) -> Spread: ...
 
     def check(self, names: Sequence[str] | None) -> list[CheckResult]:
@@ -35,11 +35,11 @@ class Lab(Protocol):
     def objection(self, point: Point) -> str:
         """Why this point must not be started; empty if it may."""
 
-    def serve(self, point: Point) -> AbstractContextManager[Candidate]: ...
+    def serve(self, point: Point) -> AbstractContextManager[TrialServer]: ...
 
 
 @dataclass
-class Session:
+class Tuner:
     """Works on `tuning` in place, and calls `save` before and after each trial. Saving the verdict is the caller's."""
 
     tuning: Tuning

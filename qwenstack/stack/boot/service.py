@@ -17,7 +17,7 @@ from qwenstack.runtime import snap
 from qwenstack.runtime.daemon import connect
 from qwenstack.runtime.stacks import Stack, choose_name, find_stack, get_stack, stack_name_in
 from qwenstack.stack.boot.manager import Manager
-from qwenstack.stack.boot.unit import DOCKER_UNIT, Plan, unit_text
+from qwenstack.stack.boot.unit import DOCKER_UNIT, UnitSettings, unit_text
 from qwenstack.stack.boot.unit_files import UnitFile, config_home, installed_stacks
 from qwenstack.state.keys import is_kept
 from qwenstack.state.stacks import has_record
@@ -30,7 +30,7 @@ _ONLY_THIS_SHELL = "no-session-bus"
 
 
 @dataclass(frozen=True)
-class Service:
+class BootService:
     stack: str
     path: Path
     system: bool
@@ -47,10 +47,10 @@ class Service:
 
 
 class Services(BaseModel):
-    services: list[Service]
+    services: list[BootService]
 
 
-def plan_unit(name: str | None, *, system: bool) -> tuple[Stack, Plan]:
+def plan_unit(name: str | None, *, system: bool) -> tuple[Stack, UnitSettings]:
     daemon = connect()
     if not daemon.is_local:
         raise QwenstackError(
@@ -69,10 +69,10 @@ def plan_unit(name: str | None, *, system: bool) -> tuple[Stack, Plan]:
     # -P: the unit starts in the home folder, where a checkout named qwenstack must not be imported instead.
     qwenstack = [sys.executable, "-P", "-m", "qwenstack"]
     runs_as, docker_unit = user if system else None, snap.DAEMON_UNIT if snap.docker_is_snap() else DOCKER_UNIT
-    return stack, Plan(stack.name, qwenstack, str(docker), environment, str(secrets_file), runs_as, docker_unit)
+    return stack, UnitSettings(stack.name, qwenstack, str(docker), environment, str(secrets_file), runs_as, docker_unit)
 
 
-def install(name: str | None = None, *, system: bool = False) -> Service:
+def install(name: str | None = None, *, system: bool = False) -> BootService:
     """Writes and enables the unit. The running stack is left alone."""
     if not shutil.which("systemctl"):
         raise QwenstackError(
@@ -113,7 +113,7 @@ def uninstall(name: str | None = None, *, system: bool = False) -> Path | None:
     return unit.path
 
 
-def status(name: str | None = None, *, system: bool = False) -> list[Service]:
+def status(name: str | None = None, *, system: bool = False) -> list[BootService]:
     units = [UnitFile(stack, kind) for kind in sorted({system, True}) for stack in installed_stacks(kind)]
     if name:
         units = [unit for unit in units if unit.stack == stack_name_in(name)] or [UnitFile(stack_name_in(name), system)]
@@ -146,7 +146,7 @@ def _is_gone(stack: str) -> bool:
         return False
 
 
-def _inspect(unit: UnitFile) -> Service:
+def _inspect(unit: UnitFile) -> BootService:
     manager = Manager(unit.system)
     findings = manager.obstacles(_account(unit.system)[0])
     state = manager.state(unit.path.name)
@@ -164,4 +164,4 @@ def _inspect(unit: UnitFile) -> Service:
         log = f"journalctl {'--unit' if unit.system else '--user-unit'} {unit.path.name} | qwenstack diagnose -"
         findings.append(Finding("warning", f"The last start of {unit.path.name} failed.", log, code="unit-failed"))
     active = state.get("ActiveState", "unknown")
-    return Service(unit.stack, unit.path, unit.system, unit.is_installed, unit.is_enabled, active, findings)
+    return BootService(unit.stack, unit.path, unit.system, unit.is_installed, unit.is_enabled, active, findings)

@@ -22,7 +22,7 @@ _ESCAPES = str.maketrans(
 
 
 @dataclass(frozen=True)
-class Plan:
+class UnitSettings:
     stack: str
     qwenstack: Sequence[str]
     """The command that runs qwenstack, by absolute path."""
@@ -44,7 +44,7 @@ def boot_target(system: bool) -> str:
     return "multi-user.target" if system else "default.target"
 
 
-def unit_text(plan: Plan) -> str:
+def unit_text(plan: UnitSettings) -> str:
     system = plan.user is not None
     lines = [
         f"{MARK}{UNIT_VERSION}. `qwenstack service install` overwrites it; `systemctl edit` keeps your changes.",

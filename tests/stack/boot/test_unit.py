@@ -8,10 +8,10 @@ from dataclasses import replace
 import pytest
 
 from qwenstack.errors import InputError
-from qwenstack.stack.boot.unit import Plan, unit_name, unit_text
+from qwenstack.stack.boot.unit import UnitSettings, unit_name, unit_text
 from tests.rig.need import program
 
-PLAN = Plan("demo", ["/bin/sh", "-m", "qwenstack"], "/bin/sh", {"A": "1"}, "/nowhere/demo.env", None)
+PLAN = UnitSettings("demo", ["/bin/sh", "-m", "qwenstack"], "/bin/sh", {"A": "1"}, "/nowhere/demo.env", None)
 
 
 def verify(plan, folder, **env):

@@ -7,14 +7,14 @@ from dataclasses import replace
 from qwenstack.engines.llamacpp.memory import drafting, scratch, sharing
 from qwenstack.engines.llamacpp.memory.cache import kv_bytes_per_token, saved_prompt_bytes, state_bytes
 from qwenstack.engines.llamacpp.memory.placement import RAM, Placement, balanced_counts, tensors_of
-from qwenstack.engines.llamacpp.settings import Settings
+from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.facts.host import MIB
 from qwenstack.facts.memory import Usage
 from qwenstack.facts.models.shape import Model
 
 
 class Allocation:
-    def __init__(self, model: Model, settings: Settings, gpu_count: int) -> None:
+    def __init__(self, model: Model, settings: LlamaSettings, gpu_count: int) -> None:
         self.model, self.settings, self.gpu_count = model, settings, gpu_count
         self.tensors = tensors_of(model, with_drafts=bool(settings.draft_tokens))
         shape = model.shape

@@ -1,6 +1,6 @@
 """The KV cache and the recurrent state, to the byte."""
 
-from qwenstack.engines.llamacpp.settings import Settings
+from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.engines.llamacpp.versions import fork_with
 from qwenstack.errors import InputError
 from qwenstack.facts.host import MIB
@@ -17,7 +17,7 @@ def is_turbo(cache_type: str) -> bool:
     return cache_type.startswith("turbo")
 
 
-def cache_types(settings: Settings, shape: Shape) -> list[tuple[str, str]]:
+def cache_types(settings: LlamaSettings, shape: Shape) -> list[tuple[str, str]]:
     """K's and V's type in each layer, after the upgrades that the TurboQuant fork makes without being asked."""
     keys, values = settings.cache_types
     may_upgrade = is_turbo(keys) and keys == values and settings.upgrades_keys
@@ -39,7 +39,7 @@ def _adapted(mode: str, keys: str, values: str, before: int, after: int) -> tupl
     return keys, values
 
 
-def kv_bytes_per_token(settings: Settings, shape: Shape) -> list[int]:
+def kv_bytes_per_token(settings: LlamaSettings, shape: Shape) -> list[int]:
     """For each layer."""
     return [
         row_bytes(keys, heads, shape.key_size) + row_bytes(values, heads, shape.value_size)
@@ -61,7 +61,7 @@ def state_bytes(shape: Shape) -> int:
     return 4 * (linear.state_values + (linear.kernel - 1) * linear.convolution_width) if linear else 0
 
 
-def saved_prompt_bytes(settings: Settings, shape: Shape) -> int:
+def saved_prompt_bytes(settings: LlamaSettings, shape: Shape) -> int:
     """RAM that fills in use: the prompt cache, and the copies of the recurrent state that each slot can go back to."""
     checkpoints = settings.checkpoints * settings.parallel
     if settings.is_lean:

@@ -8,11 +8,11 @@ from qwenstack.engines.llamacpp.memory import scratch
 from qwenstack.engines.llamacpp.memory.cache import cache_types
 from qwenstack.engines.llamacpp.memory.fitting import Layout, gpus_in_use, layout_of
 from qwenstack.engines.llamacpp.memory.placement import RAM
-from qwenstack.engines.llamacpp.settings import Settings
+from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.engines.llamacpp.speed_rules import model_findings
 from qwenstack.engines.plan import Situation
 from qwenstack.facts.host import MIB, Gpu
-from qwenstack.facts.memory import Device, Plan
+from qwenstack.facts.memory import Device, MemoryEstimate
 from qwenstack.facts.models.shape import Model
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
@@ -27,7 +27,7 @@ _CONFIDENCE = {
 }
 
 
-def estimate(now: Situation[Settings], model: Model) -> Plan:
+def estimate(now: Situation[LlamaSettings], model: Model) -> MemoryEstimate:
     gpus, host = gpus_in_use(now), now.host
     layout = layout_of(now.settings, model, gpus, host)
     usage, settings = layout.allocation.usage(layout.placement), layout.allocation.settings
@@ -38,7 +38,7 @@ def estimate(now: Situation[Settings], model: Model) -> Plan:
     elif layout.is_fitted:
         devices = tuple(_with_fitted_headroom(device) for device in devices)
     placement = layout.placement
-    return Plan(
+    return MemoryEstimate(
         devices=_with_pipeline(layout, devices),
         context=settings.sequence_context,
         sequences=settings.parallel,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from qwenstack.engines.devices import capacity_of, in_use_on
 from qwenstack.engines.llamacpp.memory.allocation import Allocation
 from qwenstack.engines.llamacpp.memory.placement import RAM, Placement, moved_by, split_layers
-from qwenstack.engines.llamacpp.settings import CONTEXT_STEP, DEFAULT_FIT_CONTEXT, Settings
+from qwenstack.engines.llamacpp.settings import CONTEXT_STEP, DEFAULT_FIT_CONTEXT, LlamaSettings
 from qwenstack.engines.plan import Situation
 from qwenstack.facts.host import Gpu, Host
 from qwenstack.facts.models.shape import Model
@@ -24,7 +24,7 @@ class Layout:
     """Whether that fitting finds no room for even one layer, and so would run the model on the CPU."""
 
 
-def gpus_in_use(now: Situation[Settings]) -> tuple[Gpu, ...]:
+def gpus_in_use(now: Situation[LlamaSettings]) -> tuple[Gpu, ...]:
     gpus, settings = now.gpus, now.settings
     if named := settings.devices:
         numbers = [int(found[1]) for name in named if (found := re.fullmatch(r"(?:CUDA|Vulkan|ROCm)(\d{1,2})", name))]
@@ -39,7 +39,7 @@ def free_memory(gpus: Sequence[Gpu], host: Host) -> list[int] | None:
     return free if len(free) == len(gpus) else None
 
 
-def layout_of(settings: Settings, model: Model, gpus: Sequence[Gpu], host: Host) -> Layout:
+def layout_of(settings: LlamaSettings, model: Model, gpus: Sequence[Gpu], host: Host) -> Layout:
     allocation = Allocation(model, settings.for_model(model.shape), len(gpus))
     free = free_memory(gpus, host)
     layout = Layout(allocation, _as_written(allocation, free or [1] * len(gpus)))

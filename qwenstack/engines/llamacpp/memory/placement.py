@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import accumulate
 
-from qwenstack.engines.llamacpp.settings import Settings
+from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.facts.models.shape import Model
 
 RAM = -1
@@ -59,7 +59,7 @@ def tensors_of(model: Model, with_drafts: bool) -> Tensors:
     return Tensors(model, with_drafts)
 
 
-def moved_by(settings: Settings, tensors: Tensors, gpu_count: int) -> dict[str, int]:
+def moved_by(settings: LlamaSettings, tensors: Tensors, gpu_count: int) -> dict[str, int]:
     """What --n-cpu-moe, --n-cpu-ffn and --override-tensor move. Of several patterns, the first that matches counts."""
     moved = tensors.experts_in_ram(settings.cpu_experts)
     for layer in tensors.layers[: settings.cpu_feed_forward]:

@@ -1,6 +1,6 @@
 """Compute buffers and what a process takes beside its buffers. Unlike the rest, these are fitted to measurements."""
 
-from qwenstack.engines.llamacpp.settings import Settings
+from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.facts.host import MIB
 from qwenstack.facts.models.shape import Shape
 
@@ -12,7 +12,7 @@ PIPELINE_COPIES = 4
 _FLOAT = 4
 
 
-def compute_bytes(shape: Shape, settings: Settings, *, on_gpu: bool, has_output: bool, streamed: int = 0) -> int:
+def compute_bytes(shape: Shape, settings: LlamaSettings, *, on_gpu: bool, has_output: bool, streamed: int = 0) -> int:
     """The graph's peak on a device that computes. `streamed` is the weights that it borrows from RAM at one time."""
     per_value = settings.ubatch * _FLOAT
     feed_forward = per_value * _feed_forward_values(shape)
@@ -25,22 +25,22 @@ def compute_bytes(shape: Shape, settings: Settings, *, on_gpu: bool, has_output:
     return max(_mask_bytes(settings) + layer, logits * has_output)
 
 
-def input_bytes(shape: Shape, settings: Settings) -> int:
+def input_bytes(shape: Shape, settings: LlamaSettings) -> int:
     """What the CPU hands to the GPUs for each batch."""
     return _mask_bytes(settings) + (4 if settings.is_lean else 2) * settings.ubatch * shape.width * _FLOAT
 
 
-def output_bytes(shape: Shape, settings: Settings) -> int:
+def output_bytes(shape: Shape, settings: LlamaSettings) -> int:
     return settings.parallel * shape.vocabulary * _FLOAT
 
 
-def load_bytes(shape: Shape, settings: Settings) -> int:
+def load_bytes(shape: Shape, settings: LlamaSettings) -> int:
     """What a GPU gives up only after the start: kernels load on first use, and CUDA's pool grows with the prompt."""
     kernels = (172 if settings.is_lean else 76) if shape.linear or shape.experts else 8
     return kernels * MIB + pool_bytes(shape, settings)
 
 
-def pool_bytes(shape: Shape, settings: Settings) -> int:
+def pool_bytes(shape: Shape, settings: LlamaSettings) -> int:
     return settings.ubatch * shape.width * 8 + (0 if settings.is_lean else _unpacked_cache(shape, settings))
 
 
@@ -50,7 +50,7 @@ def _feed_forward_values(shape: Shape) -> int:
     return 4 * shape.width + 3 * max(shape.feed_forward, shape.linear.convolution_width if shape.linear else 0)
 
 
-def _attention_bytes(shape: Shape, settings: Settings, on_gpu: bool) -> int:
+def _attention_bytes(shape: Shape, settings: LlamaSettings, on_gpu: bool) -> int:
     queries = shape.heads * shape.key_size
     values = 2 * shape.width + 3.5 * queries if shape.linear else 4 * shape.width + queries
     if settings.is_lean and shape.linear:
@@ -64,11 +64,11 @@ def _attention_bytes(shape: Shape, settings: Settings, on_gpu: bool) -> int:
     return round(settings.ubatch * values * _FLOAT) + extra
 
 
-def _mask_bytes(settings: Settings) -> int:
+def _mask_bytes(settings: LlamaSettings) -> int:
     return settings.sequence_context * settings.ubatch * (2 if settings.is_lean and settings.flash_attention else 4)
 
 
-def _unpacked_cache(shape: Shape, settings: Settings) -> int:
+def _unpacked_cache(shape: Shape, settings: LlamaSettings) -> int:
     """CUDA's attention kernels for prompts read 16-bit values, so one layer of any other cache is unpacked for them."""
     keys, values = (cache_type != "f16" for cache_type in settings.cache_types)
     return settings.cells * max(shape.kv_heads) * 2 * (keys * shape.key_size + values * shape.value_size)

@@ -2,59 +2,63 @@
 
 from collections.abc import Iterator
 
-from qwenstack.engines.moves import Axis, Step, no_speculation, shorter_context, smaller_quant, useful_context
+from qwenstack.engines.moves import Axis, Concession, no_speculation, shorter_context, smaller_quant, useful_context
 from qwenstack.engines.plan import Situation
-from qwenstack.engines.vllm.settings import DEFAULT_BATCH, Settings
+from qwenstack.engines.vllm.settings import DEFAULT_BATCH, VllmSettings
 
 _LARGEST_SHARE = 95
 _FEW_SEQUENCES = 4
 
 
-def idle_gpus(now: Situation[Settings]) -> Iterator[Step]:
+def idle_gpus(now: Situation[VllmSettings]) -> Iterator[Concession]:
     settings = now.settings
     if now.model and not now.fits and settings.gpus_needed == settings.tensor_parallel and settings.nodes == 1:
         for count in (count for count in (2, 4, 8) if settings.tensor_parallel < count <= len(now.gpus)):
             if now.model.shape.heads % count == 0:
                 changes = {"flags": {"tensor-parallel-size": count}}
-                yield Step(changes, f"The model is spread over {count} cards, which costs no context or quality.")
+                yield Concession(changes, f"The model is spread over {count} cards, which costs no context or quality.")
 
 
-def other_share(now: Situation[Settings]) -> Iterator[Step]:
+def other_share(now: Situation[VllmSettings]) -> Iterator[Concession]:
     """Up when the cache finds no room within the share, and down when the share finds none on the GPU."""
     current = round(100 * now.settings.memory_share)
     if now.plan and now.plan.budget_shortfall:
         for percent in range(current + 1, _LARGEST_SHARE + 1):
-            yield Step(
+            yield Concession(
                 {"memory_share": percent / 100}, f"vLLM takes {percent}% of the memory, leaving less for others."
             )
     else:
         for percent in range(current - 1, 9, -1) if now.plan and not now.fits else range(current - 5, 9, -5)[:2]:
-            yield Step(
+            yield Concession(
                 {"memory_share": percent / 100}, f"vLLM takes {percent}% of the memory, so its cache is smaller."
             )
 
 
-def smaller_batch(now: Situation[Settings]) -> Iterator[Step]:
+def smaller_batch(now: Situation[VllmSettings]) -> Iterator[Concession]:
     for tokens in (DEFAULT_BATCH, DEFAULT_BATCH // 2):
         if tokens < now.settings.batch:
-            yield Step({"batch_size": tokens}, f"Prompts are read {tokens} tokens at a time, which is slower.")
+            yield Concession({"batch_size": tokens}, f"Prompts are read {tokens} tokens at a time, which is slower.")
 
 
-def quantised_cache(now: Situation[Settings]) -> Iterator[Step]:
+def quantised_cache(now: Situation[VllmSettings]) -> Iterator[Concession]:
     if now.settings.cache_type in ("auto", "float16", "bfloat16"):
-        yield Step({"kv_cache_type": "fp8"}, "The KV cache is kept in 8 bits (fp8), which costs a little precision.")
+        yield Concession(
+            {"kv_cache_type": "fp8"}, "The KV cache is kept in 8 bits (fp8), which costs a little precision."
+        )
 
 
-def no_graphs(now: Situation[Settings]) -> Iterator[Step]:
+def no_graphs(now: Situation[VllmSettings]) -> Iterator[Concession]:
     """CUDA graphs are captured for every batch size up to the number of sequences."""
     if (now.settings.parallel or _FEW_SEQUENCES + 1) > _FEW_SEQUENCES:
         changes = {"parallel": _FEW_SEQUENCES, "flags": {"enforce-eager": True}}
-        yield Step(changes, f"At most {_FEW_SEQUENCES} requests run at once, without CUDA graphs, which is slower.")
+        yield Concession(
+            changes, f"At most {_FEW_SEQUENCES} requests run at once, without CUDA graphs, which is slower."
+        )
     elif not now.settings.is_eager:
-        yield Step({"flags": {"enforce-eager": True}}, "CUDA graphs are off, so generation is slower.")
+        yield Concession({"flags": {"enforce-eager": True}}, "CUDA graphs are off, so generation is slower.")
 
 
-AXES: tuple[Axis[Settings], ...] = (
+AXES: tuple[Axis[VllmSettings], ...] = (
     idle_gpus,
     other_share,
     smaller_batch,

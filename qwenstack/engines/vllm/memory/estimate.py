@@ -8,9 +8,9 @@ from qwenstack.engines.plan import Situation
 from qwenstack.engines.vllm.memory import on_cpu
 from qwenstack.engines.vllm.memory.pool import blocks_of
 from qwenstack.engines.vllm.memory.weights import loaded_bytes
-from qwenstack.engines.vllm.settings import Settings
+from qwenstack.engines.vllm.settings import VllmSettings
 from qwenstack.facts.host import GIB, MIB, Host, gib
-from qwenstack.facts.memory import Device, Plan, Usage
+from qwenstack.facts.memory import Device, MemoryEstimate, Usage
 from qwenstack.facts.models.shape import Model, Shape
 from qwenstack.findings import Finding
 
@@ -25,7 +25,7 @@ _HANGING_BATCH = 65536
 _CONFIDENCE = "Checked against vLLM with Qwen3.6-35B-A3B-FP8's shape. For others, the working memory may be 2 GiB out."
 
 
-def estimate(now: Situation[Settings], model: Model) -> Plan:
+def estimate(now: Situation[VllmSettings], model: Model) -> MemoryEstimate:
     recipe, settings, host = now.recipe, now.settings, now.host
     if not recipe.uses_gpu:
         return on_cpu.estimate(now, model)
@@ -50,7 +50,7 @@ def estimate(now: Situation[Settings], model: Model) -> Plan:
     tokens = blocks.logged_tokens(count, context, counts_per_group=per_group)
     times = round(count / blocks.for_request(context), 2)
     findings = [*_pool_findings(settings, context, pool, least), *_host_findings(settings, host, len(gpus), wanted)]
-    return Plan(
+    return MemoryEstimate(
         devices=_on_every_node(devices, nodes if recipe.cluster else 1),
         context=context,
         sequences=min(max(count // blocks.for_request(context), 1), settings.parallel or count or 1),
@@ -72,7 +72,7 @@ def estimate(now: Situation[Settings], model: Model) -> Plan:
     )
 
 
-def _working_bytes(settings: Settings, shape: Shape) -> int:
+def _working_bytes(settings: VllmSettings, shape: Shape) -> int:
     """Fitted to one report: about 3 GiB for Qwen3.6-35B-A3B at 8192 tokens a step. At 32768, an H200 took 6.19."""
     activations = settings.batch * shape.width * _ACTIVATION_BYTES_PER_VALUE
     return _RUNTIME + activations + (0 if settings.is_eager else _CUDA_GRAPHS)
@@ -85,14 +85,14 @@ def _on_every_node(devices: tuple[Device, ...], nodes: int) -> tuple[Device, ...
     return tuple(replace(device, name=f"node {node}: {device.name}") for node in range(nodes) for device in devices)
 
 
-def _pool_findings(settings: Settings, context: int, pool: int, least: int) -> Iterator[Finding]:
+def _pool_findings(settings: VllmSettings, context: int, pool: int, least: int) -> Iterator[Finding]:
     if pool < least:
         limit = "--kv-cache-memory-bytes" if settings.pool_bytes else f"A share of {settings.memory_share}"
         cause = f"{limit} leaves {gib(pool)} for the cache, and one request of {context:,} tokens takes {gib(least)}."
         yield Finding("warning", cause, code="cache-too-small")
 
 
-def _host_findings(settings: Settings, host: Host, found: int, wanted: int) -> Iterator[Finding]:
+def _host_findings(settings: VllmSettings, host: Host, found: int, wanted: int) -> Iterator[Finding]:
     if found < wanted and not host.gpu_problem:
         cause = f"The recipe spreads the model over {wanted} GPUs on each machine, and the stack sees {found}."
         yield Finding("error", cause, f"-- --tensor-parallel-size {max(found, 1)}", code="too-few-gpus")

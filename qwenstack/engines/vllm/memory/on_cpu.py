@@ -6,9 +6,9 @@ from qwenstack.engines.devices import devices_for, size_in_bytes
 from qwenstack.engines.plan import Situation
 from qwenstack.engines.values import Version
 from qwenstack.engines.vllm.memory.pool import blocks_of
-from qwenstack.engines.vllm.settings import OFFICIAL_IMAGE, Settings
+from qwenstack.engines.vllm.settings import OFFICIAL_IMAGE, VllmSettings
 from qwenstack.facts.host import GIB, gib
-from qwenstack.facts.memory import Plan, Usage
+from qwenstack.facts.memory import MemoryEstimate, Usage
 from qwenstack.facts.models.shape import Model
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
@@ -17,7 +17,7 @@ _PROCESSES = 2 * GIB
 _CONFIDENCE = "Rough: vLLM's own processes were measured on the CPU with one small model."
 
 
-def estimate(now: Situation[Settings], model: Model) -> Plan:
+def estimate(now: Situation[VllmSettings], model: Model) -> MemoryEstimate:
     recipe, settings, host = now.recipe, now.settings, now.host
     blocks = blocks_of(settings, model.shape, 1, 1)
     context = settings.request_context or model.shape.context
@@ -31,7 +31,7 @@ def estimate(now: Situation[Settings], model: Model) -> Plan:
         cause = f"The cache has {gib(max(pool, 0))}, and one request of {context:,} tokens takes {gib(least)}."
         findings.append(Finding("warning", cause, code="cache-too-small"))
     requests = max(pool, 0) // least
-    return Plan(
+    return MemoryEstimate(
         devices=devices_for(recipe, host, [], fixed + Usage(kv_cache=max(pool, least))),
         context=context,
         sequences=max(min(requests, settings.parallel or requests), 1),

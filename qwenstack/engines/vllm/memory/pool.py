@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from qwenstack.engines.vllm.settings import Settings
+from qwenstack.engines.vllm.settings import VllmSettings
 from qwenstack.facts.models.shape import Shape
 
 # Bits for K and for V, and the bytes of scales that each head adds for each token.
@@ -43,7 +43,7 @@ class Blocks:
         return context * count // self.for_request(context)
 
 
-def blocks_of(settings: Settings, shape: Shape, tensor_parallel: int = 1, stages: int = 1) -> Blocks:
+def blocks_of(settings: VllmSettings, shape: Shape, tensor_parallel: int = 1, stages: int = 1) -> Blocks:
     drafts = settings.draft_tokens
     layers = shape.attention_layers + (max(shape.draft_layers, 1) if drafts else 0)
     per_token = max(max(shape.kv_heads) // tensor_parallel, 1) * _head_bytes(settings.cache_type, shape)
@@ -63,7 +63,7 @@ def _head_bytes(cache_type: str, shape: Shape) -> int:
     return math.ceil((shape.key_size * key_bits + shape.value_size * value_bits) / 8) + scales
 
 
-def _state_bytes(settings: Settings, shape: Shape, drafts: int) -> int:
+def _state_bytes(settings: VllmSettings, shape: Shape, drafts: int) -> int:
     if not (linear := shape.linear):
         return 0
     return (

@@ -1,10 +1,10 @@
 """What vLLM holds once it has loaded a checkpoint, which is the figure of its line `Model loading took`."""
 
-from qwenstack.engines.vllm.settings import Settings
+from qwenstack.engines.vllm.settings import VllmSettings
 from qwenstack.facts.models.shape import Model
 
 
-def loaded_bytes(settings: Settings, model: Model) -> int:
+def loaded_bytes(settings: VllmSettings, model: Model) -> int:
     """The files hold the prediction layer, which only speculation loads, and lack the table of rotary positions."""
     shape = model.shape
     unused = 0 if settings.draft_tokens else shape.draft_parameters

@@ -7,7 +7,7 @@ from qwenstack.engines.base import Engine
 from qwenstack.engines.devices import devices_for
 from qwenstack.engines.moves import shorter_context
 from qwenstack.facts.knobs import Knob
-from qwenstack.facts.memory import Plan, Usage
+from qwenstack.facts.memory import MemoryEstimate, Usage
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Mount
 
@@ -49,7 +49,7 @@ class Toy(Engine):
     def estimate(self, now, model):
         window = now.settings.request_context
         usage = Usage(weights=model.size, kv_cache=window * BYTES_PER_TOKEN)
-        return Plan(devices_for(now.recipe, now.host, [], usage), window, 1, "A toy's estimate.")
+        return MemoryEstimate(devices_for(now.recipe, now.host, [], usage), window, 1, "A toy's estimate.")
 
     def knobs(self, now, goal, fits):
         yield Knob.of("context", (512, 1024), 512)

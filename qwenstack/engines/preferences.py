@@ -7,7 +7,7 @@ from qwenstack.facts.aims import AIMS, DEFAULT_AIM, Aim
 
 
 @dataclass(frozen=True)
-class Wish:
+class Preferences:
     aim: Aim = AIMS[DEFAULT_AIM]
     desktop: bool | None = None
     """Whether a card drives a desktop. None leaves it to the memory that is in use."""
