@@ -19,8 +19,8 @@ _EXPORTS = {
     "sizing.report": ["FitReport"],
     "stack.diagnose": ["diagnose"],
     "stack.down": ["down"],
-    "stack.fit": ["fit"],
-    "stack.prepare": ["prepare", "render"],
+    "preparing.fit": ["fit"],
+    "preparing.prepare": ["prepare", "render"],
     "stack.status": ["status"],
     "stack.up": ["up"],
     "state.runs": ["Run"],
@@ -37,14 +37,14 @@ if TYPE_CHECKING:
     from qwenstack.loading import load_recipe as load_recipe
     from qwenstack.measure.checks.check import check as check
     from qwenstack.measure.speed.bench import bench as bench
+    from qwenstack.preparing.fit import fit as fit
+    from qwenstack.preparing.prepare import prepare as prepare
+    from qwenstack.preparing.prepare import render as render
     from qwenstack.recipe.schema import Recipe as Recipe
     from qwenstack.runtime.stacks import Stack as Stack
     from qwenstack.sizing.report import FitReport as FitReport
     from qwenstack.stack.diagnose import diagnose as diagnose
     from qwenstack.stack.down import down as down
-    from qwenstack.stack.fit import fit as fit
-    from qwenstack.stack.prepare import prepare as prepare
-    from qwenstack.stack.prepare import render as render
     from qwenstack.stack.status import status as status
     from qwenstack.stack.up import up as up
     from qwenstack.state.runs import Run as Run

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import qwenstack
-from qwenstack.stack.pins import asked_by
+from qwenstack.preparing.pins import asked_by
 from qwenstack.state.pins import Pin, lock_path, write_pins
 
 SPLIT = ["m-00001-of-00002.gguf", "m-00002-of-00002.gguf"]

@@ -27,6 +27,8 @@ from qwenstack.measure.agent_trial import AgentOutcome
 from qwenstack.measure.client import Client, ServerError
 from qwenstack.measure.server import identify
 from qwenstack.measure.target import with_client
+from qwenstack.preparing.inputs import input_files
+from qwenstack.preparing.prepare import prepare
 from qwenstack.progress import Report, silent
 from qwenstack.recipe.builtins import builtin_names
 from qwenstack.recipe.members import for_listed_model, member_named, members
@@ -35,8 +37,6 @@ from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.endpoint import Endpoint, open_endpoint
 from qwenstack.runtime.stacks import Stack, find_stack
-from qwenstack.stack.inputs import input_files
-from qwenstack.stack.prepare import prepare
 from qwenstack.state.output_file import OutputFile
 from qwenstack.state.stacks import load_record
 

@@ -26,6 +26,7 @@ from qwenstack.hub.cache import model_folders
 from qwenstack.hub.lookup import Models, models_for
 from qwenstack.hub.stored import find_stored
 from qwenstack.loading import load_recipe, with_changes
+from qwenstack.preparing.preflight import image_findings, memory_findings, with_stacks
 from qwenstack.progress import Report, silent
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.buildx import require_buildx
@@ -36,7 +37,6 @@ from qwenstack.runtime.machine import host_home, machine_of
 from qwenstack.runtime.oneshot import EVERY_NVIDIA_GPU, GpuGrant, run_once
 from qwenstack.runtime.ports import port_problem
 from qwenstack.sizing.choose import choose
-from qwenstack.stack.preflight import image_findings, memory_findings, with_stacks
 
 PROBE_SECONDS = 15
 _DEEP_SECONDS = 300

@@ -18,6 +18,7 @@ from qwenstack.measure.checks.check import check
 from qwenstack.measure.report.setup import setup_of
 from qwenstack.measure.report.tables import Table, check_table, speed_table
 from qwenstack.measure.speed.bench import bench
+from qwenstack.preparing.preflight import host_for
 from qwenstack.progress import Report
 from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import shareable
@@ -29,7 +30,6 @@ from qwenstack.stack.changes import differences
 from qwenstack.stack.down import down
 from qwenstack.stack.keys import held_key
 from qwenstack.stack.placement import with_environment
-from qwenstack.stack.preflight import host_for
 from qwenstack.stack.up import up
 from qwenstack.state.runs import Run
 from qwenstack.state.stacks import load_record

@@ -6,6 +6,7 @@ from qwenstack.engines.moves import Concession
 from qwenstack.errors import QwenstackError
 from qwenstack.hub.lookup import models_for
 from qwenstack.loading import recipe_text, with_changes
+from qwenstack.preparing.preflight import host_for
 from qwenstack.progress import Progress, Report
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon
@@ -13,7 +14,6 @@ from qwenstack.runtime.stacks import Stack, get_stack
 from qwenstack.sizing.ladder import MemoryKind, ladder
 from qwenstack.sizing.verdict import DOES_NOT_FIT
 from qwenstack.stack.keys import held_key
-from qwenstack.stack.preflight import host_for
 from qwenstack.stack.replacing import stacks_to_replace
 from qwenstack.stack.rollback import roll_back
 from qwenstack.stack.up import StartFailed, up

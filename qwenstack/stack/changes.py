@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from qwenstack.preparing.remembered import as_source
 from qwenstack.recipe.layers import setting_layer
 from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import printable, redact
@@ -14,7 +15,6 @@ from qwenstack.runtime.stacks import Stack, get_stack
 from qwenstack.stack.keys import HeldKey, choose_key, held_key, key_change
 from qwenstack.stack.mounted import mounted_files, replaced_files
 from qwenstack.stack.overrides import override_changes, override_stamps
-from qwenstack.stack.remembered import as_source
 from qwenstack.state.stacks import LastGood, hand_edits, load_last_good
 
 # The first changes no container, and a change of key is told in words of its own.

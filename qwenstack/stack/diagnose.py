@@ -64,8 +64,8 @@ def _diagnose_stack(name: str | None) -> list[Finding]:
     from qwenstack.runtime.daemon import connect
     from qwenstack.runtime.events import ran_out_of_memory
     from qwenstack.runtime.logs import OUT_OF_MEMORY, read_log
+    from qwenstack.runtime.model_states import load_failures
     from qwenstack.runtime.stacks import find_stack
-    from qwenstack.stack.model_states import load_failures
 
     daemon = connect()
     stack = find_stack(daemon, name)

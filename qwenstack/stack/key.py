@@ -4,6 +4,7 @@ import os
 
 from qwenstack.errors import QwenstackError
 from qwenstack.loading import with_changes
+from qwenstack.preparing.remembered import remembered
 from qwenstack.progress import Report, silent
 from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.daemon import Daemon, connect
@@ -11,7 +12,6 @@ from qwenstack.runtime.stacks import choose_name, get_stack, stack_name_in, stac
 from qwenstack.stack.environment import at_its_own_address
 from qwenstack.stack.guest import not_ours_to_change
 from qwenstack.stack.keys import exported, held_key
-from qwenstack.stack.remembered import remembered
 from qwenstack.stack.up import up
 from qwenstack.state.keys import key_path, new_key, save_key
 from qwenstack.state.locks import exclusive

@@ -5,13 +5,13 @@ from contextlib import suppress
 
 from qwenstack.errors import QwenstackError
 from qwenstack.hub.lookup import models_for
+from qwenstack.preparing.preflight import host_for
 from qwenstack.progress import Report
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.stacks import get_stack
 from qwenstack.sizing.together import together
 from qwenstack.stack.changes import differences
-from qwenstack.stack.preflight import host_for
 from qwenstack.state.stacks import load_record
 
 

@@ -5,13 +5,13 @@ from contextlib import ExitStack, contextmanager
 
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.findings import Finding
+from qwenstack.preparing.remembered import as_source
 from qwenstack.progress import Report
 from qwenstack.runtime.containers import running_containers, stop_stack, unpause_stack
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.stacks import find_stack, get_stack
 from qwenstack.stack.boot.unit_files import uninstall_commands
 from qwenstack.stack.pausing import resume
-from qwenstack.stack.remembered import as_source
 from qwenstack.stack.start import explained
 from qwenstack.state.locks import exclusive
 from qwenstack.state.pauses import end_pause, load_pause, save_pause

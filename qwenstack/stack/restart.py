@@ -1,5 +1,6 @@
 """`restart`: the same containers, stopped and started, so the stack keeps its key and its settings."""
 
+from qwenstack.preparing.remembered import remembered
 from qwenstack.progress import Progress, Report, silent
 from qwenstack.recipe.schema import Health
 from qwenstack.runtime.containers import start_containers, stop_stack
@@ -7,7 +8,6 @@ from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.stacks import Stack, choose_name, get_stack, list_stacks
 from qwenstack.stack.environment import at_its_own_address
 from qwenstack.stack.keys import held_key
-from qwenstack.stack.remembered import remembered
 from qwenstack.stack.start import await_answer, explained
 from qwenstack.stack.up import up
 from qwenstack.state.locks import exclusive

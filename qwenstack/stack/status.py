@@ -8,15 +8,15 @@ from qwenstack.engines import engine_named
 from qwenstack.engines.activity import Activity, ModelState
 from qwenstack.errors import QwenstackError
 from qwenstack.findings import Finding
+from qwenstack.preparing.remembered import as_source
 from qwenstack.runtime.addresses import listening_urls
 from qwenstack.runtime.answers import described, is_ready
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.endpoint import open_endpoint
 from qwenstack.runtime.events import ran_out_of_memory
 from qwenstack.runtime.logs import read_log
+from qwenstack.runtime.model_states import model_states, overall
 from qwenstack.runtime.stacks import Stack, choose_name, get_stack, list_stacks, stack_names
-from qwenstack.stack.model_states import model_states, overall
-from qwenstack.stack.remembered import as_source
 from qwenstack.stack.vitals import activity, last_death
 from qwenstack.state.keys import load_key
 from qwenstack.state.pauses import load_pause

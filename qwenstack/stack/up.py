@@ -12,6 +12,7 @@ from qwenstack.findings import Finding, errors_in
 from qwenstack.host.flavour import adapted
 from qwenstack.hub.local import resolve_local
 from qwenstack.hub.pull import prepare_model
+from qwenstack.preparing.preflight import preflight
 from qwenstack.progress import Progress, Report, silent
 from qwenstack.recipe.members import of_each
 from qwenstack.recipe.schema import Recipe
@@ -29,7 +30,6 @@ from qwenstack.stack.leftovers import remove_leftovers
 from qwenstack.stack.model_limit import with_limit
 from qwenstack.stack.offline import offline_as_before, start_or_go_offline
 from qwenstack.stack.overrides import check_outside
-from qwenstack.stack.preflight import preflight
 from qwenstack.stack.replacing import replacing, stacks_to_replace
 from qwenstack.stack.rollback import roll_back
 from qwenstack.stack.start import explained, fetch_images

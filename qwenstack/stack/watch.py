@@ -17,8 +17,8 @@ from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.endpoint import Endpoint, open_endpoint
 from qwenstack.runtime.inside import output_of, received_bytes
 from qwenstack.runtime.logs import read_log, stream_log
+from qwenstack.runtime.model_states import model_states
 from qwenstack.runtime.stacks import Stack, get_stack
-from qwenstack.stack.model_states import model_states
 
 T = TypeVar("T")
 

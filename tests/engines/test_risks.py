@@ -7,7 +7,7 @@ import pytest
 from qwenstack import lint, load_recipe
 from qwenstack.diagnosis.rulebook import rulebook
 from qwenstack.facts.host import Gpu, Host
-from qwenstack.stack.preflight import image_findings
+from qwenstack.preparing.preflight import image_findings
 
 LINUX = Host(gpus=(Gpu(0, "NVIDIA GeForce RTX 3090", capability=86),))
 WSL = Host(gpus=LINUX.gpus, is_wsl=True)

@@ -6,9 +6,9 @@ import pytest
 
 from qwenstack.doctor import examine as doctor
 from qwenstack.doctor.deadline import Probe
+from qwenstack.preparing.preflight import host_for, preflight
 from qwenstack.runtime.daemon import connect
 from qwenstack.runtime.stacks import list_stacks
-from qwenstack.stack.preflight import host_for, preflight
 from qwenstack.stack.up import up
 from tests.host.fake_smi import GB10, RTX_3080, V100, answering, install
 from tests.sizing.gguf_maker import Design, make_model
@@ -115,7 +115,7 @@ def test_a_running_stack_counts_for_others_and_not_for_itself(
     recipe = builtin("cpu-demo", name=stack_name, image=llama_image, model=str(small_model), port=free_port)
     up(recipe, daemon=daemon)
     idle = host_for(None, None).emptied()
-    monkeypatch.setattr("qwenstack.stack.preflight.probe_host", lambda *_, **__: idle)
-    monkeypatch.setattr("qwenstack.stack.preflight.list_stacks", lambda d: list_stacks(d, stack_name))
+    monkeypatch.setattr("qwenstack.preparing.preflight.probe_host", lambda *_, **__: idle)
+    monkeypatch.setattr("qwenstack.preparing.preflight.list_stacks", lambda d: list_stacks(d, stack_name))
     assert host_for("another", daemon).ram_used > small_model.stat().st_size
     assert host_for(stack_name, daemon).ram_used == 0

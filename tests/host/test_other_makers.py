@@ -11,9 +11,9 @@ from qwenstack.host.findings import host_findings
 from qwenstack.host.probe import gpu_memory_in_use, probe_host
 from qwenstack.hub.lookup import Models
 from qwenstack.loading import recipe_from_data
+from qwenstack.preparing.hosts import Hardware
+from qwenstack.preparing.prepare import prepare
 from qwenstack.sizing.choose import choose
-from qwenstack.stack.hosts import Hardware
-from qwenstack.stack.prepare import prepare
 from tests.host import fake_smi
 from tests.host.fake_sysfs import RX_7900_XTX, RYZEN_GRAPHICS, amd, install, intel, strix_halo
 from tests.sizing.gguf_maker import QWEN_27B, make_model

@@ -12,9 +12,9 @@ from qwenstack.facts.cards import all_cards
 from qwenstack.facts.host import GIB, MIB, Gpu, Host
 from qwenstack.hub.lookup import Models
 from qwenstack.loading import recipe_from_data
+from qwenstack.preparing.hosts import Hardware
+from qwenstack.preparing.preflight import image_findings, memory_findings
 from qwenstack.sizing.choose import choose
-from qwenstack.stack.hosts import Hardware
-from qwenstack.stack.preflight import image_findings, memory_findings
 from tests.hub.fixtures import cli
 from tests.sizing.planning import codes, machine, plan
 

@@ -138,7 +138,7 @@ class TestStoredRuns:
     @pytest.fixture(autouse=True)
     def this_machine(self, monkeypatch, tmp_path):
         monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
-        monkeypatch.setattr("qwenstack.stack.hosts._docker_host", lambda *_: self.HOST)
+        monkeypatch.setattr("qwenstack.preparing.hosts._docker_host", lambda *_: self.HOST)
 
     def store(self, recipe, by_depth, host=HOST, concurrency=1):
         measurements = [

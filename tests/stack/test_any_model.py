@@ -8,7 +8,7 @@ import pytest
 import qwenstack
 from qwenstack.engines import lint
 from qwenstack.loading import load_recipe
-from qwenstack.stack.hosts import Hardware
+from qwenstack.preparing.hosts import Hardware
 from tests.hub.fixtures import cli, hub
 from tests.hub.stand_in_hub import REPOSITORY
 from tests.hub.test_with_the_engine import hub as bridged_hub

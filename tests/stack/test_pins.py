@@ -20,8 +20,8 @@ from qwenstack.engines import engine_for
 from qwenstack.errors import QwenstackError
 from qwenstack.facts.targets import target_named
 from qwenstack.loading import load_recipe
-from qwenstack.stack import locking
-from qwenstack.stack.pins import apply_pins, asked_by
+from qwenstack.preparing import locking
+from qwenstack.preparing.pins import apply_pins, asked_by
 from qwenstack.state.pins import Pin, lock_path, write_pins
 from tests.hub.fixtures import cli, hub
 from tests.hub.stand_in_hub import REPOSITORY

@@ -8,10 +8,10 @@ import pytest
 from qwenstack.facts.host import MIB, Host
 from qwenstack.host.programs import program_memory
 from qwenstack.loading import load_recipe
+from qwenstack.preparing import preflight
 from qwenstack.runtime.daemon import connect
 from qwenstack.runtime.machine import Machine
 from qwenstack.sizing.neighbours import beside, devices_of
-from qwenstack.stack import preflight
 from tests.host import fake_smi
 from tests.rig.cli import QWENSTACK
 from tests.sizing.planning import Models, machine

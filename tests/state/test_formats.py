@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from qwenstack import QwenstackError, load_recipe
-from qwenstack.stack.pins import apply_pins
+from qwenstack.preparing.pins import apply_pins
 from qwenstack.state.files import write_atomically
 from qwenstack.state.pauses import load_pause
 from qwenstack.state.runs import load_runs

@@ -21,8 +21,8 @@ def command(
     from qwenstack.doctor.examine import doctor
     from qwenstack.errors import InputError
     from qwenstack.findings import errors_in
+    from qwenstack.preparing.prepare import prepare
     from qwenstack.stack.placement import with_environment
-    from qwenstack.stack.prepare import prepare
 
     recipe, engine_flags = recipe_or_default(recipe, engine_flags)
     if settings and not recipe:

@@ -27,9 +27,9 @@ def command(
     It sizes for the Docker host, unless --gpu describes another machine. Without a RECIPE or a qwenstack.yml,
     it shows what `init` would pick. No weights are read or downloaded.
     """
-    from qwenstack.stack.fit import fit
-    from qwenstack.stack.hosts import Hardware
-    from qwenstack.stack.prepare import prepare
+    from qwenstack.preparing.fit import fit
+    from qwenstack.preparing.hosts import Hardware
+    from qwenstack.preparing.prepare import prepare
 
     recipe, engine_flags = recipe_or_default(recipe, engine_flags)
     target = Hardware(gpus or (), ram, aim, desktop)

@@ -23,28 +23,15 @@ def command(
     import shlex
 
     from qwenstack.cli.choice_output import ChosenRecipe
-    from qwenstack.errors import InputError
-    from qwenstack.hub.lookup import Models
-    from qwenstack.loading import recipe_text
-    from qwenstack.recipe.layers import name_from_file
-    from qwenstack.sizing.choose import choose
-    from qwenstack.stack.hosts import Hardware
+    from qwenstack.preparing.hosts import Hardware
+    from qwenstack.preparing.init import init
     from qwenstack.state.output_file import OutputFile
 
     target = OutputFile(file)
-    file, to_stdout = target.path, target.is_stream
-    if not to_stdout and file.is_file() and not force:
-        raise InputError(f"{file} exists already.", "Name another file with -o, or replace it with --force.")
-    wanted = Hardware(gpus or (), ram, aim, desktop)
-    choice = choose(
-        wanted.host(None if to_stdout else name_from_file(str(file))), Models(ask_hub=False), wanted.preferences()
-    )
-    comments = "".join(f"# {' '.join(reason.split())}\n" for reason in choice.reasons)
-    text = comments + recipe_text({"extends": choice.extends} | choice.changes)
-    if not to_stdout:
-        target.write(text, output.progress)
-        output.progress("\n".join([*choice.lines(), f"Wrote {file}. Start it: qwenstack up {shlex.quote(str(file))}"]))
+    path = None if target.is_stream else target.path
+    hardware = Hardware(gpus or (), ram, aim, desktop)
+    choice = init(target if path or not as_json else None, hardware, force=force, report=output.progress)
+    if path:
+        output.progress("\n".join([*choice.lines(), f"Wrote {path}. Start it: qwenstack up {shlex.quote(str(path))}"]))
     if as_json:
-        output.json(ChosenRecipe.of_choice(choice, None if to_stdout else file))
-    elif to_stdout:
-        target.write(text)
+        output.json(ChosenRecipe.of_choice(choice, path))

@@ -6,8 +6,8 @@ def command(source: OptionalRecipe = None, settings: SetOption = None, as_json: 
     """Pin a recipe's image, source commit and model revision."""
     from qwenstack.cli.json_outputs import Lock
     from qwenstack.loading import load_recipe
-    from qwenstack.stack.locking import lock
-    from qwenstack.stack.remembered import refuse_stack
+    from qwenstack.preparing.locking import lock
+    from qwenstack.preparing.remembered import refuse_stack
 
     source, _ = required_recipe(source)
     refuse_stack(source)

@@ -20,8 +20,8 @@ def command(
     """Run doctor, fit, up, verify, check and bench, and write a report for a bug ticket."""
     from qwenstack.cli.json_outputs import ProofReport
     from qwenstack.measure.prove import PROOF_VERSION, prove
-    from qwenstack.stack.inputs import input_files
-    from qwenstack.stack.prepare import prepare
+    from qwenstack.preparing.inputs import input_files
+    from qwenstack.preparing.prepare import prepare
     from qwenstack.state.output_file import OutputFile
 
     source, engine_flags = required_recipe(recipe, engine_flags)

@@ -5,7 +5,7 @@ from qwenstack.cli.options import AsJson, OptionalRecipe, SetOption, required_re
 def command(source: OptionalRecipe = None, settings: SetOption = None, as_json: AsJson = False) -> None:
     """Download a recipe's model into the Hugging Face cache, and print its files."""
     from qwenstack.hub.pull import pull
-    from qwenstack.stack.prepare import prepare
+    from qwenstack.preparing.prepare import prepare
 
     source, _ = required_recipe(source)
     pulled = pull(prepare(source, settings, report=output.progress), output.progress)

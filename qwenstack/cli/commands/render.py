@@ -37,9 +37,9 @@ def command(
     from qwenstack.engines import checked
     from qwenstack.findings import Finding
     from qwenstack.hub.local import missing_files, resolve_local
-    from qwenstack.stack import rendered
-    from qwenstack.stack.inputs import input_files
-    from qwenstack.stack.prepare import prepare, render
+    from qwenstack.preparing import rendered
+    from qwenstack.preparing.inputs import input_files
+    from qwenstack.preparing.prepare import prepare, render
     from qwenstack.state.output_file import OutputFile
     from qwenstack.userpath import user_path
 
@@ -78,7 +78,7 @@ def _check_by_header(context: typer.Context, file: Path, *, is_alone: bool) -> N
     from contextlib import chdir
 
     from qwenstack.errors import InputError
-    from qwenstack.stack.rendered import recorded_command
+    from qwenstack.preparing.rendered import recorded_command
 
     if not is_alone or not file.is_file():
         raise InputError("--check needs the rendered file.", "qwenstack render --check FILE, or add -o FILE")

@@ -10,7 +10,7 @@ def command(
     from qwenstack.engines import engine_for, lint
     from qwenstack.findings import errors_in
     from qwenstack.loading import recipe_text
-    from qwenstack.stack.prepare import prepare
+    from qwenstack.preparing.prepare import prepare
 
     recipe, engine_flags = required_recipe(recipe, engine_flags)
     loaded = prepare(recipe, settings, engine_flags, report=output.progress)

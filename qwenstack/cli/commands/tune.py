@@ -55,8 +55,8 @@ def command(
     from qwenstack.measure.tuning.knobs import parse_knob
     from qwenstack.measure.tuning.tune import Search, tune
     from qwenstack.measure.tuning.tuned_recipe import output_path, tuned_text
-    from qwenstack.stack.inputs import input_files
-    from qwenstack.stack.prepare import prepare
+    from qwenstack.preparing.inputs import input_files
+    from qwenstack.preparing.prepare import prepare
     from qwenstack.state.output_file import OutputFile
 
     measured = Goal(

@@ -44,11 +44,11 @@ def command(
     from qwenstack.compose.addons import addon_ports
     from qwenstack.engines import checked
     from qwenstack.errors import InputError
+    from qwenstack.preparing.hosts import Hardware
+    from qwenstack.preparing.prepare import prepare
     from qwenstack.runtime.daemon import connect
     from qwenstack.stack.adapt import up_adapting
     from qwenstack.stack.guest import up_by_name
-    from qwenstack.stack.hosts import Hardware
-    from qwenstack.stack.prepare import prepare
     from qwenstack.stack.up import dry_run, up
 
     recipe, engine_flags = recipe_or_default(recipe, engine_flags)

@@ -21,8 +21,8 @@ def command(
     """Move a recipe's pins to what its tag and branches mean today."""
     from qwenstack.cli.json_outputs import MovedPin, Upgrade
     from qwenstack.loading import load_recipe
-    from qwenstack.stack.locking import SUBJECTS, upgrade
-    from qwenstack.stack.remembered import refuse_stack
+    from qwenstack.preparing.locking import SUBJECTS, upgrade
+    from qwenstack.preparing.remembered import refuse_stack
 
     source, _ = required_recipe(source)
     refuse_stack(source)

@@ -21,8 +21,8 @@ def command(
     from qwenstack.cli.json_outputs import Verification
     from qwenstack.images.request import checked_image_name
     from qwenstack.images.support import cache_types
+    from qwenstack.preparing.prepare import prepare
     from qwenstack.runtime.daemon import connect
-    from qwenstack.stack.prepare import prepare
 
     if not source and (settings or engine_flags):
         raise InputError("Settings and engine flags change a recipe, and none is named.", "Add --recipe RECIPE.")

@@ -18,6 +18,7 @@ from qwenstack.measure.tuning.goals import Goal
 from qwenstack.measure.tuning.knobs import recipe_at
 from qwenstack.measure.tuning.pruning import memory_objection, new_risk
 from qwenstack.measure.tuning.session import Crash
+from qwenstack.preparing.preflight import host_for
 from qwenstack.progress import Report, silent
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon
@@ -26,7 +27,6 @@ from qwenstack.runtime.ports import port_problem
 from qwenstack.stack.down import down
 from qwenstack.stack.environment import environment
 from qwenstack.stack.leftovers import TRIAL_PORTS, trial_stack_name
-from qwenstack.stack.preflight import host_for
 from qwenstack.stack.up import up
 from qwenstack.state.runs import Subject
 

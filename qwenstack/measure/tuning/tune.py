@@ -20,6 +20,7 @@ from qwenstack.measure.tuning.pruning import memory_objection
 from qwenstack.measure.tuning.session import Tuner
 from qwenstack.measure.tuning.space import search_space
 from qwenstack.measure.tuning.trials import DockerLab
+from qwenstack.preparing.preflight import host_for
 from qwenstack.progress import Report, silent
 from qwenstack.recipe.members import refuse_several
 from qwenstack.recipe.schema import Recipe
@@ -29,7 +30,6 @@ from qwenstack.stack.down import down
 from qwenstack.stack.keys import key_for_candidates
 from qwenstack.stack.leftovers import trial_stack_name
 from qwenstack.stack.pausing import paused
-from qwenstack.stack.preflight import host_for
 from qwenstack.state.locks import exclusive
 from qwenstack.state.pauses import load_pause
 from qwenstack.state.runs import Run, Subject, load_runs, save_run

@@ -6,10 +6,10 @@ from typing import Any
 
 from qwenstack.errors import InputError
 from qwenstack.loading import load_recipe, recipe_from_data, recipe_text
+from qwenstack.preparing.remembered import stack_meant_by
 from qwenstack.recipe.builtins import builtin_names
 from qwenstack.recipe.locations import names_a_model
 from qwenstack.recipe.schema import Recipe
-from qwenstack.stack.remembered import stack_meant_by
 from qwenstack.userpath import user_path
 
 

@@ -13,12 +13,12 @@ from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.targets import target_named
 from qwenstack.hub.stored import find_stored
 from qwenstack.images.bake import REVISION_LABEL
+from qwenstack.preparing.pins import asked_by, mismatch
 from qwenstack.recipe.locations import is_commit
 from qwenstack.recipe.members import members
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon, connect, points_at_remote
 from qwenstack.runtime.images import LocalImage, add_tag, local_image, registry_digest, was_published
-from qwenstack.stack.pins import asked_by, mismatch
 from qwenstack.state.locks import exclusive
 from qwenstack.state.pins import Pin, PinKind, PinnedField, lock_path, read_pins, write_pins
 

@@ -15,16 +15,16 @@ from qwenstack.host.selinux import selinux_findings
 from qwenstack.hub.checkpoint import checkpoint_findings
 from qwenstack.hub.lookup import models_for
 from qwenstack.images.compatibility import architecture_findings, cuda_findings, foreseen_findings
+from qwenstack.preparing.holders import with_holders
 from qwenstack.recipe.members import of_each
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.images import local_image
+from qwenstack.runtime.model_states import is_asleep
 from qwenstack.runtime.stacks import list_stacks
 from qwenstack.sizing.neighbours import beside
 from qwenstack.sizing.together import together
 from qwenstack.sizing.verdict import verdict
-from qwenstack.stack.holders import with_holders
-from qwenstack.stack.model_states import is_asleep
 from qwenstack.state.stacks import load_record
 
 

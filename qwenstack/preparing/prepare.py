@@ -8,14 +8,14 @@ from qwenstack.compose.render import render as compose_text
 from qwenstack.errors import InputError
 from qwenstack.hub.local import resolve_local
 from qwenstack.loading import load_recipe, with_changes
+from qwenstack.preparing.pins import apply_pins
+from qwenstack.preparing.remembered import stack_meant_by
 from qwenstack.progress import Report, silent
 from qwenstack.recipe.locations import names_a_model
 from qwenstack.recipe.schema import Recipe
-from qwenstack.stack.pins import apply_pins
-from qwenstack.stack.remembered import stack_meant_by
 
 if TYPE_CHECKING:
-    from qwenstack.stack.hosts import Hardware
+    from qwenstack.preparing.hosts import Hardware
 
 
 def prepare(
@@ -35,7 +35,7 @@ def prepare(
     None the model is picked too.
     """
     if source is None or (not isinstance(source, Mapping) and names_a_model(source)):
-        from qwenstack.stack.picking import picked  # which probes the host, as no recipe's file needs to
+        from qwenstack.preparing.picking import picked  # which probes the host, as no recipe's file needs to
 
         source = picked(source, settings or (), engine_flags or (), target, name, report)
     elif target and (target.aim or target.desktop is not None):

@@ -14,13 +14,13 @@ from qwenstack.hub.lookup import models_for
 from qwenstack.hub.offer import Scaled, offer_of
 from qwenstack.hub.stored import find_stored
 from qwenstack.loading import load_recipe, with_changes
+from qwenstack.preparing.hosts import Hardware
 from qwenstack.progress import Report
 from qwenstack.recipe.layers import as_stack_name, setting_layer
 from qwenstack.recipe.schema import Recipe
 from qwenstack.sizing.any_model import first_recipe, suited
 from qwenstack.sizing.choose import choose
 from qwenstack.sizing.room import with_desktop_settled
-from qwenstack.stack.hosts import Hardware
 from qwenstack.state.stacks import load_record, stored_names
 
 _PICKED = "Picked for this host"

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from qwenstack.facts.models.gguf_names import split_parts
 from qwenstack.hub.local import path_of
+from qwenstack.preparing.remembered import stack_meant_by
 from qwenstack.recipe.layers import recipe_files
 from qwenstack.recipe.members import members
 from qwenstack.recipe.schema import Recipe, is_local_path
-from qwenstack.stack.remembered import stack_meant_by
 from qwenstack.state.pins import lock_path
 
 

@@ -1,19 +1,24 @@
 """`fit`: the memory that a recipe takes, and its speed, on the Docker host, or on a described machine."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from qwenstack.engines import checked
 from qwenstack.engines.plan import situation
 from qwenstack.errors import InputError, QwenstackError
+from qwenstack.facts.host import GIB, Host
 from qwenstack.hub.lookup import models_for
+from qwenstack.loading import recipe_from_data
+from qwenstack.preparing.hosts import Hardware
+from qwenstack.preparing.prepare import prepare
+from qwenstack.progress import silent
 from qwenstack.recipe.schema import Recipe
-from qwenstack.sizing.calibration import calibrated
+from qwenstack.sizing.calibration import Benched, calibrated
 from qwenstack.sizing.report import FitReport, report_on
-from qwenstack.stack.benched import benched_on
-from qwenstack.stack.hosts import Hardware
-from qwenstack.stack.prepare import prepare
+from qwenstack.state.runs import load_runs
 
 _FASTEST_RAM = 1500
 
@@ -47,5 +52,24 @@ def fit(
         raise QwenstackError(f"{cause}.", fix, code="gpu-unknown")
     if report.speed and not cards and ram is None:  # a run says nothing about a machine that is only described
         now, offline = situation(recipe, host, models), models_for(host, ask_hub=False)
-        return replace(report, speed=calibrated(now, report.speed, benched_on(host), offline, ram_bandwidth))
+        return replace(report, speed=calibrated(now, report.speed, _benched_on(host), offline, ram_bandwidth))
     return report
+
+
+def _benched_on(host: Host) -> Iterator[Benched]:
+    """The stored `bench` runs of this machine, newest first. A run of a bare URL has no recipe to compare with."""
+    for run in reversed(load_runs(silent)):
+        subject = run.subject
+        if run.kind == "bench" and run.speeds and subject.recipe and _is_record_of(subject.host or {}, host):
+            with suppress(QwenstackError):
+                yield Benched(run.id, recipe_from_data(subject.recipe, subject.name), run.speeds.measurements)
+
+
+def _is_record_of(record: Mapping[str, Any], host: Host) -> bool:
+    """The GPUs are not probed for a recipe that needs none, and a new kernel shifts the size of RAM a little."""
+    cards = [(gpu.get("name"), gpu.get("uuid")) for gpu in record.get("gpus", ())]
+    return (
+        all(record.get(fact) == getattr(host, fact) for fact in ("architecture", "threads", "is_remote"))
+        and abs((record.get("ram_total") or 0) - (host.ram_total or 0)) < GIB
+        and all((gpu.name, gpu.uuid) in cards for gpu in host.gpus)
+    )

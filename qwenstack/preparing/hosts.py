@@ -40,8 +40,8 @@ class Hardware:
 
 def _docker_host(stack: str | None, needs_gpus: bool) -> Host:
     # Docker's SDK is slow to import, and a described host needs none of it.
+    from qwenstack.preparing.preflight import host_for
     from qwenstack.runtime.daemon import connect, points_at_remote
-    from qwenstack.stack.preflight import host_for
 
     try:
         return host_for(stack, connect(), gpus=needs_gpus)
