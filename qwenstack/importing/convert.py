@@ -1,9 +1,11 @@
 """One launch as the data of a short recipe."""
 
 import re
+from dataclasses import dataclass
 from typing import Any
 
 from qwenstack.compose.names import STACK_LABEL
+from qwenstack.engines.argv import Flags
 from qwenstack.engines.values import Fields
 from qwenstack.errors import InputError
 from qwenstack.facts.targets import targets
@@ -21,56 +23,87 @@ from qwenstack.importing.surroundings import surroundings
 from qwenstack.importing.unknown import without_unknowns
 from qwenstack.loading import recipe_from_data
 from qwenstack.recipe.layers import as_stack_name
+from qwenstack.recipe.merging import merge
 from qwenstack.recipe.schema import Recipe
 
 _PATH_FIELDS = {"model", "projector", "chat_template"}
 
 
+@dataclass(frozen=True)
+class Draft:
+    """A launch as recipe data, which may still lack an image."""
+
+    launch: FoundLaunch
+    data: Fields
+    flags: Flags
+    """The launch's own, to compare the finished recipe with. So is `env`."""
+    env: dict[str, str]
+
+
 def recipe_data(launch: FoundLaunch, reading: Reading) -> Fields:
+    draft = drafted(launch, reading)
+    has_image = "image" in draft.data or "build" in draft.data
+    image = {} if has_image else stand_in_image(draft.data, launch.importer, reading)
+    return finished(draft, image, reading)
+
+
+def drafted(launch: FoundLaunch, reading: Reading) -> Draft:
     importer, engine = launch.importer, launch.importer.engine
     image = own_image(launch, reading)
-    arguments = read_arguments(launch, "image" in image and engine.official_image not in image["image"], reading)
+    may_be_fork = "image" in image and engine.official_image not in image["image"]
+    arguments = read_arguments(launch, may_be_fork, reading)
     flags, env = arguments.flags, arguments.env
+
+    # Each of these steps takes the flags and variables that it understands out of the two.
     files = Files(launch, reading)
-    data: Fields = {"name": _name(launch), "engine": engine.name, "require_api_key": arguments.needs_key or None}
     located = files.take_fields(flags)
     given_flags, given_env = dict(flags), dict(env)
     around = surroundings(launch, str(flags.get("port", "")), reading)
-    data |= take_address(flags, launch, reading) | importer.take_fields(flags, env, located, reading.note)
+    data: Fields = {"name": _name(launch), "engine": engine.name, "require_api_key": arguments.needs_key or None}
+    data |= take_address(flags, launch, reading)
+    data |= importer.take_fields(flags, env, located, reading.note)
     mounts = files.mounts(arguments, str(located.get("model")))
-    data |= engine.fold(flags) | located | {"extra_args": arguments.extra}
-    if not data.get("model") and (routing := sorted(importer.router_flags & given_flags.keys())):
-        raise InputError(
-            f"{reading.source}: the launch at {launch.label} serves several models by --{routing[0]}, "
-            "which cannot be imported.",
-            "Import a launch of one model, and list the others under `more_models` in its recipe.",
-            code="no-model",
-        )
+    data |= engine.fold(flags) | located
     if not data.get("model"):
-        raise InputError(
-            f"{reading.source}: the launch at {launch.label} names no model.",
-            "Add --model to the command, and import it again.",
-            code="no-model",
-        )
+        raise _no_model(launch, given_flags, reading)
+
     data["flags"] = {name: value for name, value in data["flags"].items() if value is not None}
-    maker, service = take_maker(launch, data | {"env": env}, _image_name(image), reading)
+    data |= {"extra_args": arguments.extra, "env": env, "pass_env": arguments.pass_env}
+    data |= {"labels": around.get("labels")} if data.get("cluster") else around
+    maker, service = take_maker(launch, data, _image_name(image), reading)
     container = container_settings(service, env, importer, reading) if service else importer.host_container(data)
     if files.are_relabelled:
         container.setdefault("selinux", "relabel")
     if "image" in image:
         container["entrypoint"] = entrypoint(launch, image["image"])
-    data |= {"env": env, "pass_env": arguments.pass_env, "container": _filled(container | {"mounts": mounts})}
-    data = _filled(data | ({"labels": around.get("labels")} if data.get("cluster") else around))
-    data = _filled(data | image | maker)
-    if not data.keys() & {"image", "build"}:
-        data |= stand_in_image(data, importer, reading)
-    kept = importer.kept_defaults(recipe_from_data(data, reading.source))
-    data = _filled(data | kept | {"flags": data.get("flags", {}) | kept.get("flags", {})})
+    data["container"] = _filled(container | {"mounts": mounts})
+    return Draft(launch, _filled(data | image | maker), given_flags, given_env)
+
+
+def finished(draft: Draft, image: Fields, reading: Reading) -> Fields:
+    """The recipe on that image, with notes on where it differs from the launch."""
+    importer, data = draft.launch.importer, draft.data | image
+    data = merge(data, importer.kept_defaults(recipe_from_data(data, reading.source)))
     recipe = recipe_from_data(data, reading.source)
-    note_differences(given_flags, given_env, recipe, importer, reading)
-    if not text_of((service or {}).get("restart")):
+    note_differences(draft.flags, draft.env, recipe, importer, reading)
+    if not text_of((draft.launch.service or {}).get("restart")):
         reading.note("Docker will restart the stack until you stop it.", "Or set container.restart.", severity="info")
     return _readable(data, recipe)
+
+
+def _no_model(launch: FoundLaunch, flags: Flags, reading: Reading) -> InputError:
+    if routing := sorted(launch.importer.router_flags & flags.keys()):
+        return InputError(
+            f"{reading.source}: the launch at {launch.label} serves several models by --{routing[0]}, "
+            "which cannot be imported.",
+            "Import a launch of one model, and list the others under `more_models` in its recipe.",
+            code="no-model",
+        )
+    return InputError(
+        f"{reading.source}: the launch at {launch.label} names no model.",
+        "Add --model to the command, and import it again.",
+        code="no-model",
+    )
 
 
 def _image_name(image: Fields) -> str:

@@ -136,7 +136,7 @@ def _in_its_container(launch: FoundLaunch, command: Command, commands: list[Comm
     if launch.service or "exec" not in command.argv[1:3] or not RUNTIMES & set(command.argv[:2]):
         return launch
     for other in commands:
-        argv = other.argv[other.argv[0] == "sudo" :]
+        argv = other.argv[1:] if other.argv[0] == "sudo" else other.argv
         reading.spend(1 + len(argv) // 10)
         if argv and (arguments := _run_arguments(argv[0], argv[1:])) is not None:
             service = run_service(arguments, other.env, reading)
@@ -280,7 +280,7 @@ def _by_flags(argv: list[str], env: dict[str, str | None]) -> Importer | None:
         if each.variable_prefix and any(name.startswith(each.variable_prefix) for name in env):
             return each
         known = sum(each.engine.catalog.find(flag) is not None for flag in flags)
-        scores[each] = known + any(map(each.is_model_file, argv))
+        scores[each] = known + 1 if any(map(each.is_model_file, argv)) else known
     best, *others = sorted(scores, key=scores.__getitem__, reverse=True)
     is_clear = all(scores[best] > scores[other] for other in others)
     return best if is_clear and scores[best] >= max(2, 0.7 * len(flags)) else None

@@ -82,9 +82,10 @@ class SparkRecipe:
                 return found[0][0]
             return self._filled(self._values[key]) if key in self._values else unknown(key)
 
+        pattern = r"\{\{|\}\}|" + _PLACEHOLDER if "{{" in template else _PLACEHOLDER
         with self._reading.nested():
             self._reading.spend(template.count("{"), len(template))
-            return re.sub(r"\{\{|\}\}|" * ("{{" in template) + _PLACEHOLDER, value, template.replace("\0", ""))
+            return re.sub(pattern, value, template.replace("\0", ""))
 
     def _variable(self, value: str) -> str:
         reserved = r"\{(?:config\.(\w+)|launch\.\w+)\}"

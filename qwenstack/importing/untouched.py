@@ -19,7 +19,8 @@ def split_untouched(
     """The arguments to read as flags, and those for `extra_args`. Any image but the engine's own may be a fork."""
     uses: list[Use] = [[]]
     for word in argv:
-        uses += [[]] if looks_like_flag(word) else []
+        if looks_like_flag(word):
+            uses.append([])
         uses[-1].append(word)
     by_flag: dict[str, list[Use]] = defaultdict(list)
     for use in uses[1:]:
@@ -56,7 +57,7 @@ def _flag_of(use: Use, importer: Importer) -> Flag | None:
 
 def _would_change(group: list[Use], importer: Importer, is_fork: bool, has_unknown: bool) -> bool:
     engine, flag = importer.engine, _flag_of(group[0], importer)
-    counts = {len(use) - 1 + ("=" in use[0]) for use in group}
+    counts = {len(use) if "=" in use[0] else len(use) - 1 for use in group}
     if flag is None:
         # A list under `flags` is one flag with many values for argparse, and many flags with one each otherwise.
         return len(group) > 1 if engine.argparse else max(counts) > 1 or (len(group) > 1 and 0 in counts)

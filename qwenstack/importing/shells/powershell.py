@@ -192,7 +192,7 @@ class _Walker:
 
     def _command(self, statement: Statement) -> list[str]:
         name, line = statement[0].text.lower(), statement[0].line
-        arguments = self._arguments(statement[name in {"&", "."} :])
+        arguments = self._arguments(statement[1:] if name in {"&", "."} else statement)
         argv = [value for values in arguments for value in values]
         operands = [value for value in argv[1:] if not value.startswith("-")]
         if name == "join-path":

@@ -82,7 +82,8 @@ class Script:
         return unknown(name) if values is None else " ".join(values)
 
     def assign(self, name: str, values: list[str]) -> None:
-        self._assignments += name != "@"
+        if name != "@":
+            self._assignments += 1
         self.reading.watch(name, "".join(values[:1]))
         self._variables[self._key(name)] = values
 

@@ -208,7 +208,7 @@ class _Walker:
     def _test(self, words: list[str]) -> bool:
         words = [word for word in words if word not in {"[[", "]]", "]"}]
         negated = words[:1] == ["!"]
-        match words[negated:]:
+        match words[1:] if negated else words:
             case ["-n", value] | [value]:
                 passed = bool(without_unknowns(value))
             case ["-z", value]:

@@ -99,7 +99,7 @@ class Scanner:
                 tokens.append(ShToken(line, word=[self._arithmetic()]))
             elif match := self._take(_OPERATOR):
                 operator = match[0] if match[0] == "\n" else "".join(match[0].split())
-                depth += (operator == "(") - (operator == ")")
+                depth += {"(": 1, ")": -1}.get(operator, 0)
                 if inside and depth < 0:
                     return tokens
                 tokens.append(ShToken(line, operator))
@@ -208,7 +208,7 @@ class Scanner:
             elif pieces := self._parameter(quoted, compose) if compose else self._expansion(quoted):
                 word.extend(pieces)
             elif match := self._take(_QUOTED_PLAIN):
-                depth += (match[0] == opener) - (match[0] == closer)
+                depth += {opener: 1, closer: -1}.get(match[0], 0)
                 word.append(ShText(match[0], quoted))
         if closer:
             raise self._reading.unclosed("quote" if closer == '"' else "bracket", first_line)
