@@ -1,4 +1,4 @@
-"""docs/how-to/reverse-proxy.md, run with the real Traefik. conda-forge's build stands in for its image."""
+"""docs/how-to/team.md, run with the real Traefik. conda-forge's build stands in for its image."""
 
 import json
 import shutil
@@ -29,7 +29,7 @@ def traefik(tmp_path):
 
 def test_the_how_to(traefik, run, base_image, stack_name, demo_settings, free_port, tmp_path):
     proxy, recipe = (
-        block.replace("edge", f"{stack_name}-edge") for block in blocks(ROOT / "docs/how-to/reverse-proxy.md", "yaml")
+        block.replace("edge", f"{stack_name}-edge") for block in blocks(ROOT / "docs/how-to/team.md", "yaml")
     )
     project = YAML(typ="safe").load(proxy) | {"name": f"qwenstack-{stack_name}-proxy"}
     service = project["services"]["traefik"]
