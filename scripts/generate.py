@@ -146,7 +146,8 @@ def command_help(command: Any = None, name: str = "qwenstack", parent: Any = Non
     context = command.context_class(
         command, info_name=name, parent=parent, terminal_width=110, **command.context_settings
     )
-    lines = ["", f"## {context.command_path}", "", "```text", command.get_help(context), "```"]
+    text = re.sub(r"(\n\nOptions:)?\n  -h, --help .*", "", command.get_help(context))
+    lines = ["", f"## {context.command_path}", "", "```text", text, "```"]
     for child_name, child in getattr(command, "commands", {}).items():
         lines += command_help(child, child_name, context)
     return lines
