@@ -121,7 +121,8 @@ class _Reading:
         cases = [case for case in cases if self._holds(case.rule)]
         standing = [case.rule for case in cases if not case.cleared]
         hidden = {code for rule in standing for code in rule.hides}
-        explained = any(rule.severity == "error" and not (rule.vague or rule.survivable) for rule in standing)
+        causes = [rule for rule in standing if rule.code not in hidden]
+        explained = any(rule.severity == "error" and not (rule.vague or rule.survivable) for rule in causes)
         by_code: dict[str, _Case] = {}
         for case in sorted(cases, key=lambda case: _SEVERITIES.index(case.severity)):
             if case.rule.code not in hidden and not (case.rule.vague and (explained or case.cleared)):

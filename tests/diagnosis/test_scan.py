@@ -175,3 +175,23 @@ def test_any_bytes_get_findings_however_they_arrive(chunks):
     assert found == diagnose_stream([b"".join(chunks)])
     assert len({finding.code for finding in found}) == len(found) > 0
     assert all(finding.evidence.isprintable() for finding in found)
+
+
+NO_HUB = [
+    "0.00.063.906 E get_repo_commit: error: HTTPLIB failed: Could not establish connection",
+    "get_repo_commit: error: HTTPLIB failed: SSL server verification failed",
+    "get_repo_commit: error: GET failed (429): slow down",
+    "ERROR [repo_utils.py:104] Error retrieving file list: [Errno -3] Temporary failure in name resolution",
+]
+LOADING = "srv    load_model: loading model '/hub/q.gguf'"
+
+
+@pytest.mark.parametrize("line", NO_HUB)
+def test_a_hub_that_is_away_is_blamed_only_if_the_engine_got_no_further(line):
+    assert verdict(line, OOM) == verdict(line, LOADING, OOM) == [("error", "cuda-oom")]
+    assert verdict(line, LOADING, READY) == [("info", "unknown")]
+    [crash] = diagnose_text("\n".join([line, "get_repo_files: failed to resolve commit", LOADING, "Aborted"]))
+    assert (crash.severity, crash.evidence) == ("error", "Aborted")
+    [(severity, code)] = verdict(line, "failed to download model from Hugging Face", "engine-1 exited with code 1")
+    assert severity == "error"
+    assert code in {"network-unreachable", "tls-untrusted", "hub-limit"}
