@@ -139,13 +139,15 @@ def _compile(plan: BuildPlan, source: Source | None, log: Path, report: Report) 
 
         if buildx.bake(bake_json(plan, source), on_line):
             return
-    # A fault in the source would stop our Dockerfile too.
+    diagnosed = errors_in(diagnose_text(log.read_bytes()[offset:].decode()))
+    # A fault in the source would stop our Dockerfile too. One of the machine may not, since ours downloads less.
     if plan.uses_fork_dockerfile and not output.compiler_error:
-        _compile(plan.falling_back("failed"), source, log, report)
+        for finding in diagnosed:
+            report(str(replace(finding, severity="warning")))
+        _compile(plan.falling_back("was stopped by that" if diagnosed else "failed"), source, log, report)
         return
     cause = "The build failed at this compiler error." if output.compiler_error else "The build failed."
     failed = Finding("error", cause, f"Read the full log: {log}", redact(output.evidence), "build-failed")
-    diagnosed = errors_in(diagnose_text(log.read_bytes()[offset:].decode()))
     raise QwenstackError.from_findings([failed, *diagnosed])
 
 

@@ -84,6 +84,13 @@ def test_the_fallback_is_taken_when_the_forks_dockerfile_fails(build, look, sour
     assert "failed, so our fallback Dockerfile is used" in done.stderr and "llama-bench" in look()[1]
 
 
+def test_a_network_failure_is_not_blamed_on_the_forks_dockerfile(build, source):
+    with (source / ".devops/cuda.Dockerfile").open("a") as file:
+        file.write("RUN printf 'Temporary failure %s\\n' resolving && exit 100\n")
+    said = build("turboquant", "--arch", "70,86", "--source", source, "--jobs", "999").stderr
+    assert "DNS or the network" in said and "Dockerfile failed" not in said
+
+
 def test_a_bad_build_never_replaces_a_good_one(build, source, engine, tag):
     arguments = ["turboquant", "--fallback", "--arch", "70,86", "--source", source]
     build(*arguments)
