@@ -163,7 +163,8 @@ def _toolkit(recipe: Recipe, host: Host, daemon: Daemon | None) -> list[Finding]
 
 def _image(recipe: Recipe, host: Host, daemon: Daemon | None) -> list[Finding]:
     needed, offered = image_cuda_version(recipe.image), driver_cuda(host)
-    suits = Finding("info", f"The driver runs CUDA {needed}, which {recipe.image} is built with.", code="image")
+    cause = f"{recipe.image} is built with CUDA {needed}, which is within the driver's limit of {offered}."
+    suits = Finding("info", cause, code="image")
     return image_findings(recipe, host, daemon) or ([suits] if needed and offered and needed <= offered else [])
 
 

@@ -78,6 +78,7 @@ def gpu_findings(recipe: Recipe, host: Host) -> list[Finding]:
             fix = f"For its {other.name}: " + (f"--set maker={other.maker}" if can_move else "qwenstack init")
         return [Finding("error", cause, fix, code="no-gpu")]
     if not gpus or not all(host.gpus_for(named, recipe.maker) for named in recipe.container.gpus.split(",")):
-        cause = f"The recipe names a GPU that this host lacks; it has {', '.join(str(gpu.index) for gpu in present)}."
+        listed = ", ".join(f"GPU {gpu.index} ({gpu.name})" for gpu in present)
+        cause = f"The recipe names a GPU that this host lacks. The host has {listed}."
         return [Finding("error", cause, "--set container.gpus=all", code="gpu-missing")]
     return list(engine.gpu_rules(engine.settings(recipe), gpus))

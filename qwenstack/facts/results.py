@@ -92,7 +92,7 @@ class Measurement(Record):
 class Speeds(Record):
     measurements: list[Measurement] = []
     peak_gpu_mib: int | None = None
-    """Over all GPUs, with whatever else uses them."""
+    """What the server held on all GPUs. A note says so where other programs could not be left out."""
     notes: list[str] = []
     failure: Finding | None = None
     """What stopped the run before its last case."""

@@ -10,6 +10,14 @@ from qwenstack.runtime.machine import Machine
 _EVERY_PROCESS = "grep -sE '^(Name|RssAnon):|[0-9a-f]{64}' /proc/[0-9]*/status /proc/[0-9]*/cgroup"
 
 
+def container_gpu_memory(machine: Machine, container: str) -> int | None:
+    """What a container's processes hold on the GPUs. None where the driver does not say, as under WSL2 or for AMD."""
+    if not (held := nvidia.process_memory(machine)):
+        return None
+    own = [size for pid, size in held if container in machine.read(f"/proc/{pid}/cgroup")]
+    return sum(own) or None
+
+
 def program_memory(machine: Machine, containers: Collection[str], *, on_gpus: bool) -> list[tuple[str, int]]:
     """Bytes by the program's name, the largest first, without the processes of these containers."""
     listing = machine.run(["sh", "-c", _EVERY_PROCESS]).stdout

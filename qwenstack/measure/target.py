@@ -12,11 +12,13 @@ from qwenstack.errors import QwenstackError
 from qwenstack.facts.host import Host
 from qwenstack.findings import Finding
 from qwenstack.host.probe import gpu_memory_in_use, probe_host
+from qwenstack.host.programs import container_gpu_memory
 from qwenstack.measure.address import is_this_machine, root_url
 from qwenstack.measure.client import Client
 from qwenstack.measure.server import self_description
 from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.endpoint import Endpoint, open_endpoint
+from qwenstack.runtime.machine import machine_of
 from qwenstack.state.runs import Subject
 
 if TYPE_CHECKING:
@@ -35,6 +37,8 @@ class ServerHost:
 
     subject: Subject
     gpu_bytes_in_use: Callable[[], int | None] = lambda: None
+    counts_other_programs: bool = True
+    """Whether that is all that the cards hold, because the server's own part cannot be told from the rest."""
     is_relayed: bool = False
     recipe: "Recipe | None" = None
     ram_bytes_in_use: Callable[[], int | None] = lambda: None
@@ -68,9 +72,16 @@ def place_of_stack(daemon: "Daemon", stack: "Stack", model: str | None = None) -
         image_id=stack.image_id,
         host=host_record(probe_host(daemon)),
     )
+    machine = machine_of(daemon)
+
+    def own_bytes() -> int | None:
+        return container_gpu_memory(machine, stack.container_id) if machine else None
+
+    is_told_apart = own_bytes() is not None or (recipe is not None and not recipe.uses_gpu)
     return ServerHost(
         subject,
-        lambda: gpu_memory_in_use(daemon),
+        own_bytes if is_told_apart else lambda: gpu_memory_in_use(daemon),
+        counts_other_programs=not is_told_apart,
         is_relayed=not daemon.is_local,
         recipe=recipe,
         ram_bytes_in_use=lambda: ram_in_use(daemon, stack),

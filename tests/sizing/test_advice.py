@@ -17,6 +17,7 @@ from qwenstack.sizing.advice import as_options
 from tests.sizing.gguf_maker import Design, make_model
 from tests.sizing.planning import bare, beside, builtin, codes, ladder, machine, plan, report_on
 
+EXPERTS_IN_RAM = {"cpu_experts", "ubatch_size", "load_mode"}
 HARDWARE = {
     "gb10-fp8": machine("gb10", ram=128),
     "gb10-awq": machine("gb10", ram=128),
@@ -83,8 +84,8 @@ def test_the_most_sequences_are_the_last_that_fit():
     [
         ("turboquant", {}, machine(16, 10), {"tensor_split"}),
         ("turboquant", {"cache_type_k": "f16", "cache_type_v": "f16"}, machine(23.5), {"cache_type_k", "cache_type_v"}),
-        ("turboquant", {}, machine(16), {"cpu_experts"}),
-        ("turboquant", {}, machine(8, 8), {"cpu_experts", "tensor_split"}),
+        ("turboquant", {}, machine(16), EXPERTS_IN_RAM),
+        ("turboquant", {}, machine(8, 8), EXPERTS_IN_RAM | {"tensor_split"}),
         ("desktop-16gb", {}, machine(16, ram=16), {"prompt_cache_mib"}),
         ("dense-27b", {"context": 262144}, machine(24), {"context"}),
         ("gb10-fp8", {"memory_share": 0.95}, HARDWARE["gb10-fp8"], {"memory_share"}),
@@ -127,7 +128,7 @@ def test_the_ladder_goes_down_even_from_a_recipe_that_seems_to_fit(name):
 def test_the_ladder_skips_what_cannot_fit():
     recipe, host = builtin("turboquant", tensor_split=None), machine(12)
     steps = ladder(recipe, host)
-    assert steps[0].changes.keys() == {"cpu_experts"}
+    assert steps[0].changes.keys() == EXPERTS_IN_RAM
     assert all(plan(with_changes(recipe, step.changes), host).fits for step in steps)
 
 

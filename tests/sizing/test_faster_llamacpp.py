@@ -74,7 +74,7 @@ def test_the_expert_cache_is_refused_where_the_server_would_stop(files):
     assert codes(plan(bare(files["dense"], cache, UPSTREAM), machine(24)).findings, "error") == ["expert-cache"]
 
 
-@pytest.mark.parametrize(("layers", "asked", "taken"), [(4, 1000, 1000), (1, 1000, 464), (0, 1000, 0)])
+@pytest.mark.parametrize(("layers", "asked", "taken"), [(4, 1000, 1040), (1, 1000, 504), (0, 1000, 0)])
 def test_the_expert_cache_never_outgrows_the_experts_in_ram(files, layers, asked, taken):
     def on_card(more):
         return plan(bare(files["experts"], f"{WHOLE} -ncmoe {layers} {more}", UPSTREAM), machine(24)).gpu_bytes

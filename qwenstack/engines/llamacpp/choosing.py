@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from qwenstack.engines.backends import official_image
-from qwenstack.engines.llamacpp.memory.axes import split_for
+from qwenstack.engines.llamacpp.memory.offloading import for_experts_in_ram, unmapped, with_split
 from qwenstack.engines.llamacpp.settings import ALL_LAYERS, DEFAULT_UBATCH, LlamaSettings
 from qwenstack.engines.llamacpp.versions import OFFICIAL_IMAGE
 from qwenstack.engines.moves import USEFUL_CONTEXT
@@ -16,8 +16,6 @@ from qwenstack.search import first_true
 _SPARK_IMAGE = f"{OFFICIAL_IMAGE}:server-cuda13-b12098"
 _CPU_IMAGE = f"{OFFICIAL_IMAGE}:server-b12464"
 _Q8_BLOCK = 32
-_LARGE_UBATCH = 2048
-"""Experts in RAM cross the bus once for each pass over a prompt, so few large passes are much faster."""
 _MOST_THREADS_BEYOND_CORES = 12
 _RAM_SAVINGS: tuple[Fields, ...] = (
     {},
@@ -71,7 +69,7 @@ def _placement(now: Situation[LlamaSettings], preferences: Preferences) -> Field
     if not now.recipe.uses_gpu or now.model is None:
         return {}
     shape, takes_layers = now.model.shape, len(now.gpus) > 1 and now.settings.split_mode == "layer"
-    # No report shows drafting to gain anything once experts are in RAM.
+    # Moving experts would end drafting, and the form without drafting is tried by itself.
     drafts = now.settings.draft_tokens and "speculative_tokens" not in preferences.held
     movable = shape.layers if shape.experts and not drafts else 0
 
@@ -79,10 +77,16 @@ def _placement(now: Situation[LlamaSettings], preferences: Preferences) -> Field
         """Each step moves one layer's experts, and after those a whole layer."""
         experts, spilt = min(steps, movable), max(steps - movable, 0)
         where = {"cpu_experts": experts, "gpu_layers": shape.layers + 1 - spilt if spilt else ALL_LAYERS}
-        passes = preferences.allowed({"ubatch_size": _LARGE_UBATCH if experts and not spilt else DEFAULT_UBATCH})
-        changes = split_for(now.but(**passes), **where) if takes_layers else where
+        where |= {key: getattr(now.recipe, key) or 0 for key in where.keys() & preferences.held}
+        companions: Fields = {"ubatch_size": DEFAULT_UBATCH}
+        if where["cpu_experts"] and not spilt:
+            companions = for_experts_in_ram(now.settings)
+        elif where["gpu_layers"] <= shape.layers or now.host.shares_ram:
+            companions |= unmapped(now.settings)
+        companions = preferences.allowed(companions)
+        changes = with_split(now.but(**companions), **where) if takes_layers else where
         threads = _threads(now.host, bool(preferences.desktop)) if steps else None
-        return preferences.allowed(changes | passes | {"cpu_experts": experts or None, "threads": threads})
+        return preferences.allowed(changes | companions | {"cpu_experts": experts or None, "threads": threads})
 
     def gpus_suffice(steps: int) -> bool:
         plan = now.but(**placed(steps)).plan

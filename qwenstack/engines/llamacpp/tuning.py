@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
+from qwenstack.engines.llamacpp.memory.offloading import unmapped
 from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.engines.llamacpp.speed_rules import has_expert_cache
 from qwenstack.engines.plan import Situation
@@ -14,6 +15,7 @@ def knobs(now: Situation[LlamaSettings], goal: str, fits: Callable[[Point], bool
     if uses_gpu:
         if len(now.gpus) > 1 and not fork:
             yield Knob.of("flags.split-mode", ("layer", "tensor"), "tensor")
+        yield from _load_mode_knob(now)
         yield from _expert_knob(now, fits)
         if goal != "prefill":
             yield from _expert_cache_knob(now)
@@ -38,6 +40,7 @@ def knob_values(settings: LlamaSettings) -> Mapping[str, object]:
         "cache_type_v": values,
         "batch_size": settings.batch,
         "ubatch_size": settings.ubatch,
+        "load_mode": settings.load_mode,
         "flags.split-mode": settings.split_mode,
         "flags.moe-cache-mib": settings.expert_cache_mib,
     }
@@ -51,6 +54,16 @@ def companions(settings: LlamaSettings, point: Point, changes: Point) -> Point:
     if ubatch.isdecimal() and batch.isdecimal() and int(ubatch) > int(batch):
         more["batch_size"] = ubatch
     return more
+
+
+def _load_mode_knob(now: Situation[LlamaSettings]) -> Iterator[Knob]:
+    """It matters only where the GPU computes with weights that lie in RAM."""
+    if now.plan is None or now.model is None:
+        return
+    has_layers_in_ram = now.plan.details["gpu_layers"] <= now.model.shape.layers
+    if now.plan.details["cpu_expert_layers"] or has_layers_in_ram or now.host.shares_ram:
+        other = unmapped(now.settings).get("load_mode", "mmap")
+        yield Knob.of("load_mode", (now.settings.load_mode, other), other)
 
 
 def _expert_knob(now: Situation[LlamaSettings], fits: Callable[[Point], bool]) -> Iterator[Knob]:

@@ -35,7 +35,7 @@ def agent_bench(
         (session, speeds), subject = measured(
             endpoint, place, timeout, lambda client: _replay(client, asked, generate, quick, place.recipe, report)
         )
-    speeds.peak_gpu_mib = peak.mib
+    peak.record_in(speeds, counts_other_programs=place.counts_other_programs)
     return keep_run(Run(kind="bench", subject=subject, speeds=speeds, session=session), report)
 
 

@@ -52,7 +52,7 @@ def bench(
         return native_bench(name_of(target), workload, report)
     with open_target(target, model) as (endpoint, place), PeakMemory(place.gpu_bytes_in_use) as peak:
         speeds, subject = measured(endpoint, place, timeout, lambda client: run_workload(client, workload, report))
-    speeds.peak_gpu_mib = peak.mib
+    peak.record_in(speeds, counts_other_programs=place.counts_other_programs)
     if place.is_relayed:
         speeds.notes.append("Times to the first token include the relay to the Docker host; run bench there for less.")
     return keep_run(Run(kind="bench", subject=subject, speeds=speeds), report)

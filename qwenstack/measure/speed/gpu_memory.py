@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Self
 
 from qwenstack.facts.host import MIB
+from qwenstack.facts.results import Speeds
 
 _SECONDS_BETWEEN_SAMPLES = 1.0
 
@@ -27,6 +28,11 @@ class PeakMemory:
         if failure is None:
             self._watcher.join()
             self._sample()
+
+    def record_in(self, speeds: Speeds, *, counts_other_programs: bool) -> None:
+        speeds.peak_gpu_mib = self.mib
+        if self.mib is not None and counts_other_programs:
+            speeds.notes.append("The peak GPU memory counts other programs too, as the server's part is not known.")
 
     def _watch(self) -> None:
         self._sample()

@@ -1,13 +1,14 @@
 """`bench --native`: the engine's own benchmark program, from a stack's image and with its server's flags."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from qwenstack.engines import engine_named
 from qwenstack.engines.native import NativeBench
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.results import Speeds
+from qwenstack.host.probe import gpu_memory_in_use
 from qwenstack.measure.speed.gpu_memory import PeakMemory
 from qwenstack.measure.speed.workload import Workload
 from qwenstack.measure.target import place_of_stack
@@ -37,7 +38,7 @@ def native_bench(stack_name: str | None, workload: Workload, report: Report) -> 
     flags, version = engine.read_flags(setup.argv), engine.version_named(engine.version_in(stack.image) or "?")
     settings, lacking = native.settings_argv(flags, engine.resolve(flags, setup.env, version), help_text)
     speeds = Speeds(notes=[f"This {native.title} has no --{flag}." for flag in lacking])
-    with paused(daemon, stack.name, report), PeakMemory(place.gpu_bytes_in_use) as peak:
+    with paused(daemon, stack.name, report), PeakMemory(_taken_from_now(daemon)) as peak:
         for command in commands:
             argv = [*subcommand, *settings, *command]
             report(shlex.join([entrypoint, *argv]))
@@ -59,6 +60,12 @@ def native_bench(stack_name: str | None, workload: Workload, report: Report) -> 
             speeds.measurements += measurements
     speeds.peak_gpu_mib = peak.mib
     return keep_run(Run(kind="native", subject=place.subject, speeds=speeds), report)
+
+
+def _taken_from_now(daemon: Daemon) -> Callable[[], int | None]:
+    """With the stack paused, what the cards hold now belongs to other programs."""
+    before = gpu_memory_in_use(daemon) or 0
+    return lambda: None if (used := gpu_memory_in_use(daemon)) is None else max(used - before, 0)
 
 
 def _find_program(daemon: Daemon, stack: Stack, native: NativeBench[Any]) -> tuple[Sequence[str], str]:

@@ -35,7 +35,7 @@ class Allocation:
             whole = sum((usage[gpu] for gpu in range(self.gpu_count)), Usage())
             usage.update(enumerate(sharing.sliced(whole, placement, self.tensors, max(shape.kv_heads))))
         for gpu, size in self.expert_caches(placement).items():
-            usage[gpu].weights += size
+            usage[gpu] += Usage(weights=size, overhead=scratch.EXPERT_CACHE)
         offloads_projector = self.gpu_count and settings.offloads_projector
         usage[0 if offloads_projector else RAM].weights += self.model.projector_bytes
         if settings.draft_tokens:

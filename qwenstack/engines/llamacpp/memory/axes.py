@@ -1,10 +1,9 @@
 """What a llama.cpp recipe can give up, from the cheapest to the dearest."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
 
-from qwenstack.engines.llamacpp.memory.fitting import best_split, gpus_in_use, layout_of
+from qwenstack.engines.llamacpp.memory.fitting import gpus_in_use
+from qwenstack.engines.llamacpp.memory.offloading import for_experts_in_ram, unmapped, with_split
 from qwenstack.engines.llamacpp.settings import ALL_LAYERS, DEFAULT_UBATCH, LlamaSettings
 from qwenstack.engines.moves import Axis, Concession, no_speculation, shorter_context, smaller_quant, useful_context
 from qwenstack.engines.plan import Situation
@@ -17,15 +16,8 @@ def _engine_places(now: Situation[LlamaSettings]) -> bool:
     return now.settings.places_weights(several_gpus=len(gpus_in_use(now)) > 1)
 
 
-def split_for(now: Situation[LlamaSettings], **placement: Any) -> dict[str, Any]:
-    """This change of `cpu_experts` or `gpu_layers`, with the tensor split that suits it."""
-    settings, gpus = replace(now.settings, **placement), gpus_in_use(now)
-    split = best_split(layout_of(settings, now.model, gpus, now.host), gpus, now.host) if now.model else None
-    return placement | ({"tensor_split": split} if split else {})
-
-
 def better_split(now: Situation[LlamaSettings]) -> Iterator[Concession]:
-    if not _engine_places(now) and (changes := split_for(now)):
+    if not _engine_places(now) and (changes := with_split(now)):
         layers = " and ".join(map(str, changes["tensor_split"]))
         what = "parts of every layer" if now.settings.split_mode == "tensor" else "layers"
         yield Concession(changes, f"The cards take {layers} {what}, which costs next to nothing.")
@@ -74,19 +66,29 @@ def wider_margin(now: Situation[LlamaSettings]) -> Iterator[Concession]:
     if now.recipe.uses_gpu and _engine_places(now):
         for more in (512, 1024, 2048, 4096):
             target = now.settings.fit_targets(1)[0] // MIB + more
-            yield Concession(
-                {"fit_target": target}, f"llama.cpp leaves {target} MiB free, so more weights stay in RAM."
-            )
+            changes = {"fit_target": target} | unmapped(now.settings)
+            yield Concession(changes, f"llama.cpp leaves {target} MiB free, so more weights stay in RAM.")
+
+
+def _can_move_experts(now: Situation[LlamaSettings]) -> bool:
+    return bool(now.recipe.uses_gpu and now.model and now.model.shape.experts and not _engine_places(now))
+
+
+def no_speculation_beside_experts(now: Situation[LlamaSettings]) -> Iterator[Concession]:
+    """Moving experts ends drafting anyway, and that alone may be enough."""
+    if _can_move_experts(now):
+        yield from no_speculation(now)
 
 
 def experts_in_ram(now: Situation[LlamaSettings]) -> Iterator[Concession]:
-    if now.recipe.uses_gpu and now.model and now.model.shape.experts and not _engine_places(now):
+    if now.model and _can_move_experts(now):
+        companions = for_experts_in_ram(now.settings)
+        prepared = now.but(**companions)
+        drafting = " Drafting is off." * bool(now.settings.draft_tokens)
         for layers in range(now.settings.cpu_experts + 1, now.model.shape.layers + 1):
-            cost = f"The experts of {layers} layers stay in RAM, which is slower." if layers > 1 else _ONE_LAYER
-            yield Concession(split_for(now, cpu_experts=layers), cost)
-
-
-_ONE_LAYER = "The experts of one layer stay in RAM, which is a little slower."
+            which = f"{layers} layers" if layers > 1 else "one layer"
+            cost = f"The experts of {which} stay in RAM, which is slower.{drafting}"
+            yield Concession(with_split(prepared, cpu_experts=layers) | companions, cost)
 
 
 def smaller_expert_cache(now: Situation[LlamaSettings]) -> Iterator[Concession]:
@@ -110,7 +112,8 @@ def layers_in_ram(now: Situation[LlamaSettings]) -> Iterator[Concession]:
             return
         given = ALL_LAYERS if now.settings.gpu_layers is None else now.settings.gpu_layers
         for layers in reversed(range(2, min(given, now.model.shape.layers + 1))):
-            yield Concession(split_for(now, gpu_layers=layers), f"Only {layers} layers run on the GPU: much slower.")
+            changes = with_split(now, gpu_layers=layers) | unmapped(now.settings)
+            yield Concession(changes, f"Only {layers} layers run on the GPU: much slower.")
 
 
 AXES: tuple[Axis[LlamaSettings], ...] = (
@@ -119,6 +122,7 @@ AXES: tuple[Axis[LlamaSettings], ...] = (
     fewer_checkpoints,
     quantised_cache,
     wider_margin,
+    no_speculation_beside_experts,
     experts_in_ram,
     smaller_expert_cache,
     smaller_prompt_cache,  # again, as the experts may now crowd it

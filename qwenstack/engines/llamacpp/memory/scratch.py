@@ -6,6 +6,8 @@ from qwenstack.facts.models.shape import Shape
 
 CUDA_CONTEXT = 604 * MIB
 """On an H200. Smaller cards take less, but their drivers keep back a few hundred MiB that nvidia-smi counts as free."""
+EXPERT_CACHE = 40 * MIB
+"""What an expert cache takes beyond its budget. On an H200 it was 25 to 35 MiB."""
 CPU_PROCESS = 128 * MIB
 CUDA_PROCESS = 640 * MIB
 PIPELINE_COPIES = 4
