@@ -38,7 +38,7 @@ def recipe_layers(
     layers = _data_layers(source, "recipe") if isinstance(source, Mapping) else file_layers(source)
     layers += map(setting_layer, settings)
     if engine_flags:
-        layers.append(data_layer({"flags": _engine_of(layers).read_flags(engine_flags)}, "after --"))
+        layers.append(data_layer({"flags": _engine_of(layers).dialect.read_flags(engine_flags)}, "after --"))
     if name is not None:
         layers.append(data_layer({"name": name}, "--name"))
     return layers
@@ -79,7 +79,7 @@ def _data_layers(data: Mapping[str, Any], source: str) -> list[Layer]:
     return with_parents(data_layer({"name": name_from_file(str(data.get("extends", "")))} | dict(data), source))
 
 
-def _engine_of(layers: Sequence[Layer], inherited: str | None = None) -> Engine[Any]:
+def _engine_of(layers: Sequence[Layer], inherited: str | None = None) -> Engine:
     layer = next((layer for layer in reversed(layers) if "engine" in layer.data), layers[-1])
     name = str(layer.data.get("engine", inherited)).lower().replace(".", "").replace("-", "").strip()
     if name not in engine_folders():
@@ -108,7 +108,7 @@ def _resolve(layers: Sequence[Layer], inherited: Fields | None = None) -> Recipe
     return recipe
 
 
-def _entries_after(entries: dict[str, Fields], layer: Layer, engine: Engine[Any]) -> dict[str, Fields]:
+def _entries_after(entries: dict[str, Fields], layer: Layer, engine: Engine) -> dict[str, Fields]:
     """`more_models` with this layer's. An entry keeps its None values, which take a shared setting away."""
     listed = layer.data.get("more_models", {})
     entries = {} if listed is None else dict(entries)
@@ -131,16 +131,16 @@ def _entry_layer(layer: Layer, name: str) -> Layer:
     return Layer(own, lambda path: f"{layer.place(('more_models', name, *path))}: model {name}")
 
 
-def _validated(data: Fields, layers: Sequence[Layer], engine: Engine[Any]) -> Recipe:
+def _validated(data: Fields, layers: Sequence[Layer], engine: Engine) -> Recipe:
     recipe = validate(data, layers, engine.key_variable)
-    if foreign := [key for key in ENGINE_KEYS if getattr(recipe, key) is not None and not engine.takes(key)]:
+    if foreign := [key for key in ENGINE_KEYS if getattr(recipe, key) is not None and key not in engine.keys]:
         raise InputError.from_findings(_misplaced(key, engine, layers) for key in foreign)
     return recipe
 
 
-def _misplaced(key: str, engine: Engine[Any], layers: Sequence[Layer]) -> Finding:
-    owners = " and ".join(other.name for other in all_engines() if other.takes(key))
-    twins = [twin for twin in engine.fields if "cache_type" in twin and "cache_type" in key]
+def _misplaced(key: str, engine: Engine, layers: Sequence[Layer]) -> Finding:
+    owners = " and ".join(other.name for other in all_engines() if key in other.keys)
+    twins = [twin for twin in engine.keys if "cache_type" in twin and "cache_type" in key]
     why = f" {engine.lacks[key]}" if key in engine.lacks else ""
     return Finding(
         "error",
@@ -150,17 +150,19 @@ def _misplaced(key: str, engine: Engine[Any], layers: Sequence[Layer]) -> Findin
     )
 
 
-def _folded(data: Fields, engine: Engine[Any]) -> Fields:
+def _folded(data: Fields, engine: Engine) -> Fields:
     flags = data.get("flags", {})
+    if not flags and not engine.has("dialect"):
+        return data
     if isinstance(flags, list) and all(isinstance(word, str) for word in flags):
-        flags = engine.read_flags(flags)
+        flags = engine.dialect.read_flags(flags)
     if not isinstance(flags, dict):
         return data
-    folded = engine.fold(flags)
+    folded = engine.dialect.fold(flags)
     for field, value in folded.items():
         if field != "flags" and None not in (value, data.get(field)) and str(value) != str(data[field]):
             raise InputError(f"{field} is set both by its key and by an engine flag.", "Keep one of the two.")
-    cleared = {flag: None for field, flag in engine.fields.items() if data.get(field) is not None}
+    cleared = {flag: None for field, flag in engine.dialect.fields.items() if data.get(field) is not None}
     return folded | data | {"flags": cleared | folded["flags"]}
 
 
@@ -184,7 +186,7 @@ def _with_paths(data: Fields, folder: Path) -> Fields:
     return data
 
 
-def _outdated(inherited: Fields, layer: Fields, engine: Engine[Any]) -> Fields:
+def _outdated(inherited: Fields, layer: Fields, engine: Engine) -> Fields:
     """Inherited fields that described something which this layer replaces, with what they become."""
     changes, old_image = outdated_by_model(inherited, layer), str(inherited.get("image", ""))
     if isinstance(image := layer.get("image"), str):
@@ -203,7 +205,7 @@ def _outdated(inherited: Fields, layer: Fields, engine: Engine[Any]) -> Fields:
     return changes
 
 
-def _image_for_backend(inherited: Fields, layer: Fields, engine: Engine[Any]) -> Fields:
+def _image_for_backend(inherited: Fields, layer: Fields, engine: Engine) -> Fields:
     """The official image, in place of one that is built for another back end."""
     image, asked = str(inherited.get("image", "")), str(layer.get("backend") or "").lower()
     if not (maker := makers().get(str((inherited | layer).get("maker") or DEFAULT_MAKER).lower())):

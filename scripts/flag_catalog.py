@@ -177,7 +177,7 @@ def affected_recipes(engine_name: str, version: str) -> Iterator[tuple[str, str]
             continue
         moved = load_recipe(name, [f"engine_version={version}"])
         old, new = engine.launch(recipe).argv, engine.launch(moved).argv
-        found = {word: engine.catalog.find(word) for word in new if word.startswith("--")}
+        found = {word: engine.dialect.catalog.find(word) for word in new if word.startswith("--")}
         gone = [word for word, hit in found.items() if hit and not hit[0].spelling(version, negated=hit[1])]
         reasons = [f"{word} is not in {version}." for word in gone]
         if respelt := [word for word in old if word.startswith("--") and word not in new]:

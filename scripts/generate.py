@@ -71,7 +71,7 @@ def stack_files() -> dict[str, str]:
 
 
 def owners(key: str) -> str:
-    return ", ".join(engine.name for engine in all_engines() if engine.takes(key)) if key in ENGINE_KEYS else ""
+    return ", ".join(engine.name for engine in all_engines() if key in engine.keys) if key in ENGINE_KEYS else ""
 
 
 def editor_schema() -> str:

@@ -58,7 +58,7 @@ def verify_built(
 
 
 def _read_help(daemon: Daemon, image: str, name: str, engine: str) -> Verdict:
-    argv = [engine_named(engine).help_flag]
+    argv = [engine_named(engine).dialect.help_flag]
     exit_code, output = run_once(daemon, image, argv, timeout=_HELP_SECONDS)
     # A GPU is asked for only when it is needed, so that most images can be checked on any machine.
     if exit_code != 0 and support.start_failure(name, exit_code, output).code == support.DRIVER_MISSING:

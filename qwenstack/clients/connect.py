@@ -218,7 +218,7 @@ def _served(stack: Stack | None, recipe: Recipe | None) -> dict[str, int | None]
 
 def _planned(recipe: Recipe) -> ServedStack:
     engine = engine_for(recipe)
-    version = engine.version(recipe)
+    version = engine.settings(recipe).version
     return ServedStack(
         name=recipe.name,
         engine=recipe.engine,

@@ -229,7 +229,7 @@ def _deep_by_engine(recipe: Recipe, host: Host, daemon: Daemon, report: Report) 
         said.append(run_once(daemon, recipe.image, [*words, *flags], entrypoint=program, gpus=grant, env=recipe.env)[1])
         return said[-1]
 
-    if not engine_for(recipe).cpu_fallback("", ask):
+    if not engine_for(recipe).vitals.cpu_fallback("", ask):
         return Finding("info", f"A container of {recipe.image} sees the GPU.", code="gpu-deep")
     cause = f"A container of {recipe.image} finds no GPU through {recipe.gpu_backend.title}."
     others = [f", or --set backend={name}" for name in recipe.gpu_maker.backends if name != recipe.gpu_backend.name]

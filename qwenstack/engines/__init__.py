@@ -2,7 +2,6 @@
 
 import importlib
 from pathlib import Path
-from typing import Any
 
 from qwenstack.engines.base import Engine
 from qwenstack.engines.risks import risks
@@ -16,37 +15,36 @@ from qwenstack.recipe.schema import Recipe
 
 
 def engine_folders() -> dict[str, Path]:
-    """By the engine's name. Reading an engine's data this way imports none of its code."""
-    return {name: flags.parent for name, flags in engine_paths("flags.json").items()}
+    """Each engine's folder, by its name. Reading an engine's data this way imports none of its code."""
+    return {name: file.parent for name, file in engine_paths("__init__.py").items()}
 
 
-def engine_named(name: str) -> Engine[Any]:
-    engine: Engine[Any] = importlib.import_module(f"{__name__}.{name}").ENGINE
+def engine_named(name: str) -> Engine:
+    engine: Engine = importlib.import_module(f"{__name__}.{name}").ENGINE
     return engine
 
 
-def all_engines() -> list[Engine[Any]]:
+def all_engines() -> list[Engine]:
     return [engine_named(name) for name in engine_folders()]
 
 
-def engine_for(recipe: Recipe) -> Engine[Any]:
+def engine_for(recipe: Recipe) -> Engine:
     return engine_named(recipe.engine)
 
 
 def settings_for(recipe: Recipe) -> Settings:
-    settings: Settings = engine_for(recipe).settings(recipe)
-    return settings
+    return engine_for(recipe).settings(recipe)
 
 
 def lint(recipe: Recipe) -> list[Finding]:
     """Everything that is wrong or risky in a recipe, on any host."""
-    together = engine_for(recipe).router_rules(recipe, settings_for(recipe)) if recipe.more_models else ()
+    together = engine_for(recipe).router.findings(recipe, settings_for(recipe)) if recipe.more_models else ()
     return [*of_each(recipe, _lint_one_model), *together]
 
 
 def _lint_one_model(recipe: Recipe) -> list[Finding]:
     engine, settings = engine_for(recipe), settings_for(recipe)
-    return [*shared_rules(engine, recipe, settings), *engine.rules(recipe, settings), *risks(engine, recipe)]
+    return [*shared_rules(engine, recipe, settings), *engine.rules.of_recipe(recipe, settings), *risks(engine, recipe)]
 
 
 def checked(recipe: Recipe) -> list[Finding]:

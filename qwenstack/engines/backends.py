@@ -1,7 +1,6 @@
 """Whether a recipe's maker, back end, engine and image go together."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from qwenstack.engines.base import Engine
 from qwenstack.facts.engine_data import engine_data
@@ -14,7 +13,7 @@ def official_image(engine: str, backend: str) -> str | None:
     return engine_data("images.toml").get(engine, {}).get("official", {}).get(backend)  # type: ignore[no-any-return]
 
 
-def backend_rules(engine: Engine[Any], recipe: Recipe) -> Iterator[Finding]:
+def backend_rules(engine: Engine, recipe: Recipe) -> Iterator[Finding]:
     if not recipe.uses_gpu:
         return
     maker, backend, built_for = recipe.gpu_maker, recipe.gpu_backend, backend_in(recipe.image)

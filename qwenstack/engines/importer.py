@@ -1,14 +1,13 @@
 """What `import` needs to know about an engine in order to read somebody's launch of it."""
 
-import importlib
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar, Protocol
+from typing import ClassVar, Protocol
 
-from qwenstack.engines import engine_folders
+from qwenstack.engines import all_engines
 from qwenstack.engines.argv import Flags
 from qwenstack.engines.base import Engine
 from qwenstack.engines.values import Fields
@@ -28,7 +27,7 @@ class Start:
 
 
 class Importer(ABC):
-    engine: Engine[Any]
+    engine: Engine
     command: ClassVar[str]
     """How people usually start the server."""
     command_pattern: ClassVar[str]
@@ -125,8 +124,7 @@ class Importer(ABC):
 
 @cache
 def importers() -> list[Importer]:
-    names = [name for name, folder in engine_folders().items() if (folder / "importing.py").exists()]
-    found = (importlib.import_module(f"qwenstack.engines.{name}.importing").IMPORTER for name in names)
+    found = (engine.importing for engine in all_engines() if engine.has("importing"))
     return sorted(found, key=lambda importer: not importer.is_default)
 
 

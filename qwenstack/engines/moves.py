@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from qwenstack.engines.base import S
 from qwenstack.engines.known_models import smaller_variants
 from qwenstack.engines.plan import Situation
+from qwenstack.engines.values import S
 
 USEFUL_CONTEXT = 32768
 _SHORTEST_CONTEXT = 1024

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic
 
 from qwenstack.engines.argv import Flags
+from qwenstack.engines.values import S
 
 if TYPE_CHECKING:
     from qwenstack.facts.results import Case, Measurement
-
-S = TypeVar("S")
 
 
 @dataclass(frozen=True)

@@ -26,11 +26,11 @@ _DECIMAL_KEYS = {"temperature", "top_p", "min_p", "presence_penalty", "repetitio
 _CODE = "misread-number"
 
 
-def number_rules(engine: Engine[Any], recipe: Recipe) -> Iterator[Finding]:
+def number_rules(engine: Engine, recipe: Recipe) -> Iterator[Finding]:
     kinds = _kinds(engine.folder)
     given = [(f"flags.{name}", name, value) for name, value in recipe.flags.items()]
     for variable, text in recipe.env.items():
-        if flag := engine.catalog.find_by_variable(variable):
+        if flag := engine.dialect.catalog.find_by_variable(variable):
             given.append((f"env.{variable}", flag.name, text))
     for place, name, value in given:
         for text in [] if isinstance(value, bool) else value if isinstance(value, list) else [value]:
@@ -38,7 +38,7 @@ def number_rules(engine: Engine[Any], recipe: Recipe) -> Iterator[Finding]:
                 yield from _misread(engine, place, text.strip(), kind)
             elif text.startswith("{"):
                 yield from _in_json(place, parse_json(text))
-            elif name not in engine.catalog.flags and re.fullmatch(r"-?0,\d+", text):
+            elif name not in engine.dialect.catalog.flags and re.fullmatch(r"-?0,\d+", text):
                 yield _decimal_comma(place, text, is_sure=False)
 
 
@@ -49,7 +49,7 @@ def _kinds(folder: Path) -> dict[str, str]:
     return {name: kind for kind, names in listed.items() for name in names}
 
 
-def _misread(engine: Engine[Any], place: str, text: str, kind: str) -> Iterator[Finding]:
+def _misread(engine: Engine, place: str, text: str, kind: str) -> Iterator[Finding]:
     pattern, wanted = _FORMS[kind]
     # A word, such as auto, is the engine's to take or refuse. It never reads one as a number.
     if re.search(r"\d", text) and not re.fullmatch(pattern, text, re.ASCII):

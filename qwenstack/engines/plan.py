@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic, Protocol
 
 from qwenstack.engines import engine_for
-from qwenstack.engines.base import S
 from qwenstack.engines.devices import UNSEEN_GPU, visible_gpus
+from qwenstack.engines.values import S
 from qwenstack.errors import QwenstackError
 from qwenstack.facts.host import Gpu, Host
 from qwenstack.facts.makers import makers
@@ -46,8 +46,8 @@ def situation(recipe: Recipe, host: Host, models: ModelSource, *, must_size: boo
     now = Situation(recipe, engine.settings(recipe), host, visible_gpus(recipe, host), models)
     unseen = replace(now, gpus=(UNSEEN_GPU,), host=replace(host, gpus=(UNSEEN_GPU,), gpu_problem="not seen"))
     try:
-        model = models.of(recipe)
-        planned = engine.estimate(unseen if recipe.uses_gpu and not now.gpus else now, model)
+        sizer, model = engine.sizing, models.of(recipe)
+        planned = sizer.estimate(unseen if recipe.uses_gpu and not now.gpus else now, model)
     except QwenstackError:
         if must_size:
             raise
@@ -81,4 +81,4 @@ def gpu_findings(recipe: Recipe, host: Host) -> list[Finding]:
         listed = ", ".join(f"GPU {gpu.index} ({gpu.name})" for gpu in present)
         cause = f"The recipe names a GPU that this host lacks. The host has {listed}."
         return [Finding("error", cause, "--set container.gpus=all", code="gpu-missing")]
-    return list(engine.gpu_rules(engine.settings(recipe), gpus))
+    return list(engine.rules.of_gpus(engine.settings(recipe), gpus))

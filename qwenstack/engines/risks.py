@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from qwenstack.engines.base import Engine
 from qwenstack.engines.values import HUB_CACHE
@@ -11,7 +10,7 @@ from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
 
 
-def _facts(engine: Engine[Any], recipe: Recipe) -> dict[str, str]:
+def _facts(engine: Engine, recipe: Recipe) -> dict[str, str]:
     launch = engine.launch(recipe)
     mounted = (HUB_CACHE, *(mount.target for mount in launch.mounts))
     return {
@@ -19,7 +18,7 @@ def _facts(engine: Engine[Any], recipe: Recipe) -> dict[str, str]:
         "unmounted": " ".join("MOUNTED" if word.startswith(mounted) else word for word in launch.argv),
         "env": " ".join(f"{name}={value}" for name, value in launch.env.items()),
         "model": recipe.model,
-        "version": engine.version(recipe).label,
+        "version": engine.settings(recipe).version.label,
     }
 
 
@@ -27,7 +26,7 @@ def _matches(patterns: Mapping[str, str], facts: Mapping[str, str]) -> Iterator[
     return (bool(re.search(pattern, facts[name], re.IGNORECASE)) for name, pattern in patterns.items())
 
 
-def risks(engine: Engine[Any], recipe: Recipe, host: str | None = None) -> list[Finding]:
+def risks(engine: Engine, recipe: Recipe, host: str | None = None) -> list[Finding]:
     """Those on any host; or, given a host's traits such as `wsl sm120`, those that come from the host."""
     facts = _facts(engine, recipe) | {"host": host or ""}
     return [

@@ -2,7 +2,6 @@
 
 import difflib
 from collections.abc import Iterator
-from typing import Any
 
 from qwenstack.engines.argv import dashed
 from qwenstack.engines.backends import backend_rules
@@ -13,7 +12,10 @@ from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
 
 
-def shared_rules(engine: Engine[Any], recipe: Recipe, settings: Settings) -> Iterator[Finding]:
+def shared_rules(engine: Engine, recipe: Recipe, settings: Settings) -> Iterator[Finding]:
+    yield from backend_rules(engine, recipe)
+    if not engine.has("dialect"):
+        return
     version = settings.version
     if not version.certain:
         yield Finding(
@@ -23,7 +25,6 @@ def shared_rules(engine: Engine[Any], recipe: Recipe, settings: Settings) -> Ite
             code="unknown-version",
         )
     yield from _flag_rules(engine, recipe, version)
-    yield from backend_rules(engine, recipe)
     yield from number_rules(engine, recipe)
     per_request = settings.request_context or 0
     if per_request > (recipe.model_context or per_request) and not settings.extends_context:
@@ -35,11 +36,11 @@ def shared_rules(engine: Engine[Any], recipe: Recipe, settings: Settings) -> Ite
         )
 
 
-def _flag_rules(engine: Engine[Any], recipe: Recipe, version: Version) -> Iterator[Finding]:
+def _flag_rules(engine: Engine, recipe: Recipe, version: Version) -> Iterator[Finding]:
     for name, value in recipe.flags.items():
-        flag = engine.catalog.flags.get(name)
+        flag = engine.dialect.catalog.flags.get(name)
         if flag is None:
-            nearest = difflib.get_close_matches(dashed(name), engine.catalog.spellings, n=1, cutoff=0.8)
+            nearest = difflib.get_close_matches(dashed(name), engine.dialect.catalog.spellings, n=1, cutoff=0.8)
             yield Finding(
                 "warning",
                 f"No known {engine.title} has the flag {dashed(name)}. It is passed on as it is.",
@@ -56,15 +57,15 @@ def _flag_rules(engine: Engine[Any], recipe: Recipe, version: Version) -> Iterat
             )
 
 
-def cache_type_rule(engine: Engine[Any], recipe: Recipe, version: Version, key: str, kind: str) -> Iterator[Finding]:
-    if kind in (allowed := engine.catalog.cache_types[version.snapshot]):
+def cache_type_rule(engine: Engine, recipe: Recipe, version: Version, key: str, kind: str) -> Iterator[Finding]:
+    if kind in (allowed := engine.dialect.catalog.cache_types[version.snapshot]):
         return
     # Somebody else's image may be a fork with types of its own, whatever version its tag names.
     if not (engine.official_image in recipe.image or ((recipe.build or recipe.engine_version) and version.certain)):
         cause = f"{key}: {kind} is no cache type of {engine.title} {version.snapshot}. It is passed on as it is."
         yield Finding("warning", cause, "Check that this image has it.", code="unsupported-cache-type")
         return
-    is_sure = not engine.catalog.has_cache_type(kind) or (version.certain and version.label == version.snapshot)
+    is_sure = not engine.dialect.catalog.has_cache_type(kind) or (version.certain and version.label == version.snapshot)
     cause, fix = (
         f"{key}: {engine.title} {version.label} has no cache type {kind}.",
         f"Use one of: {', '.join(allowed)}.",

@@ -66,7 +66,7 @@ def speed_of(now: Situation[Any], ram_bandwidth: float | None = None) -> Speed |
         return NoSpeed("the model cannot be sized")
     if now.recipe.uses_gpu and not now.gpus:
         return NoSpeed("there is no GPU to estimate it for")
-    if (decoding := engine_for(now.recipe).decoding(now, now.model)) is None:
+    if (decoding := engine_for(now.recipe).sizing.decoding(now, now.model)) is None:
         return NoSpeed("there is no estimate for this engine")
     return estimate(decoding, now.model, now.plan.context, ram_bandwidth, fitted_constants())
 

@@ -1,11 +1,12 @@
 """What an engine hands to the chat template."""
 
-import importlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from qwenstack.engines import engine_for
+from qwenstack.engines.argv import Flags
+from qwenstack.engines.values import Version
 from qwenstack.recipe.schema import Recipe
 
 
@@ -24,12 +25,14 @@ class Templating:
     """Whether the Messages API moves system messages to the top."""
 
 
+TemplateReader = Callable[[Flags, Version], Templating]
+"""An engine's `templating` part."""
+
+
 def templating_for(recipe: Recipe) -> Templating:
-    """Read from the server's command line by the engine's templating.py. Without one, messages pass as they are."""
+    """Reads it from the server's command line. For an engine without that part, messages pass as they are."""
     engine = engine_for(recipe)
-    if not (engine.folder / "templating.py").exists():
+    if not engine.has("templating"):
         return Templating()
-    flags = {name: value for name, value in engine.flags(recipe).items() if value is not None}
-    module = importlib.import_module(f"{__package__}.{engine.name}.templating")
-    found: Templating = module.templating(flags, engine.version(recipe))
-    return found
+    flags = {name: value for name, value in engine.dialect.flags(recipe).items() if value is not None}
+    return engine.templating(flags, engine.dialect.version(recipe))

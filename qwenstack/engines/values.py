@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from qwenstack.engines.argv import Flags
 from qwenstack.recipe.schema import Mount, Recipe
@@ -42,6 +42,9 @@ class Settings:
     """Requests served at once. None is as many as the cache holds."""
     draft_tokens: int = 0
     gpus_needed: int = 1
+
+
+S = TypeVar("S", bound=Settings)
 
 
 @dataclass(frozen=True)

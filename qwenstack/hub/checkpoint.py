@@ -39,7 +39,7 @@ def checkpoint_findings(recipe: Recipe, *, files_are_here: bool) -> list[Finding
         return None if text is None else _json_object(text, name)
 
     try:
-        return list(engine_for(recipe).checkpoint_rules(recipe, settings_for(recipe), read))
+        return list(engine_for(recipe).rules.of_checkpoint(recipe, settings_for(recipe), read))
     except QwenstackError as error:
         reason = error.findings[0]
         return [Finding("info", f"The model's config was not checked. {reason.cause}", reason.fix, code="not-checked")]

@@ -28,7 +28,7 @@ def cuda_findings(recipe: Recipe, host: Host, image_cuda: cuda.CudaVersion | Non
 
 def possible_cuda(recipe: Recipe) -> list[cuda.CudaVersion]:
     """The CUDA versions that the image's name allows, oldest first."""
-    if by_build := engine_for(recipe).possible_cuda(recipe.image):
+    if by_build := engine_for(recipe).rules.possible_cuda(recipe.image):
         return [*map(cuda.parse_version, by_build)]
     return [named] if (named := cuda.image_cuda_version(recipe.image)) else []
 
@@ -49,7 +49,7 @@ def _findings_for(recipe: Recipe, host: Host, needed: cuda.CudaVersion) -> list[
     for gpu in host.gpus_for(recipe.container.gpus):
         # The images carry PTX, which a driver compiles for cards newer than they are, so only old cards are ruled out.
         problem = cuda.architecture_problem(needed, gpu.capability or 0) or ""
-        if gpu.capability and gpu.capability < engine.oldest_capability:
+        if gpu.capability and gpu.capability < engine.rules.oldest_capability:
             problem = f"its kernels were dropped from {engine.title}'s images"
         if problem:
             cause = f"{recipe.image} (CUDA {needed}) has no code for GPU {gpu.index}, {gpu.name}: {problem}."

@@ -80,7 +80,7 @@ def _flags_from_env(env: dict[str, str | None], importer: Importer) -> Flags:
     engine, prefix = importer.engine, importer.variable_prefix or ""
     for name, value in list(env.items()):
         negated = name.replace(f"{prefix}NO_", prefix)
-        flag = engine.catalog.find_by_variable(name) or engine.catalog.find_by_variable(negated)
+        flag = engine.dialect.catalog.find_by_variable(name) or engine.dialect.catalog.find_by_variable(negated)
         if flag is None or not value or is_secret(name) or (flag.values == "0" and is_unknown(value)):
             continue
         is_on = value.lower() in {"1", "true", "on", "yes", "enabled"}
@@ -90,7 +90,7 @@ def _flags_from_env(env: dict[str, str | None], importer: Importer) -> Flags:
 
 
 def _flags_from_argv(argv: list[str], importer: Importer, reading: Reading) -> Flags:
-    flags, loose = importer.engine.syntax.read(argv)
+    flags, loose = importer.engine.dialect.syntax.read(argv)
     if importer.model_is_positional and loose and "model" not in flags and loose[0] not in {"...", "\u2026"}:
         flags["model"] = loose.pop(0)
     for word in filter(None, loose):
@@ -101,15 +101,15 @@ def _flags_from_argv(argv: list[str], importer: Importer, reading: Reading) -> F
     return flags
 
 
-def _as_meant(argv: list[str], engine: Engine[Any]) -> list[str]:
+def _as_meant(argv: list[str], engine: Engine) -> list[str]:
     """Mends what an engine would refuse although its sense is plain."""
     words: list[str] = []
     for word in argv:
         spelling, space, value = word.partition(" ")
-        last = engine.catalog.find(words[-1]) if words and words[-1].startswith("-") else None
+        last = engine.dialect.catalog.find(words[-1]) if words and words[-1].startswith("-") else None
         if last and last[0].values == "0" and word.lower() in {"true", "false"}:
             words[-1] += f"={word}"
-        elif space and spelling.startswith("-") and engine.catalog.find(spelling):
+        elif space and spelling.startswith("-") and engine.dialect.catalog.find(spelling):
             words += [spelling, value.strip()]  # a Compose list item such as "--port 8000"
         else:
             words.append(word)
@@ -127,7 +127,7 @@ def _with_config_file(flags: Flags, config_flag: str, launch: FoundLaunch, readi
     document = Document(text, flags[config_flag])
     for name, value in mapping_of(document.data).items():
         given = value_text(document, (name,)) if isinstance(value, dict) else value
-        launch.importer.engine.syntax.add(merged, f"--{name}", given)
+        launch.importer.engine.dialect.syntax.add(merged, f"--{name}", given)
     return merged | {name: value for name, value in flags.items() if name != config_flag}
 
 
@@ -135,7 +135,7 @@ def _add_flag(arguments: Arguments, name: str, value: Any, importer: Importer, r
     engine = importer.engine
     items = [item.replace("\\u0000", "\0") for item in texts_of(value)]
     text = " ".join(items)
-    is_known = name in engine.catalog.flags
+    is_known = name in engine.dialect.catalog.flags
     if name in importer.key_flags:
         arguments.needs_key |= bool(text)
     elif name == "hf-token":
@@ -152,7 +152,7 @@ def _add_flag(arguments: Arguments, name: str, value: Any, importer: Importer, r
         known = [item for item in list_of(value) if not is_unknown(str(item))] if len(items) > 1 else []
         reading.note_unknown(f"part of {dashed(name)}" if known else dashed(name), text + name)
         arguments.flags |= {name: known} if known else {}
-    elif value != "" or name not in {*engine.fields.values(), "port"}:
+    elif value != "" or name not in {*engine.dialect.fields.values(), "port"}:
         arguments.flags[name] = value
 
 

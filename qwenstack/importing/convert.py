@@ -63,7 +63,7 @@ def drafted(launch: FoundLaunch, reading: Reading) -> Draft:
     data |= take_address(flags, launch, reading)
     data |= importer.take_fields(flags, env, located, reading.note)
     mounts = files.mounts(arguments, str(located.get("model")))
-    data |= engine.fold(flags) | located
+    data |= engine.dialect.fold(flags) | located
     if not data.get("model"):
         raise _no_model(launch, given_flags, reading)
 

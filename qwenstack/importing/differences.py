@@ -13,14 +13,14 @@ from qwenstack.recipe.schema import Recipe
 def note_differences(flags: Flags, env: dict[str, str], recipe: Recipe, importer: Importer, reading: Reading) -> None:
     """Addresses and files are left out: they move by design, and have notes of their own."""
     launch = importer.engine.launch(recipe.model_copy(update={"extra_args": [], "name": "RECIPE-NAME"}))
-    before, after = importer.meaning(flags), importer.meaning(importer.engine.syntax.read(launch.argv)[0])
+    before, after = importer.meaning(flags), importer.meaning(importer.engine.dialect.syntax.read(launch.argv)[0])
     moved = {"host", "port", importer.template_flag, importer.projector_flag, *importer.model_flags}
     names = [
         name for name in before | after if name not in moved and _value(before.get(name)) != _value(after.get(name))
     ]
 
     def written(side: Flags) -> list[str]:
-        syntax, version = importer.engine.syntax, importer.engine.version(recipe).snapshot
+        syntax, version = importer.engine.dialect.syntax, importer.engine.dialect.version(recipe).snapshot
         return [
             " ".join(syntax.write({name: side[name]}, version)) or f"no {dashed(name)}"
             for name in names

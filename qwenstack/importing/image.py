@@ -44,7 +44,11 @@ def stand_in_image(data: Fields, importer: Importer, reading: Reading) -> Fields
 
     def trouble(choice: Fields) -> int:
         # Unknown flags say nothing about the version, and looking for their nearest spelling is slow.
-        flags = {name: value for name, value in data.get("flags", {}).items() if name in importer.engine.catalog.flags}
+        flags = {
+            name: value
+            for name, value in data.get("flags", {}).items()
+            if name in importer.engine.dialect.catalog.flags
+        }
         findings = lint(recipe_from_data(data | choice | {"flags": flags}, reading.source))
         return sum(10 if found.severity == "error" else 1 for found in findings if found.code in _VERSION_TROUBLE)
 

@@ -49,7 +49,7 @@ class FoundLaunch:
 
     @property
     def may_name_model(self) -> bool:
-        catalog, flags = self.importer.engine.catalog, {*self.importer.model_flags, self.importer.config_flag}
+        catalog, flags = self.importer.engine.dialect.catalog, {*self.importer.model_flags, self.importer.config_flag}
         named = [found[0] for word in self.argv if word[:1] == "-" and (found := catalog.find(word.partition("=")[0]))]
         named += filter(None, map(catalog.find_by_variable, self.env))
         has_operand = self.importer.model_is_positional and any("/" in word for word in self.argv)
@@ -279,7 +279,7 @@ def _by_flags(argv: list[str], env: dict[str, str | None]) -> Importer | None:
     for each in importers():
         if each.variable_prefix and any(name.startswith(each.variable_prefix) for name in env):
             return each
-        known = sum(each.engine.catalog.find(flag) is not None for flag in flags)
+        known = sum(each.engine.dialect.catalog.find(flag) is not None for flag in flags)
         scores[each] = known + 1 if any(map(each.is_model_file, argv)) else known
     best, *others = sorted(scores, key=scores.__getitem__, reverse=True)
     is_clear = all(scores[best] > scores[other] for other in others)

@@ -15,7 +15,7 @@ _EVERYWHERE = {"", "0.0.0.0", "::"}
 
 def take_address(flags: Flags, launch: FoundLaunch, reading: Reading) -> Fields:
     """Moves --host and --port out of the flags. In a container, the published port is the one that counts."""
-    port = str(flags.pop("port", launch.importer.engine.port))
+    port = str(flags.pop("port", launch.importer.engine.dialect.port))
     host = str(flags.pop("host", launch.importer.default_host))
     service = launch.service
     if service is not None and service.get("network_mode") != "host":

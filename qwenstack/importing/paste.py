@@ -97,7 +97,7 @@ def _is_prose(line: str) -> bool:
 def _straightened(match: re.Match[str]) -> str:
     if flag := match["flag"]:
         is_short = _ONE_DASH.fullmatch(flag) or (
-            len(flag) > 3 and any(each.engine.catalog.find(f"-{flag}") for each in importers())
+            len(flag) > 3 and any(each.engine.dialect.catalog.find(f"-{flag}") for each in importers())
         )
         return ("-" if is_short and match[0][1] != "-" else "--") + flag
     return match["kept"] or _STRAIGHT.get(match[0], match[0])

@@ -61,7 +61,9 @@ class SparkRecipe:
 
     def completed(self, importer: Importer, argv: list[str]) -> list[str]:
         """With the flags that the launcher adds when the command leaves them out."""
-        given = {found[0].name for word in argv if (found := importer.engine.catalog.find(word.partition("=")[0]))}
+        given = {
+            found[0].name for word in argv if (found := importer.engine.dialect.catalog.find(word.partition("=")[0]))
+        }
         for key in ("served_model_name", "model_revision"):
             if (words := self._flag(importer, key)) and words[0].removeprefix("--") not in given:
                 argv = argv + words
@@ -108,7 +110,7 @@ class SparkRecipe:
         return shlex.join(words + [word for key in keys for word in self._flag(importer, key) or []])
 
     def _flag(self, importer: Importer, key: str) -> list[str] | None:
-        found = importer.engine.catalog.find("--" + importer.spark_keys.get(key, key))
+        found = importer.engine.dialect.catalog.find("--" + importer.spark_keys.get(key, key))
         if found is None or key not in self._values:
             return None
         flag, value = found[0], self._filled(self._values[key])

@@ -24,7 +24,7 @@ def surroundings(launch: FoundLaunch, old_port: str, reading: Reading) -> Fields
     networks, labels = _networks(service, reading), pairs_of(service.get("labels"))
     is_renamed = STACK_LABEL in labels and launch.label != ENGINE_SERVICE and re.fullmatch(STACK_NAME, launch.label)
     return {
-        "labels": _labels(labels, old_port, str(launch.importer.engine.port), reading),
+        "labels": _labels(labels, old_port, str(launch.importer.engine.dialect.port), reading),
         "networks": networks,
         "publish": False if networks and not list_of(service.get("ports")) else None,
         "service": launch.label if is_renamed else None,

@@ -33,7 +33,7 @@ def split_untouched(
         if name in taken or is_secret(name) or is_unknown(text) or holds_secret(text, reading.secrets):
             continue
         if _would_change(
-            group, importer, is_fork, has_unknown=not by_flag.keys() <= importer.engine.catalog.flags.keys()
+            group, importer, is_fork, has_unknown=not by_flag.keys() <= importer.engine.dialect.catalog.flags.keys()
         ):
             kept += group
         else:
@@ -51,7 +51,7 @@ def split_untouched(
 
 def _flag_of(use: Use, importer: Importer) -> Flag | None:
     engine, spelling = importer.engine, use[0].partition("=")[0]
-    found = engine.catalog.find(spelling.partition(".")[0], abbreviations=engine.argparse)
+    found = engine.dialect.catalog.find(spelling.partition(".")[0], abbreviations=engine.dialect.argparse)
     return found[0] if found else None
 
 
@@ -60,16 +60,16 @@ def _would_change(group: list[Use], importer: Importer, is_fork: bool, has_unkno
     counts = {len(use) if "=" in use[0] else len(use) - 1 for use in group}
     if flag is None:
         # A list under `flags` is one flag with many values for argparse, and many flags with one each otherwise.
-        return len(group) > 1 if engine.argparse else max(counts) > 1 or (len(group) > 1 and 0 in counts)
+        return len(group) > 1 if engine.dialect.argparse else max(counts) > 1 or (len(group) > 1 and 0 in counts)
     if flag.values == "1" and 0 in counts:
         return is_fork or (has_unknown and flag.name not in importer.once_switches)
     if flag.repeat == "comma" and len(group) > 1 and (is_fork or any("," in use[-1] for use in group)):
         return True
-    if not is_fork or engine.argparse:
+    if not is_fork or engine.dialect.argparse:
         return False
     spelt = {use[0].partition("=")[0].replace("_", "-") for use in group}
     negated = bool(spelt & flag.negations.keys())
-    rendered = {flag.spelling(version, negated=negated) for version in engine.catalog.versions} - {None}
+    rendered = {flag.spelling(version, negated=negated) for version in engine.dialect.catalog.versions} - {None}
     universal = {name for name, versions in (flag.names | flag.negations).items() if versions == "*"}
     is_respelt = not rendered <= universal and rendered != spelt
     has_more_values = flag.values.isdecimal() and max(counts) > int(flag.values)

@@ -111,7 +111,7 @@ def _keeping(stack: str) -> str:
 def _keys_set_by(settings: Sequence[str], flags: Sequence[str], recipe: Recipe) -> frozenset[str]:
     engine = engine_for(recipe)
     keys = {key for setting in settings for key in setting_layer(setting).data}
-    return frozenset((keys | engine.fold(engine.read_flags(flags)).keys()) - {"flags"})
+    return frozenset((keys | engine.dialect.fold(engine.dialect.read_flags(flags)).keys()) - {"flags"})
 
 
 def _title(recipe: Recipe) -> str:

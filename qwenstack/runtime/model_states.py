@@ -17,7 +17,7 @@ from qwenstack.runtime.stacks import Stack
 def model_states(daemon: Daemon, stack: Stack, endpoint: Endpoint) -> dict[str, ModelState]:
     """In the recipe's order. This loads no model, and wakes none."""
     log = cache(lambda: "".join(stream_log(daemon, stack, since=stack.started_at)))
-    states = engine_named(stack.engine).model_states(partial(described, endpoint), log)
+    states = engine_named(stack.engine).router.model_states(partial(described, endpoint), log)
     return {name: states[name] for name in stack.models if name in states}
 
 
@@ -30,7 +30,8 @@ def load_failures(daemon: Daemon, stack: Stack) -> list[Finding]:
     return [
         replace(found, cause=f"Model {name}: {found.cause}")
         for name in failed
-        for found in errors_in(diagnose_text(engine_named(stack.engine).model_log(name, log), stack.engine)) or [silent]
+        for found in errors_in(diagnose_text(engine_named(stack.engine).router.model_log(name, log), stack.engine))
+        or [silent]
     ]
 
 
@@ -40,7 +41,7 @@ def is_asleep(daemon: Daemon, stack: Stack) -> bool:
     with open_endpoint(daemon, stack) as endpoint:
         if stack.models:
             return overall(stack.name, model_states(daemon, stack, endpoint))[0] == "asleep"
-        return engine_named(stack.engine).is_asleep(partial(described, endpoint))
+        return engine_named(stack.engine).vitals.is_asleep(partial(described, endpoint))
 
 
 def overall(name: str, states: dict[str, ModelState]) -> tuple[str, str]:

@@ -52,7 +52,7 @@ def _gpu_layers(plan: MemoryEstimate) -> int:
 def remedies(now: Situation[Any]) -> list[Concession]:
     """Each single change that would do, cheapest first. Cheaper ones that keep the context may be combined."""
     found: list[Concession] = []
-    axes = engine_for(now.recipe).axes
+    axes = engine_for(now.recipe).sizing.axes
     mild = list(takewhile(lambda axis: axis is not useful_context, axes))
     for position, axis in enumerate(axes):
         step = next((step for step in axis(now) if _would_do(now, step)), None)
@@ -70,7 +70,7 @@ def _would_do(now: Situation[Any], step: Concession) -> bool:
 
 def roomier(now: Situation[Any]) -> Concession | None:
     """What ends a tight fit: a wider margin where the engine does the fitting, or else the largest quant that does."""
-    steps = (step for axis in (*engine_for(now.recipe).margin_axes, smaller_quant) for step in axis(now))
+    steps = (step for axis in (*engine_for(now.recipe).sizing.margin_axes, smaller_quant) for step in axis(now))
     tried = ((step, after(now, step)) for step in steps)
     return next((step for step, then in tried if then.fits and then.plan and not then.plan.is_tight), None)
 

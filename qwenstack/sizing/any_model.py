@@ -31,7 +31,7 @@ def first_recipe(bare: Recipe, host: Host, models: ModelSource, preferences: Pre
         gpus, reach = (), {}
     which = reach.get("container", {}) if gpus else {"gpus": "none"}
     now = situation(with_changes(bare, reach | {"container": which}), room_on(host, preferences)[0], models)
-    fields = engine_for(bare).starter(now, preferences)
+    fields = engine_for(bare).sizing.starter(now, preferences)
     return (
         fields
         | reach

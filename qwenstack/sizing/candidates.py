@@ -119,7 +119,7 @@ def _draftings(now: Situation[Any], preferences: Preferences) -> list[Fields]:
 
 
 def _sized(now: Situation[Any], changes: Fields, preferences: Preferences) -> Candidate | None:
-    sizing = engine_for(now.recipe).sized(now, preferences)
+    sizing = engine_for(now.recipe).sizing.sized(now, preferences)
     if sizing is None:
         return None
     flags = now.recipe.flags | sizing.changes.get("flags", {})

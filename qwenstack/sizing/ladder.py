@@ -41,7 +41,7 @@ def ladder(recipe: Recipe, host: Host, models: ModelSource, short_of: MemoryKind
     first = first_fitting(start) if start.plan and not start.fits else None
     now, steps = (after(start, first), [first]) if first else (start, [])
     last = _demand(now.plan, short_of) if now.plan else None
-    rungs = list(_descent(now, first, engine_for(recipe).axes, short_of))
+    rungs = list(_descent(now, first, engine_for(recipe).sizing.axes, short_of))
     for rung, following in zip(rungs, [*rungs[1:], None], strict=False):
         demand = _demand(rung.situation.plan, short_of) if rung.situation.plan else None
         stride = _STRIDES[min(len(steps), len(_STRIDES) - 1)]
@@ -55,7 +55,7 @@ def ladder(recipe: Recipe, host: Host, models: ModelSource, short_of: MemoryKind
 
 def first_fitting(start: Situation[Any]) -> Concession | None:
     """The cheapest combination of changes that fits. Each quant gets a fresh try, as it needs fewer of the others."""
-    axes = engine_for(start.recipe).axes
+    axes = engine_for(start.recipe).sizing.axes
     quants = list(smaller_quant(start))
     tries = [(quant, list(takewhile(lambda axis: axis is not smaller_quant, axes))) for quant in (None, *quants)]
     for quant, allowed in [*tries, (quants[-1] if quants else None, axes)]:

@@ -103,7 +103,7 @@ def _state(daemon: Daemon, name: str, stack: Stack | None) -> tuple[str, str]:
         return "running", "A worker; node 0 serves the model."
     with open_endpoint(daemon, stack) as endpoint:
         if is_ready(endpoint):
-            if engine_named(stack.engine).is_asleep(partial(described, endpoint)):
+            if engine_named(stack.engine).vitals.is_asleep(partial(described, endpoint)):
                 return "asleep", "The next request loads the model again."
             return "ready", ""
     if stack.health in {"healthy", "unhealthy"}:
@@ -123,5 +123,5 @@ def _crashed(daemon: Daemon, stack: Stack) -> bool:
         stack.restarts and stack.finished_at - stack.started_at < _LOOP_SECONDS
     ):
         return True
-    last_words = engine_named(stack.engine).last_words
+    last_words = engine_named(stack.engine).vitals.last_words
     return last_words is not None and last_words in read_log(daemon, stack, since=stack.started_at)

@@ -31,7 +31,7 @@ def activity(daemon: Daemon, stack: Stack) -> Activity:
         with open_endpoint(daemon, stack) as endpoint:
             return counters_in(metrics_text(endpoint))
 
-    return engine_named(stack.engine).activity(log, counters)
+    return engine_named(stack.engine).vitals.activity(log, counters) or Activity()
 
 
 def last_death(daemon: Daemon, stack: Stack) -> Finding | None:

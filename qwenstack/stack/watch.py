@@ -49,7 +49,7 @@ class Watch:
         """`patience` is the seconds allowed without a new phase or downloaded bytes; the log counts from `since`."""
         self._daemon, self._first, self._progress = daemon, stack, progress
         self._patience, self._since, self._is_proven = patience, since, is_proven
-        self._phases = engine_named(stack.engine).phases
+        self._phases = engine_named(stack.engine).vitals.phases
         self._advanced = self._looked = self._not_healthy = time.monotonic()
         self._received: int | None = None
         self._ended = threading.Event()
@@ -180,7 +180,9 @@ class Watch:
     def _confirm_gpu(self) -> None:
         log = read_log(self._daemon, self.stack, since=self.stack.started_at)
         engine, program = engine_named(self.stack.engine), self.stack.program
-        if evidence := engine.cpu_fallback(log, lambda flags: output_of(self._daemon, self.stack, [program, *flags])):
+        if evidence := engine.vitals.cpu_fallback(
+            log, lambda flags: output_of(self._daemon, self.stack, [program, *flags])
+        ):
             raise QwenstackError(
                 f"{engine.title} found no usable GPU and fell back to the CPU.",
                 "`qwenstack doctor --deep` checks driver and image. To run on the CPU: --set container.gpus=none",

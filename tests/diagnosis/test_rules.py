@@ -63,8 +63,8 @@ def fixes_of(engine):
 
 @pytest.mark.parametrize("engine", dialects())
 def test_an_engine_is_advised_only_flags_that_it_has(engine):
-    others = {flag for name in dialects() for flag in engine_named(name).catalog.spellings}
-    foreign = others - set(engine_named(engine).catalog.spellings) - {"--help"}
+    others = {flag for name in dialects() for flag in engine_named(name).dialect.catalog.spellings}
+    foreign = others - set(engine_named(engine).dialect.catalog.spellings) - {"--help"}
     for fix in [*fixes_of(SHARED), *fixes_of(engine)]:
         outside_commands = re.sub(r"`(?!qwenstack up)[^`]*`", "", fix)
         assert not foreign & set(re.findall(r"(?<![\w-])--?[a-z][\w-]+", outside_commands)), fix

@@ -187,11 +187,11 @@ def test_an_open_port_warns_unless_a_key_guards_it(line, key, codes, monkeypatch
 def test_built_in_recipes_use_only_flags_of_their_version(name):
     recipe = load_recipe(name)
     engine = engine_for(recipe)
-    version = engine.version(recipe)
+    version = engine.dialect.version(recipe)
     assert version.certain
     for word in engine.launch(recipe).argv:
         if word.startswith("--"):
-            flag, negated = engine.catalog.find(word)
+            flag, negated = engine.dialect.catalog.find(word)
             assert flag.spelling(version.snapshot, negated=negated) == word
 
 

@@ -20,7 +20,10 @@ def catalog_with(folder, version, *options):
 
 def test_a_new_release_changes_nothing_for_the_others(tmp_path):
     renamed = Option(["--context", "--ctx-size"], "1")
-    old, new = engine_named("llamacpp").catalog, catalog_with(tmp_path, "b99999", renamed, Option(["--fresh"], "0"))
+    old, new = (
+        engine_named("llamacpp").dialect.catalog,
+        catalog_with(tmp_path, "b99999", renamed, Option(["--fresh"], "0")),
+    )
     assert new.versions == [*old.versions, "b99999"]
     for name, flag in old.flags.items():
         for version in old.versions:

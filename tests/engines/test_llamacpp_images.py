@@ -24,11 +24,11 @@ def test_no_built_in_recipe_pins_a_broken_image():
 def test_the_demos_build_knows_every_flag_that_it_is_given():
     recipe = load_recipe("cpu-demo")
     engine = engine_for(recipe)
-    version = engine.version(recipe)
+    version = engine.dialect.version(recipe)
     flags = [word for word in engine.launch(recipe).argv if word.startswith("--")]
     assert version.certain and "--hf-repo" in flags and not lint(recipe)
     for spelt in flags:
-        flag = engine.catalog.spellings[spelt]
+        flag = engine.dialect.catalog.spellings[spelt]
         versions = (flag.names | flag.negations)[spelt].split()
         assert {"*", version.snapshot} & set(versions), spelt
 

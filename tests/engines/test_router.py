@@ -140,4 +140,4 @@ TOO_SLOW = "0.19.000.001 W srv    operator(): force-killing model instance name=
 def test_the_log_corrects_what_an_old_router_says_of_a_model(load, status, since_its_start, state):
     start = "0.10.000.001 I srv          load: spawning server instance with name=a on port 50001\n"
     log, listing = start + ENDING + TOO_SLOW + start + since_its_start, {"data": [{"id": "a", "status": status}]}
-    assert engine_for(load()).model_states(lambda _: listing, lambda: log) == {"a": state}
+    assert engine_for(load()).router.model_states(lambda _: listing, lambda: log) == {"a": state}

@@ -16,8 +16,8 @@ def desktop(flags):
 
 def native_argv(recipe):
     engine = engine_for(recipe)
-    flags = engine.read_flags(engine.launch(recipe).argv)
-    settings = engine.resolve(flags, {}, engine.version(recipe))
+    flags = engine.dialect.read_flags(engine.launch(recipe).argv)
+    settings = engine.dialect.resolve(flags, {}, engine.dialect.version(recipe))
     return native.settings_argv(flags, settings, "--fit-target --fit-ctx")[0]
 
 

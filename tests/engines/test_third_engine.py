@@ -1,4 +1,4 @@
-"""An engine is one folder: `third/toy` is put on the package's path, and nothing else knows of it."""
+"""An engine is one folder: those in `third` are put on the package's path, and nothing else knows of them."""
 
 import json
 import socket
@@ -41,9 +41,9 @@ def test_it_renders_with_its_own_flags_port_and_key(recipe):
 
 @pytest.mark.parametrize(
     ("change", "code"),
-    [("threads=9", "too-many-workers"), ("flags.wrokers=2", "unknown-flag"), ("memory_share=0.5", "wrong-engine")],
+    [("flags.wrokers=2", "unknown-flag"), ("memory_share=0.5", "wrong-engine")],
 )
-def test_it_lints_by_its_own_rules_flags_and_keys(recipe, change, code):
+def test_it_lints_by_its_own_flags_and_keys(recipe, change, code):
     shown = json.loads(run_with_toy("show", recipe, "--set", change, "--json").stdout)
     assert [finding["code"] for finding in shown["findings"]] == [code]
 
@@ -66,3 +66,17 @@ def test_it_tunes_its_own_knobs(engine, llama_image, small_model, stack_name, fr
     first, second, *_ = json.loads(result.stdout)["tuning"]["trials"]
     assert (first["point"], second["point"]) == ({"context": "1024"}, {"context": "512"})
     assert min(first["speed"]["mean"], second["speed"]["mean"]) > 0
+
+
+@pytest.mark.parametrize("asked", [["fit", "--ram", "8"], ["show", "--set", "flags.x=1"], ["show", "--", "-x"]])
+def test_what_needs_a_missing_part_is_not_available(recipe, asked):
+    result = run_with_toy(asked[0], recipe, "--set", "engine=bare", *asked[1:])
+    assert (result.returncode, "is not available for Bare." in result.stderr) == (2, True)
+
+
+def test_the_core_alone_starts_a_stack(llama_image, small_model, stack_name, free_port, tmp_path):
+    recipe = toy_recipe(tmp_path, small_model, llama_image, engine="bare", name=stack_name, port=free_port)
+    started = run_with_toy("up", recipe)
+    assert started.returncode == 0, started.stderr
+    assert " ready " in run_with_toy("status", stack_name).stdout
+    assert "is not available for Bare." in run_with_toy("bench", stack_name, "--native").stderr

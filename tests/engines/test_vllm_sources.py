@@ -25,7 +25,7 @@ CHOICES = {
 }
 
 
-@pytest.fixture(scope="module", params=VLLM.catalog.versions)
+@pytest.fixture(scope="module", params=VLLM.dialect.catalog.versions)
 def release(request):
     return request.param, vllm_source(request.param)
 
@@ -33,9 +33,9 @@ def release(request):
 def test_the_catalog_is_what_the_source_says(release):
     version, source = release
     options, facts = vllm_version(source)
-    known = {name for name, flag in VLLM.catalog.spellings.items() if flag.spelling(version)}
+    known = {name for name, flag in VLLM.dialect.catalog.spellings.items() if flag.spelling(version)}
     assert {name for option in options for name in option.names} <= known
-    assert facts["cache_types"] == VLLM.catalog.cache_types[version]
+    assert facts["cache_types"] == VLLM.dialect.catalog.cache_types[version]
 
 
 @pytest.mark.parametrize("name", [name for name in builtin_names() if load_recipe(name).engine == "vllm"])
@@ -48,7 +48,7 @@ def test_every_flag_value_and_variable_is_in_the_source(release, name):
     def text(path):
         return (source / "vllm" / path).read_text()
 
-    flags, _ = VLLM.syntax.read(launch.argv)
+    flags, _ = VLLM.dialect.syntax.read(launch.argv)
     for flag in CHOICES.keys() & flags.keys():
         assert f'"{flags[flag]}"' in text(CHOICES[flag]), flag
     if "attention-backend" in flags:

@@ -58,8 +58,8 @@ FORMS = [
 
 def drawn(chance, engine, is_fork):
     """Uses of flags, each a spelling and its values. Flags that have a recipe field come up most."""
-    flags = [flag for name, flag in engine.catalog.flags.items() if not MOVED.fullmatch(name)]
-    special = [flag for flag in flags if flag.name in {*VALUES, *engine.fields.values()}]
+    flags = [flag for name, flag in engine.dialect.catalog.flags.items() if not MOVED.fullmatch(name)]
+    special = [flag for flag in flags if flag.name in {*VALUES, *engine.dialect.fields.values()}]
     kinds = tomllib.loads((engine.folder / "numbers.toml").read_text())
     numeric = {name for kind, names in kinds.items() for name in names if kind != "biases"}
     uses = []
@@ -111,12 +111,12 @@ def test_the_rendered_command_line_says_what_the_launch_said(kind, tmp_path):
             continue
         compared += 1
         command = [word.replace("$$", "$") for word in engine_service(rendered(result.data, tmp_path))["command"]]
-        before, after = settings(words, engine.catalog), settings(command, engine.catalog)
+        before, after = settings(words, engine.dialect.catalog), settings(command, engine.dialect.catalog)
         assert "Qwen/Q" in command, text
         for flag, value in before.items():
             assert after.get(flag) == value, f"{flag} in {text}"
         for flag in after.keys() - before.keys() - {"host", "port", "hf-repo", "served-model-name"}:
             is_default = (flag, after[flag]) in [("reasoning-budget", ["-1"]), ("threads-batch", before.get("threads"))]
-            spellings = engine.catalog.flags[flag].names | engine.catalog.flags[flag].negations
+            spellings = engine.dialect.catalog.flags[flag].names | engine.dialect.catalog.flags[flag].negations
             assert is_default or any(spelling in notes_of(result) for spelling in spellings), f"{flag} in {text}"
     assert compared >= 34

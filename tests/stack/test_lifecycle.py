@@ -151,4 +151,4 @@ def test_an_image_that_cannot_be_had_is_named(demo):
     ],
 )
 def test_cpu_fallback_is_told_from_the_log_or_the_device_list(log, devices, fell_back):
-    assert bool(ENGINE.cpu_fallback(log, lambda _: devices)) == fell_back
+    assert bool(ENGINE.vitals.cpu_fallback(log, lambda _: devices)) == fell_back

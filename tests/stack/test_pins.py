@@ -145,7 +145,7 @@ def test_an_image_of_no_registry_is_pinned_by_id_and_keeps_its_version(cli, make
     assert answer(cli("lock", source, "--json"))["pins"] == {"image": first}
     make_image(local_name)
     pinned = apply_pins(load_recipe(source), source, pytest.fail)
-    assert (pinned.image, engine_for(pinned).version(pinned).label) == (first, "b9000")
+    assert (pinned.image, engine_for(pinned).dialect.version(pinned).label) == (first, "b9000")
 
 
 @pytest.fixture

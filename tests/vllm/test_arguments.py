@@ -25,11 +25,11 @@ def command_lines(recipe):
     return {" ".join([recipe.name, *each]): VLLM.launch(load_recipe(recipe.name, each)).argv for each in variants}
 
 
-@pytest.mark.parametrize("version", sorted({VLLM.version(recipe).label for recipe in RECIPES}))
+@pytest.mark.parametrize("version", sorted({VLLM.dialect.version(recipe).label for recipe in RECIPES}))
 def test_the_pinned_parser_takes_every_recipe(engine, vllm_image, tmp_path, version):
     lines = {"wrong " + flags[0]: ["model", *flags] for flags in WRONG}
     for recipe in RECIPES:
-        lines |= command_lines(recipe) if VLLM.version(recipe).label == version else {}
+        lines |= command_lines(recipe) if VLLM.dialect.version(recipe).label == version else {}
     # Older releases import two packages that the image's no longer needs, and tell the device from their version.
     call("uv", "pip", "install", "--quiet", "--no-config", "--no-deps", "--target", tmp_path, "gguf", "diskcache")
     metadata = tmp_path / f"vllm-{version}+cpu.dist-info" / "METADATA"

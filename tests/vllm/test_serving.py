@@ -120,7 +120,10 @@ def test_prometheus_has_a_number_for_every_panel(stack):
 
     # A rate needs requests between two scrapes, and the small model has no head that drafts tokens.
     waiting = {
-        text for panel in engine_named("vllm").panels for text in panel.queries.values() if "spec_decode" not in text
+        text
+        for panel in engine_named("vllm").vitals.panels
+        for text in panel.queries.values()
+        if "spec_decode" not in text
     }
 
     def ask_and_look():

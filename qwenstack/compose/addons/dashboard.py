@@ -18,7 +18,7 @@ def dashboard(engine: str, title: str) -> dict[str, Any]:
         "schemaVersion": 39,
         "refresh": "10s",
         "time": {"from": "now-30m", "to": "now"},
-        "panels": [_panel(index, panel) for index, panel in enumerate(engine_named(engine).panels)],
+        "panels": [_panel(index, panel) for index, panel in enumerate(engine_named(engine).vitals.panels)],
     }
 
 

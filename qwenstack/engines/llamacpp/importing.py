@@ -104,4 +104,4 @@ class LlamaCppImporter(Importer):
         return same
 
 
-IMPORTER = LlamaCppImporter()
+PART = LlamaCppImporter()

@@ -73,7 +73,7 @@ def parse_output(output: str) -> list[Measurement]:
     return measurements
 
 
-BENCH = NativeBench(
+PART = NativeBench(
     title="llama-bench",
     # Newer server images hold it as a command of `llama`.
     programs=(("/app/llama-bench",), ("/app/llama", "bench"), ("llama-bench",)),

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator
 
 from qwenstack.engines.activity import Ask, ModelState
 from qwenstack.engines.argv import Flags, Syntax, dashed
+from qwenstack.engines.llamacpp import ENGINE
 from qwenstack.engines.llamacpp.launch import launch, model_source, versioned_flags
 from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.engines.llamacpp.versions import build_number
+from qwenstack.engines.parts import Router
 from qwenstack.engines.values import MODEL_FOLDER, Launch
 from qwenstack.findings import Finding
 from qwenstack.recipe.members import about, members
@@ -67,8 +69,8 @@ def _section(model: Recipe, flags: Flags, syntax: Syntax, snapshot: str) -> str:
     return f"[{model.served_name}]\n{''.join(lines)}"
 
 
-def router_findings(recipe: Recipe, settings: LlamaSettings, syntax: Syntax) -> Iterator[Finding]:
-    models, snapshot = members(recipe), settings.version.snapshot
+def router_findings(recipe: Recipe, settings: LlamaSettings) -> Iterator[Finding]:
+    models, syntax, snapshot = members(recipe), ENGINE.dialect.syntax, settings.version.snapshot
     shared = _routers_own(versioned_flags(models[0], syntax, snapshot))
     for model in models:
         yield from (about(recipe, model, found) for found in _unwritable(model, shared, syntax, snapshot))
@@ -141,3 +143,12 @@ def _state(name: str, status: dict[str, object], log: Callable[[], str]) -> Mode
     was_slow_to_stop = re.search(rf"name={re.escape(name)} after .*timeout", latest)
     was_cut_short = f"name={name} is still loading, force-killing" in latest and not was_ending
     return "unloaded" if was_slow_to_stop or was_cut_short else "failed"
+
+
+class LlamaRouter(Router[LlamaSettings]):
+    findings = staticmethod(router_findings)
+    model_states = staticmethod(model_states)
+    model_log = staticmethod(model_log)
+
+
+PART = LlamaRouter()

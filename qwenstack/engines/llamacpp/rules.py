@@ -1,25 +1,29 @@
 """Settings of llama.cpp that are known to fail, and risky ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from qwenstack.engines.base import Engine
+from qwenstack.engines.llamacpp import ENGINE, images, speed_rules
 from qwenstack.engines.llamacpp.settings import DEFAULT_FIT_CONTEXT, LlamaSettings
-from qwenstack.engines.llamacpp.versions import fork_with
+from qwenstack.engines.llamacpp.versions import build_number, fork_with
+from qwenstack.engines.parts import Rules
 from qwenstack.engines.rules import cache_type_rule
 from qwenstack.engines.weights import is_pinned
+from qwenstack.facts.host import GIB, Gpu
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
 
 _UNQUANTISED = {"f32", "f16", "bf16"}
 _FAST_WITH_ITSELF = {"f16", "bf16", "f8_e4m3", "q8_0", "q4_0"}
+# The change came in August 2026. This is the first build number that is known to be later.
+_FIRST_WITH_QUIET_METRICS = 11114
 
 
-def cache_rules(engine: Engine[LlamaSettings], recipe: Recipe, settings: LlamaSettings) -> Iterator[Finding]:
+def _cache_findings(recipe: Recipe, settings: LlamaSettings) -> Iterator[Finding]:
     keys, values = settings.cache_types
     for key, kind in {"cache_type_k": keys, "cache_type_v": values}.items():
         if not fork_with(kind):
-            yield from cache_type_rule(engine, recipe, settings.version, key, kind)
-    is_known = all(fork_with(kind) or engine.catalog.has_cache_type(kind) for kind in (keys, values))
+            yield from cache_type_rule(ENGINE, recipe, settings.version, key, kind)
+    is_known = all(fork_with(kind) or ENGINE.dialect.catalog.has_cache_type(kind) for kind in (keys, values))
     has_cuda_kernels = recipe.uses_gpu and recipe.gpu_backend.name != "vulkan"  # ROCm compiles the same ones
     own = settings.fork.cache_types if settings.fork else {}
     if fork := fork_with(*{keys, values} - own.keys()):
@@ -54,7 +58,7 @@ def cache_rules(engine: Engine[LlamaSettings], recipe: Recipe, settings: LlamaSe
         )
 
 
-def other_rules(recipe: Recipe, settings: LlamaSettings) -> Iterator[Finding]:
+def _other_findings(recipe: Recipe, settings: LlamaSettings) -> Iterator[Finding]:
     if recipe.revision and not recipe.model_is_local and not is_pinned(recipe):
         yield Finding(
             "error",
@@ -91,7 +95,58 @@ def other_rules(recipe: Recipe, settings: LlamaSettings) -> Iterator[Finding]:
         yield Finding("error", "llama.cpp splits a served name at its commas.", "Choose a name without a comma.")
 
 
+def _sleep_findings(recipe: Recipe, settings: LlamaSettings) -> Iterator[Finding]:
+    build = build_number(settings.version) or _FIRST_WITH_QUIET_METRICS
+    if settings.sleeps and "monitoring" in recipe.addons and build < _FIRST_WITH_QUIET_METRICS:
+        yield Finding(
+            "error" if settings.version.certain else "warning",
+            f"In llama.cpp b{build} a request for /metrics wakes the model, so with monitoring it would never sleep.",
+            f"Use an image from b{_FIRST_WITH_QUIET_METRICS} on, or leave out monitoring or idle_unload.",
+            code="metrics-wake",
+        )
+
+
+def _split_findings(settings: LlamaSettings, gpus: Sequence[Gpu]) -> Iterator[Finding]:
+    if settings.main_gpu >= len(gpus):
+        cause = f"main_gpu is {settings.main_gpu}, but the stack sees {_count(gpus)}, numbered from 0."
+        yield Finding("error", cause, "--set main_gpu=0", code="main-gpu-missing")
+    split = settings.tensor_split
+    if not any(split) or settings.split_mode == "none":
+        return
+    sizes = [round((gpu.memory_total or 0) / GIB) for gpu in gpus]
+    by_size = ",".join(map(str, sizes)) if len(gpus) > 1 and all(sizes) else "null"
+    fix, written = f"--set tensor_split={by_size}", ",".join(f"{share:g}" for share in split)
+    if len(split) != len(gpus):
+        effect = "the extra shares are ignored" if len(split) > len(gpus) else "the other cards get nothing"
+        cause = f"The tensor split {written} has {len(split)} shares, but the stack sees {_count(gpus)}: {effect}."
+        yield Finding("warning", cause, fix, code="split-mismatch")
+    elif settings.cpu_experts or not all(sizes) or not all(split):
+        return  # layers without their experts are light, so a small card may rightly take most
+    elif sizes[split.index(max(split))] < sizes[split.index(min(split))]:
+        cause = f"The tensor split {written} gives the smaller card the larger share; the cards have {by_size} GiB."
+        yield Finding("warning", cause, fix, code="split-reversed")
+
+
+def _count(gpus: Sequence[Gpu]) -> str:
+    return "one GPU" if len(gpus) == 1 else f"{len(gpus)} GPUs"
+
+
 def _has_attention_kernel(keys: str, values: str) -> bool:
     if fork_with(keys, values):
         return all(fork_with(kind) or kind in {"q8_0", "f16"} for kind in (keys, values))
     return keys == values and keys in _FAST_WITH_ITSELF
+
+
+class LlamaRules(Rules[LlamaSettings]):
+    of_gpus = staticmethod(_split_findings)
+    possible_cuda = staticmethod(images.cuda13_toolkits)
+
+    def of_recipe(self, recipe: Recipe, settings: LlamaSettings) -> Iterator[Finding]:
+        yield from _cache_findings(recipe, settings)
+        yield from images.broken_image_findings(recipe)
+        yield from speed_rules.build_findings(recipe, settings)
+        yield from _sleep_findings(recipe, settings)
+        yield from _other_findings(recipe, settings)
+
+
+PART = LlamaRules()

@@ -20,3 +20,6 @@ def templating(flags: Flags, _version: Version) -> Templating:
         variables_flag=f"--{_VARIABLES}",
         developer_role="renamed",
     )
+
+
+PART = templating

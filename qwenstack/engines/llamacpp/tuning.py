@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from qwenstack.engines.llamacpp.memory.offloading import unmapped
 from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.engines.llamacpp.speed_rules import has_expert_cache
+from qwenstack.engines.parts import Tuner
 from qwenstack.engines.plan import Situation
 from qwenstack.facts.host import GIB
 from qwenstack.facts.knobs import Knob, Point, split_text
@@ -92,3 +93,12 @@ def _split_knob(now: Situation[LlamaSettings]) -> Iterator[Knob]:
             for factor in (1.1, 1.25)
         ]
         yield Knob.of("tensor_split", [split_text(split) for split in (shares, *tilted)])
+
+
+class LlamaTuner(Tuner[LlamaSettings]):
+    knobs = staticmethod(knobs)
+    knob_values = staticmethod(knob_values)
+    companions = staticmethod(companions)
+
+
+PART = LlamaTuner()

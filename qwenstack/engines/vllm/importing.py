@@ -50,7 +50,9 @@ class VllmImporter(Importer):
         return Start(_SERVE, argv[1:]) if argv[:1] == ["serve"] else None
 
     def other_images(self) -> list[Fields]:
-        return [{"image": f"{ENGINE.official_image}:v{version}"} for version in reversed(ENGINE.catalog.versions)]
+        return [
+            {"image": f"{ENGINE.official_image}:v{version}"} for version in reversed(ENGINE.dialect.catalog.versions)
+        ]
 
     def host_container(self, fields: Fields) -> Fields:
         return {"ipc": "host"}
@@ -85,16 +87,16 @@ class VllmImporter(Importer):
 
     def kept_defaults(self, recipe: Recipe) -> Fields:
         """A recipe turns prefix caching off beside speculation. vLLM leaves it on."""
-        is_on = ENGINE.settings(recipe.model_copy(update={"speculative_tokens": 0})).caches_prefixes
-        return {"prefix_caching": True} if is_on and not ENGINE.settings(recipe).caches_prefixes else {}
+        is_on = ENGINE.dialect.settings(recipe.model_copy(update={"speculative_tokens": 0})).caches_prefixes
+        return {"prefix_caching": True} if is_on and not ENGINE.dialect.settings(recipe).caches_prefixes else {}
 
     def meaning(self, flags: Flags) -> Flags:
         counts = {name: read_count(flags.get(name)) for name in ("max-model-len", "max-num-batched-tokens")}
         return flags | {name: str(count) for name, count in counts.items() if count}
 
     def machines(self, argv: Sequence[str]) -> int:
-        flags, _ = ENGINE.syntax.read(argv)
+        flags, _ = ENGINE.dialect.syntax.read(argv)
         return math.prod(read_count(flags.get(f"{way}-parallel-size")) or 1 for way in ("tensor", "pipeline", "data"))
 
 
-IMPORTER = VllmImporter()
+PART = VllmImporter()

@@ -3,6 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from qwenstack.engines.parts import Rules
+from qwenstack.engines.rules import cache_type_rule
+from qwenstack.engines.vllm import ENGINE
+from qwenstack.engines.vllm.quantization_rules import forced_method_findings
 from qwenstack.engines.vllm.settings import VllmSettings
 from qwenstack.facts.models.gguf_names import is_gguf
 from qwenstack.findings import Finding
@@ -12,8 +16,9 @@ from qwenstack.recipe.schema import Recipe
 _SMALLEST_BATCH_WITH_PREFIX_CACHING = 2096
 
 
-def findings(recipe: Recipe, settings: VllmSettings) -> Iterator[Finding]:
+def _findings(recipe: Recipe, settings: VllmSettings) -> Iterator[Finding]:
     version, family = settings.version, recipe.family
+    yield from cache_type_rule(ENGINE, recipe, version, "kv_cache_type", settings.cache_type)
     if is_gguf(recipe.model) or re.search(r"[-_]gguf($|:)", recipe.model, re.IGNORECASE):
         yield Finding(
             "error",
@@ -74,3 +79,12 @@ def _hybrid_findings(settings: VllmSettings, family: str) -> Iterator[Finding]:
             "Use v0.22.1 or later, or --set kv_cache_type=fp8.",
             code="turboquant-hybrid",
         )
+
+
+class VllmRules(Rules[VllmSettings]):
+    oldest_capability = 75
+    of_recipe = staticmethod(_findings)
+    of_checkpoint = staticmethod(forced_method_findings)
+
+
+PART = VllmRules()

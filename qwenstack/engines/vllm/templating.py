@@ -20,3 +20,6 @@ def templating(flags: Flags, version: Version) -> Templating:
         # It tries only a template that its flag names, and takes the model's own to be strict.
         late_system="kept" if not gathers else "gathered-if-refused" if "chat-template" in flags else "gathered",
     )
+
+
+PART = templating

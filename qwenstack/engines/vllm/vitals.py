@@ -1,10 +1,13 @@
 """Whether a running vLLM still works, and how busy it is."""
 
+from typing import ClassVar
 from collections.abc import Callable
 from pathlib import Path
 
 from qwenstack.engines.activity import Activity, Counters, PromptCache, share
+from qwenstack.engines.parts import Vitals
 from qwenstack.engines.values import Launch
+from qwenstack.engines.vllm import metrics
 from qwenstack.engines.vllm.launch import local_address
 from qwenstack.engines.vllm.settings import VllmSettings
 from qwenstack.recipe.schema import Recipe
@@ -16,24 +19,37 @@ def pulse(recipe: Recipe, launch: Launch) -> list[str]:
     return ["python3", "-c", script, local_address(recipe), recipe.served_name, f"{recipe.health.hang_after / 2:g}"]
 
 
-def activity(log: Callable[[], str], counters: Callable[[], Counters]) -> Activity:
-    if "num_requests_running" not in (now := counters()):
-        return Activity()
-    return Activity(
-        running=round(now["num_requests_running"]),
-        waiting=round(now.get("num_requests_waiting", 0)),
-        cache_hit_rate=share(now.get("prefix_cache_hits_total", 0), now.get("prefix_cache_queries_total", 0)),
-        draft_acceptance=share(
-            now.get("spec_decode_num_accepted_tokens_total", 0), now.get("spec_decode_num_draft_tokens_total", 0)
-        ),
-    )
+class VllmVitals(Vitals[VllmSettings]):
+    last_words = "EngineCore encountered a fatal error"
+    phases: ClassVar = {
+        "loading": r"Loading \w+ checkpoint shards|Loading weights took|Time spent downloading weights",
+        "compiling": r"Dynamo bytecode transform|Compiling a graph|Capturing CUDA graphs",
+    }
+    panels = metrics.PANELS
+
+    def activity(self, log: Callable[[], str], counters: Callable[[], Counters]) -> Activity:
+        if "num_requests_running" not in (counted := counters()):
+            return Activity()
+        return Activity(
+            running=round(counted["num_requests_running"]),
+            waiting=round(counted.get("num_requests_waiting", 0)),
+            cache_hit_rate=share(
+                counted.get("prefix_cache_hits_total", 0), counted.get("prefix_cache_queries_total", 0)
+            ),
+            draft_acceptance=share(
+                counted.get("spec_decode_num_accepted_tokens_total", 0),
+                counted.get("spec_decode_num_draft_tokens_total", 0),
+            ),
+        )
+
+    def prompt_cache(self, settings: VllmSettings | None) -> PromptCache:
+        drafts = settings and settings.draft_tokens
+        return PromptCache(
+            switch="--set prefix_caching=true" + (" --set speculative_tokens=0" if drafts else ""),
+            levers="raise `memory_share` if others use the server, and have the chat template keep earlier reasoning. "
+            "A hybrid model is cached in blocks of about 2,100 tokens, so its short sessions gain little",
+            is_on=settings.caches_prefixes if settings else None,
+        )
 
 
-def prompt_cache(settings: VllmSettings | None) -> PromptCache:
-    drafts = settings and settings.draft_tokens
-    return PromptCache(
-        switch="--set prefix_caching=true" + (" --set speculative_tokens=0" if drafts else ""),
-        levers="raise `memory_share` if others use the server, and have the chat template keep earlier reasoning. A "
-        "hybrid model is cached in blocks of about 2,100 tokens, so its short sessions gain little",
-        is_on=settings.caches_prefixes if settings else None,
-    )
+PART = VllmVitals()

@@ -119,7 +119,7 @@ def _cure(engine: str | None, recipe: Recipe | None, verdict: CacheVerdict) -> s
     """A recipe tells whether the cache is turned off. Without one, a cache that gives nothing may be."""
     cures = []
     for each in [engine_named(engine)] if engine else all_engines():
-        if cache := each.prompt_cache(settings_for(recipe) if recipe else None):
+        if cache := each.vitals.prompt_cache(settings_for(recipe) if recipe else None):
             if cache.is_on is False:
                 cure = f"The recipe has it off: {cache.switch}."
             elif cache.is_on or verdict == "misses":

@@ -111,7 +111,7 @@ def _memory(seen: Observed, recipe: Recipe | None) -> SessionOutcome:
     if gpu_first is not None and gpu_last is not None:
         grown["GPU memory"] = (gpu_last - gpu_first) // MIB, _GPU_SLACK_MIB
     if recipe and ram_first is not None and ram_last is not None:
-        cache = engine_for(recipe).prompt_cache(settings_for(recipe))
+        cache = engine_for(recipe).vitals.prompt_cache(settings_for(recipe))
         grown["RAM"] = (ram_last - ram_first) // MIB, _RAM_SLACK_MIB + (cache.ram_mib if cache else 0)
     if not grown:
         raise NotApplicable("the server's memory cannot be seen from here")

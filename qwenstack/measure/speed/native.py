@@ -27,16 +27,15 @@ def native_bench(stack_name: str | None, workload: Workload, report: Report) -> 
     daemon = connect()
     stack = find_stack(daemon, stack_name)
     engine = engine_named(stack.engine)
-    if not (native := engine.native):
-        raise InputError(f"{stack.name} runs {engine.title}, for which there is no --native.", "Leave --native out.")
+    native, dialect = engine.native, engine.dialect
     if stack.models:
         cause = f"{stack.name} serves several models, and --native repeats the command line of a server with one."
         raise InputError(cause, "Leave --native out, and choose the model with --model.", code="several-models")
     commands = native.workload_argvs(workload.cases(stack.context)[0], workload.repeats)
     (entrypoint, *subcommand), help_text = _find_program(daemon, stack, native)
     setup, place = setup_of(daemon, stack), place_of_stack(daemon, stack)
-    flags, version = engine.read_flags(setup.argv), engine.version_named(engine.version_in(stack.image) or "?")
-    settings, lacking = native.settings_argv(flags, engine.resolve(flags, setup.env, version), help_text)
+    flags, version = dialect.read_flags(setup.argv), dialect.version_named(engine.version_in(stack.image) or "?")
+    settings, lacking = native.settings_argv(flags, dialect.resolve(flags, setup.env, version), help_text)
     speeds = Speeds(notes=[f"This {native.title} has no --{flag}." for flag in lacking])
     with paused(daemon, stack.name, report), PeakMemory(_taken_from_now(daemon)) as peak:
         for command in commands:

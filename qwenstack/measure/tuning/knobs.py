@@ -57,7 +57,7 @@ def value_in(recipe: Recipe, knob: str) -> str:
     if value is None and knob == "speculative_tokens":
         return "0"
     if value is None:
-        return str(engine_for(recipe).knob_values(settings_for(recipe)).get(knob, UNSET))
+        return str(engine_for(recipe).tuning.knob_values(settings_for(recipe)).get(knob, UNSET))
     if knob == "tensor_split":
         return split_text(value)
     return str(value).lower() if isinstance(value, bool) else str(value)
@@ -75,4 +75,4 @@ def _changes(recipe: Recipe, point: Point) -> dict[str, str]:
         changes["cache_type_k"], _, changes["cache_type_v"] = cache.partition("/")
     if "tensor_split" in changes:
         changes["tensor_split"] = changes["tensor_split"].replace("/", ",")
-    return changes | engine_for(recipe).companions(settings_for(recipe), point, changes)
+    return changes | engine_for(recipe).tuning.companions(settings_for(recipe), point, changes)

@@ -42,6 +42,6 @@ def _usual_knobs(now: Situation[Settings], goal: Goal) -> Iterator[Knob]:
             yield Knob.of("parallel", counts, streams)
     if goal.name != "prefill" and (now.settings.draft_tokens or (now.model and now.model.shape.draft_layers)):
         yield Knob.of("speculative_tokens", range(5), 2 if goal.name == "decode" else 0)
-    yield from engine_for(now.recipe).knobs(
+    yield from engine_for(now.recipe).tuning.knobs(
         now, goal.name, lambda point: not memory_objection(recipe_at(now.recipe, point), now.host, now.models)
     )

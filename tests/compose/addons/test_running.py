@@ -75,7 +75,7 @@ def test_prometheus_scrapes_the_engine_and_answers_every_panel(stack):
         stack.container("grafana").exec_run(["sh", "-c", "cat $GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"]).output
     )
     expressions = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
-    assert len(expressions) >= len(engine_named("llamacpp").panels)
+    assert len(expressions) >= len(engine_named("llamacpp").vitals.panels)
     for expression in expressions:
         eventually(lambda expression=expression: query(stack, expression))
     assert "planted" not in json.dumps(stack.container("prometheus").top())
@@ -83,7 +83,7 @@ def test_prometheus_scrapes_the_engine_and_answers_every_panel(stack):
 
 def test_prometheus_parses_the_vllm_panels(stack):
     eventually(lambda: query(stack, "up"))
-    for panel in engine_named("vllm").panels:
+    for panel in engine_named("vllm").vitals.panels:
         assert [query(stack, expression) for expression in panel.queries.values()] == [[]] * len(panel.queries)
 
 

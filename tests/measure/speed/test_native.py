@@ -12,7 +12,7 @@ OLD_HELP = (
 def settings(name, help_text):
     recipe = load_recipe(name)
     engine = engine_for(recipe)
-    flags = engine.read_flags(engine.launch(recipe).argv)
+    flags = engine.dialect.read_flags(engine.launch(recipe).argv)
     argv, lacking = native.settings_argv(flags, engine.settings(recipe), help_text)
     return " ".join(argv[4:]), lacking
 
