@@ -29,7 +29,7 @@ from pathlib import Path
 
 from qwenstack import Measurement, QwenstackError, Recipe, bench
 from qwenstack.engines import engine_for
-from qwenstack.engines.plan import situation
+from qwenstack.engines.plan import situation_of
 from qwenstack.engines.speed import fitted_constants, speed_of
 from qwenstack.facts.host import GIB, MIB, Host
 from qwenstack.facts.speed import Speed
@@ -114,8 +114,8 @@ def speed_line(measured: Measurement, speed: Speed, drafts: int) -> str:
 
 
 def run_case(server: str, recipe: Recipe, host: Host, log: Path, depth: int, is_rehearsal: bool) -> bool:
-    now = situation(recipe, host, Models(ask_hub=False), must_size=True)
-    speed, device = speed_of(now), now.plan.devices[0]
+    situation = situation_of(recipe, host, Models(ask_hub=False), must_size=True)
+    speed, device = speed_of(situation), situation.plan.devices[0]
     idle, began = gpu_memory_in_use(None) or 0, time.monotonic()
     with serving(server, recipe, log) as endpoint:
         ready = (gpu_memory_in_use(None) or 0) - idle
@@ -130,7 +130,7 @@ def run_case(server: str, recipe: Recipe, host: Host, log: Path, depth: int, is_
     buffers = re.findall(r"((?:CUDA\d|Vulkan\w+|CPU\w*) +\w+) buffer size = +([\d.]+)", log.read_text(errors="replace"))
     print("    log:", ", ".join(f"{' '.join(name.split())} {float(size):.0f}" for name, size in buffers))
     for measured in run.speeds.measurements:
-        print(speed_line(measured, speed, now.settings.draft_tokens) if speed else f"  no speed: {speed.reason}")
+        print(speed_line(measured, speed, situation.settings.draft_tokens) if speed else f"  no speed: {speed.reason}")
     for failure in run.failures:
         print(f"  bench failed: {failure.cause}")
     most = math.inf if recipe.uses_render_nodes else MEMORY_AIM

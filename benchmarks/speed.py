@@ -27,7 +27,7 @@ from scipy.optimize import least_squares
 
 from qwenstack.engines import engine_for
 from qwenstack.engines.decoding import Decoding
-from qwenstack.engines.plan import situation
+from qwenstack.engines.plan import situation_of
 from qwenstack.engines.speed import Constants, Pass, bandwidth_ranges, estimate
 from qwenstack.facts.cards import card_named
 from qwenstack.facts.host import GIB, Gpu, Host
@@ -99,8 +99,8 @@ def row_from(report: dict[str, Any]) -> Row | str:
         return "the size of its file is not known"
     model = Model(shape, spread(shape, size), report["model"])
     host = Host(tuple(card.as_gpu(index) for index, card in enumerate(cards)), ram_total=128 * GIB)
-    now = situation(recipe_of(report), host, OneModel(model), must_size=True)
-    decoding = engine_for(now.recipe).decoding(now, model)
+    situation = situation_of(recipe_of(report), host, OneModel(model), must_size=True)
+    decoding = engine_for(situation.recipe).decoding(situation, model)
     assert decoding
     ram = re.search(r"(\d+) GB/s", report["ram"] or "")
     names, depth = [card.name for card in cards], report["context_depth"] or 0

@@ -24,26 +24,30 @@ class Concession:
 Axis: TypeAlias = Callable[[Situation[S]], Iterator[Concession]]
 
 
-def shorter_context(now: Situation[Any], floor: int = _SHORTEST_CONTEXT) -> Iterator[Concession]:
-    start = now.recipe.context or (now.plan.context if now.plan else now.recipe.model_context) or USEFUL_CONTEXT
+def shorter_context(situation: Situation[Any], floor: int = _SHORTEST_CONTEXT) -> Iterator[Concession]:
+    start = (
+        situation.recipe.context
+        or (situation.plan.context if situation.plan else situation.recipe.model_context)
+        or USEFUL_CONTEXT
+    )
     context = 1 << (start * 3 // 4 or 1).bit_length() - 1
     while context >= floor:
         yield Concession({"context": context}, f"The context shrinks to {context:,} tokens.")
         context //= 2
 
 
-def useful_context(now: Situation[Any]) -> Iterator[Concession]:
-    return shorter_context(now, USEFUL_CONTEXT)
+def useful_context(situation: Situation[Any]) -> Iterator[Concession]:
+    return shorter_context(situation, USEFUL_CONTEXT)
 
 
-def smaller_quant(now: Situation[Any]) -> Iterator[Concession]:
-    for variant in smaller_variants(now.recipe):
+def smaller_quant(situation: Situation[Any]) -> Iterator[Concession]:
+    for variant in smaller_variants(situation.recipe):
         cost = (
             f"The weights become {variant.name}: a smaller quant, less exact, and {variant.size / 1e9:.1f} GB to fetch."
         )
         yield Concession(variant.changes, cost)
 
 
-def no_speculation(now: Situation[Any]) -> Iterator[Concession]:
-    if now.settings.draft_tokens:
+def no_speculation(situation: Situation[Any]) -> Iterator[Concession]:
+    if situation.settings.draft_tokens:
         yield Concession({"speculative_tokens": 0}, "Multi-token prediction is off, so generation is slower.")

@@ -36,31 +36,33 @@ class Situation(Generic[S]):
     def fits(self) -> bool:
         return self.plan is not None and not self.plan.shortfall
 
-    def but(self, **fields: Any) -> "Situation[S]":
+    def with_fields(self, **fields: Any) -> "Situation[S]":
         """With other values for plain fields. They are not validated, as a search tries hundreds."""
-        return situation(self.recipe.model_copy(update=fields), self.host, self.models)
+        return situation_of(self.recipe.model_copy(update=fields), self.host, self.models)
 
 
-def situation(recipe: Recipe, host: Host, models: ModelSource, *, must_size: bool = False) -> Situation[Any]:
+def situation_of(recipe: Recipe, host: Host, models: ModelSource, *, must_size: bool = False) -> Situation[Any]:
     engine = engine_for(recipe)
-    now = Situation(recipe, engine.settings(recipe), host, visible_gpus(recipe, host), models)
-    unseen = replace(now, gpus=(UNSEEN_GPU,), host=replace(host, gpus=(UNSEEN_GPU,), gpu_problem="not seen"))
+    situation = Situation(recipe, engine.settings(recipe), host, visible_gpus(recipe, host), models)
+    unseen = replace(situation, gpus=(UNSEEN_GPU,), host=replace(host, gpus=(UNSEEN_GPU,), gpu_problem="not seen"))
     try:
         sizer, model = engine.sizing, models.of(recipe)
-        planned = sizer.estimate(unseen if recipe.uses_gpu and not now.gpus else now, model)
+        planned = sizer.estimate(unseen if recipe.uses_gpu and not situation.gpus else situation, model)
     except QwenstackError:
         if must_size:
             raise
-        return now
+        return situation
     warnings = (Finding("warning", text, code="model-size") for text in model.warnings)
     return replace(
-        now, model=model, plan=replace(planned, findings=(*gpu_findings(recipe, host), *warnings, *planned.findings))
+        situation,
+        model=model,
+        plan=replace(planned, findings=(*gpu_findings(recipe, host), *warnings, *planned.findings)),
     )
 
 
 def plan(recipe: Recipe, host: Host, models: ModelSource) -> MemoryEstimate:
     """Raises QwenstackError when the model cannot be sized."""
-    planned = situation(recipe, host, models, must_size=True).plan
+    planned = situation_of(recipe, host, models, must_size=True).plan
     assert planned
     return planned
 

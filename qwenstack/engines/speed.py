@@ -60,15 +60,15 @@ def fitted_constants() -> Constants:
     return Constants(**tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")))
 
 
-def speed_of(now: Situation[Any], ram_bandwidth: float | None = None) -> Speed | NoSpeed:
+def speed_of(situation: Situation[Any], ram_bandwidth: float | None = None) -> Speed | NoSpeed:
     """`ram_bandwidth` is in GB a second. Whether the recipe fits is not asked."""
-    if now.model is None or now.plan is None:
+    if situation.model is None or situation.plan is None:
         return NoSpeed("the model cannot be sized")
-    if now.recipe.uses_gpu and not now.gpus:
+    if situation.recipe.uses_gpu and not situation.gpus:
         return NoSpeed("there is no GPU to estimate it for")
-    if (decoding := engine_for(now.recipe).sizing.decoding(now, now.model)) is None:
+    if (decoding := engine_for(situation.recipe).sizing.decoding(situation, situation.model)) is None:
         return NoSpeed("there is no estimate for this engine")
-    return estimate(decoding, now.model, now.plan.context, ram_bandwidth, fitted_constants())
+    return estimate(decoding, situation.model, situation.plan.context, ram_bandwidth, fitted_constants())
 
 
 def estimate(

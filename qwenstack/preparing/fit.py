@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from qwenstack.engines import checked
-from qwenstack.engines.plan import situation
+from qwenstack.engines.plan import situation_of
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.host import GIB, Host
 from qwenstack.hub.lookup import models_for
@@ -51,8 +51,8 @@ def fit(
         fix = "Give its RAM too, such as --ram 64." if cards else "Describe the machine, such as --gpu 16 --ram 64."
         raise QwenstackError(f"{cause}.", fix, code="gpu-unknown")
     if report.speed and not cards and ram is None:  # a run says nothing about a machine that is only described
-        now, offline = situation(recipe, host, models), models_for(host, ask_hub=False)
-        return replace(report, speed=calibrated(now, report.speed, _benched_on(host), offline, ram_bandwidth))
+        situation, offline = situation_of(recipe, host, models), models_for(host, ask_hub=False)
+        return replace(report, speed=calibrated(situation, report.speed, _benched_on(host), offline, ram_bandwidth))
     return report
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 
-from qwenstack.engines.plan import gpu_findings, situation
+from qwenstack.engines.plan import gpu_findings, situation_of
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.cuda import parse_version
 from qwenstack.facts.host import Host
@@ -86,9 +86,9 @@ def memory_findings(recipe: Recipe, host: Host, *, ask_hub: bool) -> list[Findin
             findings += together(recipe, host, models_for(host, ask_hub=ask_hub)).findings()
         return findings
     try:
-        now = situation(recipe, host, models_for(host, ask_hub=ask_hub), must_size=True)
+        situation = situation_of(recipe, host, models_for(host, ask_hub=ask_hub), must_size=True)
     except QwenstackError as error:
         reason = error.findings[0]
         return [*findings, Finding("info", f"Memory was not checked. {reason.cause}", reason.fix, code="not-sized")]
-    assert now.plan
-    return verdict(now, now.plan)
+    assert situation.plan
+    return verdict(situation, situation.plan)

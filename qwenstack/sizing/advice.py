@@ -27,18 +27,18 @@ class Limits:
     """At once, each with the present context."""
 
 
-def limits(now: Situation[Any], plan: MemoryEstimate, model_context: int) -> Limits:
+def limits(situation: Situation[Any], plan: MemoryEstimate, model_context: int) -> Limits:
     shares = plan.details.get("cache_shares", 1)
 
     def fits_with(**changes: int) -> bool:
-        tried = now.but(**changes)
+        tried = situation.with_fields(**changes)
         # An engine's own fitting would make room for anything, by running whole layers on the CPU.
         return tried.fits and tried.plan is not None and _gpu_layers(tried.plan) >= _gpu_layers(plan)
 
     contexts = range(_CONTEXT_STEP, max(model_context, plan.context) + 1, _CONTEXT_STEP)
     longest = last_true(contexts, lambda context: fits_with(context=context * shares))
     if "full_requests" in plan.details:
-        return Limits(longest, plan.details["full_requests"] * now.fits)
+        return Limits(longest, plan.details["full_requests"] * situation.fits)
     counts = range(1, _MOST_SEQUENCES + 1)
     return Limits(
         longest, last_true(counts, lambda count: fits_with(parallel=count, context=plan.context * count)) or 0
@@ -49,29 +49,31 @@ def _gpu_layers(plan: MemoryEstimate) -> int:
     return int(plan.details.get("gpu_layers", 0))
 
 
-def remedies(now: Situation[Any]) -> list[Concession]:
+def remedies(situation: Situation[Any]) -> list[Concession]:
     """Each single change that would do, cheapest first. Cheaper ones that keep the context may be combined."""
     found: list[Concession] = []
-    axes = engine_for(now.recipe).sizing.axes
+    axes = engine_for(situation.recipe).sizing.axes
     mild = list(takewhile(lambda axis: axis is not useful_context, axes))
     for position, axis in enumerate(axes):
-        step = next((step for step in axis(now) if _would_do(now, step)), None)
-        if step and not found and (cheaper := fitting_combination(now, mild[:position])):
+        step = next((step for step in axis(situation) if _would_do(situation, step)), None)
+        if step and not found and (cheaper := fitting_combination(situation, mild[:position])):
             found.append(cheaper)
         if step and all(step.changes.keys() != earlier.changes.keys() for earlier in found):
             found.append(step)
-    return found or [step for step in [first_fitting(now)] if step]
+    return found or [step for step in [first_fitting(situation)] if step]
 
 
-def _would_do(now: Situation[Any], step: Concession) -> bool:
-    changed = after(now, step)
+def _would_do(situation: Situation[Any], step: Concession) -> bool:
+    changed = after(situation, step)
     return changed.fits and not errors_in(lint(changed.recipe))
 
 
-def roomier(now: Situation[Any]) -> Concession | None:
+def roomier(situation: Situation[Any]) -> Concession | None:
     """What ends a tight fit: a wider margin where the engine does the fitting, or else the largest quant that does."""
-    steps = (step for axis in (*engine_for(now.recipe).sizing.margin_axes, smaller_quant) for step in axis(now))
-    tried = ((step, after(now, step)) for step in steps)
+    steps = (
+        step for axis in (*engine_for(situation.recipe).sizing.margin_axes, smaller_quant) for step in axis(situation)
+    )
+    tried = ((step, after(situation, step)) for step in steps)
     return next((step for step, then in tried if then.fits and then.plan and not then.plan.is_tight), None)
 
 

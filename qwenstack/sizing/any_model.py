@@ -7,7 +7,7 @@ from typing import Any
 from qwenstack.engines import engine_for
 from qwenstack.engines.known_models import Variant
 from qwenstack.engines.moves import USEFUL_CONTEXT
-from qwenstack.engines.plan import ModelSource, Situation, situation
+from qwenstack.engines.plan import ModelSource, Situation, situation_of
 from qwenstack.engines.preferences import Preferences, Sizing
 from qwenstack.engines.values import Fields
 from qwenstack.facts.host import Gpu, Host
@@ -30,13 +30,13 @@ def first_recipe(bare: Recipe, host: Host, models: ModelSource, preferences: Pre
     if _beyond_engine(bare, gpus):
         gpus, reach = (), {}
     which = reach.get("container", {}) if gpus else {"gpus": "none"}
-    now = situation(with_changes(bare, reach | {"container": which}), room_on(host, preferences)[0], models)
-    fields = engine_for(bare).sizing.starter(now, preferences)
+    situation = situation_of(with_changes(bare, reach | {"container": which}), room_on(host, preferences)[0], models)
+    fields = engine_for(bare).sizing.starter(situation, preferences)
     return (
         fields
         | reach
         | {
-            "model_context": now.model.shape.context if now.model else None,
+            "model_context": situation.model.shape.context if situation.model else None,
             "container": fields.get("container", {}) | which,
         }
     )
@@ -52,12 +52,12 @@ def _beyond_engine(recipe: Recipe, gpus: Sequence[Gpu]) -> list[str]:
 
 
 def _best(
-    now: Situation[Any], quants: Sequence[Variant], stored: Collection[str], preferences: Preferences
+    situation: Situation[Any], quants: Sequence[Variant], stored: Collection[str], preferences: Preferences
 ) -> list[Candidate]:
     """Whole layers go to the CPU only where no quant has room for a useful context without that."""
-    found = candidates(now, quants, preferences, stored)
+    found = candidates(situation, quants, preferences, stored)
     is_enough = found and (found[0].context >= USEFUL_CONTEXT or "context" in preferences.held)
-    return found if is_enough else candidates(now, quants, replace(preferences, at_any_speed=True), stored)
+    return found if is_enough else candidates(situation, quants, replace(preferences, at_any_speed=True), stored)
 
 
 def suited(
@@ -71,17 +71,21 @@ def suited(
     """Where nothing fits, it is the smallest quant, so that `fit` can say how much is lacking."""
     room, assumed = room_on(host, preferences) if recipe.uses_gpu else (host, _beyond_engine(recipe, usable_gpus(host)))
     image = image_for(recipe, host) if "image" not in preferences.held else Sizing()
-    now = situation(with_changes(recipe, image.changes), room, models)
-    found = _best(now, quants, stored, preferences)
+    situation = situation_of(with_changes(recipe, image.changes), room, models)
+    found = _best(situation, quants, stored, preferences)
     if found:
         sizing, summary = found[0].sizing, f"It gets {found[0].summary}."
     else:
         smallest = min(quants, key=lambda quant: quant.size).changes if quants else {}
         context = (
-            min(now.model.shape.context, recipe.context or preferences.aim.context) if now.model else recipe.context
+            min(situation.model.shape.context, recipe.context or preferences.aim.context)
+            if situation.model
+            else recipe.context
         )
         changes = preferences.allowed(smallest | {"context": context})
-        cut = cut_down(now.but(**changes), replace(preferences, held=preferences.held | {"model", "model_file"}))
+        cut = cut_down(
+            situation.with_fields(**changes), replace(preferences, held=preferences.held | {"model", "model_file"})
+        )
         sizing = Sizing(changes | cut.sizing.changes, cut.sizing.reasons) if cut else Sizing(changes)
         summary = f"It gets {cut.summary}." if cut else "No setting was found with which it fits."
     return Sizing(image.changes | sizing.changes, (summary, *sizing.reasons, *assumed, *image.reasons))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
-from qwenstack.engines.plan import ModelSource, Situation, situation
+from qwenstack.engines.plan import ModelSource, Situation, situation_of
 from qwenstack.engines.speed import fitted_constants, speed_of
 from qwenstack.facts.results import Measurement
 from qwenstack.facts.speed import Rate, Speed
@@ -26,16 +26,20 @@ class Benched:
 
 
 def calibrated(
-    now: Situation[Any], speed: Speed, runs: Iterable[Benched], models: ModelSource, ram_bandwidth: float | None = None
+    situation: Situation[Any],
+    speed: Speed,
+    runs: Iterable[Benched],
+    models: ModelSource,
+    ram_bandwidth: float | None = None,
 ) -> Speed:
     """The first run of the same recipe counts, or else the first of one that works this machine in the same way."""
-    for benched in sorted(runs, key=lambda benched: not _is_same(benched.recipe, now.recipe)):
-        if benched.recipe.engine != now.recipe.engine or not (times := _token_times(benched.measurements)):
+    for benched in sorted(runs, key=lambda benched: not _is_same(benched.recipe, situation.recipe)):
+        if benched.recipe.engine != situation.recipe.engine or not (times := _token_times(benched.measurements)):
             continue
-        is_same = _is_same(benched.recipe, now.recipe)
-        then = now if is_same else situation(benched.recipe, now.host, models)
+        is_same = _is_same(benched.recipe, situation.recipe)
+        then = situation if is_same else situation_of(benched.recipe, situation.host, models)
         expected = speed_of(then, ram_bandwidth)
-        if expected and _kind(then, expected) == _kind(now, speed):
+        if expected and _kind(then, expected) == _kind(situation, speed):
             return _scaled(speed, expected, times, benched, is_same)
     return speed
 
@@ -45,9 +49,9 @@ def _is_same(one: Recipe, other: Recipe) -> bool:
     return one.model_dump(exclude=idle) == other.model_dump(exclude=idle)
 
 
-def _kind(now: Situation[Any], speed: Speed) -> tuple[object, ...]:
+def _kind(situation: Situation[Any], speed: Speed) -> tuple[object, ...]:
     """A run teaches nothing about other cards, about drafting that it lacked, or about RAM that did not limit it."""
-    return now.gpus, speed.empty.limit == "ram-bandwidth", bool(now.settings.draft_tokens)
+    return situation.gpus, speed.empty.limit == "ram-bandwidth", bool(situation.settings.draft_tokens)
 
 
 def _token_times(measurements: Sequence[Measurement]) -> list[tuple[int, float]]:

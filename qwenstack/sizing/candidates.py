@@ -33,7 +33,7 @@ _STORED_POINTS = 1.5
 
 @dataclass(frozen=True)
 class Candidate:
-    now: Situation[Any]
+    situation: Situation[Any]
     sizing: Sizing
     bits: float
     """For each weight, on average."""
@@ -42,23 +42,23 @@ class Candidate:
 
     @property
     def context(self) -> int:
-        assert self.now.plan
-        return self.now.plan.context
+        assert self.situation.plan
+        return self.situation.plan.context
 
     @property
     def download(self) -> int:
-        assert self.now.model
-        return self.now.model.size
+        assert self.situation.model
+        return self.situation.model.size
 
     @property
     def summary(self) -> str:
-        drafts = self.now.settings.draft_tokens
+        drafts = self.situation.settings.draft_tokens
         drafting = f", drafting {drafts} tokens" * bool(drafts)
         return f"{self.quant} weights and a context of {self.context:,}{drafting}"
 
     @property
     def quant(self) -> str:
-        recipe = self.now.recipe
+        recipe = self.situation.recipe
         return quant_in(recipe.model_file or recipe.model) or ("full" if self.bits > 12 else f"{self.bits:.0f}-bit")
 
 
@@ -69,24 +69,26 @@ def candidates(
     found: list[Candidate] = []
     own = (start.recipe.model, start.recipe.model_file)
     for quant in sorted(quants, key=lambda quant: -quant.size) or [Variant("", 0, {})]:
-        now = start.but(**quant.changes)
-        bonus = _STORED_POINTS * (quant.name in stored) + _OWN_POINTS * ((now.recipe.model, quant.name) == own)
+        situation = start.with_fields(**quant.changes)
+        bonus = _STORED_POINTS * (quant.name in stored) + _OWN_POINTS * ((situation.recipe.model, quant.name) == own)
         to_beat = found[-1].score - bonus if len(found) == _KEPT else -inf
-        if now.model and (best := _best_form(now, quant.changes, preferences, to_beat)):
+        if situation.model and (best := _best_form(situation, quant.changes, preferences, to_beat)):
             found = sorted([*found, replace(best, score=best.score + bonus)], key=lambda each: -each.score)[:_KEPT]
     return found
 
 
-def _best_form(now: Situation[Any], weights: Fields, preferences: Preferences, to_beat: float) -> Candidate | None:
+def _best_form(
+    situation: Situation[Any], weights: Fields, preferences: Preferences, to_beat: float
+) -> Candidate | None:
     """Sizing is slow, so a form is skipped when it could not win at any speed, or when a smaller one did not fit."""
-    assert now.model
-    best, ceiling, contexts = None, -_weights_cost(now.model), _contexts(now, preferences)
+    assert situation.model
+    best, ceiling, contexts = None, -_weights_cost(situation.model), _contexts(situation, preferences)
 
     def form(context: int, drafts: Fields) -> Candidate | None:
         changes = preferences.allowed({"context": context} | drafts)
-        return _sized(now.but(**changes), weights | changes, preferences)
+        return _sized(situation.with_fields(**changes), weights | changes, preferences)
 
-    for drafts in _draftings(now, preferences) if ceiling > to_beat else ():
+    for drafts in _draftings(situation, preferences) if ceiling > to_beat else ():
         if not (shortest := form(contexts[-1], drafts)):
             continue
         # No longer context is faster than the shortest.
@@ -99,54 +101,60 @@ def _best_form(now: Situation[Any], weights: Fields, preferences: Preferences, t
     return best
 
 
-def _contexts(now: Situation[Any], preferences: Preferences) -> list[int]:
-    assert now.model
-    longest = min(now.model.shape.context, preferences.aim.context)
-    if not now.recipe.uses_gpu:  # a CPU takes minutes over a long prompt
-        longest = min(longest, now.recipe.context or 32768)
+def _contexts(situation: Situation[Any], preferences: Preferences) -> list[int]:
+    assert situation.model
+    longest = min(situation.model.shape.context, preferences.aim.context)
+    if not situation.recipe.uses_gpu:  # a CPU takes minutes over a long prompt
+        longest = min(longest, situation.recipe.context or 32768)
     return [longest, *(context for context in _CONTEXTS if context < longest and "context" not in preferences.held)]
 
 
-def _draftings(now: Situation[Any], preferences: Preferences) -> list[Fields]:
+def _draftings(situation: Situation[Any], preferences: Preferences) -> list[Fields]:
     """Drafting gains nothing once several requests share each step."""
-    assert now.model
-    off = {"speculative_tokens": 0} if now.settings.draft_tokens else {}
-    on = {"speculative_tokens": now.settings.draft_tokens or _DRAFT_TOKENS}
-    if not now.model.shape.draft_layers or preferences.aim.requests > 1 or not now.recipe.uses_gpu:
+    assert situation.model
+    off = {"speculative_tokens": 0} if situation.settings.draft_tokens else {}
+    on = {"speculative_tokens": situation.settings.draft_tokens or _DRAFT_TOKENS}
+    if not situation.model.shape.draft_layers or preferences.aim.requests > 1 or not situation.recipe.uses_gpu:
         return [off]
-    is_safe = len(lint(now.recipe.model_copy(update=on))) <= len(lint(now.recipe.model_copy(update=off)))
+    is_safe = len(lint(situation.recipe.model_copy(update=on))) <= len(lint(situation.recipe.model_copy(update=off)))
     return [on, off] if is_safe and "speculative_tokens" not in preferences.held else [off]
 
 
-def _sized(now: Situation[Any], changes: Fields, preferences: Preferences) -> Candidate | None:
-    sizing = engine_for(now.recipe).sizing.sized(now, preferences)
+def _sized(situation: Situation[Any], changes: Fields, preferences: Preferences) -> Candidate | None:
+    sizing = engine_for(situation.recipe).sizing.sized(situation, preferences)
     if sizing is None:
         return None
-    flags = now.recipe.flags | sizing.changes.get("flags", {})
+    flags = situation.recipe.flags | sizing.changes.get("flags", {})
     return scored(
-        now.but(**sizing.changes | {"flags": flags}), replace(sizing, changes=changes | sizing.changes), preferences
+        situation.with_fields(**sizing.changes | {"flags": flags}),
+        replace(sizing, changes=changes | sizing.changes),
+        preferences,
     )
 
 
-def cut_down(now: Situation[Any], preferences: Preferences) -> Candidate | None:
+def cut_down(situation: Situation[Any], preferences: Preferences) -> Candidate | None:
     """The recipe as it stands, or with the cheapest changes that make it fit."""
-    if now.fits:
-        return scored(now, Sizing(), preferences)
-    step = first_fitting(now) if now.plan else None
-    if step is None or preferences.held & step.changes.keys() or errors_in(lint((then := after(now, step)).recipe)):
+    if situation.fits:
+        return scored(situation, Sizing(), preferences)
+    step = first_fitting(situation) if situation.plan else None
+    if (
+        step is None
+        or preferences.held & step.changes.keys()
+        or errors_in(lint((then := after(situation, step)).recipe))
+    ):
         return None
     return scored(
         then, Sizing(step.changes, (f"It is cut down to the memory that is free. {step.gave_up}",)), preferences
     )
 
 
-def scored(now: Situation[Any], sizing: Sizing, preferences: Preferences) -> Candidate:
-    assert now.model and now.plan
-    speed = speed_of(now) or None
-    costs = _weights_cost(now.model) + preferences.aim.context_cost(now.plan.context)
+def scored(situation: Situation[Any], sizing: Sizing, preferences: Preferences) -> Candidate:
+    assert situation.model and situation.plan
+    speed = speed_of(situation) or None
+    costs = _weights_cost(situation.model) + preferences.aim.context_cost(situation.plan.context)
     if speed:
-        costs += preferences.aim.speed_cost(1 / speed.seconds_at(min(_USUAL_DEPTH, now.plan.context)))
-    return Candidate(now, sizing, _bits(now.model), speed, -costs)
+        costs += preferences.aim.speed_cost(1 / speed.seconds_at(min(_USUAL_DEPTH, situation.plan.context)))
+    return Candidate(situation, sizing, _bits(situation.model), speed, -costs)
 
 
 def _bits(model: Model) -> float:

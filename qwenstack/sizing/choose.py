@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from qwenstack.engines.known_models import known_quants
-from qwenstack.engines.plan import ModelSource, situation
+from qwenstack.engines.plan import ModelSource, situation_of
 from qwenstack.engines.preferences import Preferences, Sizing
 from qwenstack.facts.cards import card_of
 from qwenstack.facts.host import GIB, Gpu, Host
@@ -125,7 +125,7 @@ def _why_no_card(host: Host) -> str:
 
 
 def _demo(host: Host, models: ModelSource, why: str) -> Choice:
-    cut = cut_down(situation(load_recipe(_CPU), host, models), Preferences())
+    cut = cut_down(situation_of(load_recipe(_CPU), host, models), Preferences())
     sizing = cut.sizing if cut else Sizing()
     return Choice(_CPU, sizing.changes, (f"{why}, so it gets a small model on the CPU.", *sizing.reasons))
 
@@ -149,8 +149,8 @@ def _as_written(
         # These recipes draft without prefix caching, which costs an agent, or many requests, more than it gains.
         if recipe.speculative_tokens and preferences.aim.name != "chat":
             continue
-        found = cut_down(situation(recipe, host, models), preferences)
-        if found and found.now.plan and not found.now.plan.is_tight:
+        found = cut_down(situation_of(recipe, host, models), preferences)
+        if found and found.situation.plan and not found.situation.plan.is_tight:
             yield RankedModel(entry, name, found, changes | found.sizing.changes, found.sizing.reasons)
 
 
@@ -164,8 +164,8 @@ def _on_cards(
             base = load_recipe(name)
             fixed = entry.changes | reach | cards | {"sampling": preferences.aim.sampling}
             image = image_for(with_changes(base, fixed), room)
-            now = situation(with_changes(base, fixed | image.changes), room, models)
-            for found in candidates(now, quants, preferences):
+            situation = situation_of(with_changes(base, fixed | image.changes), room, models)
+            for found in candidates(situation, quants, preferences):
                 changes = _differing(base, fixed | image.changes | found.sizing.changes)
                 fitting.add(entry.title)
                 yield RankedModel(entry, name, found, changes, (*found.sizing.reasons, *image.reasons))

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from qwenstack.engines import engine_for, lint
 from qwenstack.engines.moves import Axis, Concession, smaller_quant
-from qwenstack.engines.plan import ModelSource, Situation, situation
+from qwenstack.engines.plan import ModelSource, Situation, situation_of
 from qwenstack.facts.host import Host
 from qwenstack.facts.memory import MemoryEstimate
 from qwenstack.findings import errors_in
@@ -27,8 +27,8 @@ class _Rung:
     situation: Situation[Any]
 
 
-def after(now: Situation[Any], step: Concession) -> Situation[Any]:
-    return situation(with_changes(now.recipe, step.changes), now.host, now.models)
+def after(situation: Situation[Any], step: Concession) -> Situation[Any]:
+    return situation_of(with_changes(situation.recipe, step.changes), situation.host, situation.models)
 
 
 def ladder(recipe: Recipe, host: Host, models: ModelSource, short_of: MemoryKind | None = None) -> list[Concession]:
@@ -36,17 +36,17 @@ def ladder(recipe: Recipe, host: Host, models: ModelSource, short_of: MemoryKind
 
     A recipe that ran out although it seemed to fit is taken to lack GPU memory, unless `short_of` says otherwise.
     """
-    start = situation(recipe, host, models)
+    start = situation_of(recipe, host, models)
     short_of = short_of or ("gpu" if recipe.uses_gpu else "ram")
     first = first_fitting(start) if start.plan and not start.fits else None
-    now, steps = (after(start, first), [first]) if first else (start, [])
-    last = _demand(now.plan, short_of) if now.plan else None
-    rungs = list(_descent(now, first, engine_for(recipe).sizing.axes, short_of))
+    situation, steps = (after(start, first), [first]) if first else (start, [])
+    last = _demand(situation.plan, short_of) if situation.plan else None
+    rungs = list(_descent(situation, first, engine_for(recipe).sizing.axes, short_of))
     for rung, following in zip(rungs, [*rungs[1:], None], strict=False):
         demand = _demand(rung.situation.plan, short_of) if rung.situation.plan else None
         stride = _STRIDES[min(len(steps), len(_STRIDES) - 1)]
         # All else is tried before the first download of other weights.
-        is_last_resort = following is None or (rung.situation.model is now.model is not following.situation.model)
+        is_last_resort = following is None or (rung.situation.model is situation.model is not following.situation.model)
         if last is None or demand is None or demand <= last * (1 - stride) or is_last_resort:
             steps.append(rung.step)
             last = demand
@@ -59,34 +59,34 @@ def first_fitting(start: Situation[Any]) -> Concession | None:
     quants = list(smaller_quant(start))
     tries = [(quant, list(takewhile(lambda axis: axis is not smaller_quant, axes))) for quant in (None, *quants)]
     for quant, allowed in [*tries, (quants[-1] if quants else None, axes)]:
-        now = after(start, quant) if quant else start
-        if quant and now.fits:
+        situation = after(start, quant) if quant else start
+        if quant and situation.fits:
             return quant
-        if step := fitting_combination(now, allowed, quant):
+        if step := fitting_combination(situation, allowed, quant):
             return step
     return None
 
 
 def fitting_combination(
-    now: Situation[Any], axes: Sequence[Axis[Any]], taken: Concession | None = None
+    situation: Situation[Any], axes: Sequence[Axis[Any]], taken: Concession | None = None
 ) -> Concession | None:
     """Moves along these axes, one on top of the other, until it fits."""
-    rungs = _descent(now, taken, axes, "gpu" if now.recipe.uses_gpu else "ram")
+    rungs = _descent(situation, taken, axes, "gpu" if situation.recipe.uses_gpu else "ram")
     return next((rung.step for rung in rungs if rung.situation.fits), None)
 
 
 def _descent(
-    now: Situation[Any], taken: Concession | None, axes: Sequence[Axis[Any]], short_of: MemoryKind
+    situation: Situation[Any], taken: Concession | None, axes: Sequence[Axis[Any]], short_of: MemoryKind
 ) -> Iterator[_Rung]:
     """Every move that helps, each on top of the ones before and of the step already taken."""
     moves = list(taken.parts or [taken]) if taken else []
     for axis in axes:
-        for move in axis(now):
-            moved = after(now, move)
-            if _helps(now, moved, short_of) and not errors_in(lint(moved.recipe)):
-                now = moved
+        for move in axis(situation):
+            moved = after(situation, move)
+            if _helps(situation, moved, short_of) and not errors_in(lint(moved.recipe)):
+                situation = moved
                 moves.append(move)
-                yield _Rung(_combined(moves), now)
+                yield _Rung(_combined(moves), situation)
 
 
 def _combined(moves: Sequence[Concession]) -> Concession:

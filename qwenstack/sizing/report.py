@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from qwenstack.engines.moves import Concession
-from qwenstack.engines.plan import ModelSource, situation
+from qwenstack.engines.plan import ModelSource, situation_of
 from qwenstack.engines.speed import speed_of
 from qwenstack.facts.host import Host
 from qwenstack.facts.memory import Device, MemoryEstimate
@@ -81,14 +81,16 @@ def report_on(recipe: Recipe, host: Host, models: ModelSource, ram_bandwidth: fl
         joint = Together({name: report.plan for name, report in reports.items()}, recipe.loaded_models)
         findings = of_each(recipe, lambda member: reports[member.served_name].findings) + joint.findings()
         return replace(reports[recipe.served_name], findings=findings, together=joint)
-    now = situation(recipe, host, models, must_size=True)
-    planned, model = now.plan, now.model
+    situation = situation_of(recipe, host, models, must_size=True)
+    planned, model = situation.plan, situation.model
     assert planned and model
-    found = remedies(now) if planned.shortfall else []
+    found = remedies(situation) if planned.shortfall else []
     # Here, all that makes the answer no is an error.
-    findings = [replace(f, severity="error") if f.code == MAY_NOT_FIT else f for f in verdict(now, planned, found)]
-    reach = limits(now, planned, model.shape.context) if planned.devices[0].capacity is not None else None
-    speed = speed_of(now, ram_bandwidth) if planned.fits else NoSpeed("it does not fit")
+    findings = [
+        replace(f, severity="error") if f.code == MAY_NOT_FIT else f for f in verdict(situation, planned, found)
+    ]
+    reach = limits(situation, planned, model.shape.context) if planned.devices[0].capacity is not None else None
+    speed = speed_of(situation, ram_bandwidth) if planned.fits else NoSpeed("it does not fit")
     no_speed = speed.reason if isinstance(speed, NoSpeed) else ""
     return FitReport(recipe, host, model, planned, reach, found, findings, speed or None, no_speed)
 

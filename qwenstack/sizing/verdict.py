@@ -30,17 +30,20 @@ def advice_text(step: Concession) -> str:
     return f"{as_options(step.changes)}\n{step.gave_up}"
 
 
-def verdict(now: Situation[Any], plan: MemoryEstimate, found: list[Concession] | None = None) -> list[Finding]:
+def verdict(situation: Situation[Any], plan: MemoryEstimate, found: list[Concession] | None = None) -> list[Finding]:
     """The plan's remarks, and last the answer. Its fix is the only one for the keys that it changes."""
-    found = remedies(now) if found is None and plan.shortfall else found or []
+    found = remedies(situation) if found is None and plan.shortfall else found or []
     settled = tuple(f"--set {key}=" for step in found[:1] for key in step.changes)
     remarks = (finding for finding in plan.findings if finding.code != "cache-too-small")
-    return [*(replace(f, fix="") if f.fix.startswith(settled) else f for f in remarks), *_answer(now, plan, found)]
+    return [
+        *(replace(f, fix="") if f.fix.startswith(settled) else f for f in remarks),
+        *_answer(situation, plan, found),
+    ]
 
 
-def _answer(now: Situation[Any], plan: MemoryEstimate, found: list[Concession]) -> Iterator[Finding]:
+def _answer(situation: Situation[Any], plan: MemoryEstimate, found: list[Concession]) -> Iterator[Finding]:
     """An error only where the start must fail, or the machine may freeze; what may pass is a warning."""
-    name = now.recipe.name
+    name = situation.recipe.name
     if plan.shortfall:
         fix = advice_text(found[0]) if found else "Free some memory, or let `qwenstack init` pick a smaller recipe."
         causes = [shortage(device) for device in plan.devices if device.shortfall]
@@ -50,7 +53,7 @@ def _answer(now: Situation[Any], plan: MemoryEstimate, found: list[Concession]) 
         else:
             yield Finding("warning", f"{name} may run out of memory. {' '.join(causes)}", fix, code=MAY_NOT_FIT)
     elif plan.is_tight:
-        step = roomier(now)
+        step = roomier(situation)
         fix = advice_text(step) if step else "Use a smaller quant, or a shorter context."
         cause = f"{name} is a tight fit: it should start, but has little memory to spare under load."
         yield Finding("warning", cause, fix, code="tight-fit")

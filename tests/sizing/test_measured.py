@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from qwenstack.engines.devices import GPU_HEADROOM
-from qwenstack.engines.plan import situation
+from qwenstack.engines.plan import situation_of
 from qwenstack.engines.speed import speed_of
 from qwenstack.facts.host import MIB
 from qwenstack.hub.lookup import Models
@@ -82,5 +82,5 @@ def test_it_is_a_little_above_what_b12651_took_with_and_without_drafting(design,
 @pytest.mark.parametrize(("shape", "measured"), [("dense", 74.5), ("moe", 202.9)])
 def test_the_speed_range_holds_what_bench_measured_on_an_h200(shapes, shape, measured):
     recipe = bare(shapes[shape], "-c 32768 -np 1 -ngl 999", UPSTREAM)
-    rate = speed_of(situation(recipe, machine("h200"), Models())).empty
+    rate = speed_of(situation_of(recipe, machine("h200"), Models())).empty
     assert rate.low < measured < rate.high

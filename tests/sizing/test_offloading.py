@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from qwenstack.engines import engine_for
-from qwenstack.engines.plan import gpu_findings, situation
+from qwenstack.engines.plan import gpu_findings, situation_of
 from qwenstack.engines.preferences import Preferences
 from qwenstack.hub.lookup import Models
 from qwenstack.loading import load_recipe, with_changes
@@ -16,7 +16,7 @@ CARD = machine("rtx5070ti", ram=64)
 
 
 def now_of(recipe, host=CARD):
-    return situation(recipe, host, Models(ask_hub=False))
+    return situation_of(recipe, host, Models(ask_hub=False))
 
 
 def for_prompts(recipe):
@@ -59,8 +59,8 @@ def test_drafting_is_given_up_before_experts_move():
     ("changes", "tried"), [({}, ["mmap"]), ({"load_mode": None}, ["none"]), ({"cpu_experts": None}, [])]
 )
 def test_tune_tries_the_other_load_mode_where_weights_lie_in_ram(changes, tried):
-    now = now_of(builtin("qwen36-35b-16gb", **changes), machine(48))
-    knobs = engine_for(now.recipe).knobs(now, "prefill", lambda point: True)
+    situation = now_of(builtin("qwen36-35b-16gb", **changes), machine(48))
+    knobs = engine_for(situation.recipe).knobs(situation, "prefill", lambda point: True)
     assert [knob.hunch for knob in knobs if knob.name == "load_mode"] == tried
 
 

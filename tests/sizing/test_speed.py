@@ -10,7 +10,7 @@ import qwenstack
 from benchmarks.speed import Row, row_from
 from qwenstack.cli.fit_output import Fit
 from qwenstack.cli.output import json_text
-from qwenstack.engines.plan import situation
+from qwenstack.engines.plan import situation_of
 from qwenstack.engines.speed import fitted_constants, speed_of
 from qwenstack.facts.host import GIB, Gpu, Host
 from qwenstack.facts.results import Case, Measurement, Speeds, Spread
@@ -24,7 +24,7 @@ MTP = "--spec-type draft-mtp --spec-draft-n-max 2"
 
 
 def speed(recipe, host, ram_bandwidth=None):
-    return speed_of(situation(recipe, host, Models(ask_hub=False)), ram_bandwidth)
+    return speed_of(situation_of(recipe, host, Models(ask_hub=False)), ram_bandwidth)
 
 
 def width(found):

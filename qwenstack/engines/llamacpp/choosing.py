@@ -25,77 +25,83 @@ _RAM_SAVINGS: tuple[Fields, ...] = (
 )
 
 
-def starter(now: Situation[LlamaSettings], preferences: Preferences) -> Fields:
+def starter(situation: Situation[LlamaSettings], preferences: Preferences) -> Fields:
     """Tool calls and reasoning need no flags: the server takes its parsers from the file's chat template."""
-    usual = official_image(now.recipe.engine, now.recipe.gpu_backend.name)
-    image = _CPU_IMAGE if not now.recipe.uses_gpu else _SPARK_IMAGE if any(gpu.is_gb10 for gpu in now.gpus) else usual
+    usual = official_image(situation.recipe.engine, situation.recipe.gpu_backend.name)
+    image = (
+        _CPU_IMAGE
+        if not situation.recipe.uses_gpu
+        else _SPARK_IMAGE
+        if any(gpu.is_gb10 for gpu in situation.gpus)
+        else usual
+    )
     fields: Fields = {"image": image, "port": 8080, "parallel": 1, "flags": {"metrics": True}}
-    if now.recipe.family.names:
+    if situation.recipe.family.names:
         fields["sampling"] = preferences.aim.sampling
-    if now.model is None:
+    if situation.model is None:
         # The server's own fitting is the only one that knows this architecture.
-        return fields | {"context": USEFUL_CONTEXT if now.recipe.uses_gpu else USEFUL_CONTEXT // 4}
-    shape = now.model.shape
-    if now.recipe.uses_gpu and not (shape.key_size % _Q8_BLOCK or shape.value_size % _Q8_BLOCK):
+        return fields | {"context": USEFUL_CONTEXT if situation.recipe.uses_gpu else USEFUL_CONTEXT // 4}
+    shape = situation.model.shape
+    if situation.recipe.uses_gpu and not (shape.key_size % _Q8_BLOCK or shape.value_size % _Q8_BLOCK):
         fields |= {"flash_attention": "on", "cache_type_k": "q8_0", "cache_type_v": "q8_0"}
     return fields
 
 
-def sized(now: Situation[LlamaSettings], preferences: Preferences) -> Sizing | None:
+def sized(situation: Situation[LlamaSettings], preferences: Preferences) -> Sizing | None:
     changes: Fields = {}
-    if now.recipe.uses_gpu:
+    if situation.recipe.uses_gpu:
         changes = {"gpu_layers": ALL_LAYERS, "flags": {"fit": "off"}}
     if preferences.aim.requests > 1:
         changes = _merged(changes, {"parallel": preferences.aim.requests, "flags": {"kv-unified": True}})
-    for cache in _expert_caches(now):
+    for cache in _expert_caches(situation):
         start = preferences.allowed(_merged(changes, cache))
-        if (placement := _placement(_with(now, start), preferences)) is None:
+        if (placement := _placement(_with(situation, start), preferences)) is None:
             continue
-        start = _merged(start | placement, {} if placement.get("cpu_experts") else _expert_caches(now)[-1])
+        start = _merged(start | placement, {} if placement.get("cpu_experts") else _expert_caches(situation)[-1])
         for saving in _RAM_SAVINGS:
             tried = preferences.allowed(_merged(start, saving))
-            if (then := _with(now, tried)).fits:
+            if (then := _with(situation, tried)).fits:
                 return Sizing(tried, tuple(_explained(then, saving)))
     return None
 
 
-def _expert_caches(now: Situation[LlamaSettings]) -> list[Fields]:
+def _expert_caches(situation: Situation[LlamaSettings]) -> list[Fields]:
     """The recipe's cache pushes more experts into RAM, so it is given up where that is short."""
-    return [{}, {"flags": {"moe-cache-mib": None}}] if now.settings.expert_cache_mib else [{}]
+    return [{}, {"flags": {"moe-cache-mib": None}}] if situation.settings.expert_cache_mib else [{}]
 
 
-def _placement(now: Situation[LlamaSettings], preferences: Preferences) -> Fields | None:
+def _placement(situation: Situation[LlamaSettings], preferences: Preferences) -> Fields | None:
     """The least in RAM, and the split, with which the GPUs suffice."""
-    if not now.recipe.uses_gpu or now.model is None:
+    if not situation.recipe.uses_gpu or situation.model is None:
         return {}
-    shape, takes_layers = now.model.shape, len(now.gpus) > 1 and now.settings.split_mode == "layer"
+    shape, takes_layers = situation.model.shape, len(situation.gpus) > 1 and situation.settings.split_mode == "layer"
     # Moving experts would end drafting, and the form without drafting is tried by itself.
-    drafts = now.settings.draft_tokens and "speculative_tokens" not in preferences.held
+    drafts = situation.settings.draft_tokens and "speculative_tokens" not in preferences.held
     movable = shape.layers if shape.experts and not drafts else 0
 
     def placed(steps: int) -> Fields:
         """Each step moves one layer's experts, and after those a whole layer."""
         experts, spilt = min(steps, movable), max(steps - movable, 0)
         where = {"cpu_experts": experts, "gpu_layers": shape.layers + 1 - spilt if spilt else ALL_LAYERS}
-        where |= {key: getattr(now.recipe, key) or 0 for key in where.keys() & preferences.held}
+        where |= {key: getattr(situation.recipe, key) or 0 for key in where.keys() & preferences.held}
         companions: Fields = {"ubatch_size": DEFAULT_UBATCH}
         if where["cpu_experts"] and not spilt:
-            companions = for_experts_in_ram(now.settings)
-        elif where["gpu_layers"] <= shape.layers or now.host.shares_ram:
-            companions |= unmapped(now.settings)
+            companions = for_experts_in_ram(situation.settings)
+        elif where["gpu_layers"] <= shape.layers or situation.host.shares_ram:
+            companions |= unmapped(situation.settings)
         companions = preferences.allowed(companions)
-        changes = with_split(now.but(**companions), **where) if takes_layers else where
-        threads = _threads(now.host, bool(preferences.desktop)) if steps else None
+        changes = with_split(situation.with_fields(**companions), **where) if takes_layers else where
+        threads = _threads(situation.host, bool(preferences.desktop)) if steps else None
         return preferences.allowed(changes | companions | {"cpu_experts": experts or None, "threads": threads})
 
     def gpus_suffice(steps: int) -> bool:
-        plan = now.but(**placed(steps)).plan
+        plan = situation.with_fields(**placed(steps)).plan
         return plan is not None and not any(device.shortfall for device in plan.devices if device.is_gpu)
 
     if gpus_suffice(0):
         return placed(0)
     most = movable + (shape.layers - 1) * (preferences.at_any_speed and (bool(movable) or not shape.experts))
-    steps = None if now.host.shares_ram else first_true(range(1, most + 1), gpus_suffice)
+    steps = None if situation.host.shares_ram else first_true(range(1, most + 1), gpus_suffice)
     return None if steps is None else placed(steps)
 
 
@@ -111,22 +117,22 @@ def _merged(base: Fields, changes: Fields) -> Fields:
     return base | changes | ({"flags": flags} if flags else {})
 
 
-def _with(now: Situation[LlamaSettings], changes: Fields) -> Situation[LlamaSettings]:
-    return now.but(**_merged({"flags": now.recipe.flags}, changes))
+def _with(situation: Situation[LlamaSettings], changes: Fields) -> Situation[LlamaSettings]:
+    return situation.with_fields(**_merged({"flags": situation.recipe.flags}, changes))
 
 
-def _explained(now: Situation[LlamaSettings], saving: Fields) -> Iterator[str]:
-    recipe = now.recipe
+def _explained(situation: Situation[LlamaSettings], saving: Fields) -> Iterator[str]:
+    recipe = situation.recipe
     if recipe.uses_gpu and recipe.gpu_layers not in (None, ALL_LAYERS):
         yield f"Only {recipe.gpu_layers} layers run on the GPU, which is much slower than all."
     elif recipe.cpu_experts:
-        cached = ", and the GPU caches the most used" * bool(now.settings.expert_cache_mib)
+        cached = ", and the GPU caches the most used" * bool(situation.settings.expert_cache_mib)
         yield f"The experts of {recipe.cpu_experts} layers stay in RAM{cached}."
     elif recipe.uses_gpu:
         yield "The whole model is on the GPU."
-    if recipe.tensor_split and now.settings.split_mode == "layer":
+    if recipe.tensor_split and situation.settings.split_mode == "layer":
         yield f"The cards take {' and '.join(f'{share:g}' for share in recipe.tensor_split)} layers (unmeasured)."
-    elif now.settings.split_mode == "tensor":
+    elif situation.settings.split_mode == "tensor":
         yield "The cards share every layer (unmeasured)."
     if saving:
         yield f"RAM is short, so the prompt cache is held to {recipe.prompt_cache_mib} MiB."

@@ -15,9 +15,9 @@ _CACHE_VALUE_BYTES = 2
 """A quantised cache is unpacked to 16 bits for attention, so it saves memory but no time."""
 
 
-def decoding(now: Situation[LlamaSettings], model: Model) -> Decoding:
-    gpus, shape = gpus_in_use(now), model.shape
-    layout = layout_of(now.settings, model, gpus, now.host)
+def decoding(situation: Situation[LlamaSettings], model: Model) -> Decoding:
+    gpus, shape = gpus_in_use(situation), model.shape
+    layout = layout_of(situation.settings, model, gpus, situation.host)
     settings, placement, tensors = layout.allocation.settings, layout.placement, layout.allocation.tensors
     output = len(tensors.layers) - 1
     side_by_side = len(gpus) > 1 and settings.split_mode == "tensor"

@@ -11,18 +11,20 @@ from qwenstack.facts.host import GIB
 from qwenstack.facts.knobs import Knob, Point, split_text
 
 
-def knobs(now: Situation[LlamaSettings], goal: str, fits: Callable[[Point], bool]) -> Iterator[Knob]:
-    uses_gpu, fork = now.recipe.uses_gpu, now.settings.fork
+def knobs(situation: Situation[LlamaSettings], goal: str, fits: Callable[[Point], bool]) -> Iterator[Knob]:
+    uses_gpu, fork = situation.recipe.uses_gpu, situation.settings.fork
     if uses_gpu:
-        if len(now.gpus) > 1 and not fork:
+        if len(situation.gpus) > 1 and not fork:
             yield Knob.of("flags.split-mode", ("layer", "tensor"), "tensor")
-        yield from _load_mode_knob(now)
-        yield from _expert_knob(now, fits)
+        yield from _load_mode_knob(situation)
+        yield from _expert_knob(situation, fits)
         if goal != "prefill":
-            yield from _expert_cache_knob(now)
-        yield from _split_knob(now)
-    if cores := now.host.cores:
-        yield Knob.of("threads", [max(1, cores // 2), max(1, cores * 3 // 4), cores, now.host.threads or cores], cores)
+            yield from _expert_cache_knob(situation)
+        yield from _split_knob(situation)
+    if cores := situation.host.cores:
+        yield Knob.of(
+            "threads", [max(1, cores // 2), max(1, cores * 3 // 4), cores, situation.host.threads or cores], cores
+        )
     passes = (256, 512, 1024, 2048, 4096) if uses_gpu else (64, 128, 256, 512, 1024)
     if goal != "decode":
         yield Knob.of("ubatch_size", passes, passes[3])
@@ -57,36 +59,36 @@ def companions(settings: LlamaSettings, point: Point, changes: Point) -> Point:
     return more
 
 
-def _load_mode_knob(now: Situation[LlamaSettings]) -> Iterator[Knob]:
+def _load_mode_knob(situation: Situation[LlamaSettings]) -> Iterator[Knob]:
     """It matters only where the GPU computes with weights that lie in RAM."""
-    if now.plan is None or now.model is None:
+    if situation.plan is None or situation.model is None:
         return
-    has_layers_in_ram = now.plan.details["gpu_layers"] <= now.model.shape.layers
-    if now.plan.details["cpu_expert_layers"] or has_layers_in_ram or now.host.shares_ram:
-        other = unmapped(now.settings).get("load_mode", "mmap")
-        yield Knob.of("load_mode", (now.settings.load_mode, other), other)
+    has_layers_in_ram = situation.plan.details["gpu_layers"] <= situation.model.shape.layers
+    if situation.plan.details["cpu_expert_layers"] or has_layers_in_ram or situation.host.shares_ram:
+        other = unmapped(situation.settings).get("load_mode", "mmap")
+        yield Knob.of("load_mode", (situation.settings.load_mode, other), other)
 
 
-def _expert_knob(now: Situation[LlamaSettings], fits: Callable[[Point], bool]) -> Iterator[Knob]:
-    if now.model and now.model.shape.experts and not now.host.shares_ram:
+def _expert_knob(situation: Situation[LlamaSettings], fits: Callable[[Point], bool]) -> Iterator[Knob]:
+    if situation.model and situation.model.shape.experts and not situation.host.shares_ram:
         # Unless the layers are pinned, 0 leaves the experts to llama.cpp's own fitting, and so always fits.
-        counts = range(0 if now.settings.gpu_layers else 1, now.model.shape.layers + 1)
+        counts = range(0 if situation.settings.gpu_layers else 1, situation.model.shape.layers + 1)
         fewest = next((count for count in counts if fits({"cpu_experts": str(count)})), counts[0])
-        if fewest > counts[0] or now.settings.cpu_experts:
+        if fewest > counts[0] or situation.settings.cpu_experts:
             # Those below the fewest fit only together with a smaller cache or pass.
             yield Knob.of("cpu_experts", [count for count in counts if -2 <= count - fewest <= 3], fewest)
 
 
-def _expert_cache_knob(now: Situation[LlamaSettings]) -> Iterator[Knob]:
-    if has_expert_cache(now.settings) and now.plan and now.plan.details["cpu_expert_layers"]:
+def _expert_cache_knob(situation: Situation[LlamaSettings]) -> Iterator[Knob]:
+    if has_expert_cache(situation.settings) and situation.plan and situation.plan.details["cpu_expert_layers"]:
         # Whether it pays depends on the PCIe link, so the first thing to try is the opposite of what the recipe does.
-        yield Knob.of("flags.moe-cache-mib", (0, 1536, 3200), 0 if now.settings.expert_cache_mib else 1536)
+        yield Knob.of("flags.moe-cache-mib", (0, 1536, 3200), 0 if situation.settings.expert_cache_mib else 1536)
 
 
-def _split_knob(now: Situation[LlamaSettings]) -> Iterator[Knob]:
-    sizes = [float(round((gpu.memory_total or 0) / GIB)) for gpu in now.gpus]
+def _split_knob(situation: Situation[LlamaSettings]) -> Iterator[Knob]:
+    sizes = [float(round((gpu.memory_total or 0) / GIB)) for gpu in situation.gpus]
     if len(sizes) > 1 and all(sizes):
-        shares = now.settings.tensor_split or sizes
+        shares = situation.settings.tensor_split or sizes
         tilted = [
             [round(share * (factor if card == favoured else 1), 2) for card, share in enumerate(shares)]
             for favoured in range(len(shares))

@@ -1,8 +1,8 @@
 """Whether a running llama-server still works, and how busy it is. Nothing here wakes one that sleeps."""
 
-from typing import ClassVar
 import re
 from collections.abc import Callable, Sequence
+from typing import ClassVar
 
 from qwenstack.engines.activity import Activity, Ask, Counters, PromptCache, share
 from qwenstack.engines.llamacpp import metrics

@@ -22,35 +22,39 @@ _MOST_WEIGHTS = 0.7
 """The part of the cards' memory beyond which the weights leave too little for the cache."""
 
 
-def starter(now: Situation[VllmSettings], preferences: Preferences) -> Fields:
+def starter(situation: Situation[VllmSettings], preferences: Preferences) -> Fields:
     """Sampling is left to the checkpoint's generation_config.json, except for coding with a known family."""
-    family = now.recipe.family
-    fields = _on_gpus(now, preferences) if now.recipe.uses_gpu else _on_cpu(now)
+    family = situation.recipe.family
+    fields = _on_gpus(situation, preferences) if situation.recipe.uses_gpu else _on_cpu(situation)
     if family.names:
         fields["flags"] |= {"enable-auto-tool-choice": True, "tool-call-parser": family.tool_parser}
     if family.names and family.reasons:
         fields["flags"]["reasoning-parser"] = family.reasoning_parser
         fields["sampling"] = "coding" if preferences.aim.sampling == "coding" else None
-    if now.model is None:
+    if situation.model is None:
         fields["flags"]["max-model-len"] = "auto"
     return fields
 
 
-def sized(now: Situation[VllmSettings], preferences: Preferences) -> Sizing | None:
+def sized(situation: Situation[VllmSettings], preferences: Preferences) -> Sizing | None:
     """Drafting turns prefix caching off, which costs an agent more than it gains."""
-    if now.settings.draft_tokens and preferences.aim.name != "chat" and "speculative_tokens" not in preferences.held:
+    if (
+        situation.settings.draft_tokens
+        and preferences.aim.name != "chat"
+        and "speculative_tokens" not in preferences.held
+    ):
         return None
     for changes in ({}, preferences.allowed({"batch_size": DEFAULT_BATCH // 2})):
-        if (plan := now.but(**changes).plan) and not plan.shortfall and not plan.is_tight:
+        if (plan := situation.with_fields(**changes).plan) and not plan.shortfall and not plan.is_tight:
             return Sizing(changes)
     return None
 
 
-def _on_gpus(now: Situation[VllmSettings], preferences: Preferences) -> Fields:
-    cards = _cards_needed(now)
+def _on_gpus(situation: Situation[VllmSettings], preferences: Preferences) -> Fields:
+    cards = _cards_needed(situation)
     return {
         "image": f"{OFFICIAL_IMAGE}:{_RELEASE}",
-        "memory_share": _SHARE_OF_SYSTEM_MEMORY if now.host.shares_ram else _free_share(now.gpus[:cards]),
+        "memory_share": _SHARE_OF_SYSTEM_MEMORY if situation.host.shares_ram else _free_share(situation.gpus[:cards]),
         "parallel": preferences.aim.requests * _SEQUENCES_FOR_EACH_REQUEST,
         "flags": {"tensor-parallel-size": cards} if cards > 1 else {},
         "container": {"ipc": "host"},
@@ -62,23 +66,25 @@ def _free_share(gpus: Sequence[Gpu]) -> float:
     return max(floor(100 * min([_SHARE, *free])) / 100, _LEAST_SHARE)
 
 
-def _cards_needed(now: Situation[VllmSettings]) -> int:
+def _cards_needed(situation: Situation[VllmSettings]) -> int:
     """The attention heads must divide among the cards, and each card holds as much as the smallest."""
-    if now.model is None:
+    if situation.model is None:
         return 1
-    counts = [count for count in (1, 2, 4, 8) if count <= len(now.gpus) and not now.model.shape.heads % count]
-    room = {count: count * min(gpu.memory_total or 0 for gpu in now.gpus[:count]) for count in counts}
-    weights = loaded_bytes(now.settings, now.model)
+    counts = [
+        count for count in (1, 2, 4, 8) if count <= len(situation.gpus) and not situation.model.shape.heads % count
+    ]
+    room = {count: count * min(gpu.memory_total or 0 for gpu in situation.gpus[:count]) for count in counts}
+    weights = loaded_bytes(situation.settings, situation.model)
     return next((n for n in counts if weights <= room[n] * _MOST_WEIGHTS), max(room, key=room.__getitem__, default=1))
 
 
-def _on_cpu(now: Situation[VllmSettings]) -> Fields:
+def _on_cpu(situation: Situation[VllmSettings]) -> Fields:
     """A stated cache, as a share would take half the RAM. Compiling would take longer than most chats."""
     fields: Fields = {"image": f"{OFFICIAL_IMAGE}-cpu:{_RELEASE}", "parallel": _CPU_SEQUENCES}
     cache = _UNSIZED_CPU_CACHE
-    if now.model:
-        blocks = blocks_of(now.settings, now.model.shape, 1, 1)
-        fields["context"] = now.settings.request_context or min(now.model.shape.context, _CPU_CONTEXT)
+    if situation.model:
+        blocks = blocks_of(situation.settings, situation.model.shape, 1, 1)
+        fields["context"] = situation.settings.request_context or min(situation.model.shape.context, _CPU_CONTEXT)
         cache = 2 * blocks.for_request(fields["context"]) * blocks.size
     flags = {"enforce-eager": True, "kv-cache-memory-bytes": f"{cache // MIB + 1}M"}
     return fields | {"flags": flags, "container": {"shm_size": "1g"}}

@@ -10,8 +10,8 @@ _EMBEDDING_VALUE_BYTES = 2
 """Quantised checkpoints leave the embedding and the output layer in 16 bits."""
 
 
-def decoding(now: Situation[VllmSettings], model: Model) -> Decoding:
-    settings, shape = now.settings, model.shape
+def decoding(situation: Situation[VllmSettings], model: Model) -> Decoding:
+    settings, shape = situation.settings, model.shape
     experts = sum(size for name, size in model.tensors.items() if "_exps" in name)
     output = min(shape.embedding_parameters * _EMBEDDING_VALUE_BYTES, (model.size - experts) // 2)
     blocks = blocks_of(settings, shape)
@@ -22,10 +22,10 @@ def decoding(now: Situation[VllmSettings], model: Model) -> Decoding:
     draft = Reads(None, output + (weights - output) / shape.layers, experts / shape.layers)
     draft.cache = whole.cache / max(shape.attention_layers, 1)
     drafts = settings.draft_tokens if shape.draft_layers and "mtp" in str(settings.draft_method) else 0
-    if not now.recipe.uses_gpu:
+    if not situation.recipe.uses_gpu:
         return Decoding((whole,), drafts, (draft,))
     # Stages take turns, so together they read as much as one would. Other machines are taken to be like this one.
-    gpus, share = now.gpus[: settings.tensor_parallel], 1 / settings.tensor_parallel
+    gpus, share = situation.gpus[: settings.tensor_parallel], 1 / settings.tensor_parallel
     return Decoding(
         tuple(whole.part(gpu, share) for gpu in gpus),
         drafts,

@@ -9,7 +9,7 @@ from qwenstack.facts.knobs import Knob, Point
 
 
 class VllmTuner(Tuner[VllmSettings]):
-    def knobs(self, now: Situation[VllmSettings], goal: str, fits: Callable[[Point], bool]) -> Iterator[Knob]:
+    def knobs(self, situation: Situation[VllmSettings], goal: str, fits: Callable[[Point], bool]) -> Iterator[Knob]:
         yield Knob.of("batch_size", (4096, 8192, 16384, 32768), 16384 if goal == "prefill" else None)
         yield Knob.of("kv_cache_type", ("auto", "fp8"))
 

@@ -1,8 +1,8 @@
 """Whether a running vLLM still works, and how busy it is."""
 
-from typing import ClassVar
 from collections.abc import Callable
 from pathlib import Path
+from typing import ClassVar
 
 from qwenstack.engines.activity import Activity, Counters, PromptCache, share
 from qwenstack.engines.parts import Vitals

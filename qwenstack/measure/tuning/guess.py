@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from qwenstack.engines.plan import ModelSource, situation
+from qwenstack.engines.plan import ModelSource, situation_of
 from qwenstack.engines.speed import speed_of
 from qwenstack.facts.host import Host
 from qwenstack.facts.knobs import Knob, Point
@@ -21,7 +21,7 @@ def best_guess(recipe: Recipe, space: Sequence[Knob], host: Host, models: ModelS
     """Found one knob at a time. None if nothing is predicted to beat the recipe."""
 
     def predicted(point: Point) -> float:
-        speed = speed_of(situation(recipe_at(recipe, point), host, models))
+        speed = speed_of(situation_of(recipe_at(recipe, point), host, models))
         return speed.decode_tps if isinstance(speed, Speed) else 0.0
 
     def is_allowed(point: Point) -> bool:

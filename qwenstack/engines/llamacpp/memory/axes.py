@@ -12,34 +12,34 @@ from qwenstack.facts.host import MIB
 _Q8_BLOCK = 32
 
 
-def _engine_places(now: Situation[LlamaSettings]) -> bool:
-    return now.settings.places_weights(several_gpus=len(gpus_in_use(now)) > 1)
+def _engine_places(situation: Situation[LlamaSettings]) -> bool:
+    return situation.settings.places_weights(several_gpus=len(gpus_in_use(situation)) > 1)
 
 
-def better_split(now: Situation[LlamaSettings]) -> Iterator[Concession]:
-    if not _engine_places(now) and (changes := with_split(now)):
+def better_split(situation: Situation[LlamaSettings]) -> Iterator[Concession]:
+    if not _engine_places(situation) and (changes := with_split(situation)):
         layers = " and ".join(map(str, changes["tensor_split"]))
-        what = "parts of every layer" if now.settings.split_mode == "tensor" else "layers"
+        what = "parts of every layer" if situation.settings.split_mode == "tensor" else "layers"
         yield Concession(changes, f"The cards take {layers} {what}, which costs next to nothing.")
 
 
-def smaller_prompt_cache(now: Situation[LlamaSettings]) -> Iterator[Concession]:
-    for size in (size for size in (4096, 2048, 0) if size < now.settings.prompt_cache_mib):
+def smaller_prompt_cache(situation: Situation[LlamaSettings]) -> Iterator[Concession]:
+    for size in (size for size in (4096, 2048, 0) if size < situation.settings.prompt_cache_mib):
         state = f"shrinks to {size} MiB" if size else "is off"
         yield Concession(
             {"prompt_cache_mib": size}, f"The prompt cache {state}, so going back to an older chat is slower."
         )
 
 
-def fewer_checkpoints(now: Situation[LlamaSettings]) -> Iterator[Concession]:
-    if now.model and now.model.shape.linear and now.settings.checkpoints > 4:
+def fewer_checkpoints(situation: Situation[LlamaSettings]) -> Iterator[Concession]:
+    if situation.model and situation.model.shape.linear and situation.settings.checkpoints > 4:
         yield Concession(
             {"flags": {"ctx-checkpoints": 4}}, "Fewer checkpoints are kept, so editing an old turn is slower."
         )
 
 
-def quantised_cache(now: Situation[LlamaSettings]) -> Iterator[Concession]:
-    settings, shape = now.settings, now.model.shape if now.model else None
+def quantised_cache(situation: Situation[LlamaSettings]) -> Iterator[Concession]:
+    settings, shape = situation.settings, situation.model.shape if situation.model else None
     if shape and (shape.key_size % _Q8_BLOCK or shape.value_size % _Q8_BLOCK):
         return
     types = zip(("cache_type_k", "cache_type_v"), settings.cache_types, strict=True)
@@ -48,13 +48,13 @@ def quantised_cache(now: Situation[LlamaSettings]) -> Iterator[Concession]:
         yield Concession(changes, "The KV cache is kept in 8 bits (q8_0), which costs a little precision.")
 
 
-def smaller_passes(now: Situation[LlamaSettings]) -> Iterator[Concession]:
-    if now.settings.ubatch > DEFAULT_UBATCH:
+def smaller_passes(situation: Situation[LlamaSettings]) -> Iterator[Concession]:
+    if situation.settings.ubatch > DEFAULT_UBATCH:
         yield _pass_of(DEFAULT_UBATCH)
 
 
-def smallest_passes(now: Situation[LlamaSettings]) -> Iterator[Concession]:
-    if now.settings.ubatch > 128:
+def smallest_passes(situation: Situation[LlamaSettings]) -> Iterator[Concession]:
+    if situation.settings.ubatch > 128:
         yield _pass_of(128)
 
 
@@ -62,57 +62,62 @@ def _pass_of(tokens: int) -> Concession:
     return Concession({"ubatch_size": tokens}, f"Prompts are read {tokens} tokens at a time, which is slower.")
 
 
-def wider_margin(now: Situation[LlamaSettings]) -> Iterator[Concession]:
-    if now.recipe.uses_gpu and _engine_places(now):
+def wider_margin(situation: Situation[LlamaSettings]) -> Iterator[Concession]:
+    if situation.recipe.uses_gpu and _engine_places(situation):
         for more in (512, 1024, 2048, 4096):
-            target = now.settings.fit_targets(1)[0] // MIB + more
-            changes = {"fit_target": target} | unmapped(now.settings)
+            target = situation.settings.fit_targets(1)[0] // MIB + more
+            changes = {"fit_target": target} | unmapped(situation.settings)
             yield Concession(changes, f"llama.cpp leaves {target} MiB free, so more weights stay in RAM.")
 
 
-def _can_move_experts(now: Situation[LlamaSettings]) -> bool:
-    return bool(now.recipe.uses_gpu and now.model and now.model.shape.experts and not _engine_places(now))
+def _can_move_experts(situation: Situation[LlamaSettings]) -> bool:
+    return bool(
+        situation.recipe.uses_gpu
+        and situation.model
+        and situation.model.shape.experts
+        and not _engine_places(situation)
+    )
 
 
-def no_speculation_beside_experts(now: Situation[LlamaSettings]) -> Iterator[Concession]:
+def no_speculation_beside_experts(situation: Situation[LlamaSettings]) -> Iterator[Concession]:
     """Moving experts ends drafting anyway, and that alone may be enough."""
-    if _can_move_experts(now):
-        yield from no_speculation(now)
+    if _can_move_experts(situation):
+        yield from no_speculation(situation)
 
 
-def experts_in_ram(now: Situation[LlamaSettings]) -> Iterator[Concession]:
-    if now.model and _can_move_experts(now):
-        companions = for_experts_in_ram(now.settings)
-        prepared = now.but(**companions)
-        drafting = " Drafting is off." * bool(now.settings.draft_tokens)
-        for layers in range(now.settings.cpu_experts + 1, now.model.shape.layers + 1):
+def experts_in_ram(situation: Situation[LlamaSettings]) -> Iterator[Concession]:
+    if situation.model and _can_move_experts(situation):
+        companions = for_experts_in_ram(situation.settings)
+        prepared = situation.with_fields(**companions)
+        drafting = " Drafting is off." * bool(situation.settings.draft_tokens)
+        for layers in range(situation.settings.cpu_experts + 1, situation.model.shape.layers + 1):
             which = f"{layers} layers" if layers > 1 else "one layer"
             cost = f"The experts of {which} stay in RAM, which is slower.{drafting}"
             yield Concession(with_split(prepared, cpu_experts=layers) | companions, cost)
 
 
-def smaller_expert_cache(now: Situation[LlamaSettings]) -> Iterator[Concession]:
-    if size := now.settings.expert_cache_mib:
+def smaller_expert_cache(situation: Situation[LlamaSettings]) -> Iterator[Concession]:
+    if size := situation.settings.expert_cache_mib:
         yield Concession(
             {"flags": {"moe-cache-mib": size // 2}}, f"The expert cache shrinks to {size // 2} MiB: slower."
         )
         yield Concession({"flags": {"moe-cache-mib": None}}, "The expert cache is off, so generation is slower.")
 
 
-def one_sequence(now: Situation[LlamaSettings]) -> Iterator[Concession]:
-    if now.settings.parallel != 1:
+def one_sequence(situation: Situation[LlamaSettings]) -> Iterator[Concession]:
+    if situation.settings.parallel != 1:
         yield Concession({"parallel": 1}, "One request is served at a time.")
 
 
-def layers_in_ram(now: Situation[LlamaSettings]) -> Iterator[Concession]:
-    if now.recipe.uses_gpu and not _engine_places(now):
-        if now.model is None:
+def layers_in_ram(situation: Situation[LlamaSettings]) -> Iterator[Concession]:
+    if situation.recipe.uses_gpu and not _engine_places(situation):
+        if situation.model is None:
             unplaced = {"gpu_layers": None, "cpu_experts": None, "tensor_split": None, "flags": {"fit": "on"}}
             yield Concession(unplaced, "llama.cpp's own fitting keeps what finds no room in RAM, which is slower.")
             return
-        given = ALL_LAYERS if now.settings.gpu_layers is None else now.settings.gpu_layers
-        for layers in reversed(range(2, min(given, now.model.shape.layers + 1))):
-            changes = with_split(now, gpu_layers=layers) | unmapped(now.settings)
+        given = ALL_LAYERS if situation.settings.gpu_layers is None else situation.settings.gpu_layers
+        for layers in reversed(range(2, min(given, situation.model.shape.layers + 1))):
+            changes = with_split(situation, gpu_layers=layers) | unmapped(situation.settings)
             yield Concession(changes, f"Only {layers} layers run on the GPU: much slower.")
 
 

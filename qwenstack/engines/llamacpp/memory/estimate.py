@@ -27,11 +27,11 @@ _CONFIDENCE = {
 }
 
 
-def estimate(now: Situation[LlamaSettings], model: Model) -> MemoryEstimate:
-    gpus, host = gpus_in_use(now), now.host
-    layout = layout_of(now.settings, model, gpus, host)
+def estimate(situation: Situation[LlamaSettings], model: Model) -> MemoryEstimate:
+    gpus, host = gpus_in_use(situation), situation.host
+    layout = layout_of(situation.settings, model, gpus, host)
     usage, settings = layout.allocation.usage(layout.placement), layout.allocation.settings
-    devices = devices_for(now.recipe, host, [(gpu, usage[number]) for number, gpu in enumerate(gpus)], usage[RAM])
+    devices = devices_for(situation.recipe, host, [(gpu, usage[number]) for number, gpu in enumerate(gpus)], usage[RAM])
     if layout.misses_target:
         target = settings.fit_targets(1)[0]
         devices = tuple(replace(d, headroom=max(d.headroom, target)) if d.is_gpu else d for d in devices)
@@ -42,8 +42,8 @@ def estimate(now: Situation[LlamaSettings], model: Model) -> MemoryEstimate:
         devices=_with_pipeline(layout, devices),
         context=settings.sequence_context,
         sequences=settings.parallel,
-        confidence=_confidence(now.recipe, gpus),
-        findings=(*model_findings(now.recipe, now.settings, model), *_remarks(layout, gpus)),
+        confidence=_confidence(situation.recipe, gpus),
+        findings=(*model_findings(situation.recipe, situation.settings, model), *_remarks(layout, gpus)),
         details={
             "gpu_layers": placement.gpu_layers,
             "layers_per_gpu": [placement.layers.count(number) for number in range(len(gpus))],

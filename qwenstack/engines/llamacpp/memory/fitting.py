@@ -24,8 +24,8 @@ class Layout:
     """Whether that fitting finds no room for even one layer, and so would run the model on the CPU."""
 
 
-def gpus_in_use(now: Situation[LlamaSettings]) -> tuple[Gpu, ...]:
-    gpus, settings = now.gpus, now.settings
+def gpus_in_use(situation: Situation[LlamaSettings]) -> tuple[Gpu, ...]:
+    gpus, settings = situation.gpus, situation.settings
     if named := settings.devices:
         numbers = [int(found[1]) for name in named if (found := re.fullmatch(r"(?:CUDA|Vulkan|ROCm)(\d{1,2})", name))]
         gpus = tuple(gpus[number] for number in numbers if number < len(gpus))

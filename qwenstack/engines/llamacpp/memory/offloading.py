@@ -33,10 +33,10 @@ def for_experts_in_ram(settings: LlamaSettings) -> Fields:
     return changes
 
 
-def with_split(now: Situation[LlamaSettings], **placement: Any) -> Fields:
+def with_split(situation: Situation[LlamaSettings], **placement: Any) -> Fields:
     """This change of `cpu_experts` or `gpu_layers`, with the tensor split that suits it."""
-    settings, gpus = replace(now.settings, **placement), gpus_in_use(now)
-    if len(gpus) < 2 or now.model is None:
+    settings, gpus = replace(situation.settings, **placement), gpus_in_use(situation)
+    if len(gpus) < 2 or situation.model is None:
         return dict(placement)
-    split = best_split(layout_of(settings, now.model, gpus, now.host), gpus, now.host)
+    split = best_split(layout_of(settings, situation.model, gpus, situation.host), gpus, situation.host)
     return {**placement, "tensor_split": split} if split else dict(placement)

@@ -10,51 +10,58 @@ _LARGEST_SHARE = 95
 _FEW_SEQUENCES = 4
 
 
-def idle_gpus(now: Situation[VllmSettings]) -> Iterator[Concession]:
-    settings = now.settings
-    if now.model and not now.fits and settings.gpus_needed == settings.tensor_parallel and settings.nodes == 1:
-        for count in (count for count in (2, 4, 8) if settings.tensor_parallel < count <= len(now.gpus)):
-            if now.model.shape.heads % count == 0:
+def idle_gpus(situation: Situation[VllmSettings]) -> Iterator[Concession]:
+    settings = situation.settings
+    if (
+        situation.model
+        and not situation.fits
+        and settings.gpus_needed == settings.tensor_parallel
+        and settings.nodes == 1
+    ):
+        for count in (count for count in (2, 4, 8) if settings.tensor_parallel < count <= len(situation.gpus)):
+            if situation.model.shape.heads % count == 0:
                 changes = {"flags": {"tensor-parallel-size": count}}
                 yield Concession(changes, f"The model is spread over {count} cards, which costs no context or quality.")
 
 
-def other_share(now: Situation[VllmSettings]) -> Iterator[Concession]:
+def other_share(situation: Situation[VllmSettings]) -> Iterator[Concession]:
     """Up when the cache finds no room within the share, and down when the share finds none on the GPU."""
-    current = round(100 * now.settings.memory_share)
-    if now.plan and now.plan.budget_shortfall:
+    current = round(100 * situation.settings.memory_share)
+    if situation.plan and situation.plan.budget_shortfall:
         for percent in range(current + 1, _LARGEST_SHARE + 1):
             yield Concession(
                 {"memory_share": percent / 100}, f"vLLM takes {percent}% of the memory, leaving less for others."
             )
     else:
-        for percent in range(current - 1, 9, -1) if now.plan and not now.fits else range(current - 5, 9, -5)[:2]:
+        for percent in (
+            range(current - 1, 9, -1) if situation.plan and not situation.fits else range(current - 5, 9, -5)[:2]
+        ):
             yield Concession(
                 {"memory_share": percent / 100}, f"vLLM takes {percent}% of the memory, so its cache is smaller."
             )
 
 
-def smaller_batch(now: Situation[VllmSettings]) -> Iterator[Concession]:
+def smaller_batch(situation: Situation[VllmSettings]) -> Iterator[Concession]:
     for tokens in (DEFAULT_BATCH, DEFAULT_BATCH // 2):
-        if tokens < now.settings.batch:
+        if tokens < situation.settings.batch:
             yield Concession({"batch_size": tokens}, f"Prompts are read {tokens} tokens at a time, which is slower.")
 
 
-def quantised_cache(now: Situation[VllmSettings]) -> Iterator[Concession]:
-    if now.settings.cache_type in ("auto", "float16", "bfloat16"):
+def quantised_cache(situation: Situation[VllmSettings]) -> Iterator[Concession]:
+    if situation.settings.cache_type in ("auto", "float16", "bfloat16"):
         yield Concession(
             {"kv_cache_type": "fp8"}, "The KV cache is kept in 8 bits (fp8), which costs a little precision."
         )
 
 
-def no_graphs(now: Situation[VllmSettings]) -> Iterator[Concession]:
+def no_graphs(situation: Situation[VllmSettings]) -> Iterator[Concession]:
     """CUDA graphs are captured for every batch size up to the number of sequences."""
-    if (now.settings.parallel or _FEW_SEQUENCES + 1) > _FEW_SEQUENCES:
+    if (situation.settings.parallel or _FEW_SEQUENCES + 1) > _FEW_SEQUENCES:
         changes = {"parallel": _FEW_SEQUENCES, "flags": {"enforce-eager": True}}
         yield Concession(
             changes, f"At most {_FEW_SEQUENCES} requests run at once, without CUDA graphs, which is slower."
         )
-    elif not now.settings.is_eager:
+    elif not situation.settings.is_eager:
         yield Concession({"flags": {"enforce-eager": True}}, "CUDA graphs are off, so generation is slower.")
 
 

@@ -25,13 +25,13 @@ _HANGING_BATCH = 65536
 _CONFIDENCE = "Checked against vLLM with Qwen3.6-35B-A3B-FP8's shape. For others, the working memory may be 2 GiB out."
 
 
-def estimate(now: Situation[VllmSettings], model: Model) -> MemoryEstimate:
-    recipe, settings, host = now.recipe, now.settings, now.host
+def estimate(situation: Situation[VllmSettings], model: Model) -> MemoryEstimate:
+    recipe, settings, host = situation.recipe, situation.settings, situation.host
     if not recipe.uses_gpu:
-        return on_cpu.estimate(now, model)
+        return on_cpu.estimate(situation, model)
     nodes, tensor_parallel, stages = settings.nodes, settings.tensor_parallel, settings.stages
     wanted = -(-tensor_parallel * stages // nodes)
-    gpus = now.gpus[:wanted]
+    gpus = situation.gpus[:wanted]
     blocks = blocks_of(settings, model.shape, tensor_parallel, stages)
     context = settings.request_context or model.shape.context
     weights = loaded_bytes(settings, model) // (tensor_parallel * stages)

@@ -17,8 +17,8 @@ _PROCESSES = 2 * GIB
 _CONFIDENCE = "Rough: vLLM's own processes were measured on the CPU with one small model."
 
 
-def estimate(now: Situation[VllmSettings], model: Model) -> MemoryEstimate:
-    recipe, settings, host = now.recipe, now.settings, now.host
+def estimate(situation: Situation[VllmSettings], model: Model) -> MemoryEstimate:
+    recipe, settings, host = situation.recipe, situation.settings, situation.host
     blocks = blocks_of(settings, model.shape, 1, 1)
     context = settings.request_context or model.shape.context
     fixed = Usage(weights=model.size, overhead=_PROCESSES)

@@ -1,6 +1,7 @@
+from qwenstack.engines.toy import ENGINE, WEIGHTS
+
 from qwenstack.engines import values
 from qwenstack.engines.dialect import Dialect
-from qwenstack.engines.toy import ENGINE, WEIGHTS
 
 
 class ToyDialect(Dialect):

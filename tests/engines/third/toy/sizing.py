@@ -9,10 +9,10 @@ BYTES_PER_TOKEN = 1 << 20
 class ToySizer(Sizer):
     axes = (shorter_context,)
 
-    def estimate(self, now, model):
-        window = now.settings.request_context
+    def estimate(self, situation, model):
+        window = situation.settings.request_context
         usage = Usage(weights=model.size, kv_cache=window * BYTES_PER_TOKEN)
-        return MemoryEstimate(devices_for(now.recipe, now.host, [], usage), window, 1, "A toy's estimate.")
+        return MemoryEstimate(devices_for(situation.recipe, situation.host, [], usage), window, 1, "A toy's estimate.")
 
 
 PART = ToySizer()

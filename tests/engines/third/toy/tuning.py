@@ -3,7 +3,7 @@ from qwenstack.facts.knobs import Knob
 
 
 class ToyTuner(Tuner):
-    def knobs(self, now, goal, fits):
+    def knobs(self, situation, goal, fits):
         yield Knob.of("context", (512, 1024), 512)
 
 
