@@ -32,7 +32,7 @@ class Flavour:
 
     @property
     def title(self) -> str:
-        return f"{'Rootless ' * self.is_rootless}{self.name} {self.version}"
+        return f"{'Rootless ' if self.is_rootless else ''}{self.name} {self.version}"
 
     @property
     def takes_cdi(self) -> bool:

@@ -25,7 +25,8 @@ def gpu_access(info: dict[str, Any], machine: Machine | None) -> list[str] | Non
     if looked is None or looked.returncode:
         return ways or None
     has_spec = "/cdi/" in looked.stdout or "nvidia.com/gpu" in str(info.get("DiscoveredDevices"))
-    return ["the container toolkit"] * (_HOOK in looked.stdout) + ways + ["CDI"] * has_spec
+    hook = ["the container toolkit"] if _HOOK in looked.stdout else []
+    return hook + ways + (["CDI"] if has_spec else [])
 
 
 def toolkit_findings(recipe: Recipe | None, info: dict[str, Any], ways: list[str] | None) -> list[Finding]:

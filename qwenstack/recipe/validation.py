@@ -45,7 +45,9 @@ def validate(data: dict[str, Any], layers: Sequence[Layer], key_variable: str) -
 def place_of(path: KeyPath, layers: Sequence[Layer]) -> str:
     def depth(layer: Layer) -> int:
         inner = layer.data.get(str(path[0]))
-        return (path[0] in layer.data) + (isinstance(inner, dict) and len(path) > 1 and path[1] in inner)
+        if isinstance(inner, dict) and len(path) > 1 and path[1] in inner:
+            return 2
+        return 1 if path[0] in layer.data else 0
 
     return max(reversed(layers), key=depth).place(path)
 

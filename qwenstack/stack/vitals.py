@@ -67,13 +67,13 @@ def _cause_of_end(daemon: Daemon, stack: Stack) -> Finding:
     return next(iter(causes), unexplained)
 
 
-def summary(restarts: int, now: Activity | None) -> str:
-    now = now or Activity()
+def summary(restarts: int, work: Activity | None) -> str:
+    work = work or Activity()
     parts = {
-        f"{now.running} running": now.running is not None,
-        f"{now.waiting} waiting": bool(now.waiting),
-        f"{now.cache_hit_rate or 0:.0%} cached": now.cache_hit_rate is not None,
-        f"{now.draft_acceptance or 0:.0%} of drafts accepted": now.draft_acceptance is not None,
-        f"{restarts} restart{'s' * (restarts > 1)}": restarts > 0,
+        f"{work.running} running": work.running is not None,
+        f"{work.waiting} waiting": bool(work.waiting),
+        f"{work.cache_hit_rate or 0:.0%} cached": work.cache_hit_rate is not None,
+        f"{work.draft_acceptance or 0:.0%} of drafts accepted": work.draft_acceptance is not None,
+        f"{restarts} restart{'s' if restarts > 1 else ''}": restarts > 0,
     }
     return ", ".join(text for text, is_known in parts.items() if is_known)

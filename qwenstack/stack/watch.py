@@ -149,7 +149,7 @@ class Watch:
         recent = "".join(stream_log(self._daemon, self.stack, tail=300, since=self._since))
         logged = [phase for phase, pattern in self._phases.items() if re.search(pattern, recent)]
         current = self._progress.phase or _PHASE_ORDER[0]
-        phase = max([current, *logged, *["download"] * is_downloading], key=_PHASE_ORDER.index)
+        phase = max([current, *logged, *(["download"] if is_downloading else [])], key=_PHASE_ORDER.index)
         if phase != current:
             self._advanced = now
             self._progress.enter(phase)

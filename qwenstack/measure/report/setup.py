@@ -92,7 +92,8 @@ def legends(runs: list[Run]) -> dict[str, str]:
         words += [f"{key} unset" if value == "-" else f"{key}={value}" for key, value in values]
         if len(words) > _MOST_IN_A_LEGEND:
             words[_MOST_IN_A_LEGEND:] = [f"{len(words) - _MOST_IN_A_LEGEND} more"]
-        words += ["native benchmark"] * (run.kind == "native")
+        if run.kind == "native":
+            words.append("native benchmark")
         named[run.id] = f"{run.subject.name}{': ' if words else ''}{', '.join(words)} ({run.id})"
     return named
 

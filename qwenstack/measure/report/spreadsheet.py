@@ -38,7 +38,7 @@ def to_csv(runs: list[Run]) -> str:
 def _cell(value: object) -> object:
     """A spreadsheet runs text that starts like a formula, quoted or not, unless an apostrophe comes first."""
     if isinstance(value, str):
-        return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + shareable(value)
+        return ("'" if value.lstrip().startswith(("=", "+", "-", "@")) else "") + shareable(value)
     return round(value, 4) if isinstance(value, float) else value
 
 
