@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from qwenstack.diagnosis.blocks import LONGEST_MESSAGE
+from qwenstack.diagnosis.choices import choices_in
 from qwenstack.diagnosis.rulebook import Signal, dialects, rulebook
 from qwenstack.redaction import MASK, printable, redact
 
 _EVIDENCE_LENGTH = 400
+_SEQUEL_LENGTH = 1024  # how far after a refused value the list of allowed ones may end
 _LETTERS_ONLY = bytes(byte if chr(byte).isascii() and chr(byte).isalpha() else ord(" ") for byte in range(256))
 _COMPOSE_PREFIX = re.compile(r"([\w.-]{1,100}) +\| ?")
 _SHARED_PREFIXES = (
@@ -56,10 +58,11 @@ class Hit:
 
     def fill(self, template: str) -> str:
         shown = _hide_secrets(self.line)
-        return template.format_map({name: value if value in shown else MASK for name, value in self.captured.items()})
+        hidden = {name: MASK for name, value in self.captured.items() if value in self.line and value not in shown}
+        return template.format_map(self.captured | hidden)
 
 
-def _hits_in(block: str, offset: int) -> Iterator[Hit]:
+def _hits_in(block: str, sequel: str, offset: int) -> Iterator[Hit]:
     folded = block.encode("ascii", "replace").lower()  # one byte for each character, so that offsets carry over
     # A log repeats few words. Searching those first spares nearly every phrase its pass over the block.
     words = set(folded.translate(_LETTERS_ONLY).split())
@@ -76,17 +79,33 @@ def _hits_in(block: str, offset: int) -> Iterator[Hit]:
                 end = folded.find(b"\n", match.end(), match.end() + LONGEST_MESSAGE)
                 end = match.end() + LONGEST_MESSAGE if end < 0 else end
                 line = folded[start:end]
-                if any(text.encode() in line for text in entry.unless) or any(q.search(line) for q in quotations):
-                    continue
                 captured = {name: block[slice(*match.span(name))] for name in phrase.pattern.groupindex}
+                if "refused" in captured:
+                    after = (block[match.end() : match.end() + _SEQUEL_LENGTH] + sequel)[:_SEQUEL_LENGTH]
+                    captured |= choices_in(_hide_secrets(after), captured["refused"])
+                if not entry.accepts(line.decode(), captured) or any(q.search(line) for q in quotations):
+                    continue
                 yield Hit(entry, offset + start, block[start:end], block[slice(*match.span())], captured)
                 if entry.once:
                     break
 
 
+def _with_sequels(blocks: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each block with the text that follows it. Short blocks are joined."""
+    current = following = ""
+    for block in blocks:
+        following += block
+        if len(following) >= _SEQUEL_LENGTH:
+            yield current, following[:_SEQUEL_LENGTH]
+            current, following = following, ""
+    yield current, following
+    yield following, ""
+
+
 def hits(blocks: Iterable[str]) -> Iterator[Hit]:
     """In the order of the log, and within a line in the order of the rulebook."""
     offset = 0
-    for block in blocks:
-        yield from sorted(_hits_in(block, offset), key=lambda hit: hit.position)
+    for block, sequel in _with_sequels(blocks):
+        if block:
+            yield from sorted(_hits_in(block, sequel, offset), key=lambda hit: hit.position)
         offset += len(block)

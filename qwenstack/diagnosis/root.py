@@ -5,12 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from qwenstack.diagnosis.hits import Hit
-from qwenstack.diagnosis.rulebook import LogDialect, Rule
+from qwenstack.diagnosis.rulebook import LogDialect, Place, Rule
 from qwenstack.findings import Finding
 
 UNKNOWN = "unknown"
 EXCEPTION = "exception"
-CLUES = (EXCEPTION, "complaint", "death", "aftermath", "symptom")  # signals of trouble, the most telling first
+CRASH = "crash"
+CLUES = (EXCEPTION, "complaint", CRASH, "death", "aftermath", "symptom")  # signals of trouble, the most telling first
 
 _SEARCH_WORDS = 12
 _TRY = {
@@ -33,17 +34,40 @@ class Clue:
     """The failed `assert`, where the exception says nothing itself."""
     outlived: bool = False
 
+    @property
+    def evidence(self) -> str:
+        return ": ".join(hit.evidence.rstrip(":") for hit in (self.hit, self.statement) if hit)
+
     def finding(self, dialect: LogDialect, *, died: bool) -> Finding:
-        evidence = ": ".join(hit.evidence.rstrip(":") for hit in (self.hit, self.statement) if hit)
-        what = f"{dialect.title} {'died' if died else 'reported an error'}" + (self.phase and f" while {self.phase}")
+        what = _what_happened(dialect, self.phase, died=died)
         if self.hit.entry.code in CLUES[:2]:
             cause = f"{what}. qwenstack does not know this failure; its root error is the line below."
-            search = f'Search {dialect.tracker} for "{search_phrase(evidence)}".'
+            search = _search(dialect, self.evidence)
+        elif self.hit.entry.code == CRASH:
+            cause = f"{what}. It crashed on a fault of its own; nothing killed it."
+            search = "The lines before it show what it was doing, so pass the whole log, with standard error (2>&1)."
         else:
             cause = f"{what}, and this log does not say why."
             search = "Pass the whole log, with standard error (2>&1), and look for a kill or an Xid in `sudo dmesg`."
         fix = " ".join(filter(None, [_TRY[self.phase], dialect.advice.get(self.phase), search]))
-        return Finding("error" if died else "warning", cause, fix, evidence, UNKNOWN)
+        return Finding("error" if died else "warning", cause, fix, self.evidence, UNKNOWN)
+
+
+def placed(error: str, phase: str, place: Place, line: str, dialect: LogDialect, *, died: bool) -> Finding:
+    """A failure that no rule knows, explained by the part of the engine that `line` shows it in."""
+    cause = f"{_what_happened(dialect, phase, died=died)}, {place.where}."
+    evidence = error if line in error else f"{error} ... {line}"
+    return Finding(
+        "error" if died else "warning", cause, f"{place.fix} {_search(dialect, error)}", evidence, place.code
+    )
+
+
+def _what_happened(dialect: LogDialect, phase: str, *, died: bool) -> str:
+    return f"{dialect.title} {'died' if died else 'reported an error'}" + (phase and f" while {phase}")
+
+
+def _search(dialect: LogDialect, error: str) -> str:
+    return f'Search {dialect.tracker} for "{search_phrase(error)}".'
 
 
 class Clues:

@@ -1,10 +1,13 @@
 """Loads the rules and signals: each engine's own, and under rules/ those that hold for every engine."""
 
+import operator
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
+from string import Formatter
 from typing import Any
 
 from qwenstack.diagnosis.wording import Phrase, phrases_of
@@ -12,6 +15,7 @@ from qwenstack.facts.engine_data import engine_paths
 from qwenstack.findings import Severity
 
 SHARED = ""
+_COMPARISONS = {"<": operator.lt, ">": operator.gt}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -31,6 +35,10 @@ class Signal:
     def phrases(self) -> list[Phrase]:
         return [phrase for wording in self.wordings for phrase in phrases_of(wording)]
 
+    def accepts(self, line: str, captured: Mapping[str, str]) -> bool:
+        """Whether a lower-case line that has one of the wordings counts."""
+        return not any(text in line for text in self.unless)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Rule(Signal):
@@ -46,14 +54,59 @@ class Rule(Signal):
     """Codes that only follow from this one."""
     vague: bool = False
     """Reported only when no other rule names an error."""
+    symptom: bool = False
+    """It says how the engine failed but not where, so a place speaks for it."""
     survivable: bool = False
     """It fails one request, so it does not explain why an engine died."""
     needs: Sequence[str] = ()
-    """Signals of the same engine that must be somewhere in the log too."""
+    """Signals, shared or of the same engine, that must be somewhere in the log too."""
+    lacks: Sequence[str] = ()
+    """Signals that must be nowhere in it."""
+    only_if: str = ""
+    """A comparison of what a wording captured, such as `tokens > 1000` or `keys != values`."""
     phase: str = ""
     """The only phase in which the line means this."""
     times: int = 1
     """How many such lines it takes, with no recovery between them."""
+
+    @cached_property
+    def names(self) -> set[str]:
+        """What the cause and the fix take from the log."""
+        return {name for _, name, _, _ in Formatter().parse(self.cause + self.fix) if name}
+
+    def accepts(self, line: str, captured: Mapping[str, str]) -> bool:
+        if not (super().accepts(line, captured) and self.names <= captured.keys()):
+            return False
+        if not self.only_if:
+            return True
+        left, comparison, right = (captured.get(word, word) for word in self.only_if.split())
+        return left != right if comparison == "!=" else _COMPARISONS[comparison](float(left), float(right))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Place(Signal):
+    """A part of an engine. It explains any failure inside it that no rule knows."""
+
+    where: str
+    fix: str
+    steps: Sequence[str] = ()
+    """The wordings that announce work there. The others count only in a frame of a backtrace."""
+    cleared_by: Sequence[str] = ("ready", "busy", "progress", "step-done")
+
+    def accepts(self, line: str, captured: Mapping[str, str]) -> bool:
+        is_frame = any(re.search(frame, line) for frame in dialects()[self.engine].frames)
+        return super().accepts(line, captured) and (is_frame or any(step in line for step in self.steps))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Aside:
+    """A sentence for the fixes of some codes, which depends on whether the log holds a signal."""
+
+    engine: str
+    codes: Sequence[str]
+    signal: str
+    text: str
+    otherwise: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +119,8 @@ class LogDialect:
     """Patterns for what its logger puts before a message."""
     quotations: Sequence[str] = ()
     """Lower-case patterns for lines that repeat a user's text, which may well speak of errors."""
+    frames: Sequence[str] = ()
+    """Lower-case patterns for the lines that say where in its code a failure happened."""
     advice: Mapping[str, str] = field(default_factory=dict)
     """What it adds to the fix of a shared rule, by code, and to that of an unknown failure, by phase."""
 
@@ -88,7 +143,17 @@ def dialects() -> dict[str, LogDialect]:
 
 
 @cache
+def asides() -> list[Aside]:
+    return [Aside(engine=engine, **entry) for engine, file in _files() for entry in file.get("aside", [])]
+
+
+@cache
 def rulebook() -> list[Signal]:
-    """Every rule and then every signal, an engine's own before the shared ones."""
-    rules = [Rule(engine=engine, **entry) for engine, file in _files() for entry in file.get("rule", [])]
-    return [*rules, *(Signal(engine=engine, **entry) for engine, file in _files() for entry in file.get("signal", []))]
+    """Every rule, then every signal, then every place; an engine's own before the shared ones."""
+    kinds: dict[str, type[Signal]] = {"rule": Rule, "signal": Signal, "place": Place}
+    return [
+        kind(engine=engine, **entry)
+        for table, kind in kinds.items()
+        for engine, file in _files()
+        for entry in file.get(table, [])
+    ]

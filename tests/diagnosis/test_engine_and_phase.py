@@ -166,7 +166,7 @@ REFUSED = '(APIServer pid=1) INFO:     172.18.0.1:4410 - "POST /v1/responses HTT
         REFUSED,
         "(EngineCore pid=9) ERROR 06-18 22:46:00 [scheduler.py:162] The queue is in a bad state",
         "(EngineCore pid=9) RuntimeError: no tensor info for this layer",
-        "torch._dynamo.exc.Unsupported: a graph break",
+        "triton.compiler.errors.CompilationError: at 12:4",
         "srv    operator(): instance name=qwen exited with status 1",
         "Exited (139) 2 minutes ago",
     ],

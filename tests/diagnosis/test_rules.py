@@ -2,7 +2,6 @@
 
 import json
 import re
-import string
 
 import pytest
 import typer
@@ -10,7 +9,7 @@ import typer
 from qwenstack.cli.main import build_app
 from qwenstack.diagnosis.blocks import text_blocks
 from qwenstack.diagnosis.hits import hits
-from qwenstack.diagnosis.rulebook import SHARED, Rule, dialects, rulebook
+from qwenstack.diagnosis.rulebook import SHARED, Place, Rule, asides, dialects, rulebook
 from qwenstack.diagnosis.scan import diagnose_text
 from qwenstack.diagnosis.wording import phrases_of
 from qwenstack.engines import engine_named
@@ -18,6 +17,7 @@ from qwenstack.findings import errors_in
 from qwenstack.recipe.schema import Container, Recipe
 
 RULES = [entry for entry in rulebook() if isinstance(entry, Rule)]
+PLACES = [entry for entry in rulebook() if isinstance(entry, Place)]
 
 
 def _code(entry):
@@ -38,19 +38,32 @@ def test_each_sample_gets_its_own_rule_first_and_no_other_error(rule):
 @pytest.mark.parametrize("entry", rulebook(), ids=_code)
 def test_each_wording_has_a_sample_and_captures_what_the_advice_names(entry):
     samples = "\n".join(entry.samples).replace("\r", "\n").lower().encode()
-    advice = entry.cause + entry.fix if isinstance(entry, Rule) else ""
-    named = {name for _, name, _, _ in string.Formatter().parse(advice) if name}
+    named = set()
+    if isinstance(entry, Rule):
+        named = (entry.names | set(re.findall("[a-z_]+", entry.only_if))) - {"listed", "nearest"}
     for wording in entry.wordings:
         assert any(phrase.pattern.search(samples) for phrase in phrases_of(wording)), wording
     for phrase in entry.phrases:
         assert set(phrase.pattern.groupindex) == named, phrase.text
 
 
+@pytest.mark.parametrize("place", PLACES, ids=_code)
+def test_a_place_explains_a_crash_in_it_and_none_after_the_server_went_on(place):
+    for sample in place.samples:
+        [finding] = diagnose_text(f"{sample}\nSegmentation fault", place.engine)
+        assert (finding.severity, finding.code) == ("error", place.code), sample
+        assert sample.strip() in finding.evidence
+        later = diagnose_text(f"{sample}\nmain: model loaded\nSegmentation fault", place.engine)
+        assert later[0].code == "unknown", sample
+
+
 def test_rules_refer_only_to_codes_that_exist():
     rules = {rule.code for rule in RULES}
-    signals = {entry.code for entry in rulebook()} - rules
+    signals = {entry.code for entry in rulebook() if not isinstance(entry, Rule | Place)}
+    assert {code for aside in asides() for code in aside.codes} <= rules | {place.code for place in PLACES}
+    assert {aside.signal for aside in asides()} | {code for place in PLACES for code in place.cleared_by} <= signals
     assert {code for rule in RULES for code in rule.hides} <= rules
-    assert {code for rule in RULES for code in [*rule.cleared_by, *rule.needs]} <= signals
+    assert {code for rule in RULES for code in [*rule.cleared_by, *rule.needs, *rule.lacks]} <= signals
     advised = {rule.code for rule in RULES if rule.engine == SHARED} | {"building", "starting", "serving"}
     assert {code for dialect in dialects().values() for code in dialect.advice} <= advised
     assert {rule.severity for rule in RULES} == {"error", "warning", "info"}
@@ -58,7 +71,8 @@ def test_rules_refer_only_to_codes_that_exist():
 
 def fixes_of(engine):
     advice = dialects()[engine].advice.values() if engine else []
-    return [*(rule.fix for rule in RULES if rule.engine == engine), *advice]
+    sentences = [aside.text + aside.otherwise for aside in asides() if aside.engine == engine]
+    return [*(entry.fix for entry in [*RULES, *PLACES] if entry.engine == engine), *advice, *sentences]
 
 
 @pytest.mark.parametrize("engine", dialects())
@@ -85,9 +99,19 @@ def test_fixes_name_only_commands_options_and_settings_that_exist():
         assert field in (Container if section else Recipe).model_fields
 
 
-@pytest.mark.parametrize("name", ["failures.jsonl", "failures-2.jsonl"])
+@pytest.mark.parametrize("name", ["failures.jsonl", "failures-2.jsonl", "failures-3.jsonl"])
 def test_logs_from_the_field_get_the_right_fix(shared_file, name):
-    codes = {"gguf-tensor-not-found": "gguf-mismatch", "llamacpp-advice-for-vllm": "cuda-oom"}
+    codes = {
+        "gguf-tensor-not-found": "gguf-mismatch",
+        "llamacpp-advice-for-vllm": "cuda-oom",
+        "tensor-split-allreduce": "split-mode-tensor",
+        "mtp-assert": "crash-in-drafting",
+        "cache-type-misspelt": "unsupported-cache-type",
+        "wsl-fp4-not-ready": "wsl-autotuner",
+        "fatal-called-warning": "crash-in-sampler",
+        "slow-mixed-cache": "cache-pair",
+        "spark-told-to-raise-share": "kv-cache-too-small",
+    }
     cases = [json.loads(line) for line in shared_file(f"cases/{name}").read_text("utf-8").splitlines()]
     assert cases
     for case in cases:

@@ -96,7 +96,7 @@ def test_becoming_ready_on_the_cpu_is_no_recovery_but_finding_the_gpu_is():
         "INFO Free memory on device (110.2/119.7 GiB) on startup. Desired GPU memory utilization is (0.7, 83.8 GiB).",
         "INFO Received request chatcmpl-1: prompt: 'What does CUDA out of memory mean?'",
         "main: chat template, chat_template: {{- raise_exception('System message must be at the beginning.') }}",
-        "load_tensors: offloaded 10/41 layers to GPU",
+        "load_tensors: offloaded 41/41 layers to GPU",
         "WARNING Failed to import DeepGEMM: ImportError: libnvrtc.so.12: cannot open shared object file",
         "engine-1 exited with code 0",
     ],
