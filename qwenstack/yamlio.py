@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ruamel.yaml import YAML, events, nodes
+from ruamel.yaml.emitter import RoundTripEmitter
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.representer import RoundTripRepresenter
 
@@ -150,8 +151,9 @@ def is_word(text: str) -> bool:
     )
 
 
-def dump(data: Any) -> str:
+def dump(data: Any, emitter: type[RoundTripEmitter] = RoundTripEmitter) -> str:
     writer = YAML()
+    writer.Emitter = emitter
     writer.Representer = _Representer
     writer.indent(mapping=2, sequence=4, offset=2)
     writer.width = 1 << 30

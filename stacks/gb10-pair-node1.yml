@@ -6,43 +6,27 @@ name: qwenstack-gb10-pair
 services:
   engine:
     image: vllm/vllm-openai:v0.28.0
-    command:
-      - Qwen/Qwen3.6-35B-A3B-FP8
-      - --served-model-name
-      - qwen3.6-35b-a3b
-      - --host
-      - "127.0.0.1"
-      - --port
-      - "8888"
-      - --max-model-len
-      - "262144"
-      - --gpu-memory-utilization
-      - "0.7"
-      - --kv-cache-dtype
-      - fp8
-      - --max-num-seqs
-      - "20"
-      - --max-num-batched-tokens
-      - "8192"
-      - --enable-prefix-caching
-      - --enable-prompt-tokens-details
-      - --tensor-parallel-size
-      - "2"
-      - --nnodes
-      - "2"
-      - --node-rank
-      - "1"
-      - --master-addr
-      - "192.168.100.10"
-      - --headless
-      - --attention-backend
-      - flashinfer
-      - --enable-auto-tool-choice
-      - --tool-call-parser
-      - qwen3_coder
-      - --reasoning-parser
-      - qwen3
-      - --trust-remote-code
+    command: [Qwen/Qwen3.6-35B-A3B-FP8,
+      --served-model-name, qwen3.6-35b-a3b,
+      --host, "127.0.0.1",
+      --port, "8888",
+      --max-model-len, "262144",
+      --gpu-memory-utilization, "0.7",
+      --kv-cache-dtype, fp8,
+      --max-num-seqs, "20",
+      --max-num-batched-tokens, "8192",
+      --enable-prefix-caching,
+      --enable-prompt-tokens-details,
+      --tensor-parallel-size, "2",
+      --nnodes, "2",
+      --node-rank, "1",
+      --master-addr, "192.168.100.10",
+      --headless,
+      --attention-backend, flashinfer,
+      --enable-auto-tool-choice,
+      --tool-call-parser, qwen3_coder,
+      --reasoning-parser, qwen3,
+      --trust-remote-code]
     environment:
       VLLM_NO_USAGE_STATS: "1"
       TRITON_CACHE_DIR: /root/.triton/cache
@@ -59,60 +43,35 @@ services:
       OMP_NUM_THREADS: "4"
       NCCL_IB_HCA: "rocep1s0f1,roceP2p1s0f1"
       NCCL_IB_DISABLE: "0"
-      # Only gated and private models need it.
-      HF_TOKEN: "${HF_TOKEN:-}"
-      # null hands a variable on from your shell, if it is set.
-      HF_ENDPOINT: null
+      HF_TOKEN: "${HF_TOKEN:-}" # Only gated and private models need it.
+      HF_ENDPOINT: null # null hands a variable on from your shell, if it is set.
       HF_HUB_OFFLINE: null
-      # Unset or empty means no key.
-      VLLM_API_KEY: "${QWENSTACK_API_KEY:-}"
-    # The nodes talk over their own link, unencrypted. Keep it private.
-    network_mode: host
+      VLLM_API_KEY: "${QWENSTACK_API_KEY:-}" # Unset or empty means no key.
+    network_mode: host # The nodes talk over their own link, unencrypted. Keep it private.
     volumes:
       # The model is downloaded once, into the standard Hugging Face cache. `z` labels it under SELinux.
       - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}:/root/.cache/huggingface:z"
-      # Compiled graphs. These caches are kept per image, so that a restart compiles nothing.
+      # Kernels are kept for each image, so a restart compiles nothing.
       - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/vllm:/root/.cache/vllm:z"
-      # FlashInfer's kernels.
       - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/flashinfer:/root/.cache/flashinfer:z"
-      # Triton's kernels.
       - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/triton:/root/.triton:z"
-      # What the driver compiles for a GPU that the image has no machine code for.
       - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/nv:/root/.nv:z"
     deploy:
       resources:
-        limits:
-          memory: "100g"
+        limits: {memory: "100g"}
         # Needs the NVIDIA Container Toolkit.
-        reservations:
-          devices:
-            - driver: nvidia
-              count: all
-              capabilities:
-                - gpu
-    devices:
-      - /dev/infiniband
-    # The engine's processes talk through shared memory.
-    ipc: host
-    # Takes effect only without `ipc: host`.
-    shm_size: "64gb"
-    # memlock lets the engine pin memory; -1 is no limit.
-    ulimits:
-      memlock: -1
-      stack: 67108864
-    cap_add:
-      - IPC_LOCK
-    # Passes a stop signal on, even while the model is still loading.
-    init: true
+        reservations: {devices: [{driver: nvidia, count: all, capabilities: [gpu]}]}
+    devices: [/dev/infiniband]
+    ipc: host # The engine's processes talk through shared memory.
+    shm_size: "64gb" # Takes effect only without `ipc: host`.
+    # memlock lets the engine pin memory.
+    ulimits: {memlock: -1, stack: 67108864}
+    cap_add: [IPC_LOCK]
+    init: true # Passes a stop signal on, even while the model is still loading.
     restart: unless-stopped
     # A worker serves no HTTP.
-    healthcheck:
-      disable: true
-    logging:
-      driver: json-file
-      options:
-        max-size: "20m"
-        max-file: "3"
+    healthcheck: {disable: true}
+    logging: {driver: json-file, options: {max-size: "20m", max-file: "3"}}
     # qwenstack finds the stack by these, whoever started it.
     labels:
       io.qwenstack.stack: gb10-pair

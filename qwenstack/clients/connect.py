@@ -16,7 +16,7 @@ from qwenstack.clients.fitness import CANNOT_SERVE, cures_for, model_for, obstac
 from qwenstack.clients.reach import Route, routes
 from qwenstack.clients.settings_file import merged_text, patch_for
 from qwenstack.clients.target import ServedStack
-from qwenstack.compose.names import project_name
+from qwenstack.compose.names import network_name
 from qwenstack.engines import engine_for, engine_named
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.families import family_of
@@ -229,7 +229,7 @@ def _planned(recipe: Recipe) -> ServedStack:
         bind=recipe.bind,
         port=recipe.port if recipe.publish else None,
         inner_url=f"http://{recipe.name}:{engine.launch(recipe).port}",
-        network=project_name(recipe.name),
+        network=network_name(recipe.name),
         on_host_network=recipe.cluster is not None,
         family=recipe.family,
     )
@@ -251,7 +251,7 @@ def _started(stack: Stack, recipe: Recipe | None) -> ServedStack:
         bind=stack.bind,
         port=stack.port,
         inner_url=stack.inner_url,
-        network=next(iter(stack.networks), project_name(stack.name)),
+        network=next(iter(stack.networks), network_name(stack.name)),
         on_host_network=stack.on_host_network,
         family=planned.family if planned else family_of(stack.model),
     )

@@ -17,7 +17,6 @@ class KeptCache(NamedTuple):
     folder: str
     """Relative to the cache root of the host or the claim."""
     target: str
-    reason: str
 
 
 def kept_caches(recipe: Recipe) -> list[KeptCache]:
@@ -25,8 +24,8 @@ def kept_caches(recipe: Recipe) -> list[KeptCache]:
     replaced = {PurePosixPath(mount.target) for mount in recipe.container.mounts}
     root = f"{KERNELS_FOLDER}/{image_folder(recipe.image)}"
     return [
-        KeptCache(f"{root}/{PurePosixPath(target).name.lstrip('.')}", target, reason)
-        for target, reason in engine_for(recipe).caches.items()
+        KeptCache(f"{root}/{PurePosixPath(target).name.lstrip('.')}", target)
+        for target in engine_for(recipe).caches
         if PurePosixPath(target) not in replaced
     ]
 

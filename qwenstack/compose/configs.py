@@ -22,7 +22,7 @@ def mounted_configs(service: str, files: Mapping[str, str]) -> list[dict[str, st
 
 def files_label(files: Mapping[str, str]) -> dict[str, Any]:
     fingerprint = hashlib.sha256("".join(files.values()).encode()).hexdigest()[:12]
-    note = "Changes with the configs, so that Compose applies new ones."
+    note = "Changes with the scripts, so that new ones are applied."
     return {FILES_LABEL: Noted(fingerprint, note)} if files else {}
 
 

@@ -55,10 +55,8 @@ def engine_networks(recipe: Recipe) -> dict[str, Any]:
     return {"default": {"aliases": aliases}} | outside
 
 
-def declared_networks(recipe: Recipe, names_network: bool) -> dict[str, Any]:
-    own = {"name": names.project_name(recipe.name), "labels": names.labels(recipe.name, "network")}
-    outside = {network: {"name": network, "external": True} for network in recipe.networks}
-    return ({"default": own} if names_network and not recipe.cluster else {}) | outside
+def declared_networks(recipe: Recipe) -> dict[str, Any]:
+    return {network: {"name": network, "external": True} for network in recipe.networks}
 
 
 def _is_front(recipe: Recipe, role: str) -> bool:

@@ -3,16 +3,19 @@
 import hashlib
 import math
 import re
+from pathlib import PurePosixPath
 from typing import Any
 
 from ruamel.yaml.scalarstring import LiteralScalarString
 
 from qwenstack.compose import names
 from qwenstack.compose.caches import kept_caches
+from qwenstack.compose.configs import files_label
 from qwenstack.compose.document import Noted, literal, to_yaml
 from qwenstack.compose.fetch import own_cache, pinned_fetch_command
-from qwenstack.compose.watchdog import is_watched, liveness_command, watch_seconds
+from qwenstack.compose.health import hang_probe
 from qwenstack.engines import checked, engine_for, settings_for
+from qwenstack.engines.hangs import PROBE_SECONDS
 from qwenstack.engines.values import HUB_CACHE, Launch
 from qwenstack.errors import InputError
 from qwenstack.facts.models.gguf_names import is_gguf
@@ -38,6 +41,7 @@ def render_kubernetes(recipe: Recipe, replicas: int = 1) -> str:
         *(f"Warning: {warning}" for warning in [*warnings, *_left_to_the_user(recipe)]),
     ]
     objects = [_deployment(recipe, launch, replicas), _service(recipe)]
+    objects += [_config_map(recipe, files)] if (files := _files(recipe, launch)) else []
     objects += [_claim(recipe, replicas)] if _needs_claim(recipe) else []
     return "---\n".join(to_yaml(item, [] if index else header) for index, item in enumerate(objects))
 
@@ -86,9 +90,9 @@ def _labels(recipe: Recipe) -> dict[str, str]:
     return {"app.kubernetes.io/name": "qwenstack", "app.kubernetes.io/instance": _name(recipe)}
 
 
-def _object(recipe: Recipe, api_version: str, kind: str, spec: dict[str, Any]) -> dict[str, Any]:
+def _object(recipe: Recipe, api_version: str, kind: str, content: dict[str, Any], key: str = "spec") -> dict[str, Any]:
     metadata = {"name": _name(recipe), "labels": _labels(recipe)}
-    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, key: content}
 
 
 def _without_empty(settings: dict[str, Any]) -> dict[str, Any]:
@@ -101,16 +105,18 @@ def _deployment(recipe: Recipe, launch: Launch, replicas: int) -> dict[str, Any]
         "runtimeClassName": recipe.container.runtime,
         "enableServiceLinks": Noted(False, "The engine could take a Service's variables for its own settings."),
         "automountServiceAccountToken": Noted(False, "The engine has no use for the cluster's API."),
+        "shareProcessNamespace": Noted(True, "Gives the pod an init process, which reaps what a probe leaves running."),
         "initContainers": _fetchers(recipe, mounts),
         "containers": [_engine(recipe, launch, mounts)],
         "volumes": volumes,
     }
+    metadata = {"labels": _labels(recipe), "annotations": files_label(_files(recipe, launch))}
     spec = {
         "replicas": replicas,
         "strategy": Noted({"type": "Recreate"}, "A rolling update would wait for a GPU that the old pod holds."),
         "progressDeadlineSeconds": _start_seconds(recipe),
         "selector": {"matchLabels": _labels(recipe)},
-        "template": {"metadata": {"labels": _labels(recipe)}, "spec": _without_empty(pod)},
+        "template": {"metadata": _without_empty(metadata), "spec": _without_empty(pod)},
     }
     return _object(recipe, "apps/v1", "Deployment", spec)
 
@@ -120,9 +126,12 @@ def _engine(recipe: Recipe, launch: Launch, mounts: list[dict[str, Any]]) -> dic
     probe = {"httpGet": {"path": "/health", "port": "http"}, "timeoutSeconds": health.timeout}
     often = probe | {"periodSeconds": _PROBE_SECONDS}
     liveness = probe | {"failureThreshold": health.retries}
-    if is_watched(recipe, launch):
-        watch = Noted({"command": liveness_command(recipe, launch)}, "/health alone says yes while inference hangs.")
-        liveness = {"exec": watch, "timeoutSeconds": watch_seconds(recipe), "failureThreshold": 1}
+    if watch := hang_probe(recipe, launch):
+        liveness = {
+            "exec": {"command": [literal(word) for word in watch.command]},
+            "timeoutSeconds": max(health.timeout, PROBE_SECONDS),
+            "failureThreshold": math.ceil(health.hang_after / health.interval) + 1,
+        }
     limits = _without_empty(
         {recipe.gpu_maker.kubernetes_resource: _gpus(recipe), "memory": _quantity(container.memory)}
     )
@@ -206,6 +215,9 @@ def _storage(recipe: Recipe, launch: Launch) -> tuple[list[dict[str, Any]], list
     shared_memory = _without_empty({"medium": "Memory", "sizeLimit": _quantity(recipe.container.shm_size)})
     volumes: list[dict[str, Any]] = [{"name": "shm", "emptyDir": shared_memory}]
     mounts: list[dict[str, Any]] = [{"name": "shm", "mountPath": "/dev/shm"}]
+    if files := _files(recipe, launch):
+        volumes.append({"name": "files", "configMap": {"name": _name(recipe)}})
+        mounts += [{"name": "files", "mountPath": path, "subPath": PurePosixPath(path).name} for path in files]
     caches = kept_caches(recipe)
     if _needs_claim(recipe):
         volumes.append({"name": "models", "persistentVolumeClaim": {"claimName": _name(recipe)}})
@@ -225,6 +237,16 @@ def _path_type(recipe: Recipe, mount: Mount) -> dict[str, str]:
     if mount in recipe.container.mounts:
         return {}
     return {"type": "Directory" if mount.source == recipe.model and not is_gguf(mount.source) else "File"}
+
+
+def _files(recipe: Recipe, launch: Launch) -> dict[str, str]:
+    probe = hang_probe(recipe, launch)
+    return {**launch.files, **(probe.files if probe else {})}
+
+
+def _config_map(recipe: Recipe, files: dict[str, str]) -> dict[str, Any]:
+    data = {PurePosixPath(path).name: LiteralScalarString(text) for path, text in files.items()}
+    return _object(recipe, "v1", "ConfigMap", data, "data")
 
 
 def _service(recipe: Recipe) -> dict[str, Any]:

@@ -19,6 +19,8 @@ GPU_LABEL = "io.qwenstack.gpu"
 """The back end, where the GPUs come as device nodes or by CDI. Docker cannot tell those from other devices."""
 BIND_LABEL = "io.qwenstack.bind"
 """Set on the host's network only, where no published port tells the address."""
+BLIND_SPOT_LABEL = "io.qwenstack.blind-spot"
+"""Why the health check cannot see this engine hang."""
 
 PROJECT_LABEL = "com.docker.compose.project"
 SERVICE_LABEL = "com.docker.compose.service"
@@ -36,8 +38,12 @@ def gpu_variable(number: int | str) -> str:
 
 
 def project_name(stack: str) -> str:
-    """Also the name that `up` gives the stack's network."""
     return f"qwenstack-{stack}"
+
+
+def network_name(stack: str) -> str:
+    """Compose's own choice. A name in the file would rename the network of a project that includes it."""
+    return f"{project_name(stack)}_default"
 
 
 def addon_service(engine_service: str, role: str) -> str:

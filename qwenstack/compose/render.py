@@ -8,7 +8,7 @@ from qwenstack.compose import names
 from qwenstack.compose.configs import declared_configs
 from qwenstack.compose.document import to_yaml
 from qwenstack.compose.front import check_front, declared_networks
-from qwenstack.compose.service import engine_service
+from qwenstack.compose.service import engine_files, engine_service
 from qwenstack.engines import checked, engine_for
 from qwenstack.recipe.members import members
 from qwenstack.recipe.schema import Recipe
@@ -17,14 +17,11 @@ from qwenstack.redaction import API_KEY_VARIABLE
 WRITTEN_BY = "Written by `qwenstack render`."
 
 
-def render(
-    recipe: Recipe, *, home: str | None = None, relative: Mapping[str, str] | None = None, names_network: bool = False
-) -> str:
+def render(recipe: Recipe, *, home: str | None = None, relative: Mapping[str, str] | None = None) -> str:
     """The Compose file's text. Raises InputError for a recipe that is known to fail.
 
     `home` is what `~` means on the Docker host, for a host other than the one that runs Compose. `relative` gives
-    the mounts that are to be written relative to the file. `names_network` is for a file that no project will
-    include, since it would rename that project's network.
+    the mounts that are to be written relative to the file.
     """
     warnings = [finding for finding in checked(recipe) if finding.severity == "warning"]
     engine = engine_for(recipe)
@@ -45,17 +42,15 @@ def render(
         header.append(
             f"Plain Compose needs the recipe's override too: -f {PurePosixPath(recipe.compose_override).name}"
         )
-    return to_yaml(compose_data(recipe, home, relative, names_network), header)
+    return to_yaml(compose_data(recipe, home, relative), header)
 
 
-def compose_data(
-    recipe: Recipe, home: str | None = None, relative: Mapping[str, str] | None = None, names_network: bool = False
-) -> dict[str, Any]:
+def compose_data(recipe: Recipe, home: str | None = None, relative: Mapping[str, str] | None = None) -> dict[str, Any]:
     check_front(recipe)
     launch = engine_for(recipe).launch(recipe)
     services = {recipe.service: engine_service(recipe, launch, home, relative or {})}
     data: dict[str, Any] = {"name": names.project_name(recipe.name), "services": services}
-    if networks := declared_networks(recipe, names_network):
+    if networks := declared_networks(recipe):
         data["networks"] = networks
     if recipe.addons:
         from qwenstack.compose.addons import addon_parts
@@ -63,6 +58,6 @@ def compose_data(
         parts = addon_parts(recipe, launch.port)
         data["services"] |= parts.services
         data |= parts.top_level
-    if launch.files:
-        data["configs"] = declared_configs(recipe.service, launch.files) | data.get("configs", {})
+    if files := engine_files(recipe, launch):
+        data["configs"] = declared_configs(recipe.service, files) | data.get("configs", {})
     return data

@@ -1,7 +1,7 @@
 """The engine's Compose service."""
 
 from collections.abc import Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 
 from qwenstack.compose import names
@@ -10,7 +10,7 @@ from qwenstack.compose.configs import files_label, mounted_configs
 from qwenstack.compose.document import Noted, literal
 from qwenstack.compose.front import engine_networks, own_labels, published_port
 from qwenstack.compose.gpus import devices, gpu_group, reservation
-from qwenstack.compose.watchdog import compose_watchdog, is_watched, watch_seconds
+from qwenstack.compose.health import healthcheck, watch_files, watched_probe
 from qwenstack.engines import engine_for, settings_for
 from qwenstack.engines.values import HUB_CACHE, MODEL_FOLDER, Launch
 from qwenstack.recipe.members import members
@@ -41,24 +41,28 @@ def engine_service(recipe: Recipe, launch: Launch, home: str | None, relative: M
         "environment": _environment(recipe, launch),
         **_networking(recipe, launch),
         "volumes": _volumes(recipe, launch, home, relative),
-        "configs": mounted_configs(recipe.service, launch.files),
+        "configs": mounted_configs(recipe.service, engine_files(recipe, launch)),
         "deploy": _resources(recipe),
         "runtime": container.runtime and literal(container.runtime),
         "devices": devices(recipe),
         "group_add": gpu_group(recipe),
         "ipc": container.ipc and Noted(literal(container.ipc), "The engine's processes talk through shared memory."),
         "shm_size": container.shm_size and Noted(container.shm_size, "Takes effect only without `ipc: host`."),
-        "ulimits": container.ulimits
-        and Noted(container.ulimits, "memlock lets the engine pin memory; -1 is no limit."),
+        "ulimits": container.ulimits and Noted(container.ulimits, "memlock lets the engine pin memory."),
         "cap_add": [literal(capability) for capability in container.capabilities],
         "security_opt": ["label=disable"] if container.selinux == "disable" else None,
         "init": Noted(True, "Passes a stop signal on, even while the model is still loading."),
         "restart": container.restart,
-        "healthcheck": _healthcheck(recipe, launch),
+        "healthcheck": healthcheck(recipe, launch),
         "logging": log_rotation(),
         "labels": Noted(_labels(recipe, launch), "qwenstack finds the stack by these, whoever started it."),
     }
     return {key: value for key, value in service.items() if value}
+
+
+def engine_files(recipe: Recipe, launch: Launch) -> dict[str, str]:
+    """The texts that the Compose file puts into the engine's container, by path."""
+    return {**launch.files, **watch_files(watched_probe(recipe, launch))}
 
 
 def uses_hub(recipe: Recipe) -> bool:
@@ -99,9 +103,9 @@ def _volumes(recipe: Recipe, launch: Launch, home: str | None, relative: Mapping
         hub = f"${{{names.MODELS_VARIABLE}:-${{HF_HOME:-${{HOME}}/.cache/huggingface}}}}:{HUB_CACHE}:z"
         note = "The model is downloaded once, into the standard Hugging Face cache. `z` labels it under SELinux."
         volumes.append(Noted(hub, note))
-    for cache in kept_caches(recipe):
-        folder = f"${{{names.CACHE_VARIABLE}:-${{HOME}}/.cache}}/{cache.folder}"
-        volumes.append(Noted(f"{folder}:{cache.target}:z", cache.reason))
+    root = f"${{{names.CACHE_VARIABLE}:-${{HOME}}/.cache}}"
+    if kernels := [f"{root}/{cache.folder}:{cache.target}:z" for cache in kept_caches(recipe)]:
+        volumes += [Noted(kernels[0], "Kernels are kept for each image, so a restart compiles nothing."), *kernels[1:]]
     relabel = recipe.container.selinux == "relabel"
     for mount in launch.mounts:
         source = literal(relative[mount.source]) if mount.source in relative else _host_path(mount.source, home)
@@ -123,11 +127,8 @@ def is_model(recipe: Recipe, mount: Mount) -> bool:
 
 
 def _host_path(path: str, home: str | None) -> str:
-    """For this machine, a path in the home folder is written from ${HOME}, so that the file names nobody's home."""
     if path.startswith("~"):
         return (literal(home) if home else "${HOME}") + literal(path[1:])
-    if home is None and path.startswith(f"{Path.home()}/"):
-        return "${HOME}" + literal(path.removeprefix(str(Path.home())))
     return literal(path)
 
 
@@ -157,26 +158,8 @@ def _resources(recipe: Recipe) -> dict[str, Any]:
     return {"resources": resources} if resources else {}
 
 
-def _healthcheck(recipe: Recipe, launch: Launch) -> Any:
-    if not launch.health:
-        return Noted({"disable": True}, "A worker serves no HTTP.")
-    health = recipe.health
-    check: dict[str, Any] = {
-        "test": ["CMD", *launch.health],
-        "interval": f"{health.interval}s",
-        "timeout": f"{health.timeout}s",
-        "retries": health.retries,
-        "start_period": Noted(f"{health.start_period}s", "The first start downloads and loads the model."),
-    }
-    # Without a restart policy, an engine that is ended would stay down.
-    if is_watched(recipe, launch) and recipe.container.restart != "no":
-        note = "Once the engine has served, this ends it if it hangs. health.hang_after=0 leaves a plain check."
-        check["test"] = Noted(["CMD", *compose_watchdog(recipe, launch)], note)
-        check["timeout"] = f"{watch_seconds(recipe)}s"
-    return check
-
-
 def _labels(recipe: Recipe, launch: Launch) -> dict[str, Any]:
+    probe = watched_probe(recipe, launch)
     labels = names.labels(recipe.name, names.ENGINE_SERVICE) | {
         names.ENGINE_LABEL: recipe.engine,
         names.MODEL_LABEL: literal(recipe.served_name),
@@ -185,6 +168,7 @@ def _labels(recipe: Recipe, launch: Launch) -> dict[str, Any]:
         names.PORT_LABEL: str(launch.port) if launch.health else "",
         names.GPU_LABEL: recipe.gpu_backend.name if recipe.uses_render_nodes or recipe.uses_cdi else "",
         names.BIND_LABEL: recipe.bind if recipe.cluster else "",
+        names.BLIND_SPOT_LABEL: probe.blind_spot if probe else "",
     }
     given = {label: value for label, value in labels.items() if value}
-    return given | files_label(launch.files) | own_labels(recipe, names.ENGINE_SERVICE)
+    return given | files_label(engine_files(recipe, launch)) | own_labels(recipe, names.ENGINE_SERVICE)

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
+from qwenstack.engines.hangs import HangProbe
 from qwenstack.engines.values import Advice, Launch, Settings, Version
 from qwenstack.errors import InputError
 from qwenstack.recipe.schema import Recipe
@@ -68,8 +69,8 @@ class Engine(ABC):
     image_gib: ClassVar[int] = 5
     backends: ClassVar[Sequence[str]] = ("cuda",)
     """Those of facts/makers.toml that it runs on."""
-    caches: ClassVar[Mapping[str, str]] = {}
-    """Folders in the container that are kept between starts, each with the reason."""
+    caches: ClassVar[Sequence[str]] = ()
+    """Folders of compiled kernels in the container, which are kept between starts."""
     guarded_routes: ClassVar[Sequence[str]] = ()
     """The routes beyond /v1 that its API key guards."""
     open_route: ClassVar[str] = ""
@@ -113,9 +114,6 @@ class Engine(ABC):
         """The version that an image's name gives away."""
         return None
 
-    def pulse(self, recipe: Recipe, launch: Launch) -> list[str]:
-        """A command for the container that ends once inference is seen to be idle or to advance, and else blocks.
-
-        It must neither wake the model nor disturb its cache. Without one, only a silent health check is a hang.
-        """
-        return []
+    def hang_probe(self, recipe: Recipe, launch: Launch) -> HangProbe | None:
+        """Without one, only a health check that fails is a hang."""
+        return None

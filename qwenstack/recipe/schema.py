@@ -99,7 +99,7 @@ class Container(Section):
 class Health(Section):
     interval: Count = _about("Seconds between Docker's health checks.", 30)
     timeout: Count = _about("Seconds that one check may take.", 10)
-    retries: Count = _about("Failures in a row before the container is unhealthy.", 30)
+    retries: Count = _about("The most failures in a row before the container is unhealthy.", 30)
     start_period: Count = _about("Seconds of grace at start. `up` gives up after this long without progress.", 900)
     hang_after: Whole = _about("Seconds without progress after which a serving engine is restarted; 0 is never.", 600)
 

@@ -79,11 +79,9 @@ def remove_stack(daemon: Daemon, name: str, *, volumes: bool = False) -> list[st
 
 
 def _own_networks(daemon: Daemon, name: str) -> list[dict[str, Any]]:
-    """Plain Compose and overrides make networks without the stack's label. A parent project's are never ours."""
-    project = names.project_name(name)
-    has_run = any(found["Labels"].get(names.PROJECT_LABEL) == project for found in containers_of(daemon, name))
-    return [
-        network
-        for network in daemon.sdk.api.networks(filters={"label": f"{names.PROJECT_LABEL}={project}"})
-        if has_run or network["Labels"].get(names.STACK_LABEL) == name
-    ]
+    """Those of the stack's own Compose project, unless only strangers' containers are in that."""
+    in_project = {"label": f"{names.PROJECT_LABEL}={names.project_name(name)}"}
+    owners = {
+        found["Labels"].get(names.STACK_LABEL) for found in daemon.sdk.api.containers(all=True, filters=in_project)
+    }
+    return list(daemon.sdk.api.networks(filters=in_project)) if name in owners or not owners else []

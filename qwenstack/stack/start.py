@@ -43,12 +43,7 @@ def fetch_images(recipe: Recipe, daemon: Daemon, progress: Progress) -> None:
 def start(recipe: Recipe, variables: dict[str, str], home: str, daemon: Daemon, progress: Progress) -> Stack:
     project, before = names.project_name(recipe.name), get_stack(daemon, recipe.name)
     # To a snap, ${HOME} is a folder of its own.
-    text = render(
-        recipe,
-        home=None if daemon.is_local and not docker_is_snap() else home,
-        # A stack that plain Compose started stays on the network that it has.
-        names_network=not (before and f"{project}_default" in before.networks),
-    )
+    text = render(recipe, home=None if daemon.is_local and not docker_is_snap() else home)
     variables = variables | gpu_variables(recipe, daemon)
     file = write_compose_file(daemon.key, recipe.name, text, variables, progress.say)
     settled = {*variables, names.PORT_VARIABLE, names.BIND_VARIABLE}

@@ -57,7 +57,7 @@ def test_names_as_people_type_them():
 def test_a_container_gets_the_stacks_network():
     made = connection("n8n")
     assert json.loads(made.text)[0]["data"]["url"] == "http://demo:8000/v1"
-    assert "docker network connect qwenstack-demo CONTAINER" in said(made)
+    assert "docker network connect qwenstack-demo_default CONTAINER" in said(made)
 
 
 def test_another_machine_gets_a_tunnel_unless_the_port_is_open():

@@ -116,6 +116,6 @@ def test_check_shows_what_is_stale_and_writes_nothing(run, repository):
     assert run("render", "llm.yml", "-o", "../deploy/llm.yml", "--check", cwd=recipe.parent).returncode == 0
     recipe.write_text(recipe.read_text() + "context: 4096\n")
     stale = run("render", "--check", file)
-    assert (stale.returncode, '+      - "4096"' in stale.stdout, file.read_bytes()) == (1, True, saved)
+    assert (stale.returncode, '+      --ctx-size, "4096",' in stale.stdout, file.read_bytes()) == (1, True, saved)
     unmarked = run("render", "--check", recipe)
     assert (unmarked.returncode, "does not say how it was made" in unmarked.stderr) == (2, True)

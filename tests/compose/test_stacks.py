@@ -119,9 +119,8 @@ def test_the_spark_container(stack):
         "VLLM_NO_USAGE_STATS": "1",
         "TRITON_CACHE_DIR": "/root/.triton/cache",
     }
-    test = service["healthcheck"].pop("test")
-    assert 'urlopen("http://127.0.0.1:8000/health"' in test[3]
-    assert service["healthcheck"] == {"interval": "30s", "timeout": "10m10s", "retries": 30, "start_period": "15m0s"}
+    assert service["healthcheck"].pop("test")[2:4] == ["/etc/qwenstack/watch.sh", "600"]
+    assert (service["healthcheck"]["interval"], service["healthcheck"]["retries"]) == ("30s", 3)
 
 
 @pytest.mark.parametrize("stack", ["desktop-16gb", "turboquant"])
@@ -129,8 +128,17 @@ def test_the_llama_container(stack):
     service = service_of(stack)
     assert (service["cap_add"], service["ulimits"]) == (["IPC_LOCK"], {"memlock": -1})
     assert service["environment"]["CUDA_DEVICE_ORDER"] == "PCI_BUS_ID"
-    assert "http://127.0.0.1:8080/health" in service["healthcheck"]["test"][3]
     assert service.get("pull_policy") == ("never" if stack == "turboquant" else None)
+
+
+@pytest.mark.parametrize("name", ["gb10-fp8", "desktop-16gb"])
+def test_a_file_is_short_and_the_same_in_every_home(name, monkeypatch):
+    text = render(load_recipe(name))
+    assert text.partition("\nservices:\n")[2].partition("\nconfigs:\n")[0].count("\n") <= 100
+    recipe = load_recipe(name, ["addons=webui,monitoring,proxy", f"chat_template={HOME}/t.jinja"])
+    assert max(map(len, (text := render(recipe)).splitlines())) <= 160
+    monkeypatch.setenv("HOME", "/elsewhere")
+    assert render(recipe) == text
 
 
 def test_the_demo_asks_for_nothing_special():

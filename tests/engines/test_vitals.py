@@ -30,10 +30,12 @@ vllm:spec_decode_num_accepted_tokens_total{engine="0"} 12.0
 
 def test_activity():
     llamacpp, vllm = engine_named("llamacpp"), engine_named("vllm")
-    assert llamacpp.activity(lambda: LOG, lambda: {"requests_deferred": 5}) == Activity(1, 5, 0.9, 0.75)
-    assert llamacpp.activity(str, pytest.fail) == Activity(0, 0), "an idle server may be asleep, so it is not asked"
-    assert vllm.activity(pytest.fail, lambda: counters_in(METRICS)) == Activity(2, 5, 0.9, 0.75)
-    assert vllm.activity(pytest.fail, dict) == Activity()
+    assert llamacpp.vitals.activity(lambda: LOG, lambda: {"requests_deferred": 5}) == Activity(1, 5, 0.9, 0.75)
+    assert llamacpp.vitals.activity(str, pytest.fail) == Activity(0, 0), (
+        "an idle server may be asleep, so it is not asked"
+    )
+    assert vllm.vitals.activity(pytest.fail, lambda: counters_in(METRICS)) == Activity(2, 5, 0.9, 0.75)
+    assert vllm.vitals.activity(pytest.fail, dict) == Activity()
 
 
 @pytest.mark.parametrize("name", ["cpu-demo", "datacenter-80gb"])
@@ -48,5 +50,5 @@ def test_activity():
 def test_the_watch_can_be_turned_off(name, changes, watched):
     recipe = with_changes(load_recipe(name), changes)
     files = render(recipe), render_kubernetes(recipe)
-    assert tuple("made no progress" in text for text in files) == watched
-    assert "kill -9" not in files[1]
+    assert tuple("/etc/qwenstack/probe" in text for text in files) == watched
+    assert "kill -" not in files[1]

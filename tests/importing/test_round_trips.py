@@ -34,7 +34,7 @@ def test_field_samples_keep_their_values(name, shared_file, tmp_path):
         data = import_file(str(path)).data
         text = rendered(data, tmp_path)
         assert data["engine"] == sample["engine"]
-        assert [value for value in sample["must_keep"] if value not in text] == [], sample["id"]
+        assert [value for value in sample["must_keep"] if value.removeprefix("- ") not in text] == [], sample["id"]
 
 
 @settings(max_examples=40)

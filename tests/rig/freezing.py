@@ -40,7 +40,16 @@ def _eventually(container, holds, seconds):
 
 
 def await_restart(container, seconds=240):
-    _eventually(container, lambda: container.attrs["RestartCount"] and container.health == "healthy", seconds)
+    """The verdicts that Docker gave before it."""
+    verdicts = set()
+
+    def is_back():
+        if not container.attrs["RestartCount"] and container.status == "running":
+            verdicts.add(container.health)
+        return container.attrs["RestartCount"] and container.health == "healthy"
+
+    _eventually(container, is_back, seconds)
+    return verdicts
 
 
 def await_watch(container, running=None):

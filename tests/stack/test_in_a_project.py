@@ -5,8 +5,6 @@ import subprocess
 
 import pytest
 
-from qwenstack.compose.render import render
-from qwenstack.loading import load_recipe
 from qwenstack.runtime.daemon import current_key
 from qwenstack.state.stacks import stack_folder
 from tests.stack.boot.test_service import run_as_systemd_would
@@ -80,7 +78,7 @@ def test_an_unpublished_stack_with_labels_a_network_and_an_override(demo, run, e
     before = members(engine, project)
     attrs = engine.containers.get(before["llm"][1]).attrs
     assert (attrs["Config"]["Labels"]["a.b"], attrs["HostConfig"]["PortBindings"] or None) == ("$c", None)
-    assert set(attrs["NetworkSettings"]["Networks"]) == {project, edge}
+    assert set(attrs["NetworkSettings"]["Networks"]) == {f"{project}_default", edge}
     assert str(tmp_path / "note") in [mount["Source"] for mount in attrs["Mounts"]]
     assert (demo.status()["state"], before["proxy"][0]) == ("ready", "running")
 
@@ -115,20 +113,3 @@ def test_a_stack_is_renamed_and_overridden_in_place(demo, run, engine):
     override.unlink()
     assert "no longer applies" in run("up", demo.name, "--set", "service=llm", check=True).stderr
     assert (list(members(engine, project)), demo.status()["url"]) == (["llm"], demo.url)
-
-
-@pytest.mark.optin
-def test_the_network_that_an_earlier_file_labelled_stays_its_projects(demo, run, engine, base_image, tmp_path):
-    (tmp_path / "old.yml").write_text(
-        render(load_recipe("cpu-demo", demo.settings, name=demo.name), names_network=True)
-    )
-    parent = {"name": f"qwenstack-{demo.name}-shop", "include": ["old.yml"], "services": {"web": idle(base_image)}}
-    (tmp_path / "compose.yml").write_text(json.dumps(parent))
-    compose(tmp_path, "up", "-d")
-    demo.started()
-    assert len(demo.containers()) == 1
-    assert "docker compose up -d engine" in run("key", demo.name, "--rotate").stderr
-    compose(tmp_path, "stop", "web")
-    run("down", demo.name, check=True)
-    compose(tmp_path, "start", "web")
-    assert demo.name not in run("status", check=True).stdout

@@ -81,7 +81,7 @@ def test_a_download_that_moves_outlasts_the_start_period(demo, engine, llama_ima
     container = demo.await_container()
     trickle = f"for i in {{1..45}}; do head -c 30000 /dev/zero >/dev/udp/{demo.name}/9; sleep 0.2; done"
     engine.containers.run(
-        llama_image, ["-c", trickle], entrypoint="bash", network=f"qwenstack-{demo.name}", remove=True
+        llama_image, ["-c", trickle], entrypoint="bash", network=f"qwenstack-{demo.name}_default", remove=True
     )
     container.exec_run("touch /go")
     said = process.stderr.read()

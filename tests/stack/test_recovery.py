@@ -31,9 +31,9 @@ def test_a_hang_behind_a_healthy_port_ends_in_a_restart_that_status_explains(dem
     container = started_by_compose(demo, tmp_path, monkeypatch, "health.hang_after=4")
     freeze_thread(container)
     assert requests.get(f"{demo.url}/health", timeout=5).ok
-    await_watch(container, "curl -sS")
+    await_watch(container, "lora-adapters")
     assert KEY not in json.dumps([container.top(ps_args="axww"), container.attrs["Config"]["Healthcheck"]])
-    await_restart(container)
+    assert "unhealthy" in await_restart(container)
     prompt = "one two three four " * 5
     first, second = complete(demo, prompt)["timings"], complete(demo, prompt + "five")["timings"]
     status = demo.status()
@@ -52,13 +52,13 @@ def test_a_wholly_frozen_server_comes_back_and_its_slow_load_is_left_alone(demo,
 
 
 @pytest.mark.optin
-def test_a_long_prompt_and_a_full_queue_are_no_hang_and_the_cache_is_kept(demo, tmp_path, monkeypatch):
-    settings = ("health.hang_after=4", "context=4096", "parallel=1", "batch_size=16", "prompt_cache_mib=0")
+def test_a_slow_batch_and_a_full_queue_are_no_hang_and_the_cache_is_kept(demo, tmp_path, monkeypatch):
+    settings = ("health.hang_after=4", "context=4096", "parallel=1", "batch_size=2048", "prompt_cache_mib=0")
     container = started_by_compose(demo, tmp_path, monkeypatch, *settings)
     prompt = "one two three four " * 500
     with ThreadPoolExecutor(40) as pool:
         timings = [reply["timings"] for reply in pool.map(lambda _: complete(demo, prompt, 2), range(40))]
-    assert max(each["prompt_ms"] for each in timings) > 5000, "the prompt must outlast hang_after"
+    assert max(each["prompt_ms"] for each in timings) > 5000, "one batch must outlast hang_after"
     await_watch(container)
     assert complete(demo, prompt)["timings"]["cache_n"] >= 1999
     container.reload()
@@ -67,9 +67,20 @@ def test_a_long_prompt_and_a_full_queue_are_no_hang_and_the_cache_is_kept(demo, 
 
 @pytest.mark.optin
 def test_a_server_may_sleep_under_the_watch_and_under_status(demo, tmp_path, monkeypatch):
-    container = started_by_compose(demo, tmp_path, monkeypatch, "health.hang_after=4", "flags.sleep-idle-seconds=2")
+    container = started_by_compose(demo, tmp_path, monkeypatch, "health.hang_after=4", "idle_unload=2")
     for _ in range(5):
         await_watch(container)
     assert demo.status()["state"] == "asleep"
     assert requests.get(f"{demo.url}/props", headers=HEADERS, timeout=5).json()["is_sleeping"]
     assert b"exiting sleeping state" not in container.logs()
+    complete(demo, "Hi")
+    freeze_thread(container)
+    await_restart(container)
+
+
+@pytest.mark.optin
+def test_a_hang_before_the_first_check_is_ended_too(demo):
+    demo.started("health.interval=6", "health.hang_after=1")
+    container = demo.await_container()
+    container.exec_run(["bash", "-c", f"rm -f /tmp/qwenstack-start-*; kill -STOP {ENGINE}"])
+    await_restart(container)

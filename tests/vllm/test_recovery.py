@@ -21,7 +21,8 @@ def test_work_and_idle_clients_are_no_hang_and_a_frozen_core_is(run, engine, rec
     url, headers = f"http://127.0.0.1:{free_port}", {"Authorization": f"Bearer {KEY}"}
 
     def finished():
-        return sum(map(float, re.findall(r"request_success_total\{.*\} (\S+)", requests.get(f"{url}/metrics").text)))
+        text = requests.get(f"{url}/metrics", headers=headers).text
+        return sum(map(float, re.findall(r"request_success_total\{.*\} (\S+)", text)))
 
     await_watch(container)
     before = finished()
@@ -38,8 +39,8 @@ def test_work_and_idle_clients_are_no_hang_and_a_frozen_core_is(run, engine, rec
 
     container.exec_run(["bash", "-c", FREEZE])
     assert requests.get(f"{url}/health", timeout=5).ok
-    with pytest.raises(requests.ConnectionError):
-        requests.post(f"{url}/v1/completions", json={"model": "small", "prompt": "Hi"}, headers=headers, timeout=90)
-    await_restart(container)
+    with pytest.raises(requests.Timeout):
+        requests.post(f"{url}/v1/completions", json={"model": "small", "prompt": "Hi"}, headers=headers, timeout=8)
+    assert "unhealthy" in await_restart(container)
     status = json.loads(run("status", stack_name, "--json").stdout)["stacks"][0]
     assert (status["state"], status["restarts"], status["last_death"]["code"]) == ("ready", 1, "engine-hung")

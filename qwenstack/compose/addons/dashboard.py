@@ -1,5 +1,6 @@
 """A Grafana dashboard over each engine's own metrics."""
 
+import json
 from typing import Any
 
 from qwenstack.engines import engine_named
@@ -8,11 +9,13 @@ from qwenstack.engines.metrics import Panel
 DATASOURCE = "prometheus"
 
 
+_LINE = 140
 _COLUMNS, _WIDTH, _HEIGHT = 2, 12, 8
 
 
-def dashboard(engine: str, title: str) -> dict[str, Any]:
-    return {
+def dashboard(engine: str, title: str) -> str:
+    """Its JSON text."""
+    data = {
         "uid": "qwenstack",
         "title": title,
         "schemaVersion": 39,
@@ -20,6 +23,12 @@ def dashboard(engine: str, title: str) -> dict[str, Any]:
         "time": {"from": "now-30m", "to": "now"},
         "panels": [_panel(index, panel) for index, panel in enumerate(engine_named(engine).vitals.panels)],
     }
+    lines = [""]
+    for token in json.JSONEncoder().iterencode(data):
+        if len(lines[-1] + token) > _LINE:
+            lines.append("")
+        lines[-1] += token
+    return "".join(f"{line.strip()}\n" for line in lines)
 
 
 def _panel(index: int, panel: Panel) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """Prometheus scraping the engine, and Grafana showing it."""
 
-import json
-
 from qwenstack import yamlio
 from qwenstack.compose.addons.dashboard import DATASOURCE, dashboard
 from qwenstack.compose.addons.sidecar import Sidecar, loopback_port
@@ -58,7 +56,7 @@ def _grafana(recipe: Recipe) -> Sidecar:
     files = {
         f"{_PROVISIONING}/datasources/datasource.yml": yamlio.dump({"apiVersion": 1, "datasources": [source]}),
         f"{_PROVISIONING}/dashboards/provider.yml": yamlio.dump({"apiVersion": 1, "providers": [provider]}),
-        home: json.dumps(dashboard(recipe.engine, recipe.name)) + "\n",
+        home: dashboard(recipe.engine, recipe.name),
     }
     environment = {
         "GF_AUTH_ANONYMOUS_ENABLED": Noted("true", "Read-only, with no login and no default password."),

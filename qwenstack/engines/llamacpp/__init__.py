@@ -2,7 +2,7 @@
 
 from qwenstack.engines.base import Engine
 from qwenstack.engines.llamacpp import launch, versions
-from qwenstack.engines.llamacpp.vitals import pulse
+from qwenstack.engines.llamacpp.hangs import hang_probe
 from qwenstack.engines.values import Advice, Launch
 from qwenstack.recipe.schema import Recipe
 
@@ -26,7 +26,7 @@ class LlamaCpp(Engine):
         other_image="--set build=llamacpp",
     )
     version_in = staticmethod(versions.version_in)
-    pulse = staticmethod(pulse)
+    hang_probe = staticmethod(hang_probe)
 
     def launch(self, recipe: Recipe) -> Launch:
         syntax, snapshot = self.dialect.syntax, self.dialect.version(recipe).snapshot

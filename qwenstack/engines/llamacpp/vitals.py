@@ -1,4 +1,4 @@
-"""Whether a running llama-server still works, and how busy it is. Nothing here wakes one that sleeps."""
+"""How busy a running llama-server is. Nothing here wakes one that sleeps."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -8,23 +8,6 @@ from qwenstack.engines.activity import Activity, Ask, Counters, PromptCache, sha
 from qwenstack.engines.llamacpp import metrics
 from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.engines.parts import Vitals
-from qwenstack.engines.values import Launch
-from qwenstack.recipe.schema import Recipe
-
-# The list of adapters is answered by the inference loop, between two batches, and takes no slot. /slots and /metrics
-# would not do: newer builds answer those from another thread while a batch hangs. Any HTTP status counts as an answer.
-_ASK_THE_LOOP = """\
-ticks() { grep -hs '^[0-9]* (llama' /proc/[0-9]*/stat | cut -d' ' -f14,15; }
-printf 'Authorization: Bearer %s' "${LLAMA_API_KEY%%,*}" | curl -sS --noproxy '*' -H @- -o /dev/null "$0$1" &
-while sleep 0.2 && kill -0 $! 2>/dev/null; do
-  # A full queue can hold every HTTP thread. Then /health times out too, while the server computes.
-  before=$(ticks); curl -s -m 2 --noproxy '*' -o /dev/null "$0/health"
-  if [ $? = 28 ] && [ "$(ticks)" != "$before" ]; then kill $!; wait; exit 0; fi
-done
-wait $!
-"""
-# Every question to the loop wakes the server and restarts its idle timer.
-_SLEEP_FLAGS = ("--sleep-idle-seconds", "--models-preset", "--models-dir")
 
 _SLOT_EVENT = re.compile(r"id +(\d+) \| task +\d+ \| (processing task|stop processing)")
 _FINISHED = re.compile(
@@ -35,12 +18,6 @@ _DRAFTS = re.compile(r"draft acceptance.*\( *(\d+) accepted / +(\d+) generated\)
 _GPU_LISTED = re.compile(r"^\s*(CUDA|Vulkan|ROCm|SYCL)\d", re.MULTILINE)
 _GPU_USED = re.compile(r"(CUDA|Vulkan|ROCm)\d+ +model buffer size")
 _GPU_FAILED = re.compile(r".*(failed to initialize (CUDA|ROCm)|ggml_vulkan: No devices found|no usable GPU found).*")
-
-
-def pulse(recipe: Recipe, launch: Launch) -> list[str]:
-    """A server that may sleep is asked for /health alone, which still shows a frozen process."""
-    may_sleep = any(word.startswith(_SLEEP_FLAGS) for word in launch.argv)
-    return ["sh", "-c", _ASK_THE_LOOP, f"http://127.0.0.1:{launch.port}", "/health" if may_sleep else "/lora-adapters"]
 
 
 class LlamaVitals(Vitals[LlamaSettings]):

@@ -5,8 +5,8 @@ import re
 from qwenstack.engines.base import Engine
 from qwenstack.engines.values import Advice, Launch, image_tag
 from qwenstack.engines.vllm import launch
+from qwenstack.engines.vllm.hangs import hang_probe
 from qwenstack.engines.vllm.settings import OFFICIAL_IMAGE
-from qwenstack.engines.vllm.vitals import pulse
 from qwenstack.recipe.schema import Recipe
 
 
@@ -17,12 +17,8 @@ class Vllm(Engine):
     weights = "safetensors"
     keys = (*launch.FIELDS, "cluster")
     image_gib = 25
-    caches = {
-        "/root/.cache/vllm": "Compiled graphs. These caches are kept per image, so that a restart compiles nothing.",
-        "/root/.cache/flashinfer": "FlashInfer's kernels.",
-        "/root/.triton": "Triton's kernels.",
-        "/root/.nv": "What the driver compiles for a GPU that the image has no machine code for.",
-    }
+    # The last holds what the driver compiles for a GPU that the image has no machine code for.
+    caches = ("/root/.cache/vllm", "/root/.cache/flashinfer", "/root/.triton", "/root/.nv")
     open_route = "/invocations"
     lacks = {
         "idle_unload": "vLLM does not wake for a request, and waking it by hand is reported to hang a GB10. "
@@ -37,7 +33,7 @@ class Vllm(Engine):
         newer_image="Use the gb10-nvfp4 recipe, or --set image=vllm/vllm-openai:v0.28.0",
         other_image="a llama.cpp recipe: qwenstack init",
     )
-    pulse = staticmethod(pulse)
+    hang_probe = staticmethod(hang_probe)
 
     def launch(self, recipe: Recipe) -> Launch:
         return launch.launch(recipe, self.dialect.syntax, self.dialect.version(recipe))

@@ -1,22 +1,12 @@
-"""Whether a running vLLM still works, and how busy it is."""
+"""How busy a running vLLM is."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import ClassVar
 
 from qwenstack.engines.activity import Activity, Counters, PromptCache, share
 from qwenstack.engines.parts import Vitals
-from qwenstack.engines.values import Launch
 from qwenstack.engines.vllm import metrics
-from qwenstack.engines.vllm.launch import local_address
 from qwenstack.engines.vllm.settings import VllmSettings
-from qwenstack.recipe.schema import Recipe
-
-
-def pulse(recipe: Recipe, launch: Launch) -> list[str]:
-    """The script waits half of the allowed time before it sends a request of its own."""
-    script = Path(__file__).with_name("pulse.py").read_text("utf-8")
-    return ["python3", "-c", script, local_address(recipe), recipe.served_name, f"{recipe.health.hang_after / 2:g}"]
 
 
 class VllmVitals(Vitals[VllmSettings]):
