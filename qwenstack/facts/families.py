@@ -22,11 +22,19 @@ class Family:
         return _families()["default"].sampling[name] | self.sampling.get(name, {}) if name else {}
 
 
-def family_of(*locations: str | None) -> Family:
+def family_of(model: str | None, file: str | None = None) -> Family:
     """A folder further up says nothing of a model, so only the last two parts of a path count."""
-    names = " ".join("/".join(re.sub(r"/snapshots/\w+", "", text or "").split("/")[-2:]) for text in locations)
+    names = " ".join("/".join(re.sub(r"/snapshots/\w+", "", text or "").split("/")[-2:]) for text in (model, file))
     known = (family for family in _families().values() if family.names and re.search(family.names, names, re.I))
-    return next(known, _families()["default"])
+    return next(known, None) or _of_listed(model or "") or _families()["default"]
+
+
+def _of_listed(repository: str) -> Family | None:
+    """A model whose name tells nothing may have a data file that names its family."""
+    from qwenstack.facts.models.entries import entry_of  # reading every model's file is slow, and seldom needed
+
+    entry = entry_of(repository) if repository.count("/") == 1 else None
+    return _families().get(entry.family) if entry else None
 
 
 @cache

@@ -1,14 +1,20 @@
 """The architectures whose memory layout is known. Any other is refused, not guessed."""
 
 import tomllib
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
 from qwenstack.errors import InputError
 
 
+@cache
+def _known() -> dict[str, dict[str, list[str]]]:
+    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+
+
 def is_hybrid(architecture: str, named_in: Literal["gguf", "config"], source: str) -> bool:
-    known = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))[named_in]
+    known = _known()[named_in]
     if architecture not in known["plain"] + known["hybrid"]:
         raise InputError(
             f"{source} has the unknown architecture {architecture[:80]!r}, so there is no estimate for it.",

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from qwenstack.facts.models.architectures import is_hybrid
@@ -13,6 +14,9 @@ MAX_CONFIG_BYTES = 8 << 20
 
 _DENSE_BITS = 8.5
 """Quantised mixtures of experts keep what is not an expert at about Q8_0."""
+_LEAST_TABLE_BYTES = 1
+"""For each value. A checkpoint with 4-bit weights keeps its n-gram table in 8 bits."""
+_NGRAM_VOCABULARY = 20_000_000
 
 
 def model_from_config(text: str, source: str, weight_bytes: int) -> Model:
@@ -20,11 +24,21 @@ def model_from_config(text: str, source: str, weight_bytes: int) -> Model:
     if not isinstance(config := parse_json(text), dict):
         raise Dimensions({}, source).broken("this is not a JSON object")
     shape = shape_from_config(config, source)
+    vision = 2 * _vision_parameters(Dimensions(_section(config, "vision_config"), source), shape.width)
     if weight_bytes:
-        return Model(shape, spread(shape, weight_bytes), f"{source} and the size of the weight files")
-    tensors = spread(shape, _expected_bytes(shape, config, source))
+        return checkpoint_of(shape, weight_bytes, f"{source} and the size of the weight files", vision=vision)
+    model = checkpoint_of(shape, _expected_bytes(shape, config) + vision, source, vision=vision)
     warning = f"There are no weight files beside {source}, so their size is worked out from the shape."
-    return Model(shape, tensors, source, warnings=(warning,))
+    return replace(model, warnings=(warning,))
+
+
+def checkpoint_of(shape: Shape, size: int, origin: str, *, vision: int = 0, table: int | None = None) -> Model:
+    """A checkpoint of `size` bytes in all. Unless its n-gram table's bytes are known, they are worked out."""
+    if table is None:
+        everything = shape.parameters + shape.draft_parameters + shape.table_parameters
+        table = min(round(shape.table_parameters * max(size / everything, _LEAST_TABLE_BYTES)), size // 2)
+    rest = size - table
+    return Model(shape, spread(shape, rest), origin, table_bytes=table, vision_bytes=min(vision, rest // 2))
 
 
 def shape_from_config(config: Mapping[str, Any], source: str) -> Shape:
@@ -37,7 +51,7 @@ def shape_from_config(config: Mapping[str, Any], source: str) -> Shape:
     experts = given.optional("num_experts", "num_local_experts")
     return Shape(
         architecture=architecture,
-        kv_heads=tuple(kv_heads * has_cache for has_cache in _layers_with_cache(given, hybrid)),
+        kv_heads=tuple(kv_heads if has_cache else 0 for has_cache in _layers_with_cache(given, hybrid)),
         heads=heads,
         key_size=head_size,
         value_size=head_size,
@@ -48,9 +62,24 @@ def shape_from_config(config: Mapping[str, Any], source: str) -> Shape:
         experts=experts,
         experts_used=given.optional("num_experts_per_tok"),
         linear=_linear_attention(given) if hybrid else None,
-        draft_layers=min(given.optional("mtp_num_hidden_layers", "num_nextn_predict_layers"), MAX_LAYERS),
+        draft_layers=min(
+            given.optional("mtp_num_hidden_layers", "num_nextn_predict_layers", "num_mtp_layers"), MAX_LAYERS
+        ),
         tied=bool(values.get("tie_word_embeddings")),
+        index_size=given.optional("indexer_head_dim"),
+        attended=given.optional("indexer_budget"),
+        residual_streams=given.optional("hc_count") or 1,
+        mixer_rank=given.optional("hc_lowrank"),
+        table_parameters=_table_parameters(given, width),
     )
+
+
+def _table_parameters(given: Dimensions, width: int) -> int:
+    """Each layer with a table has one row of the embedding's width for each hashed n-gram."""
+    layers = given.raw("ple_layer_ids")
+    if not isinstance(layers, list):
+        return 0
+    return len(layers) * given.need("ngram_vocab_size_base", _NGRAM_VOCABULARY) * given.need("ple_embed_dim", width)
 
 
 def spread(shape: Shape, size: int, expert_bytes: int | None = None) -> dict[str, int]:
@@ -103,15 +132,15 @@ def _linear_attention(given: Dimensions) -> LinearAttention:
     return LinearAttention(*(given.need(f"linear_{key}") for key in keys))
 
 
-def _expected_bytes(shape: Shape, config: Mapping[str, Any], source: str) -> int:
+def _expected_bytes(shape: Shape, config: Mapping[str, Any]) -> int:
     quantization = json.dumps(_section(config, "quantization_config")).lower()
     if any(mark in quantization for mark in ('bits": 4', "fp4", '4bit": true')):
         bits = 4.5
     else:
         bits = 8 if any(mark in quantization for mark in ('bits": 8', "fp8", '8bit": true')) else 16
     embeddings = shape.embedding_parameters * (1 if shape.tied else 2)
-    vision = _vision_parameters(Dimensions(_section(config, "vision_config"), source), shape.width)
-    return round((shape.parameters + shape.draft_parameters - embeddings) * bits / 8) + 2 * (embeddings + vision)
+    layers = (shape.parameters + shape.draft_parameters - embeddings) * bits / 8
+    return round(layers + shape.table_parameters * max(bits / 8, _LEAST_TABLE_BYTES)) + 2 * embeddings
 
 
 def _vision_parameters(given: Dimensions, text_width: int) -> int:

@@ -1,11 +1,14 @@
 """A model's shape and tensor sizes, from the headers of its GGUF files."""
 
 from collections.abc import Sequence
+from math import prod
 
 from qwenstack.facts.host import MIB
 from qwenstack.facts.models.architectures import is_hybrid
 from qwenstack.facts.models.gguf import Header, Skipped, Tensor
 from qwenstack.facts.models.shape import MAX_LAYERS, Dimensions, LinearAttention, Model, Shape
+
+_NGRAM_TABLE = "per_layer_token_embd.weight"
 
 
 def model_from_headers(headers: Sequence[Header], source: str, projector_bytes: int = 0) -> Model:
@@ -15,10 +18,11 @@ def model_from_headers(headers: Sequence[Header], source: str, projector_bytes: 
     cut_short = f"{source} is {missing / MIB:,.1f} MiB shorter than its header says: the download is incomplete."
     return Model(
         _shape(headers[0], tensors, source),
-        {name: tensor.size for name, tensor in tensors.items()},
+        {name: tensor.size for name, tensor in tensors.items() if name != _NGRAM_TABLE},
         f"the header of {source}",
         projector_bytes,
         (cut_short,) if missing else (),
+        tensors[_NGRAM_TABLE].size if _NGRAM_TABLE in tensors else 0,
     )
 
 
@@ -51,6 +55,11 @@ def _shape(header: Header, tensors: dict[str, Tensor], source: str) -> Shape:
         linear=_linear_attention(given) if hybrid else None,
         draft_layers=drafts,
         tied="output.weight" not in tensors,
+        index_size=given.optional("attention.indexer.key_length"),
+        attended=given.optional("attention.indexer.top_k"),
+        residual_streams=given.optional("hyper_connection.count") or 1,
+        mixer_rank=given.optional("hyper_connection.low_rank"),
+        table_parameters=prod(tensors[_NGRAM_TABLE].dimensions) if _NGRAM_TABLE in tensors else 0,
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from qwenstack.errors import InputError
@@ -53,12 +54,21 @@ class Shape:
     """Multi-token prediction layers. They follow the others, and are loaded only for speculation."""
     tied: bool = False
     """Whether the embedding serves as the output layer too."""
+    index_size: int = 0
+    """With sparse attention, the values of the key by which each layer picks the tokens that it attends to."""
+    attended: int = 0
+    """How many tokens it picks."""
+    residual_streams: int = 1
+    mixer_rank: int = 0
+    """Of the matrices that mix several residual streams, twice in each layer."""
+    table_parameters: int = 0
+    """Of the n-gram table. A token reads a few of its rows, so it can stay on disk, and `parameters` leaves it out."""
 
     @property
     def layers(self) -> int:
         return len(self.kv_heads)
 
-    @property
+    @cached_property
     def attention_layers(self) -> int:
         return sum(heads > 0 for heads in self.kv_heads)
 
@@ -82,9 +92,10 @@ class Shape:
         else:
             gate = self.heads * self.key_size if self.linear else 0
             mixer = (self.heads + self.kv_heads[layer]) * (self.key_size + self.value_size) + gate
-        return self.width * (mixer + 3 * self.feed_forward + self.experts)
+        streams = 4 * self.residual_streams * self.mixer_rank
+        return self.width * (mixer + streams + 3 * self.feed_forward + self.experts)
 
-    @property
+    @cached_property
     def parameters(self) -> int:
         layers = sum(self.other_parameters(layer) + self.expert_parameters for layer in range(self.layers))
         return layers + self.embedding_parameters * (1 if self.tied else 2)
@@ -105,10 +116,19 @@ class Model:
     """Where the figures come from."""
     projector_bytes: int = 0
     warnings: tuple[str, ...] = ()
+    table_bytes: int = 0
+    """Of the n-gram table, which `tensors` and `size` leave out."""
+    vision_bytes: int = 0
+    """The part of a checkpoint's `size` that is its vision tower."""
 
-    @property
+    @cached_property
     def size(self) -> int:
         return sum(self.tensors.values())
+
+    @property
+    def bits(self) -> float:
+        """For each weight, on average."""
+        return 8 * (self.size - self.vision_bytes) / (self.shape.parameters + self.shape.draft_parameters)
 
 
 class Dimensions:

@@ -1,3 +1,8 @@
+version: 1
+title: Qwen3-0.6B
+licence: apache-2.0
+family: Qwen3
+
 config:
   model_type: qwen3
   num_hidden_layers: 28
@@ -13,5 +18,6 @@ config:
 gguf_header_bytes: 6000000
 gguf:
   unsloth/Qwen3-0.6B-GGUF:
-    Qwen3-0.6B-Q8_0.gguf: {bytes: 639447744}
-    Qwen3-0.6B-Q6_K.gguf: {bytes: 495107776}
+    files:
+      Qwen3-0.6B-Q8_0.gguf: {bytes: 639447744}
+      Qwen3-0.6B-Q6_K.gguf: {bytes: 495107776}

@@ -1,5 +1,10 @@
 # The shape and the parameter count are the Hub's, as llmfit 1.1.17 lists them. File sizes are from public download pins.
 # That number counts the embeddings twice, as the checkpoint stores them. The GGUF's size confirms that they are tied.
+version: 1
+title: Qwen3-1.7B
+licence: apache-2.0
+family: Qwen3
+
 config:
   model_type: qwen3
   num_hidden_layers: 28
@@ -13,9 +18,10 @@ config:
   max_position_embeddings: 40960
 
 checkpoints:
-  Qwen/Qwen3-1.7B: 4063479808  # worked out: two bytes for each parameter
+  Qwen/Qwen3-1.7B: {bytes: 4063479808}  # worked out: two bytes for each parameter
 
 gguf_header_bytes: 6000000
 gguf:
   unsloth/Qwen3-1.7B-GGUF:
-    Qwen3-1.7B-Q4_K_M.gguf: {bytes: 1107409472}
+    files:
+      Qwen3-1.7B-Q4_K_M.gguf: {bytes: 1107409472}

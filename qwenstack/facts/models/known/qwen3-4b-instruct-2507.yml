@@ -1,5 +1,10 @@
 # The shape and the parameter count are the Hub's, as llmfit 1.1.17 lists them. File sizes are from public download pins.
 # Counting the shape's weights gives exactly that number, which confirms whether the embeddings are tied.
+version: 1
+title: Qwen3-4B-Instruct-2507
+licence: apache-2.0
+family: Qwen3-Instruct
+
 config:
   model_type: qwen3
   num_hidden_layers: 36
@@ -13,10 +18,11 @@ config:
   max_position_embeddings: 262144
 
 checkpoints:
-  Qwen/Qwen3-4B-Instruct-2507: 8044936192  # worked out: two bytes for each parameter
+  Qwen/Qwen3-4B-Instruct-2507: {bytes: 8044936192}  # worked out: two bytes for each parameter
 
 gguf_header_bytes: 6000000
 gguf:
   unsloth/Qwen3-4B-Instruct-2507-GGUF:
-    Qwen3-4B-Instruct-2507-Q4_K_M.gguf: {bytes: 2497281120}
-    Qwen3-4B-Instruct-2507-UD-IQ3_XXS.gguf: {bytes: 1674376800}
+    files:
+      Qwen3-4B-Instruct-2507-Q4_K_M.gguf: {bytes: 2497281120}
+      Qwen3-4B-Instruct-2507-UD-IQ3_XXS.gguf: {bytes: 1674376800}

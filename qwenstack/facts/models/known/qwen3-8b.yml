@@ -1,5 +1,10 @@
 # The shape and the parameter count are the Hub's, as llmfit 1.1.17 lists them. File sizes are from public download pins.
 # Counting the shape's weights gives exactly that number, which confirms whether the embeddings are tied.
+version: 1
+title: Qwen3-8B
+licence: apache-2.0
+family: Qwen3
+
 config:
   model_type: qwen3
   num_hidden_layers: 36
@@ -12,9 +17,10 @@ config:
   max_position_embeddings: 40960
 
 checkpoints:
-  Qwen/Qwen3-8B: 16381470720  # worked out: two bytes for each parameter
+  Qwen/Qwen3-8B: {bytes: 16381470720}  # worked out: two bytes for each parameter
 
 gguf_header_bytes: 6000000
 gguf:
   unsloth/Qwen3-8B-GGUF:
-    Qwen3-8B-Q4_K_M.gguf: {bytes: 5027784512}
+    files:
+      Qwen3-8B-Q4_K_M.gguf: {bytes: 5027784512}

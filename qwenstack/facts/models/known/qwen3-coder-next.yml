@@ -1,6 +1,11 @@
 # The shape and the parameter count are the Hub's, as llmfit 1.1.17 lists them. File sizes are from public download pins.
 # Counting the shape's weights gives exactly that number, which confirms the linear-attention heads and whether the
 # embeddings are tied.
+version: 1
+title: Qwen3-Coder-Next
+licence: apache-2.0
+family: Qwen3-Coder-Next
+
 config:
   model_type: qwen3_next
   num_hidden_layers: 48
@@ -21,9 +26,10 @@ config:
   max_position_embeddings: 262144
 
 checkpoints:
-  Qwen/Qwen3-Coder-Next: 159348782592  # worked out: two bytes for each parameter
+  Qwen/Qwen3-Coder-Next: {bytes: 159348782592}  # worked out: two bytes for each parameter
 
 gguf_header_bytes: 6000000
 gguf:
   unsloth/Qwen3-Coder-Next-GGUF:
-    Qwen3-Coder-Next-UD-IQ4_XS.gguf: {bytes: 38429272064}
+    files:
+      Qwen3-Coder-Next-UD-IQ4_XS.gguf: {bytes: 38429272064}

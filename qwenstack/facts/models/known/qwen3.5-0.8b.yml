@@ -1,6 +1,11 @@
 # The shape and the parameter count are the Hub's, as llmfit 1.1.17 lists them. File sizes are from public download pins.
 # Counting the shape's weights gives exactly that number, which confirms the linear-attention heads and whether the
 # embeddings are tied.
+version: 1
+title: Qwen3.5-0.8B
+licence: apache-2.0
+family: small Qwen3.5
+
 config:
   model_type: qwen3_5
   num_hidden_layers: 24
@@ -21,9 +26,10 @@ config:
   max_position_embeddings: 262144
 
 checkpoints:
-  Qwen/Qwen3.5-0.8B: 1746877568  # worked out: two bytes for each parameter
+  Qwen/Qwen3.5-0.8B: {bytes: 1746877568}  # worked out: two bytes for each parameter
 
 gguf_header_bytes: 11000000
 gguf:
   unsloth/Qwen3.5-0.8B-GGUF:
-    Qwen3.5-0.8B-Q4_K_M.gguf: {bytes: 532517120}
+    files:
+      Qwen3.5-0.8B-Q4_K_M.gguf: {bytes: 532517120}

@@ -1,6 +1,11 @@
 # The shape and the parameter count are the Hub's, as llmfit 1.1.17 lists them. File sizes are from public download pins.
 # Counting the shape's weights gives exactly that number, which confirms the linear-attention heads and whether the
 # embeddings are tied.
+version: 1
+title: Qwen3.5-122B-A10B
+licence: apache-2.0
+family: Qwen3.5
+
 config:
   model_type: qwen3_5_moe
   num_hidden_layers: 48
@@ -22,11 +27,12 @@ config:
   max_position_embeddings: 262144
 
 checkpoints:
-  Qwen/Qwen3.5-122B-A10B: 250172994016  # worked out: two bytes for each parameter
+  Qwen/Qwen3.5-122B-A10B: {bytes: 250172994016}  # worked out: two bytes for each parameter
 
 gguf_header_bytes: 11000000
 gguf:
   unsloth/Qwen3.5-122B-A10B-GGUF:
-    Q4_K_M/Qwen3.5-122B-A10B-Q4_K_M-00001-of-00003.gguf: {bytes: 10943552}
-    Q4_K_M/Qwen3.5-122B-A10B-Q4_K_M-00002-of-00003.gguf: {bytes: 49968146912}
-    Q4_K_M/Qwen3.5-122B-A10B-Q4_K_M-00003-of-00003.gguf: {bytes: 26557874144}
+    files:
+      Q4_K_M/Qwen3.5-122B-A10B-Q4_K_M-00001-of-00003.gguf: {bytes: 10943552}
+      Q4_K_M/Qwen3.5-122B-A10B-Q4_K_M-00002-of-00003.gguf: {bytes: 49968146912}
+      Q4_K_M/Qwen3.5-122B-A10B-Q4_K_M-00003-of-00003.gguf: {bytes: 26557874144}

@@ -1,6 +1,11 @@
 # The shape and the parameter count are the Hub's, as llmfit 1.1.17 lists them. File sizes are from public download pins.
 # Counting the shape's weights gives exactly that number, which confirms the linear-attention heads and whether the
 # embeddings are tied.
+version: 1
+title: Qwen3.5-27B
+licence: apache-2.0
+family: Qwen3.5
+
 config:
   model_type: qwen3_5
   num_hidden_layers: 64
@@ -20,12 +25,12 @@ config:
   max_position_embeddings: 262144
 
 checkpoints:
-  Qwen/Qwen3.5-27B: 55562855904  # worked out: two bytes for each parameter
+  Qwen/Qwen3.5-27B: {bytes: 55562855904}  # worked out: two bytes for each parameter
 
 gguf_header_bytes: 11000000
 gguf:
   unsloth/Qwen3.5-27B-GGUF:
-    Qwen3.5-27B-Q4_K_M.gguf: {bytes: 16740812704}
-    mmproj-F16.gguf: {bytes: 927607040}
-revisions:
-  unsloth/Qwen3.5-27B-GGUF: 3221f178a6b842d04f1fb42f1c413534adcc0a6a
+    revision: 3221f178a6b842d04f1fb42f1c413534adcc0a6a
+    files:
+      Qwen3.5-27B-Q4_K_M.gguf: {bytes: 16740812704}
+      mmproj-F16.gguf: {bytes: 927607040}

@@ -1,3 +1,8 @@
+version: 1
+title: Qwen3.6-27B
+licence: apache-2.0
+family: Qwen3.6-27B
+
 config:
   model_type: qwen3_5
   num_hidden_layers: 64
@@ -17,19 +22,20 @@ config:
   max_position_embeddings: 262144
 
 checkpoints:
-  Qwen/Qwen3.6-27B: 55600000000
-  Qwen/Qwen3.6-27B-FP8: 30900000000
-  nvidia/Qwen3.6-27B-NVFP4: 21900000000
+  Qwen/Qwen3.6-27B: {bytes: 55600000000}
+  Qwen/Qwen3.6-27B-FP8: {bytes: 30900000000}
+  nvidia/Qwen3.6-27B-NVFP4: {bytes: 21900000000}
 
 gguf_header_bytes: 11000000
 gguf:
   unsloth/Qwen3.6-27B-GGUF:
-    Qwen3.6-27B-Q4_K_M.gguf: {bytes: 16817244384}
-    Qwen3.6-27B-Q3_K_M.gguf: {bytes: 13586217184}
+    files:
+      Qwen3.6-27B-Q4_K_M.gguf: {bytes: 16817244384}
+      Qwen3.6-27B-Q3_K_M.gguf: {bytes: 13586217184}
   unsloth/Qwen3.6-27B-MTP-GGUF:
-    Qwen3.6-27B-UD-Q4_K_XL.gguf: {bytes: 17909097600}
-    Qwen3.6-27B-Q4_K_M.gguf: {bytes: 17106773120}
-    Qwen3.6-27B-IQ4_XS.gguf: {bytes: 15705859200}
-mtp: [unsloth/Qwen3.6-27B-MTP-GGUF]
-revisions:
-  unsloth/Qwen3.6-27B-MTP-GGUF: 5cb35eb3dcbf52dbce5f87dbc64df6aaffadcace
+    revision: 5cb35eb3dcbf52dbce5f87dbc64df6aaffadcace
+    drafts: true
+    files:
+      Qwen3.6-27B-UD-Q4_K_XL.gguf: {bytes: 17909097600}
+      Qwen3.6-27B-Q4_K_M.gguf: {bytes: 17106773120}
+      Qwen3.6-27B-IQ4_XS.gguf: {bytes: 15705859200}

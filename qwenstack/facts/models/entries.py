@@ -1,0 +1,156 @@
+"""All that is known of a model before its download. Each file in known/ is one model, in this format."""
+
+import datetime
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from ruamel.yaml import YAML
+
+from qwenstack.errors import InputError
+from qwenstack.facts.models.from_config import shape_from_config
+from qwenstack.facts.models.gguf_names import split_parts
+from qwenstack.facts.models.shape import Shape
+
+USUAL_LICENCE = "apache-2.0"
+
+_Repository = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*/[\w.-]+$")]
+_Bytes = Annotated[int, Field(gt=0)]
+
+
+class _Data(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+
+class _Evidence(_Data):
+    benchmark: str
+    source: str
+    """Who published the figure."""
+    date: datetime.date
+    """When it was published, or else when it was read."""
+
+
+class Score(_Evidence):
+    """A model's result at full precision. For one aim, every model's must be on the same benchmark's scale."""
+
+    value: float = Field(gt=0)
+    estimate: str = ""
+    """How the value was worked out, where the model has not been run on that benchmark."""
+
+
+class QuantLoss(_Evidence):
+    """What a quant was measured to lose against full precision."""
+
+    percent: float = Field(ge=0, lt=100)
+
+
+class Download(_Data):
+    """A checkpoint, a GGUF, or one part of a split GGUF. The first part speaks for the whole."""
+
+    bytes: _Bytes
+    experts: _Bytes | None = None
+    """The bytes of the routed experts, where they are known exactly."""
+    table: _Bytes | None = None
+    """The bytes of the n-gram table, which can stay on disk."""
+    vision: _Bytes | None = None
+    """The bytes of a checkpoint's vision tower, which a text-only server leaves out."""
+    loss: QuantLoss | None = None
+
+
+class GgufRepository(_Data):
+    revision: str | None = Field(None, pattern=r"^[0-9a-f]{40}$")
+    """The commit at which the sizes were read."""
+    drafts: bool = False
+    """Whether its files keep the multi-token prediction layer."""
+    files: dict[str, Download]
+
+    def size_of(self, name: str) -> int:
+        """With all the parts of a split file."""
+        return sum(self.files[part].bytes for part in split_parts(name))
+
+    @model_validator(mode="after")
+    def _has_every_part(self) -> Self:
+        if absent := [part for name in self.files for part in split_parts(name) if part not in self.files]:
+            raise ValueError(f"the part {absent[0]} is not listed")
+        return self
+
+
+class Pick(_Data):
+    """A way to serve the model that `init` may choose."""
+
+    recipe: str
+    """The recipe to start from. The choice sets its model, quant, context and placement."""
+    repositories: list[_Repository] = Field(min_length=1)
+    """Every quant that is listed for these is tried."""
+    hosts: Literal["gpus", "spark", "cpu"] = "gpus"
+    """`gpus` are cards and GPUs that share the RAM. A Spark takes its own picks in place of those."""
+    gib: int = Field(0, ge=0)
+    """The GPU memory that the recipe is written for. Of an engine's picks, the largest that the host has is taken."""
+    aims: list[Literal["coding", "chat", "throughput"]] = ["coding", "chat", "throughput"]
+    needs_whole: bool = False
+    """Whether it is chosen only where the GPUs hold all of it. Elsewhere it is listed, for `init --pick`."""
+
+
+class ModelEntry(_Data):
+    version: Literal[1]
+    title: str = Field(pattern=r"^[A-Za-z0-9][\w.-]{0,62}$")
+    """As its maker names it. In lower case it is the served name, and any start of it up to a dash names the model."""
+    licence: str
+    """As the Hub spells it."""
+    family: str
+    """The entry of families.toml that holds its parsers and sampling."""
+    config: dict[str, Any] | None = None
+    """The part of its config.json that decides its memory."""
+    scores: dict[Literal["coding", "chat"], Score] = {}
+    checkpoints: dict[_Repository, Download] = {}
+    gguf_header_bytes: int = Field(0, ge=0)
+    gguf: dict[_Repository, GgufRepository] = {}
+    unconfirmed: list[_Repository] = []
+    """Repositories that others name, but whose files nobody has listed. They are served by name and never picked."""
+    picks: list[Pick] = []
+
+    @cached_property
+    def shape(self) -> Shape:
+        return shape_from_config(self.config or {}, f"the sizes of {self.title}")
+
+    @property
+    def repositories(self) -> list[str]:
+        """The one that is best to serve comes first."""
+        picked = [repository for pick in self.picks for repository in pick.repositories]
+        return list(dict.fromkeys([*picked, *self.gguf, *self.checkpoints, *self.unconfirmed]))
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        listed = {*self.gguf, *self.checkpoints}
+        if not listed and not self.unconfirmed:
+            raise ValueError("it names no repository")
+        if unlisted := [name for pick in self.picks for name in pick.repositories if name not in listed]:
+            raise ValueError(f"a pick names {unlisted[0]}, whose files are not listed")
+        if self.picks and not self.scores.keys() >= {"coding", "chat"}:
+            raise ValueError("a model that may be picked needs a score for coding and one for chat")
+        try:
+            has_layer = bool(listed) and self.shape.draft_layers
+        except InputError as error:
+            raise ValueError(error.findings[0].cause) from None
+        if not has_layer and any(repository.drafts for repository in self.gguf.values()):
+            raise ValueError("a repository drafts, but `config` has no prediction layer")
+        return self
+
+
+@cache
+def model_entries() -> tuple[ModelEntry, ...]:
+    """Every model that qwenstack knows."""
+    files = sorted(Path(__file__).with_name("known").glob("*.yml"))
+    return tuple(ModelEntry.model_validate(YAML(typ="safe").load(file)) for file in files)
+
+
+def entry_of(repository: str) -> ModelEntry | None:
+    return next((entry for entry in model_entries() if repository in entry.repositories), None)
+
+
+def entries_named(name: str) -> list[ModelEntry]:
+    """The models that `qwen3.8`, `qwen3.8:27b` or a whole title stands for."""
+    wanted = name.strip().lower().removesuffix(":latest").replace(":", "-")
+    exact = [entry for entry in model_entries() if entry.title.lower() == wanted]
+    return exact or [entry for entry in model_entries() if entry.title.lower().startswith(f"{wanted}-")]
