@@ -2,7 +2,6 @@
 
 import operator
 import re
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -11,7 +10,7 @@ from string import Formatter
 from typing import Any
 
 from qwenstack.diagnosis.wording import Phrase, phrases_of
-from qwenstack.facts.engine_data import engine_paths
+from qwenstack.facts.engine_data import engine_paths, toml_files
 from qwenstack.findings import Severity
 
 SHARED = ""
@@ -68,6 +67,9 @@ class Rule(Signal):
     """The only phase in which the line means this."""
     times: int = 1
     """How many such lines it takes, with no recovery between them."""
+    when: Sequence[Mapping[str, str]] = ()
+    except_when: Mapping[str, str] = field(default_factory=dict)
+    """These two tell the failure from a recipe, before the start. `engines.risks` reads them."""
 
     @cached_property
     def names(self) -> set[str]:
@@ -133,8 +135,7 @@ def engine_folders() -> dict[str, Path]:
 @cache
 def _files() -> list[tuple[str, dict[str, Any]]]:
     folders = engine_folders() | {SHARED: Path(__file__).with_name("rules")}
-    paths = [(engine, path) for engine, folder in folders.items() for path in sorted(folder.glob("*.toml"))]
-    return [(engine, tomllib.loads(path.read_text("utf-8"))) for engine, path in paths]
+    return [(engine, file) for engine, folder in folders.items() for file in toml_files(folder)]
 
 
 @cache

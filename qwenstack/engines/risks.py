@@ -1,13 +1,25 @@
-"""Failures that a launch is known to run into. They are data, in each engine's risks.toml."""
+"""Failures that a recipe foretells. Each is the rule in the engine's logs/ that names it afterwards."""
 
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from qwenstack.engines.base import Engine
 from qwenstack.engines.values import HUB_CACHE
-from qwenstack.facts.engine_data import engine_data
-from qwenstack.findings import Finding
+from qwenstack.facts.engine_data import engine_paths, toml_files
+from qwenstack.findings import Finding, Severity
 from qwenstack.recipe.schema import Recipe
+
+
+def _rules(engine: Engine) -> list[dict[str, Any]]:
+    folder = engine_paths("logs").get(engine.name)
+    return [rule for file in toml_files(folder) for rule in file.get("rule", ())] if folder else []
+
+
+def foretold(engine: Engine, code: str, severity: Severity, **values: object) -> Finding:
+    """The words of the rule with this code, for a failure that takes more than a pattern to see coming."""
+    rule = next(rule for rule in _rules(engine) if rule["code"] == code)
+    return Finding(severity, rule["cause"].format_map(values), rule["fix"].format_map(values), code=code)
 
 
 def _facts(engine: Engine, recipe: Recipe) -> dict[str, str]:
@@ -31,7 +43,7 @@ def risks(engine: Engine, recipe: Recipe, host: str | None = None) -> list[Findi
     facts = _facts(engine, recipe) | {"host": host or ""}
     return [
         Finding("warning", risk["cause"], risk["fix"], code=risk["code"])
-        for risk in engine_data("risks.toml").get(engine.name, {}).get("risk", ())
-        if any(("host" in when) == (host is not None) and all(_matches(when, facts)) for when in risk["when"])
-        and not any(_matches(risk.get("unless", {}), facts))
+        for risk in _rules(engine)
+        if any(("host" in when) == (host is not None) and all(_matches(when, facts)) for when in risk.get("when", ()))
+        and not any(_matches(risk.get("except_when", {}), facts))
     ]

@@ -18,3 +18,9 @@ def engine_paths(name: str) -> dict[str, Path]:
 def engine_data(file_name: str) -> dict[str, dict[str, Any]]:
     """That TOML file of each engine that has one, by the engine's name."""
     return {engine: tomllib.loads(file.read_text("utf-8")) for engine, file in engine_paths(file_name).items()}
+
+
+@cache
+def toml_files(folder: Path) -> list[dict[str, Any]]:
+    """Every TOML file in the folder, in the order of their names."""
+    return [tomllib.loads(file.read_text("utf-8")) for file in sorted(folder.glob("*.toml"))]

@@ -105,6 +105,7 @@ def test_logs_from_the_field_get_the_right_fix(shared_file, name):
         "gguf-tensor-not-found": "gguf-mismatch",
         "llamacpp-advice-for-vllm": "cuda-oom",
         "tensor-split-allreduce": "split-mode-tensor",
+        "embeddings-with-mtp": "embeddings-with-drafting",
         "mtp-assert": "crash-in-drafting",
         "cache-type-misspelt": "unsupported-cache-type",
         "wsl-fp4-not-ready": "wsl-autotuner",
@@ -120,7 +121,7 @@ def test_logs_from_the_field_get_the_right_fix(shared_file, name):
         if case["kind"] == "harmless":
             assert {finding.severity for finding in found} == {"info"}, case["id"]
         else:
-            assert found[0].code == codes.get(case["kind"], case["kind"]), case["id"]
+            assert found[0].code == codes.get(case["id"], codes.get(case["kind"], case["kind"])), case["id"]
             assert "info" not in {finding.severity for finding in found}, case["id"]
         if case["engine"] in dialects():
             assert diagnose_text(case["log"], case["engine"])[0].code == found[0].code, case["id"]

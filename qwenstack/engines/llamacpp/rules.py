@@ -6,6 +6,7 @@ from qwenstack.engines.llamacpp import ENGINE, images, speed_rules
 from qwenstack.engines.llamacpp.settings import DEFAULT_FIT_CONTEXT, LlamaSettings
 from qwenstack.engines.llamacpp.versions import build_number, fork_with
 from qwenstack.engines.parts import Rules
+from qwenstack.engines.risks import foretold
 from qwenstack.engines.rules import cache_type_rule
 from qwenstack.engines.weights import is_pinned
 from qwenstack.facts.host import GIB, Gpu
@@ -36,19 +37,9 @@ def _cache_findings(recipe: Recipe, settings: LlamaSettings) -> Iterator[Finding
             code="unsupported-cache-type",
         )
     elif is_known and has_cuda_kernels and settings.flash_attention and not _has_attention_kernel(keys, values):
-        yield Finding(
-            "warning",
-            f"CUDA flash attention has no kernel for K {keys} with V {values}, so it is slow or fails.",
-            "Use the same type for both, such as q8_0, or on a fork q8_0 with one of its own types.",
-            code="cache-pair",
-        )
+        yield foretold(ENGINE, "cache-pair", "warning", keys=keys, values=values)
     if not settings.flash_attention and values not in _UNQUANTISED:
-        yield Finding(
-            "error",
-            f"A quantised V cache ({values}) needs flash attention.",
-            "--set flash_attention=on (the engine's -fa on), or --set cache_type_v=f16",
-            code="v-cache-needs-flash-attention",
-        )
+        yield foretold(ENGINE, "v-cache-needs-flash-attention", "error")
     if keys in own and keys.startswith("turbo") and keys == values and settings.upgrades_keys:
         yield Finding(
             "warning",
@@ -85,12 +76,7 @@ def _other_findings(recipe: Recipe, settings: LlamaSettings) -> Iterator[Finding
             code="context-divided",
         )
     if "mlock" in settings.load_mode and recipe.container.ulimits.get("memlock") != -1:
-        yield Finding(
-            "warning",
-            "Without an unlimited memlock, llama.cpp only warns and leaves the weights unlocked.",
-            "--set container.ulimits.memlock=-1, or --set load_mode=auto",
-            code="mlock-limit",
-        )
+        yield foretold(ENGINE, "mlock-limit", "warning")
     if any("," in name for name in recipe.served_names):
         yield Finding("error", "llama.cpp splits a served name at its commas.", "Choose a name without a comma.")
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from qwenstack.engines.parts import Rules
+from qwenstack.engines.risks import foretold
 from qwenstack.engines.rules import cache_type_rule
 from qwenstack.engines.vllm import ENGINE
 from qwenstack.engines.vllm.quantization_rules import forced_method_findings
@@ -20,19 +21,9 @@ def _findings(recipe: Recipe, settings: VllmSettings) -> Iterator[Finding]:
     version, family = settings.version, recipe.family
     yield from cache_type_rule(ENGINE, recipe, version, "kv_cache_type", settings.cache_type)
     if is_gguf(recipe.model) or re.search(r"[-_]gguf($|:)", recipe.model, re.IGNORECASE):
-        yield Finding(
-            "error",
-            f"{recipe.model} is a GGUF, and a vLLM recipe takes a safetensors checkpoint.",
-            "Use such a checkpoint (FP8, AWQ, NVFP4), or a llama.cpp recipe such as desktop-16gb.",
-            code="gguf-on-vllm",
-        )
+        yield foretold(ENGINE, "gguf-on-vllm", "error")
     if settings.quantization == "awq" and settings.dtype in {"bfloat16", "auto"} and settings.is_before(0, 35):
-        yield Finding(
-            "error" if version.certain and settings.dtype == "bfloat16" else "warning",
-            f"--quantization awq computes in float16 only, and refuses bfloat16 (--dtype is {settings.dtype}).",
-            "Use --dtype float16, or let vLLM detect both: --set quantization=auto",
-            code="awq-dtype",
-        )
+        yield foretold(ENGINE, "awq-dtype", "error" if version.certain and settings.dtype == "bfloat16" else "warning")
     if family.hybrid:
         yield from _hybrid_findings(settings, family.title)
     fix = f"-- --tool-call-parser {family.tool_parser}"
@@ -66,12 +57,7 @@ def _hybrid_findings(settings: VllmSettings, family: str) -> Iterator[Finding]:
             code="mtp-with-prefix-caching",
         )
     if settings.caches_prefixes and settings.batch < _SMALLEST_BATCH_WITH_PREFIX_CACHING:
-        yield Finding(
-            "warning",
-            f"With prefix caching, a hybrid model's cache block can exceed a batch of {settings.batch} tokens.",
-            "--set batch_size=4096",
-            code="batched-tokens-below-block-size",
-        )
+        yield foretold(ENGINE, "batched-tokens-below-block-size", "warning", block=_SMALLEST_BATCH_WITH_PREFIX_CACHING)
     if settings.cache_type.startswith("turboquant") and settings.version.snapshot == "0.20.0":
         yield Finding(
             "warning",
