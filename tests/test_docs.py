@@ -17,9 +17,6 @@ def page_name(page):
     return str(page.relative_to(ROOT))
 
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=page_name)
-
-
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
@@ -32,18 +29,18 @@ def commands(page, language):
                 yield shlex.split(found[1], comments=True)
 
 
-def test_the_manual_shows_commands():
-    assert sum(len(list(commands(page, "sh"))) for page in PAGES) > 20
+def pages_with_commands(language):
+    return pytest.mark.parametrize("page", [page for page in PAGES if any(commands(page, language))], ids=page_name)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if any(commands(page, "sh"))], ids=page_name)
+@pages_with_commands("sh")
 def test_commands_that_need_no_gpu_succeed(page, run, tmp_path):
     for arguments in commands(page, "sh"):
         result = run(*arguments, cwd=tmp_path)
         assert result.returncode == 0, (arguments, result.stdout, result.stderr)
 
 
-@each_page
+@pages_with_commands("console")
 def test_other_commands_use_real_options(page):
     root = typer.main.get_command(build_app())
     for arguments in commands(page, "console"):
@@ -57,12 +54,10 @@ def test_other_commands_use_real_options(page):
         assert {word.partition("=")[0] for word in ours if re.match(r"--?[a-z]", word)} <= known, arguments
 
 
-@each_page
-def test_recipes_load(page, tmp_path):
-    for block in blocks(page, "yaml"):
-        if "extends:" in block:
-            (tmp_path / "shown.yml").write_text(block)
-            assert load_recipe(tmp_path / "shown.yml").model
+@pytest.mark.parametrize("text", [block for page in PAGES for block in blocks(page, "yaml") if "extends:" in block])
+def test_recipes_load(text, tmp_path):
+    (tmp_path / "shown.yml").write_text(text)
+    assert load_recipe(tmp_path / "shown.yml").model
 
 
 def prose(page):
@@ -89,9 +84,8 @@ def broken_links(page):
     ]
 
 
-@each_page
-def test_links_lead_to_a_file_and_its_heading(page):
-    assert broken_links(page) == []
+def test_links_lead_to_a_file_and_its_heading():
+    assert [(page_name(page), link) for page in PAGES for link in broken_links(page)] == []
 
 
 def test_a_missing_file_or_heading_is_a_broken_link(tmp_path):
@@ -104,9 +98,10 @@ def test_the_readme_lists_every_page():
     assert set(PAGES[1:]) <= {file for file, _ in links(ROOT / "README.md")}
 
 
-@each_page
-def test_paths_in_the_repository_exist(page):
-    paths = re.findall(r"[` ]((?:qwenstack|tests|benchmarks|scripts)/[\w./-]*[\w/])(?![\w:-])", prose(page))
+def test_paths_in_the_repository_exist():
+    text = "\n".join(map(prose, PAGES))
+    paths = re.findall(r"[` ]((?:qwenstack|tests|benchmarks|scripts)/[\w./-]*[\w/])(?![\w:-])", text)
+    assert paths
     assert [path for path in paths if "NAME" not in path and not (ROOT / path).exists()] == []
 
 

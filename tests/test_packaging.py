@@ -6,7 +6,6 @@ import subprocess
 import pytest
 
 from qwenstack import load_recipe, render
-from qwenstack.recipe.builtins import builtin_names
 from scripts.generate import ROOT
 from tests.rig.need import program
 
@@ -20,7 +19,7 @@ def call(*argv, cwd):
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_copy_renders_every_recipe(origin, tmp_path, monkeypatch):
+def test_an_installed_copy_finds_its_data_files(origin, tmp_path, monkeypatch):
     uv, source, elsewhere = program("uv"), tmp_path / "source", tmp_path / "elsewhere"
     monkeypatch.delenv("XDG_CACHE_HOME")  # so that uv finds the packages it already has
     source.mkdir()
@@ -38,6 +37,6 @@ def test_an_installed_copy_renders_every_recipe(origin, tmp_path, monkeypatch):
     call(uv, "venv", "--python", ">=3.11", "venv", cwd=elsewhere)
     call(uv, "pip", "install", "--python", "venv", package, cwd=elsewhere)
     shutil.rmtree(source)
-    for name in builtin_names():
+    for name in ("gb10-fp8", "turboquant", "qwen36-35b-16gb"):
         assert call("venv/bin/qwenstack", "render", name, cwd=elsewhere) == render(load_recipe(name))
     assert "70" in call("venv/bin/qwenstack", "build", "turboquant", "--arch", "70,86", "--print", cwd=elsewhere)

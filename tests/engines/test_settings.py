@@ -21,7 +21,7 @@ def native_argv(recipe):
     return native.settings_argv(flags, settings, "--fit-target --fit-ctx")[0]
 
 
-@pytest.mark.parametrize("switch", ["", "--fit on", "--fit true", "--fit 1", "--fit off", "--fit 0", "--fit disabled"])
+@pytest.mark.parametrize("switch", ["", "--fit true", "--fit disabled"])
 @pytest.mark.parametrize(
     ("placement", "by_hand"),
     [

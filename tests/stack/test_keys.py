@@ -64,7 +64,6 @@ def test_a_damaged_key_file_never_means_no_key(content):
         load_key("local", "mine")
 
 
-@pytest.mark.optin
 def test_a_made_key_stays_with_its_stack(demo, run, xdg_home):
     def accepted(*keys):
         return [key for key in ("wrong", *keys) if chat_status(demo.url, key) == 200]

@@ -18,7 +18,6 @@ from tests.sizing.planning import Models, machine
 from tests.stack.conftest import Demo
 
 
-@pytest.mark.optin
 def test_a_stack_in_the_way_is_named_swapped_and_brought_back(demo, run, engine, monkeypatch):
     new = Demo(run, engine, f"{demo.name}-new", demo.port, demo.settings)
     demo.started("prompt_cache_mib=0")

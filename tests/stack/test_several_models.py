@@ -22,7 +22,6 @@ def second(*more):
     return [f"more_models.q4.model={smaller_quant()}", "more_models.q4.context=512", *more]
 
 
-@pytest.mark.optin
 def test_up_proves_two_models_and_the_other_commands_tell_them_apart(demo, run):
     started = demo.started(*second("more_models.q4.served_names=four:bit"), env={"QWENSTACK_API_KEY": "a-test-key"})
     assert "2 of the 2 models can be loaded at once" in started.stderr

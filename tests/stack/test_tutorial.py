@@ -7,16 +7,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from qwenstack.stack.boot.unit_files import UnitFile
 from scripts.generate import ROOT
 from tests.rig.addons import addon_images
 from tests.stack.boot.test_service import _systemd, run_as_systemd_would  # noqa: F401
 from tests.stack.test_remote import through_ssh  # noqa: F401
 from tests.stack.test_secrets import chat_status
-
-pytestmark = pytest.mark.optin
 
 
 def section(number):

@@ -15,7 +15,7 @@ from tests.rig.addons import addon_images, eventually, query
 from tests.rig.daemon import unique_stack
 from tests.rig.ports import unused_port
 
-pytestmark = [pytest.mark.optin, pytest.mark.vllm, pytest.mark.timeout(600, func_only=True)]
+pytestmark = [pytest.mark.vllm, pytest.mark.timeout(600, func_only=True)]
 
 KEY = "planted-key-1"
 QUESTION = [{"role": "user", "content": "What is the capital of France?"}]
