@@ -57,34 +57,58 @@ services:
       io.qwenstack.model: cpu-demo
       io.qwenstack.context: "8192"
       io.qwenstack.port: "8080"
-      io.qwenstack.files: "4e9d89c7a737" # Changes with the scripts, so that new ones are applied.
+      io.qwenstack.files: "1b43121b3a59" # Changes with the scripts, so that new ones are applied.
 configs:
   engine-watch:
     content: |
-      # Runs a probe, which exits with 124 on a stall. After $$1 seconds of failures this ends the engine, and Docker restarts it.
-      limit=$$1 stamp=/tmp/qwenstack-start-$$(cut -d' ' -f22 /proc/1/stat) now=$$(cut -d. -f1 /proc/uptime); shift
-      "$$@" && { true >"$$stamp"; exit 0; }
-      [ $$? = 124 ] || [ -e "$$stamp" ] || exit 1  # it is still loading
+      # Runs a probe. After $$1 seconds of failures it ends the engine, and Docker starts that again.
+      limit=$$1
+      shift
+      stamp=/tmp/qwenstack-start-$$(cut -d' ' -f22 /proc/1/stat)  # holds the time of the first failure
+      now=$$(cut -d. -f1 /proc/uptime)
+      "$$@"
+      case $$? in
+        0) true >"$$stamp"; exit 0 ;;
+        124) ;;  # the probe saw no progress
+        *) [ -e "$$stamp" ] || exit 1 ;;  # the engine has not served yet
+      esac
       [ -s "$$stamp" ] || echo "$$now" >"$$stamp"
-      [ $$((now - $$(cat "$$stamp"))) -ge "$$limit" ] && grep -qxE '(docker|podman)-init' /proc/1/comm || exit 1
-      echo "qwenstack: the engine made no progress for $$limit s, so its health check ends it" >/proc/1/fd/2
-      kill -KILL $$(grep -ls '^PPid:.1$$' /proc/[0-9]*/status | cut -d/ -f3); exit 1
+      if [ $$((now - $$(cat "$$stamp"))) -ge "$$limit" ] && grep -qxE '(docker|podman)-init' /proc/1/comm; then
+        echo "qwenstack: the engine made no progress for $$limit s, so its health check ends it" >/proc/1/fd/2
+        kill -KILL $$(grep -ls '^PPid:.1$$' /proc/[0-9]*/status | cut -d/ -f3)
+      fi
+      exit 1
   engine-probe:
     content: |
-      # Passes while llama-server's inference loop is idle or advances. Its /health alone says yes while that loop hangs.
+      # Passes while llama-server is idle or advances. Its /health alone says yes while inference hangs.
       port=$$1 device=$$2 sleeps=$$3
-      loops() { for process in /proc/[0-9]*; do grep -hs '^[0-9]* (llama' "$$process/task/$${process#/proc/}/stat"; done; }
-      ask_loop() { printf 'Authorization: Bearer %s' "$${LLAMA_API_KEY%%,*}" | curl --noproxy '*' -H @- "http://127.0.0.1:$$1/lora-adapters"; }
-      curl -fsS -m 3 --noproxy '*' "http://127.0.0.1:$$port/health"; health=$$?
+      main_threads() {
+        for process in /proc/[0-9]*; do grep -hs ' (llama' "$$process/task/$${process#/proc/}/stat"; done
+      }
+      busy_ports() {
+        for pid in $$(main_threads | grep -v ') S ' | cut -d' ' -f1); do
+          sed 's/.*--port.\([0-9]*\).*/\1 /' "/proc/$$pid/cmdline"
+        done
+      }
+      # The inference loop answers this route between two batches, which may be after this check.
+      ask_loop() {
+        key=$${LLAMA_API_KEY:-$$(cat /run/qwenstack/key)}
+        printf 'Authorization: Bearer %s' "$${key%%,*}" |
+          curl --noproxy '*' -H @- "http://127.0.0.1:$$1/lora-adapters"
+      }
+
+      curl -fsS -m 3 --noproxy '*' "http://127.0.0.1:$$port/health"
+      health=$$?
       [ $$health = 0 ] || [ $$health = 28 ] || exit 1  # 28 is a timeout, which a full queue causes too
-      # The loop answers that route between two batches. A question that is still open is one from an earlier check.
-      if ! grep -qs '/lora-adapter[s]' /proc/[0-9]*/cmdline; then
-        # A question would wake a server that sleeps, so then only the busy ones are asked.
-        [ "$$sleeps" ] && port=$$(loops | grep -v ') S ' | while read -r pid _; do sed 's/.*--port.\([0-9]*\).*/\1 /' "/proc/$$pid/cmdline"; done)
+      if ! grep -qs '/lora-adapter[s]' /proc/[0-9]*/cmdline; then  # the last question was answered
+        [ "$$sleeps" ] && port=$$(busy_ports)  # a question would wake an idle server
         for each in $$port; do ask_loop "$$each" >/dev/null 2>&1 & done
         [ $$health = 0 ] && exit 0
       fi
-      # A slow batch reads from disk (field 12) or computes (14 and 15). But a loop that waits for a hung GPU computes too.
-      fields=12,14,15; [ "$$device" = gpu ] && [ $$health = 0 ] && fields=12
-      before=$$(loops | cut -d' ' -f$$fields); sleep 1
-      [ "$$(loops | cut -d' ' -f$$fields)" != "$$before" ] || exit 124
+      # A slow batch reads from disk or computes. But a thread that waits for a hung GPU computes too.
+      disk_reads=12 processor_time=14,15
+      signs=$$disk_reads,$$processor_time
+      [ "$$device" = gpu ] && [ $$health = 0 ] && signs=$$disk_reads
+      before=$$(main_threads | cut -d' ' -f$$signs)
+      sleep 1
+      [ "$$(main_threads | cut -d' ' -f$$signs)" != "$$before" ] || exit 124

@@ -80,34 +80,74 @@ services:
       io.qwenstack.model: qwen3.6-35b-a3b
       io.qwenstack.context: "262144"
       io.qwenstack.port: "8000"
-      io.qwenstack.files: "1604aa6350a9" # Changes with the scripts, so that new ones are applied.
+      io.qwenstack.files: cb6ea1128338 # Changes with the scripts, so that new ones are applied.
 configs:
   engine-watch:
     content: |
-      # Runs a probe, which exits with 124 on a stall. After $$1 seconds of failures this ends the engine, and Docker restarts it.
-      limit=$$1 stamp=/tmp/qwenstack-start-$$(cut -d' ' -f22 /proc/1/stat) now=$$(cut -d. -f1 /proc/uptime); shift
-      "$$@" && { true >"$$stamp"; exit 0; }
-      [ $$? = 124 ] || [ -e "$$stamp" ] || exit 1  # it is still loading
+      # Runs a probe. After $$1 seconds of failures it ends the engine, and Docker starts that again.
+      limit=$$1
+      shift
+      stamp=/tmp/qwenstack-start-$$(cut -d' ' -f22 /proc/1/stat)  # holds the time of the first failure
+      now=$$(cut -d. -f1 /proc/uptime)
+      "$$@"
+      case $$? in
+        0) true >"$$stamp"; exit 0 ;;
+        124) ;;  # the probe saw no progress
+        *) [ -e "$$stamp" ] || exit 1 ;;  # the engine has not served yet
+      esac
       [ -s "$$stamp" ] || echo "$$now" >"$$stamp"
-      [ $$((now - $$(cat "$$stamp"))) -ge "$$limit" ] && grep -qxE '(docker|podman)-init' /proc/1/comm || exit 1
-      echo "qwenstack: the engine made no progress for $$limit s, so its health check ends it" >/proc/1/fd/2
-      kill -KILL $$(grep -ls '^PPid:.1$$' /proc/[0-9]*/status | cut -d/ -f3); exit 1
+      if [ $$((now - $$(cat "$$stamp"))) -ge "$$limit" ] && grep -qxE '(docker|podman)-init' /proc/1/comm; then
+        echo "qwenstack: the engine made no progress for $$limit s, so its health check ends it" >/proc/1/fd/2
+        kill -KILL $$(grep -ls '^PPid:.1$$' /proc/[0-9]*/status | cut -d/ -f3)
+      fi
+      exit 1
   engine-probe:
     content: |
-      # Passes while vLLM is idle or advances. Its /health alone says yes while the engine's own process hangs.
-      import http.client, json, os, pathlib, re, signal, subprocess, sys
-      address, model, seen, idle = sys.argv[1], sys.argv[2], pathlib.Path("/tmp/qwenstack-counters"), pathlib.Path("/tmp/qwenstack-idle-clients")
-      headers = {"Authorization": "Bearer " + os.getenv("VLLM_API_KEY", ""), "Content-Type": "application/json"}
+      # Passes while vLLM is idle or advances. Its /health alone says yes while its engine hangs.
+      import http.client
+      import json
+      import os
+      import re
+      import signal
+      import subprocess
+      import sys
+      from pathlib import Path
+
+      address, model = sys.argv[1:]
+      last_counters = Path("/tmp/qwenstack-counters")
+      idle_clients = Path("/tmp/qwenstack-idle-clients")
+      unanswered = Path("/tmp/qwenstack-unanswered")
+
+
+      def read(pattern: object) -> str:
+          return subprocess.getoutput(f"cat {pattern} 2>/dev/null")
+
+
       def ask(path: str, body: object = None) -> str:
-          (server := http.client.HTTPConnection(address)).request("POST" if body else "GET", path, json.dumps(body) if body else None, headers)
-          return reply.read().decode() if (reply := server.getresponse()).status < 500 else sys.exit(f"{path}: {reply.status}")
-      signal.signal(signal.SIGALRM, lambda *_: sys.exit(124)); signal.alarm(7)
-      system = subprocess.getoutput(f"touch {seen} {idle}; cat /proc/net/tcp* /proc/[0-9]*/comm")
-      clients = set(re.findall(rf":{int(address.rpartition(':')[2]):04X} (\S+) 01 ", system))  # a request that was never taken shows only here
-      counters = "\n".join(re.findall(r"(?m)^vllm:.*", ask("/health") + ask("/metrics")))
-      waits = re.search(r"requests_(running|waiting)\{.*\} [1-9]", counters) or clients - set(idle.read_text().split()) or idle.read_text() == "?"
-      if waits and counters and counters == seen.read_text() and not re.search(r"(?m)^(ninja|nvcc|cicc|ptxas|cc1plus)$$", system):
-          idle.write_text("?")  # to be asked until it answers; a last resort, since even one token takes a block of the cache
+          key = os.getenv("VLLM_API_KEY") or read("/run/qwenstack/key")
+          headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
+          server = http.client.HTTPConnection(address)
+          server.request("POST" if body else "GET", path, json.dumps(body) if body else None, headers)
+          reply = server.getresponse()
+          if reply.status >= 500:
+              sys.exit(f"{path} answers {reply.status}")
+          return reply.read().decode()
+
+
+      signal.signal(signal.SIGALRM, lambda *_: sys.exit(124))
+      signal.alarm(7)
+      # A request that a hung engine never took shows in no counter, only as an open connection.
+      port = int(address.rpartition(":")[2])
+      clients = set(re.findall(rf":{port:04X} (\S+) 01 ", read("/proc/net/tcp*")))
+      ask("/health")
+      counters = "\n".join(re.findall(r"(?m)^vllm:.*", ask("/metrics")))
+      has_requests = re.search(r"requests_(running|waiting)\{.*\} [1-9]", counters)
+      has_work = has_requests or clients - set(read(idle_clients).split()) or unanswered.exists()
+      compiles = re.search(r"(?m)^(ninja|nvcc|cicc|ptxas|cc1plus)$$", read("/proc/[0-9]*/comm"))
+      if has_work and counters and counters == read(last_counters) and not compiles:
+          # The last resort, since even one token takes a block of the cache.
+          unanswered.touch()
           ask("/v1/completions", {"model": model, "prompt": "Hi", "max_tokens": 1})
-          idle.write_text(" ".join(clients))
-      seen.write_text(counters)
+          unanswered.unlink()
+          idle_clients.write_text(" ".join(clients))
+      last_counters.write_text(counters)
