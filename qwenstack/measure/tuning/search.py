@@ -1,16 +1,10 @@
 """Which point to try next. A pure function of the trials so far, so a resumed search goes on where it stopped."""
 
-import math
 from collections.abc import Iterator, Sequence
-from itertools import combinations, product
-
-import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
+from itertools import combinations, product, takewhile
 
 from qwenstack.facts.knobs import Knob, Point
 from qwenstack.facts.results import Trial
-
-_DRAWS = 32
 
 
 def score(trial: Trial) -> float:
@@ -23,46 +17,33 @@ def leader(trials: Sequence[Trial]) -> Trial:
 
 
 def propose(space: Sequence[Knob], trials: Sequence[Trial], guess: Point | None = None) -> Point | None:
-    """An untried point, or None when there is none.
+    """Choose an untried point, or None when there is none.
 
-    A trial takes minutes and Optuna knows nothing at first, so the guess and each knob's hunch go before it.
+    A trial takes minutes, so what is likely to win goes first. Each later trial changes one knob of the leader, so
+    that its result shows what that change did.
     """
     tried = [trial.point for trial in trials]
-    if len(tried) >= math.prod(len(knob.values) for knob in space):
-        return None
     if guess and guess not in tried:
         return guess
     best = leader(trials).point
+    seen = {knob.name: {point[knob.name] for point in tried} for knob in space}
     for knob in space:
-        if knob.hunch and all(point[knob.name] != knob.hunch for point in tried):
+        if knob.hunch and knob.hunch not in seen[knob.name]:
             return best | {knob.name: knob.hunch}
-    drawn = [point for point in _draw(space, trials) if point not in tried]
-    if drawn:
-        # Of Optuna's draws, the nearest to the leader: its result then shows which change did it. Among those, an
-        # untried cache type or the like, since no other trial says anything about it, as it does about a number.
-        unknown = {(knob.name, value) for knob in space if not knob.is_ordered for value in knob.values}
-        unknown -= {item for point in tried for item in point.items()}
-        return min(drawn, key=lambda point: (len(point.items() - best.items()), unknown.isdisjoint(point.items())))
+    for knob in sorted(space, key=lambda knob: len(seen[knob.name])):
+        if value := _next_value(knob, best[knob.name], seen[knob.name]):
+            return best | {knob.name: value}
     return next((point for point in _outwards(space, best) if point not in tried), None)
 
 
-def _draw(space: Sequence[Knob], trials: Sequence[Trial]) -> Iterator[Point]:
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    sampler = optuna.samplers.TPESampler(seed=len(trials), n_startup_trials=1, n_ei_candidates=4)
-    study = optuna.create_study(direction="maximize", sampler=sampler)
-    distributions = {knob.name: _distribution(knob) for knob in space}
-    for trial in trials:
-        params = {knob.name: knob.values.index(trial.point[knob.name]) for knob in space}
-        study.add_trial(optuna.trial.create_trial(params=params, distributions=distributions, value=score(trial)))
-    for _ in range(_DRAWS):
-        asked = study.ask(distributions)
-        study.tell(asked, state=optuna.trial.TrialState.FAIL)  # which the sampler ignores
-        yield {knob.name: knob.values[asked.params[knob.name]] for knob in space}
-
-
-def _distribution(knob: Knob) -> BaseDistribution:
-    count = len(knob.values)
-    return IntDistribution(0, count - 1) if knob.is_ordered else CategoricalDistribution(list(range(count)))
+def _next_value(knob: Knob, best: str, seen: set[str]) -> str | None:
+    """Choose a value that no trial has had. For numbers, it halves the wider untried stretch beside the best one."""
+    if not knob.is_ordered:
+        return next((value for value in knob.values if value not in seen), None)
+    position = knob.values.index(best)
+    sides = knob.values[position + 1 :], knob.values[:position][::-1]
+    stretch = max((list(takewhile(lambda value: value not in seen, side)) for side in sides), key=len)
+    return stretch[len(stretch) // 2] if stretch else None
 
 
 def _outwards(space: Sequence[Knob], centre: Point) -> Iterator[Point]:

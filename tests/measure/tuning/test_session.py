@@ -85,10 +85,12 @@ def test_the_guess_goes_before_the_hunches():
     assert ["".join(point.values()) for point in lab.started[:3]] == ["000", "202", "212"]
 
 
-def test_an_untried_name_goes_before_an_untried_number():
+def test_each_knob_gets_a_trial_before_any_gets_a_second_and_a_range_is_halved():
+    space = [Knob.of("a", range(9)), Knob("cache", ("0", "q8_0", "f16"))]
     lab = FormulaLab(slope)
-    search(lab, [Knob("a", ("0", "1", "2", "3"), "3"), Knob("cache", ("0", "f16", "q8_0"))], trials=4)
-    assert {(point["a"], point["cache"]) for point in lab.started[2:4]} == {("3", "f16"), ("3", "q8_0")}
+    search(lab, space, trials=5)
+    started = [tuple(point.values()) for point in lab.started[:5]]
+    assert started == [("0", "0"), ("5", "0"), ("5", "q8_0"), ("3", "0"), ("5", "f16")]
 
 
 def test_a_faster_candidate_that_is_wrong_never_wins():
