@@ -1,8 +1,9 @@
 """Reads text as people save it: with a BOM, as UTF-16, with any line ending."""
 
-import json
 import sys
 from pathlib import Path
+
+import webencodings
 
 from qwenstack.errors import InputError
 from qwenstack.userpath import user_path
@@ -11,17 +12,19 @@ MAX_TEXT_BYTES = 256 * 1024
 
 
 def decode(data: bytes, source: str) -> str:
-    encoding = json.detect_encoding(data)  # YAML tells its encodings apart as JSON does
     try:
-        text = data.decode(encoding)
+        text, _ = webencodings.decode(data, "utf-8", errors="strict")  # a byte order mark overrides UTF-8
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(
-            f"{source}:{line}: this is not {encoding.upper()} text, and its code page cannot be told from the bytes.",
+            f"{source}:{line}: this is not {error.encoding.upper()} text, and its code page cannot be told from the bytes.",
             "Save the file as UTF-8.",
         ) from None
     if "\0" in text:
-        raise InputError(f"{source} is a binary file, not text.", "Name the text file that you meant.")
+        raise InputError(
+            f"{source} is a binary file, or UTF-16 without a byte order mark.",
+            "Name the text file that you meant, or save it as UTF-8.",
+        )
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -40,8 +40,7 @@ def test_three_lines_are_a_whole_recipe(load):
     [
         codecs.BOM_UTF8 + CLEAN.encode(),
         CLEAN.encode("utf-16"),
-        CLEAN.encode("utf-16-le"),
-        CLEAN.encode("utf-16-be"),
+        f"\ufeff{CLEAN}".encode("utf-16-be"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.rstrip(),
