@@ -5,27 +5,39 @@ import gc
 import importlib
 import io
 import os
+import re
 import sys
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from qwenstack.cli import output
 from qwenstack.errors import QwenstackError
 
-# The order of the help page: the order in which a newcomer meets them.
-_ORDER = (
-    "up stop down restart status logs key list show render init doctor fit diagnose build verify check bench "
-    "tune report prove pull connect chat import lock upgrade service"
-)
+# The help page, by what a person is doing. Each name is a module in commands/.
+_GROUPS = {
+    "Every day": ["up", "status", "chat", "connect", "logs", "restart", "stop", "down"],
+    "Choose a model": ["init", "list", "fit", "pull"],
+    "When something is wrong": ["doctor", "diagnose", "check"],
+    "Make it faster": ["bench", "tune", "report", "prove"],
+    "Keep it running": ["key", "upgrade", "lock", "service"],
+    "Work with recipes and images": ["show", "render", "import", "build", "verify"],
+}
+_COMMANDS = [name for names in _GROUPS.values() for name in names]
+_MODULES = {"import": "import_", "list": "list_"}
 
 
-def command_modules() -> dict[str, str]:
-    """Command name to module name. A trailing underscore keeps `import` and `list` clear of Python's own words."""
-    stems = [path.stem for path in Path(__file__).with_name("commands").glob("[a-z]*.py")]
-    modules = {stem.rstrip("_"): f"qwenstack.cli.commands.{stem}" for stem in sorted(stems)}
-    return {name: modules[name] for name in [*_ORDER.split(), *modules] if name in modules}
+class _GroupedHelp(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, _COMMANDS))
+        for title, names in _GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), self._summary(name)) for name in names])
+
+    def _summary(self, name: str) -> str:
+        first_sentence, *_ = re.split(r"(?<=\.)\s", self.commands[name].help or "")
+        return first_sentence
 
 
 def _print_version(asked: bool) -> None:
@@ -47,15 +59,15 @@ def _root(
 def build_app(only: str | None = None) -> typer.Typer:
     app = typer.Typer(
         name="qwenstack",
+        cls=_GroupedHelp,
         no_args_is_help=True,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback()(_root)
-    modules = command_modules()
-    for name in [only] if only in modules else modules:
-        command = importlib.import_module(modules[name]).command
+    for name in [only] if only in _COMMANDS else _COMMANDS:
+        command = importlib.import_module(f"qwenstack.cli.commands.{_MODULES.get(name, name)}").command
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:

@@ -1,11 +1,12 @@
 import json
+import pkgutil
 import subprocess
 import sys
 
 import pytest
 
 from qwenstack import load_recipe, render
-from qwenstack.cli.main import command_modules
+from qwenstack.cli import commands
 from qwenstack.recipe.builtins import builtin_names
 from scripts.generate import ROOT
 from tests.rig.cli import QWENSTACK
@@ -45,11 +46,20 @@ def test_list_and_show_speak_json(run):
     assert (failure.returncode, json.loads(failure.stdout)["findings"][0]["severity"]) == (2, "error")
 
 
+def test_list_has_a_line_for_each_model_and_reference_and_all_has_every_recipe(run):
+    rows = [line.split() for line in run("list").stdout.splitlines() if line]
+    assert [row[0] for row in rows].count("qwen3.8-27b") == 1
+    assert {row[0] for row in rows[-4:]} == {"gb10-fp8", "gb10-awq", "desktop-16gb", "turboquant"}
+    assert [line.split()[0] for line in run("list", "--all").stdout.splitlines()[1:]] == builtin_names()
+
+
 def test_help_names_every_command_and_imports_nothing_heavy():
     result = subprocess.run(
         [sys.executable, "-X", "importtime", *QWENSTACK[1:], "--help"], capture_output=True, text=True
     )
-    assert [name for name in command_modules() if f"\n  {name} " not in result.stdout] == []
+    names = [module.name.rstrip("_") for module in pkgutil.iter_modules(commands.__path__)]
+    assert [name for name in names if f"\n  {name} " not in result.stdout] == []
+    assert "\nEvery day:\n  up " in result.stdout
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
     assert imported & {"pydantic", "ruamel.yaml", "docker", "rich", "aiohttp", "asyncio"} == set()

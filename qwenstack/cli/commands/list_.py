@@ -1,15 +1,26 @@
+from typing import Annotated
+
+import typer
+
 from qwenstack.cli import output
 from qwenstack.cli.options import AsJson
 
 
-def command(as_json: AsJson = False) -> None:
-    """List the built-in recipes."""
+def command(
+    everything: Annotated[bool, typer.Option("--all", help="Show every recipe, as --json does.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the models that have recipes, and the reference set-ups."""
     from qwenstack.cli.json_outputs import RecipeList
-    from qwenstack.loading import load_recipe
-    from qwenstack.recipe.builtins import builtin_names
+    from qwenstack.listing import builtin_recipes, one_for_each_model, reference_recipes
 
-    recipes = [load_recipe(name) for name in builtin_names()]
+    recipes = builtin_recipes()
     if as_json:
         output.json(RecipeList(recipes=recipes))
-    else:
+    elif everything:
         output.table(["NAME", "PORT", "FOR"], [[recipe.name, recipe.port, recipe.description] for recipe in recipes])
+    else:
+        output.table(["MODEL", "RECIPES"], one_for_each_model(recipes).items())
+        output.data("")
+        output.table(["REFERENCE", "FOR"], [[each.name, each.description] for each in reference_recipes(recipes)])
+        output.progress("\n`qwenstack up` picks for this machine. `qwenstack list --all` describes every recipe.")
