@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from pathlib import Path
 
 import qwenstack
@@ -39,3 +40,9 @@ def test_rules_memory_and_tuning_read_the_settings_and_not_the_recipes_flags():
     read = (f"{file.name}: {ast.unparse(node)}" for file, node in nodes(readers) if isinstance(node, ast.Attribute))
     assert len(readers) > 10
     assert [text for text in read if re.search(rf"\brecipe\.({'|'.join(raw)})$", text)] == []
+
+
+def test_a_class_name_is_defined_once():
+    statements = (node for file in PACKAGE.rglob("*.py") for node in ast.parse(file.read_text()).body)
+    names = Counter(node.name for node in statements if isinstance(node, ast.ClassDef) and node.name[0] != "_")
+    assert [name for name, count in names.items() if count > 1] == []
