@@ -17,7 +17,7 @@ def decode(data: bytes, source: str) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(
-            f"{source}:{line}: this is not {error.encoding.upper()} text, and its code page cannot be told from the bytes.",
+            f"{source}:{line}: this is not {error.encoding.upper()} text, and its code page is unknown.",
             "Save the file as UTF-8.",
         ) from None
     if "\0" in text:

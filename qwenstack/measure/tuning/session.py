@@ -39,7 +39,7 @@ class Lab(Protocol):
 
 
 @dataclass
-class Tuner:
+class TuningSession:
     """Works on `tuning` in place, and calls `save` before and after each trial. Saving the verdict is the caller's."""
 
     tuning: Tuning

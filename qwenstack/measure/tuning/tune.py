@@ -17,7 +17,7 @@ from qwenstack.measure.tuning.goals import Goal
 from qwenstack.measure.tuning.guess import best_guess
 from qwenstack.measure.tuning.knobs import recipe_at, validate_knobs, value_in
 from qwenstack.measure.tuning.pruning import memory_objection
-from qwenstack.measure.tuning.session import Tuner
+from qwenstack.measure.tuning.session import TuningSession
 from qwenstack.measure.tuning.space import search_space
 from qwenstack.measure.tuning.trials import DockerLab
 from qwenstack.preparing.preflight import host_for
@@ -77,7 +77,7 @@ def tune(
                 daemon, recipe, models, search.goal, search.checks, search.timeout, tuning, run.subject, report, key
             )
             start = {knob.name: value_in(recipe, knob.name) for knob in tuning.space}
-            Tuner(tuning, start, lab, lambda: save_run(run), report).run(search.budget, search.most_trials)
+            TuningSession(tuning, start, lab, lambda: save_run(run), report).run(search.budget, search.most_trials)
             if tuning.winner and on_winner:
                 on_winner(recipe_at(recipe, tuning.winner))
             save_run(run)

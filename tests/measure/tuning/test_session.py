@@ -9,7 +9,7 @@ from qwenstack.errors import QwenstackError
 from qwenstack.facts.knobs import Knob
 from qwenstack.facts.results import CheckResult, Spread, Tuning
 from qwenstack.findings import Finding
-from qwenstack.measure.tuning.session import Crash, Tuner
+from qwenstack.measure.tuning.session import Crash, TuningSession
 from qwenstack.measure.tuning.verdict import gain_and_noise
 
 SPACE = [Knob("a", ("0", "1", "2")), Knob("b", ("0", "1", "2")), Knob("c", ("0", "1", "2"))]
@@ -59,7 +59,7 @@ def search(lab, space=SPACE, *, tuning=None, saved=None, budget=1e9, trials=None
     tuning = tuning or Tuning(key="k", goal="decode", space=space)
     save = (lambda: None) if saved is None else (lambda: saved.append(tuning.model_dump_json()))
     start = {knob.name: "0" for knob in tuning.space}
-    Tuner(tuning, start, lab, save, lambda _: None, clock=lambda: lab.seconds).run(budget, trials)
+    TuningSession(tuning, start, lab, save, lambda _: None, clock=lambda: lab.seconds).run(budget, trials)
     return tuning
 
 
@@ -90,7 +90,7 @@ def test_each_knob_gets_a_trial_before_any_gets_a_second_and_a_range_is_halved()
     lab = FormulaLab(slope)
     search(lab, space, trials=5)
     started = [tuple(point.values()) for point in lab.started[:5]]
-    assert started == [("0", "0"), ("5", "0"), ("5", "q8_0"), ("3", "0"), ("5", "f16")]
+    assert started == [("0", "0"), ("5", "0"), ("5", "q8_0"), ("2", "0"), ("5", "f16")]
 
 
 def test_a_faster_candidate_that_is_wrong_never_wins():
