@@ -11,7 +11,7 @@ LONGEST_MESSAGE = 4096
 
 # Colour codes, also as journals and pasted text spell the escape character.
 _COLOUR = re.compile(r"\x1b\[[0-?]{0,40}[@-~]")
-_SPELT_ESCAPES = ("\\u001b[", "\\x1b[", "\\033[", "#033[", "^[[", "\u241b[")
+_SPELT_ESCAPES = ("\\u001b[", "\\x1b[", "\\033[", "#033[", "^[[", "\u241b[", "\ufffd[")
 
 
 def _plain(text: str) -> str:

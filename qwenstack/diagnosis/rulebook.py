@@ -61,8 +61,8 @@ class Rule(Signal):
     """Signals, shared or of the same engine, that must be somewhere in the log too."""
     lacks: Sequence[str] = ()
     """Signals that must be nowhere in it."""
-    only_if: str = ""
-    """A comparison of what a wording captured, such as `tokens > 1000` or `keys != values`."""
+    only_if: Sequence[str] = ()
+    """Comparisons of what a wording captured, such as `tokens > 1000` or `keys != values`."""
     phase: str = ""
     """The only phase in which the line means this."""
     times: int = 1
@@ -77,12 +77,16 @@ class Rule(Signal):
         return {name for _, name, _, _ in Formatter().parse(self.cause + self.fix) if name}
 
     def accepts(self, line: str, captured: Mapping[str, str]) -> bool:
-        if not (super().accepts(line, captured) and self.names <= captured.keys()):
-            return False
-        if not self.only_if:
-            return True
-        left, comparison, right = (captured.get(word, word) for word in self.only_if.split())
-        return left != right if comparison == "!=" else _COMPARISONS[comparison](float(left), float(right))
+        return (
+            super().accepts(line, captured)
+            and self.names <= captured.keys()
+            and all(_is_true(comparison, captured) for comparison in self.only_if)
+        )
+
+
+def _is_true(comparison: str, captured: Mapping[str, str]) -> bool:
+    left, sign, right = (captured.get(word, word) for word in comparison.split())
+    return left != right if sign == "!=" else _COMPARISONS[sign](float(left), float(right))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -123,6 +127,8 @@ class LogDialect:
     """Lower-case patterns for lines that repeat a user's text, which may well speak of errors."""
     frames: Sequence[str] = ()
     """Lower-case patterns for the lines that say where in its code a failure happened."""
+    timing: str = ""
+    """A pattern for how fast a request was answered: its `speed`, and where they are logged `tokens` and `context`."""
     advice: Mapping[str, str] = field(default_factory=dict)
     """What it adds to the fix of a shared rule, by code, and to that of an unknown failure, by phase."""
 

@@ -102,3 +102,8 @@ def test_a_refused_cache_type_is_held_against_the_list_that_the_server_prints(re
     lines = [f"Unsupported cache type: {refused}", "", "usage:", "  allowed values: f32, f16, q8_0,", f"  {listed}", ""]
     [finding] = diagnose_stream(f"engine-1  | {line}\n".encode() for line in ["x" * 990, *lines])
     assert advised in finding.cause + finding.fix
+
+
+def test_a_compilers_warning_is_no_frame_of_a_backtrace():
+    [finding] = found("/src/ggml-cuda/fattn.cuh:12:5: warning: unused", "Segmentation fault")
+    assert finding.code == "unknown"

@@ -40,7 +40,7 @@ def test_each_wording_has_a_sample_and_captures_what_the_advice_names(entry):
     samples = "\n".join(entry.samples).replace("\r", "\n").lower().encode()
     named = set()
     if isinstance(entry, Rule):
-        named = (entry.names | set(re.findall("[a-z_]+", entry.only_if))) - {"listed", "nearest"}
+        named = (entry.names | set(re.findall("[a-z_]+", " ".join(entry.only_if)))) - {"listed", "nearest"}
     for wording in entry.wordings:
         assert any(phrase.pattern.search(samples) for phrase in phrases_of(wording)), wording
     for phrase in entry.phrases:

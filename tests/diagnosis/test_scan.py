@@ -117,6 +117,7 @@ def test_lines_that_only_resemble_a_failure(line):
         f"\r 10%|#  |\r 20%|## |\r{OOM}\r".encode(),
         OOM.replace("failed", "\x1b[1;31mfailed\x1b[0m").encode(),
         OOM.replace("failed", "#033[31mfailed^[[0m").encode(),
+        OOM.replace("failed", "\ufffd[31mfailed\ufffd[0m").encode(),
         f"engine-1  | 2026-06-02T10:11:12.123456789Z {OOM}".encode(),
         f"#14 81.20 {OOM}".encode(),
         b"\2\0\0\0\0\0\0\x09" + OOM.encode(),
