@@ -19,7 +19,7 @@ from measuring import Sample, measure
 ROOT = Path(__file__).resolve().parent.parent
 PEERS = ("sparkrun==0.4.2", "ramalama==0.25.0")
 MODEL = "Qwen/Qwen3.6-35B-A3B-FP8"
-IMAGE = "vllm/vllm-openai:v0.20.0"
+IMAGE = "vllm/vllm-openai:v0.28.0"
 NO_NETWORK = ("unshare", "--map-root-user", "--net")
 
 # Each tool's shortest way from a model's description to what it would launch, and text that its output must hold.

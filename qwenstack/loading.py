@@ -94,6 +94,7 @@ def _resolve(layers: Sequence[Layer], inherited: Fields | None = None) -> Recipe
     merged = inherited or {}
     engine = _engine_of(layers, merged.get("engine"))
     entries: dict[str, Fields] = merged.get("more_models") or {}
+    built_in: Fields = {}
     for layer in layers:
         try:
             layer.data = _with_paths(_folded(layer.data, engine), layer.folder)
@@ -101,7 +102,11 @@ def _resolve(layers: Sequence[Layer], inherited: Fields | None = None) -> Recipe
         except InputError as error:
             problem = error.findings[0]
             raise InputError(f"{layer.place(())}: {problem.cause}", problem.fix, evidence=problem.evidence) from None
+        if engine.has("dialect") and isinstance(layer.data.get("flags"), dict):
+            merged = merge(merged, engine.dialect.giving_way(built_in, merged, layer.data))
         merged = merge(merged, _outdated(merged, layer.data, engine) | layer.data)
+        untouched = {key: merged[key] for key in built_in if key in merged and key not in layer.data}
+        built_in = merged if layer.is_built_in else untouched
     recipe = _validated(merged | {"engine": engine.name, "more_models": entries or None}, layers, engine)
     for name in entries:
         _validated(member_data(recipe, name), [_entry_layer(layer, name) for layer in layers], engine)

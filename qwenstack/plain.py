@@ -1,6 +1,7 @@
 """Plain data, as JSON and YAML hold it."""
 
 import json
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -20,3 +21,9 @@ def map_texts(data: Any, change: Callable[[str], Any], change_key: Callable[[str
     if isinstance(data, list):
         return [map_texts(item, change, change_key) for item in data]
     return change(data) if isinstance(data, str) else data
+
+
+def bytes_in(size: str) -> int | None:
+    """Reads a size that has a unit, such as `24 GiB`, `24GB` or `512m`. Memory is sold in binary units, so all are."""
+    found = re.fullmatch(r"(\d{1,12}(?:\.\d{1,9})?)\s*([kmgt])i?b?", size.strip().lower())
+    return round(float(found[1]) * 1024 ** " kmgt".index(found[2])) if found else None

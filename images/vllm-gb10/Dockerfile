@@ -1,5 +1,5 @@
 # vLLM for the DGX Spark. The build context is a folder of patches, which may be empty.
-ARG BASE_IMAGE=vllm/vllm-openai:v0.20.0-aarch64-cu130-ubuntu2404
+ARG BASE_IMAGE=vllm/vllm-openai:v0.28.0
 FROM ${BASE_IMAGE} AS unpatched
 
 # The ptxas that comes with Triton may not know sm_121, so Triton is given the toolkit's.

@@ -1,9 +1,8 @@
 """What check, bench, tune and report share on the command line."""
 
-import re
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -45,11 +44,12 @@ def target(stack: str | None, url: str | None) -> str | None:
 
 
 def seconds(text: str, option: str) -> float:
-    compact = re.sub(r"\s|(?<=m)in", "", text.lower())
-    if not re.fullmatch(r"(\d{1,6}(\.\d+)?[hms]){1,3}", compact):
-        raise InputError(f"{option} cannot be {text[:40]!r}.", "Give a time with its unit: 90s, 30m, 1h30m.")
-    units = {"h": 3600, "m": 60, "s": 1}
-    return sum(float(number) * units[unit] for number, unit in re.findall(r"([\d.]+)(\w)", compact))
+    from qwenstack.recipe.values import parse_duration
+
+    with suppress(ValueError):
+        if not text.strip().isdecimal():
+            return float(parse_duration(text) or 0)
+    raise InputError(f"{option} cannot be {text[:40]!r}.", "Give a time with its unit: 90s, 30m, 1h30m.")
 
 
 def print_table(table: "Table") -> None:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from qwenstack.engines.dialect import Dialect
     from qwenstack.engines.importer import Importer
     from qwenstack.engines.native import NativeBench
-    from qwenstack.engines.parts import Router, Rules, Sizer, Tuner, Vitals
+    from qwenstack.engines.parts import Router, Rules, SearchSpace, Sizer, Vitals
     from qwenstack.engines.templating import TemplateReader
 
 P = TypeVar("P")
@@ -82,7 +82,7 @@ class Engine(ABC):
 
     dialect: "Part[Dialect[Any]]" = Part(needed_for="Reading engine flags")
     sizing: "Part[Sizer[Any]]" = Part(needed_for="A memory estimate")
-    tuning: "Part[Tuner[Any]]" = Part(needed_for="A search for the best settings")
+    tuning: "Part[SearchSpace[Any]]" = Part(needed_for="A search for the best settings")
     router: "Part[Router[Any]]" = Part(needed_for="Serving several models")
     importing: "Part[Importer]" = Part(needed_for="`import`")
     native: "Part[NativeBench[Any]]" = Part(needed_for="`bench --native`")

@@ -43,6 +43,13 @@ class Dialect(ABC, Generic[S]):
     def fold_special(self, flags: Flags, fields: Fields) -> None:
         """Moves flags that do not map one to one out of `flags` and into `fields`."""
 
+    def giving_way(self, built_in: Fields, inherited: Fields, layer: Fields) -> Fields:
+        """Changes to inherited settings that would do harm beside this layer's.
+
+        `built_in` holds those of them that come from a built-in recipe, which the user never asked for.
+        """
+        return {}
+
     @cached_property
     def catalog(self) -> Catalog:
         return Catalog(self.engine.folder / "flags.json")

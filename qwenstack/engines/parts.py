@@ -98,7 +98,7 @@ class Sizer(ABC, Generic[S]):
         return None
 
 
-class Tuner(ABC, Generic[S]):
+class SearchSpace(ABC, Generic[S]):
     """Says what `tune` searches."""
 
     @abstractmethod

@@ -10,10 +10,12 @@ from pathlib import Path
 
 from qwenstack.errors import InputError
 from qwenstack.facts.host import GIB, MIB, Gpu, Host
+from qwenstack.plain import bytes_in
 
 MAX_GPUS = 16
-_SIZE = re.compile(r"(\d{1,5}(?:[.,]\d{1,2}|\.\d{3,9})?) ?(?:g|gb|gib)?")
-_LARGEST_GPU_GIB = 1024
+_LARGEST_GPU_GIB = 288
+_MOST_PLAIN_RAM_GIB = 1024
+_COPIES = re.compile(r"(\d{1,2}) ?[x\u00d7*] ?(.+)|(.+?)(?: x|[\u00d7*]|(?<=[\db])x) ?(\d{1,2})", re.IGNORECASE)
 _SIZE_IN_NAME = re.compile(r"\b(\d{1,3}) ?gi?b?\b")
 _IDLE_WORDS = re.compile(
     r"nvidia|geforce|tesla|amd|radeon|intel|\((r|tm)\)|graphics|gpu|generation|blackwell|workstation|edition"
@@ -84,6 +86,7 @@ def _by_name() -> dict[str, list[Card]]:
 
 def described_host(gpus: Sequence[str], ram: str | None) -> Host:
     """An empty machine. Without `ram` its RAM is unknown, unless the GPU shares it."""
+    gpus = [card for text in gpus for card in _listed(text)]
     if len(gpus) > MAX_GPUS:
         raise InputError(f"At most {MAX_GPUS} GPUs can be sized.", "Give fewer --gpu options.")
     cards = tuple(_gpu(index, text) for index, text in enumerate(text for text in gpus if text.lower() != "none"))
@@ -97,26 +100,49 @@ def described_host(gpus: Sequence[str], ram: str | None) -> Host:
 
 
 def ram_bytes(text: str) -> int:
-    if not (size := _gibibytes(text)):
+    if not (size := _size(text)):
         raise InputError(f"--ram {text[:40]} is not a size.", "Give GiB, such as --ram 64.")
-    return round(size * GIB)
+    if text.strip().isdecimal() and size > _MOST_PLAIN_RAM_GIB * GIB:
+        raise InputError(f"--ram {text} could be MiB or GiB.", f"Write {text}MiB or {text}GiB.")
+    return size
 
 
-def _gibibytes(text: str) -> float | None:
-    found = _SIZE.fullmatch(text.strip().lower())
-    return float(found[1].replace(",", ".")) if found else None
+def _size(text: str) -> int | None:
+    """In bytes. A number without a unit is GiB."""
+    text = re.sub(r",(?=\d\d?(?!\d))", ".", text.strip())
+    return bytes_in(text) or bytes_in(f"{text}g")
+
+
+def _listed(text: str) -> list[str]:
+    """The cards that one --gpu names: `2x3090` and `rtx3090,rtx3090` are two, and `15,9` is one size."""
+    pair = re.fullmatch(r"(\d{1,3}),(\d\d?)( ?g\w*)?", text.strip().lower())
+    if pair and not (int(pair[1]) in _SOLD_SIZES and int(pair[2]) in _SOLD_SIZES):
+        return [text]
+    if pair and len(pair[2]) == 1:
+        fix = f"Write --gpu {pair[1]} --gpu {pair[2]}, or --gpu {pair[1]}.{pair[2]}."
+        raise InputError(f"--gpu {text} could be two cards or one size.", fix)
+    cards: list[str] = []
+    for part in map(str.strip, re.split(r"[,+]", text)):
+        copies = None if card_named(part) else _COPIES.fullmatch(part)
+        count = int(copies[1] or copies[4]) if copies else 0
+        cards += [copies[2] or copies[3]] * count if copies and count else [part]
+    return cards
 
 
 def _gpu(index: int, text: str) -> Gpu:
-    if (size := _gibibytes(text)) and size <= _LARGEST_GPU_GIB:
-        return Gpu(index, "card", round(size * GIB), 0, maker="")
+    size = _size(text)
+    if size is not None and size < GIB:
+        fix = "--gpu describes a card, such as --gpu 16. To choose this host's cards: --set container.gpus=0,1"
+        raise InputError(f"--gpu {text[:40]} is too small for a card's memory.", fix)
+    if size and size <= _LARGEST_GPU_GIB * GIB:
+        return Gpu(index, "card", size, 0, maker="")
     if card := card_named(text):
         return card.as_gpu(index)
     nearest = difflib.get_close_matches(_plain(text)[:40], _by_name(), n=3)
     names = [_by_name()[key][0].name.lower().replace(" ", "") for key in nearest] or ["rtx3090", "h100", "gb10"]
     raise InputError(
         f"--gpu {text[:40]} is neither a size in GiB nor a card that qwenstack knows.",
-        f"Give its memory, such as --gpu 16, or a name such as {', '.join(names)}.",
+        f"Give its memory, such as --gpu 16 or --gpu 24576MiB, or a name such as {', '.join(names)}.",
     )
 
 

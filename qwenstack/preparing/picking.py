@@ -1,10 +1,9 @@
 """Recipes that nobody wrote: for a host, when none is named, and for a model that is named in a recipe's place."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from qwenstack.engines import engine_for
 from qwenstack.engines.values import Fields
@@ -17,6 +16,7 @@ from qwenstack.loading import load_recipe, with_changes
 from qwenstack.preparing.hosts import Hardware
 from qwenstack.progress import Report
 from qwenstack.recipe.layers import as_stack_name, setting_layer
+from qwenstack.recipe.locations import model_title
 from qwenstack.recipe.schema import Recipe
 from qwenstack.sizing.any_model import first_recipe, suited
 from qwenstack.sizing.choose import choose
@@ -55,7 +55,7 @@ def _for_model(
 ) -> Fields:
     """Sized around what the settings and flags hold fixed."""
     offer = offer_of(model)
-    title = _title(offer.recipe)
+    title = model_title(offer.recipe.model)
     name = name or as_stack_name(title) or "model"
     description = f"{_PICKED}: {title}" + f", {offer.recipe.model_file}" * bool(offer.is_one_file)
     kept = _earlier_pick(target, name, description, lambda _: None)
@@ -112,8 +112,3 @@ def _keys_set_by(settings: Sequence[str], flags: Sequence[str], recipe: Recipe) 
     engine = engine_for(recipe)
     keys = {key for setting in settings for key in setting_layer(setting).data}
     return frozenset((keys | engine.dialect.fold(engine.dialect.read_flags(flags)).keys()) - {"flags"})
-
-
-def _title(recipe: Recipe) -> str:
-    location = re.sub(r"models--.+--([^/]+)/snapshots/\w+$", r"\1", recipe.model)  # a folder of the Hub's cache
-    return re.sub(r"(-\d{5}-of-\d{5})?[-_.]gguf$", "", PurePosixPath(location).name, flags=re.IGNORECASE) or "model"

@@ -32,6 +32,10 @@ class Layer:
     """What relative paths start from."""
     file: Path | None = None
 
+    @property
+    def is_built_in(self) -> bool:
+        return self.folder == BUILTIN_FOLDER
+
 
 def data_layer(data: Mapping[str, Any], source: str) -> Layer:
     return Layer(normalise_keys(dict(data), lambda _: source), lambda _: source)

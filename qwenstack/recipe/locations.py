@@ -69,3 +69,9 @@ def repository_folder(repository: str) -> str:
 def family(model: str) -> str:
     """`qwen3.6` for any copy or quant of a Qwen3.6 model that kept its name."""
     return re.split(r"[-_]", model.rpartition("/")[2].lower())[0]
+
+
+def model_title(model: str) -> str:
+    """The name of a model's repository, folder or file."""
+    location = re.sub(r"models--.+--([^/]+)/snapshots/\w+$", r"\1", model)  # a folder of the Hub's cache
+    return re.sub(r"(-\d{5}-of-\d{5})?[-_.]gguf$", "", PurePosixPath(location).name, flags=re.IGNORECASE) or "model"

@@ -1,8 +1,9 @@
 """How one layer of a recipe goes on top of another."""
 
+import re
 from typing import Any
 
-from qwenstack.recipe.locations import family
+from qwenstack.recipe.locations import family, model_title
 from qwenstack.recipe.schema import is_local_path
 
 
@@ -20,11 +21,35 @@ def merge(base: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
 
 
 def outdated_by_model(inherited: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
-    """Removes the inherited fields that described a model, or a way of answering, which this layer replaces."""
+    """Changes to the inherited fields that described a model, or a way of answering, which this layer replaces."""
     gone = ["thinking"] if str(layer.get("sampling")).lower() == "non-thinking" else []
     old = str(inherited.get("model", ""))
     if str(layer.get("model", old)) != old:
         gone += ["model_file", "revision"]
         gone += [] if is_local_path(str(inherited.get("projector"))) else ["projector"]
         gone += [] if family(str(layer["model"])) == family(old) else ["model_context"]
-    return dict.fromkeys(gone)
+    changes: dict[str, Any] = dict.fromkeys(gone)
+    return changes | _renamed(inherited, inherited | changes | layer)
+
+
+def _renamed(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
+    """Replaces the served names that name the old model. A name such as `default` stays, for its clients' sake."""
+    names = before.get("served_names") or []
+    names = names.split(",") if isinstance(names, str) else names
+    old, new = ("/".join(str(fields.get(key) or "") for key in ("model", "model_file")) for fields in (before, after))
+    if old == new or not isinstance(names, list):
+        return {}
+    stale = [name for name in names if _letters(name) in _letters(old) and _letters(name) not in _letters(new)]
+    if not stale:
+        return {}
+    kept = [name for name in names if name not in stale]
+    if any(_letters(name) in _letters(new) for name in kept):
+        return {"served_names": kept, "description": None}
+    return {
+        "served_names": [model_title(str(after.get("model"))).lower().replace(",", "-"), *kept],
+        "description": None,
+    }
+
+
+def _letters(text: object) -> str:
+    return re.sub(r"[\W_]", "", str(text).lower())

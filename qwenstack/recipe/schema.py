@@ -26,10 +26,14 @@ from qwenstack.recipe.values import (
     Count,
     DockerName,
     Duration,
+    GpuList,
     Labels,
+    Mebibytes,
     Name,
     Port,
     Scalar,
+    Seconds,
+    SecondsOrNever,
     Share,
     Size,
     Text,
@@ -73,11 +77,7 @@ class Mount(Section):
 
 
 class Container(Section):
-    gpus: str = Field(
-        "all",
-        pattern=r"^[\w-]+(,[\w-]+)*$",
-        description="`all`, `none`, or GPU numbers or UUIDs such as `0,1`.",
-    )
+    gpus: GpuList = _about("`all`, `none`, or GPU numbers or UUIDs such as `0,1`.", "all")
     cdi: bool | None = _about("Ask for NVIDIA GPUs by CDI. Unset: `up` does so under Podman and rootless Docker.")
     entrypoint: list[Name] = _about("For an image whose own entrypoint is not the server: the words that start it.", [])
     runtime: Name | None = _about("A Docker runtime such as `nvidia`, for hosts that need it named.")
@@ -97,11 +97,13 @@ class Container(Section):
 
 
 class Health(Section):
-    interval: Count = _about("Seconds between Docker's health checks.", 30)
-    timeout: Count = _about("Seconds that one check may take.", 10)
+    interval: Seconds = _about("Seconds between Docker's health checks.", 30)
+    timeout: Seconds = _about("Seconds that one check may take.", 10)
     retries: Count = _about("The most failures in a row before the container is unhealthy.", 30)
-    start_period: Count = _about("Seconds of grace at start. `up` gives up after this long without progress.", 900)
-    hang_after: Whole = _about("Seconds without progress after which a serving engine is restarted; 0 is never.", 600)
+    start_period: Seconds = _about("Seconds of grace at start. `up` gives up after this long without progress.", 900)
+    hang_after: SecondsOrNever = _about(
+        "Seconds without progress after which a serving engine is restarted; 0 is never.", 600
+    )
 
 
 class Cluster(Section):
@@ -170,8 +172,9 @@ class Recipe(Section):
     batch_size: Count | None = _about("Prompt tokens per step.")
     speculative_tokens: Whole | None = _about("Tokens drafted by multi-token prediction; 0 turns it off.")
     thinking: bool | None = _about("Whether the model reasons before it answers.")
-    sampling: Annotated[Literal["coding", "chat", "non-thinking"] | None, LOWER_CASE] = _about(
-        "Default sampling, from the model card. `non-thinking` also turns thinking off."
+    sampling: Annotated[Literal["coding", "chat", "non-thinking", "engine"] | None, LOWER_CASE] = _about(
+        "Default sampling, from the model card. `non-thinking` also turns thinking off, and `thinking: false` brings "
+        "that preset. `engine` leaves sampling to the engine in either mode."
     )
     chat_template: Name | None = _about("A Jinja file on the host that replaces the model's chat template.")
 
@@ -189,7 +192,7 @@ class Recipe(Section):
     flash_attention: Switch | None = _engine_key("Flash attention.")
     gpu_layers: Whole | None = _engine_key("Layers on the GPU; 999 is all. It turns the engine's own fitting off.")
     cpu_experts: Whole | None = _engine_key("Layers whose experts stay in RAM; 999 is all. It turns fitting off too.")
-    fit_target: Whole | None = _engine_key("MiB that the engine's own fitting leaves free on each GPU.")
+    fit_target: Mebibytes | None = _engine_key("MiB that the engine's own fitting leaves free on each GPU.")
     tensor_split: Annotated[list[Annotated[float, Field(ge=0, le=1e9)]] | None, COMMA_LIST] = _engine_key(
         "Each GPU's share of the layers, in PCI order, such as `10,16`."
     )
@@ -199,7 +202,7 @@ class Recipe(Section):
     load_mode: Annotated[Literal["auto", "none", "mmap", "mlock", "mmap+mlock", "dio"] | None, LOWER_CASE] = (
         _engine_key("How weights are read. Older builds get `--no-mmap` and `--mlock` instead.")
     )
-    prompt_cache_mib: Whole | None = _engine_key("RAM for saved prompts; the default is 8192, and 0 is off.")
+    prompt_cache_mib: Mebibytes | None = _engine_key("RAM for saved prompts; the default is 8192, and 0 is off.")
     idle_unload: Duration = _engine_key(
         "A time such as `10m` without requests, after which the model gives its memory back until the next one."
     )
@@ -277,6 +280,15 @@ class Recipe(Section):
     @property
     def thinks(self) -> bool | None:
         return False if self.thinking is None and self.sampling == "non-thinking" else self.thinking
+
+    @property
+    def sampling_values(self) -> dict[str, float]:
+        """The card's preset for the mode that the model runs in, as the presets of one mode do not suit the other."""
+        if self.sampling == "engine":
+            return {}
+        if self.thinks is False and (self.sampling or self.family.names):
+            return self.family.preset("non-thinking")
+        return self.family.preset("coding" if self.sampling == "non-thinking" else self.sampling)
 
     @property
     def served_name(self) -> str:

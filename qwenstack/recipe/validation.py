@@ -15,7 +15,11 @@ from qwenstack.redaction import API_KEY_VARIABLE, is_secret_name, looks_secret
 from qwenstack.yamlio import KeyPath
 
 _MOST_ERRORS = 10
-_SECRET_FLAG = re.compile(r"(?:--api[-_]key|--hf[-_]token|-hft)(?:=|$)")
+# A flag or a variable for a secret, with a value that is not the name of a variable. Flags may be abbreviated.
+_SECRET_ARGUMENT = re.compile(
+    r"(?:(?<![\w-])(?:--(?:[a-z-]+-)?(?:api[-_]?k(?:ey?|eys)?|(?:hf|auth|access)[-_]token|password)|-hft)[= ]+"
+    r"|\b(?:[A-Z_]+_)?(?:API_?KEY|TOKEN|SECRET|PASSWORD)=)[\"']?[^\s$\"']"
+)
 _PLAIN_WORDS = {
     "int_parsing": "should be a whole number",
     "int_from_float": "should be a whole number",
@@ -74,15 +78,22 @@ def _secrets(recipe: Recipe, layers: Sequence[Layer], key_variable: str) -> Iter
         yield Finding(
             "error", f"{place}: {name} is a secret, and recipes hold none.", f"Remove it, then {fix}", code="secret"
         )
-    if any(looks_secret(word) or _SECRET_FLAG.match(word) for word in recipe.extra_args):
-        cause = f"{place_of(('extra_args',), layers)}: extra_args holds a key or a token."
-        yield Finding("error", cause, f"Remove it, and export {API_KEY_VARIABLE} or HF_TOKEN.", code="secret")
-    for section, values in (("env", recipe.env), ("flags", recipe.flags), ("labels", recipe.labels)):
-        for name, value in values.items():
-            if (section == "labels" or not is_secret_name(name)) and looks_secret(str(value)):
-                yield Finding(
-                    "error",
-                    f"{place_of((section, name), layers)}: the value of {name} holds a token or a password.",
-                    "Export it in your shell, and name the variable under pass_env.",
-                    code="secret",
-                )
+    for path, text in _texts(recipe.to_data()):
+        if (looks_secret(text) or _SECRET_ARGUMENT.search(text)) and not (path[0] == "env" and is_secret_name(path[1])):
+            yield Finding(
+                "error",
+                f"{place_of(path, layers)}: {'.'.join(path)} holds a key, a token or a password.",
+                f"Remove it. Export {API_KEY_VARIABLE} or HF_TOKEN, or export a variable and name it under pass_env.",
+                code="secret",
+            )
+
+
+def _texts(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Every text in a recipe, with its key. A list's words are joined, as they are on a command line."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _texts(item, (*path, key))
+    elif path[0] == "flags":
+        yield path, f"--{path[1].lstrip('-')} {value}"
+    else:
+        yield path, " ".join(map(str, value)) if isinstance(value, list) else str(value)

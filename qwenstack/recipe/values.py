@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
+from qwenstack.plain import bytes_in
+
 DOCKER_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$"
 RESERVED_LABELS = ("io.qwenstack.", "com.docker.compose.")
 
@@ -32,16 +34,40 @@ def parse_count(value: Any) -> Any:
     return text
 
 
-def _parse_duration(value: Any) -> Any:
+def parse_duration(value: Any) -> Any:
     """Seconds from `90`, `10m`, `10 minutes` or `1h30m`. `never` and its like are None."""
     text = re.sub(r"\s", "", str(value).lower())
     if text in {"none", "never", "off", "no", "false", "0"}:
         return None
-    if re.fullmatch(r"\d{1,12}", text):
-        return int(text)
+    if re.fullmatch(r"\d{1,13}", text) or _GROUPED.fullmatch(text):
+        return int(re.sub(r"\D", "", text))
     if not re.fullmatch(f"(?:{_TIME_PART}){{1,3}}", text):
         raise ValueError("should be a time such as 90s, 10m or 1h30m, or `never`")
     return math.ceil(sum(float(number) * _SECONDS_IN[unit[0]] for number, unit in re.findall(_TIME_PART, text)))
+
+
+def _parse_mebibytes(value: Any) -> Any:
+    """A plain number, or one such as `8k`, counts MiB already."""
+    size = None if str(value).lower().endswith("k") else bytes_in(str(value))
+    return parse_count(value) if size is None else math.ceil(size / (1 << 20))
+
+
+def _parse_size(value: Any) -> Any:
+    """Docker's spelling of `24 GiB`. A number without a unit is bytes to Docker, which for a small one nobody means."""
+    text = re.sub(r"\s|(?<=[kmgt])i(?=b?$)", "", str(value).lower())
+    if re.fullmatch(r"0*[1-9]\d{0,5}(\.\d+)?", text):
+        raise ValueError(f"has no unit, so Docker would read it as bytes; write {text}g or {text}m")
+    return text
+
+
+def _parse_gpus(value: Any) -> Any:
+    text = ",".join(map(str, value)) if isinstance(value, list) else value
+    return re.sub(r"\s*,\s*", ",", text.strip()) if isinstance(text, str) else text
+
+
+def is_yes(value: Any) -> bool:
+    """Whether a value that is not yet validated will be true."""
+    return str(value).strip().lower() in {"true", "yes", "on", "1", "t", "y"}
 
 
 def _parse_share(value: Any) -> Any:
@@ -111,14 +137,22 @@ Whole = Annotated[int, Field(ge=0, le=1 << 40), BeforeValidator(parse_count), _o
 Count = Annotated[int, Field(ge=1, le=1 << 40), BeforeValidator(parse_count), _or_text("integer")]
 Duration = Annotated[
     Annotated[int, Field(ge=1, lt=1 << 31)] | None,
-    BeforeValidator(_parse_duration),
+    BeforeValidator(parse_duration),
     WithJsonSchema({"type": ["integer", "string", "null"]}),
 ]
+Seconds = Annotated[
+    int, Field(ge=1, le=1 << 40), BeforeValidator(lambda time: parse_duration(time) or 0), _or_text("integer")
+]
+SecondsOrNever = Annotated[
+    int, Field(ge=0, le=1 << 40), BeforeValidator(lambda time: parse_duration(time) or 0), _or_text("integer")
+]
+Mebibytes = Annotated[int, Field(ge=0, le=1 << 40), BeforeValidator(_parse_mebibytes), _or_text("integer")]
+GpuList = Annotated[str, Field(pattern=r"^[\w-]+(,[\w-]+)*$"), BeforeValidator(_parse_gpus), _or_text("array")]
 Port = Annotated[int, Field(ge=1, le=65535), BeforeValidator(parse_count)]
 Share = Annotated[float, AfterValidator(_check_share), BeforeValidator(_parse_share), _or_text("number")]
 Address = Annotated[str, AfterValidator(_check_address)]
 Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_.]*$")]
-Size = Annotated[str, Field(pattern=r"^\d+(\.\d+)?([kmgt]b?|b)?$"), BeforeValidator(lower)]
+Size = Annotated[str, Field(pattern=r"^\d+(\.\d+)?([kmgt]b?|b)?$"), BeforeValidator(_parse_size)]
 DockerName = Annotated[str, Field(pattern=DOCKER_NAME)]
 Labels = Annotated[
     dict[Name, Scalar],

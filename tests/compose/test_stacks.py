@@ -25,14 +25,14 @@ PARSERS = (
 )
 SETUPS = {
     "gb10": (
-        "vllm/vllm-openai:v0.20.0-aarch64-cu130-ubuntu2404",
+        "vllm/vllm-openai:v0.28.0",
         8888,
-        f"Qwen/Qwen3.6-35B-A3B-FP8 --served-model-name qwen3.6-35b-a3b {PARSERS}{MTP}--attention-backend flashinfer "
+        f"Qwen/Qwen3.6-35B-A3B-FP8 --served-model-name qwen3.6-35b-a3b {PARSERS}--attention-backend flashinfer "
         "--max-model-len 262144 --gpu-memory-utilization 0.7069 --kv-cache-dtype fp8 --max-num-seqs 20 "
-        "--max-num-batched-tokens 32768 --enable-prefix-caching --trust-remote-code",
+        "--max-num-batched-tokens 32768 --enable-prefix-caching",
     ),
     "gb10-awq": (
-        "vllm/vllm-openai:v0.22.1",
+        "vllm/vllm-openai:v0.28.0",
         8000,
         "cyankiwi/Qwen3.6-35B-A3B-AWQ-4bit --served-model-name cyankiwi/Qwen3.6-35B-A3B-AWQ-4bit qwen3.6-35b-a3b "
         f"{PARSERS}{MTP}--max-model-len 262144 --gpu-memory-utilization 0.65 "
@@ -45,7 +45,7 @@ SETUPS = {
         f"nvidia/Qwen3.6-35B-A3B-NVFP4 --served-model-name qwen3.6-35b-a3b {PARSERS}--kv-cache-dtype fp8 "
         "--attention-backend flashinfer --moe-backend marlin --gpu-memory-utilization 0.5 --max-model-len 262144 "
         "--max-num-seqs 8 --max-num-batched-tokens 8192 --enable-prefix-caching --async-scheduling "
-        "--load-format fastsafetensors --trust-remote-code",
+        "--load-format fastsafetensors",
     ),
     "desktop-16gb": (
         "ghcr.io/ggml-org/llama.cpp:server-cuda-b9246",
@@ -62,7 +62,8 @@ SETUPS = {
         f"{GGUF}--alias qwen36-35b-a3b --host 0.0.0.0 --port 8080 --n-gpu-layers 999 --ctx-size 131072 --parallel 1 "
         "--batch-size 2048 --ubatch-size 512 --threads 12 --threads-batch 12 --flash-attn on --split-mode layer "
         "--tensor-split 10,16 --main-gpu 0 --kv-unified --spec-type none --reasoning off --reasoning-budget 0 --mlock "
-        "--cache-type-k q8_0 --cache-type-v turbo3 --metrics",
+        "--cache-type-k q8_0 --cache-type-v turbo3 --metrics --temp 0.7 --top-p 0.8 --top-k 20 --min-p 0 "
+        "--presence-penalty 1.5 --repeat-penalty 1.0",
     ),
 }
 

@@ -141,9 +141,6 @@ def test_what_is_known_to_fail_is_refused_with_its_fix(line, fix):
 @pytest.mark.parametrize(
     ("line", "codes"),
     [
-        ("gb10-fp8", ["mtp-with-prefix-caching"]),
-        ("gb10-fp8 speculative_tokens=0", []),
-        ("gb10-fp8 prefix_caching=false", []),
         ("gb10-nvfp4 -- --max-num-seq=4 --enforce-eagr", ["unknown-flag"]),
         ("gb10-awq quantization=awq image=vllm/vllm-openai:v0.35.0 -- --dtype bfloat16", []),
         ("gb10-awq image=vllm/vllm-openai:v0.35.0 -- --mamba-cache-mode align", ["flag-not-in-version"]),

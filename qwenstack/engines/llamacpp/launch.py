@@ -65,7 +65,7 @@ def server_flags(recipe: Recipe) -> Flags:
     flags |= dict.fromkeys(_OLD_LOAD_FLAGS.get(recipe.load_mode, ()))  # their place, for a build that needs them
     if recipe.speculative_tokens:
         flags["spec-draft-n-max"] = str(recipe.speculative_tokens)
-    for key, value in recipe.family.preset(recipe.sampling).items():
+    for key, value in recipe.sampling_values.items():
         flags[_SAMPLING_FLAGS.get(key, key.replace("_", "-"))] = str(value)
     flags |= recipe.flags
     if recipe.speculative_tokens:

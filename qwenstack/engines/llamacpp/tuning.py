@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from qwenstack.engines.llamacpp.memory.offloading import unmapped
 from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.engines.llamacpp.speed_rules import has_expert_cache
-from qwenstack.engines.parts import Tuner
+from qwenstack.engines.parts import SearchSpace
 from qwenstack.engines.plan import Situation
 from qwenstack.facts.host import GIB
 from qwenstack.facts.knobs import Knob, Point, split_text
@@ -97,10 +97,10 @@ def _split_knob(situation: Situation[LlamaSettings]) -> Iterator[Knob]:
         yield Knob.of("tensor_split", [split_text(split) for split in (shares, *tilted)])
 
 
-class LlamaTuner(Tuner[LlamaSettings]):
+class LlamaSearchSpace(SearchSpace[LlamaSettings]):
     knobs = staticmethod(knobs)
     knob_values = staticmethod(knob_values)
     companions = staticmethod(companions)
 
 
-PART = LlamaTuner()
+PART = LlamaSearchSpace()

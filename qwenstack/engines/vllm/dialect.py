@@ -7,7 +7,9 @@ from qwenstack.engines.dialect import Dialect, keep_as_flag
 from qwenstack.engines.values import Fields, version_number
 from qwenstack.engines.vllm import ENGINE, launch
 from qwenstack.engines.vllm.settings import VllmSettings, read_count, resolve
+from qwenstack.facts.families import family_of
 from qwenstack.recipe.schema import Recipe
+from qwenstack.recipe.values import is_yes
 
 _MTP_NAMES = {"mtp", "qwen3_next_mtp", "qwen3_5_mtp"}
 
@@ -28,6 +30,16 @@ class VllmDialect(Dialect[VllmSettings]):
             return None
         older = [known for known in self.catalog.versions if version_number(known)[:2] <= version_number(label)[:2]]
         return older[-1] if older else self.catalog.versions[0]
+
+    def giving_way(self, built_in: Fields, inherited: Fields, layer: Fields) -> Fields:
+        """Drafting and the prefix cache exclude each other, and the parsers follow the model."""
+        changes: Fields = {"flags": _parsers_for_model(inherited, layer)}
+        drafts = str(layer.get("speculative_tokens") or 0) != "0" or layer["flags"].get("speculative-config")
+        if drafts and "prefix_caching" in built_in:
+            changes["prefix_caching"] = None
+        elif is_yes(layer.get("prefix_caching")) and "speculative_tokens" in built_in:
+            changes["speculative_tokens"] = 0
+        return changes
 
     def fold_special(self, flags: Flags, fields: Fields) -> None:
         keep_as_flag(flags, fields, "context", "max-model-len", r"auto|-1")
@@ -54,6 +66,17 @@ class VllmDialect(Dialect[VllmSettings]):
             flags["default-chat-template-kwargs"] = json_text(arguments) if arguments else None
         if flags.get("override-generation-config") is not None:
             json_object("override-generation-config", flags["override-generation-config"])
+
+
+def _parsers_for_model(inherited: Fields, layer: Fields) -> Flags:
+    old, new = (family_of(str(fields.get("model", ""))) for fields in (inherited, layer))
+    if not (old.names and new.names):
+        return {}
+    swaps = {
+        "tool-call-parser": (old.tool_parser, new.tool_parser),
+        "reasoning-parser": (old.reasoning_parser, new.reasoning_parser if new.reasons else None),
+    }
+    return {flag: after for flag, (before, after) in swaps.items() if inherited.get("flags", {}).get(flag) == before}
 
 
 PART = VllmDialect()

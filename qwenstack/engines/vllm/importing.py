@@ -11,7 +11,6 @@ from qwenstack.engines.importer import Importer, Note, Start
 from qwenstack.engines.values import Fields
 from qwenstack.engines.vllm import ENGINE
 from qwenstack.engines.vllm.settings import read_count
-from qwenstack.recipe.schema import Recipe
 
 _SERVE = ["vllm", "serve"]
 
@@ -84,11 +83,6 @@ class VllmImporter(Importer):
         if flags.setdefault("tensor-parallel-size", "1") == nodes:
             del flags["tensor-parallel-size"]
         return {"cluster": {"addresses": addresses} | cluster}
-
-    def kept_defaults(self, recipe: Recipe) -> Fields:
-        """A recipe turns prefix caching off beside speculation. vLLM leaves it on."""
-        is_on = ENGINE.dialect.settings(recipe.model_copy(update={"speculative_tokens": 0})).caches_prefixes
-        return {"prefix_caching": True} if is_on and not ENGINE.dialect.settings(recipe).caches_prefixes else {}
 
     def meaning(self, flags: Flags) -> Flags:
         counts = {name: read_count(flags.get(name)) for name in ("max-model-len", "max-num-batched-tokens")}

@@ -31,6 +31,8 @@ FIELDS = {
 # Without a GPU the share is of the RAM, and vLLM refuses to start unless that much is free.
 _DEFAULT_RAM_SHARE = 0.5
 _CACHES_HYBRID_PREFIXES = (0, 28)
+# --moe-backend also applies to the MTP layer, whose experts are not quantised.
+_QUANTISED_ONLY_BACKENDS = ("marlin", "cutlass", "deep_gemm", "flashinfer_b12x", "flashinfer_cutedsl")
 
 
 def server_flags(recipe: Recipe, version: Version) -> Flags:
@@ -93,6 +95,8 @@ def _speculation(recipe: Recipe) -> dict[str, Any]:
     if recipe.speculative_tokens == 0:
         return {}
     method = {} if "model" in config else {"method": "mtp"}
+    if method and recipe.flags.get("moe-backend") in _QUANTISED_ONLY_BACKENDS:
+        method["moe_backend"] = "triton"
     return method | config | {"num_speculative_tokens": recipe.speculative_tokens}
 
 
@@ -102,8 +106,7 @@ def _json_flags(recipe: Recipe) -> Flags:
     contents = {
         "speculative-config": _speculation(recipe),
         "default-chat-template-kwargs": thinking | json_flag(recipe.flags, "default-chat-template-kwargs"),
-        "override-generation-config": recipe.family.preset(recipe.sampling)
-        | json_flag(recipe.flags, "override-generation-config"),
+        "override-generation-config": recipe.sampling_values | json_flag(recipe.flags, "override-generation-config"),
     }
     return {flag: json_text(content) if content else None for flag, content in contents.items()}
 

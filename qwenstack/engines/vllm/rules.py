@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from qwenstack.engines.parts import Rules
 from qwenstack.engines.risks import foretold
 from qwenstack.engines.rules import cache_type_rule
+from qwenstack.engines.values import ReadConfig
 from qwenstack.engines.vllm import ENGINE
 from qwenstack.engines.vllm.quantization_rules import forced_method_findings
 from qwenstack.engines.vllm.settings import VllmSettings
@@ -34,8 +35,8 @@ def _findings(recipe: Recipe, settings: VllmSettings) -> Iterator[Finding]:
         yield Finding("error", "--enable-auto-tool-choice needs a --tool-call-parser.", fix, code="tool-parser-missing")
     if settings.presence_penalty and settings.is_before(0, 35):
         yield Finding(
-            "warning",
-            f"vLLM {version.label} may ignore the preset's presence penalty as a server default.",
+            "info",
+            f"vLLM {version.label} takes no presence penalty as a server default; the other sampling settings apply.",
             "Send presence_penalty with each request.",
             code="presence-penalty-ignored",
         )
@@ -48,14 +49,28 @@ def _findings(recipe: Recipe, settings: VllmSettings) -> Iterator[Finding]:
         )
 
 
+def _drafts_beside_cache(settings: VllmSettings) -> Finding:
+    """The cache can keep a recurrent state that holds rejected drafts. No version has been shown to be free of that."""
+    return Finding(
+        "error",
+        f"On a hybrid model, drafting with prefix caching is reported to corrupt answers, and vLLM "
+        f"{settings.version.label} is not shown to be safe from it.",
+        "Keep one. For agents: --set speculative_tokens=0. For one-shot chat: --set prefix_caching=false.",
+        code="mtp-with-prefix-caching",
+    )
+
+
+def _checkpoint_findings(recipe: Recipe, settings: VllmSettings, read: ReadConfig) -> Iterator[Finding]:
+    yield from forced_method_findings(recipe, settings, read)
+    # A name may not give a hybrid model away, but its config does.
+    is_undecided = settings.caches_prefixes and settings.draft_tokens and not recipe.family.names
+    if is_undecided and re.search(r"linear_attention|mamba|full_attention_interval", str(read("config.json"))):
+        yield _drafts_beside_cache(settings)
+
+
 def _hybrid_findings(settings: VllmSettings, family: str) -> Iterator[Finding]:
-    if settings.caches_prefixes and settings.draft_method == "mtp":
-        yield Finding(
-            "warning",
-            "Multi-token prediction with prefix caching is reported to corrupt long tool-calling conversations.",
-            "For agents: --set speculative_tokens=0. For one-shot chat: --set prefix_caching=false.",
-            code="mtp-with-prefix-caching",
-        )
+    if settings.caches_prefixes and settings.draft_tokens:
+        yield _drafts_beside_cache(settings)
     if settings.caches_prefixes and settings.batch < _SMALLEST_BATCH_WITH_PREFIX_CACHING:
         yield foretold(ENGINE, "batched-tokens-below-block-size", "warning", block=_SMALLEST_BATCH_WITH_PREFIX_CACHING)
     if settings.cache_type.startswith("turboquant") and settings.version.snapshot == "0.20.0":
@@ -70,7 +85,7 @@ def _hybrid_findings(settings: VllmSettings, family: str) -> Iterator[Finding]:
 class VllmRules(Rules[VllmSettings]):
     oldest_capability = 75
     of_recipe = staticmethod(_findings)
-    of_checkpoint = staticmethod(forced_method_findings)
+    of_checkpoint = staticmethod(_checkpoint_findings)
 
 
 PART = VllmRules()

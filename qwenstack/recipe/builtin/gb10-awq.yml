@@ -1,7 +1,6 @@
 version: 1
 extends: gb10-fp8
 description: DGX Spark, vLLM, 4-bit AWQ weights, leaving memory for other work
-image: vllm/vllm-openai:v0.22.1
 model: cyankiwi/Qwen3.6-35B-A3B-AWQ-4bit
 # Claude Code rejects a name with a slash, hence the second.
 served_names: [cyankiwi/Qwen3.6-35B-A3B-AWQ-4bit, qwen3.6-35b-a3b]
@@ -14,8 +13,9 @@ thinking: true
 kv_cache_type: null
 parallel: null
 batch_size: null
+speculative_tokens: 2
+# Together with drafting, it is reported to corrupt long conversations.
 prefix_caching: false
 flags:
   enforce-eager: true
   attention-backend: null
-  trust-remote-code: null

@@ -1,25 +1,23 @@
 version: 1
-description: DGX Spark, vLLM, FP8 weights, with multi-token prediction
+description: DGX Spark, vLLM, FP8 weights, with the prefix cache
 engine: vllm
-image: vllm/vllm-openai:v0.20.0-aarch64-cu130-ubuntu2404
+image: vllm/vllm-openai:v0.28.0
 model: Qwen/Qwen3.6-35B-A3B-FP8
 model_context: 262144
 served_names: [qwen3.6-35b-a3b]
 port: 8888
 context: 262144
-# Not a typo: 0.20.0 began to count CUDA graphs, and this share wins back the cache that 0.70 used to give.
+# Not a typo: vLLM counts its CUDA graphs in this share, and the last digits are for them.
 memory_share: 0.7069
 kv_cache_type: fp8
 parallel: 20
 batch_size: 32768
 prefix_caching: true
-speculative_tokens: 2
 flags:
   attention-backend: flashinfer
   enable-auto-tool-choice: true
   tool-call-parser: qwen3_coder
   reasoning-parser: qwen3
-  trust-remote-code: true
 env:
   NVIDIA_VISIBLE_DEVICES: all
   CUDA_MANAGED_FORCE_DEVICE_ALLOC: 1

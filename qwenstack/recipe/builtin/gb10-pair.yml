@@ -1,10 +1,8 @@
 version: 1
 extends: gb10-fp8
 description: Two linked DGX Sparks, vLLM, FP8 weights; one file per node
-image: vllm/vllm-openai:v0.28.0
 memory_share: 0.7
 batch_size: 8192
-speculative_tokens: 0
 cluster:
   # Set these to your link's addresses. `ibdev2netdev` shows which interface is up.
   addresses: [192.168.100.10, 192.168.100.11]

@@ -5,5 +5,3 @@ description: Qwen3.6-35B-A3B on a DGX Spark, vLLM, NVFP4 weights, drafting
 speculative_tokens: 3
 # Together with drafting, it is reported to corrupt long conversations.
 prefix_caching: false
-flags:
-  speculative-config: {moe_backend: triton}

@@ -10,4 +10,3 @@ speculative_tokens: 3
 prefix_caching: false
 flags:
   moe-backend: null
-  trust-remote-code: null
