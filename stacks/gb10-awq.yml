@@ -5,7 +5,7 @@
 name: qwenstack-gb10-awq
 services:
   engine:
-    image: vllm/vllm-openai:v0.22.1
+    image: vllm/vllm-openai:v0.28.0
     command: [cyankiwi/Qwen3.6-35B-A3B-AWQ-4bit,
       --served-model-name, cyankiwi/Qwen3.6-35B-A3B-AWQ-4bit, qwen3.6-35b-a3b,
       --host, "0.0.0.0",
@@ -42,10 +42,10 @@ services:
       # The model is downloaded once, into the standard Hugging Face cache. `z` labels it under SELinux.
       - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}:/root/.cache/huggingface:z"
       # Kernels are kept for each image, so a restart compiles nothing.
-      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.22.1-766ea5a2/vllm:/root/.cache/vllm:z"
-      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.22.1-766ea5a2/flashinfer:/root/.cache/flashinfer:z"
-      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.22.1-766ea5a2/triton:/root/.triton:z"
-      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.22.1-766ea5a2/nv:/root/.nv:z"
+      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/vllm:/root/.cache/vllm:z"
+      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/flashinfer:/root/.cache/flashinfer:z"
+      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/triton:/root/.triton:z"
+      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/nv:/root/.nv:z"
     configs:
       - {source: engine-watch, target: /etc/qwenstack/watch.sh}
       - {source: engine-probe, target: /etc/qwenstack/probe.py}

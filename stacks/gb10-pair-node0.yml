@@ -24,8 +24,7 @@ services:
       --attention-backend, flashinfer,
       --enable-auto-tool-choice,
       --tool-call-parser, qwen3_coder,
-      --reasoning-parser, qwen3,
-      --trust-remote-code]
+      --reasoning-parser, qwen3]
     environment:
       VLLM_NO_USAGE_STATS: "1"
       TRITON_CACHE_DIR: /root/.triton/cache

@@ -1,13 +1,11 @@
-# gb10-fp8: DGX Spark, vLLM, FP8 weights, with multi-token prediction
+# gb10-fp8: DGX Spark, vLLM, FP8 weights, with the prefix cache
 # Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up
 # Optional variables: QWENSTACK_PORT, QWENSTACK_BIND, QWENSTACK_MODELS, QWENSTACK_API_KEY, HF_TOKEN
 # To include two stacks in one project, render each with its own `--set service=NAME`.
-# Warning: Multi-token prediction with prefix caching is reported to corrupt long tool-calling conversations. For agents: --set
-#   speculative_tokens=0. For one-shot chat: --set prefix_caching=false.
 name: qwenstack-gb10-fp8
 services:
   engine:
-    image: vllm/vllm-openai:v0.20.0-aarch64-cu130-ubuntu2404
+    image: vllm/vllm-openai:v0.28.0
     command: [Qwen/Qwen3.6-35B-A3B-FP8,
       --served-model-name, qwen3.6-35b-a3b,
       --host, "0.0.0.0",
@@ -22,9 +20,7 @@ services:
       --attention-backend, flashinfer,
       --enable-auto-tool-choice,
       --tool-call-parser, qwen3_coder,
-      --reasoning-parser, qwen3,
-      --trust-remote-code,
-      --speculative-config, '{"method":"mtp","num_speculative_tokens":2}']
+      --reasoning-parser, qwen3]
     environment:
       VLLM_NO_USAGE_STATS: "1"
       TRITON_CACHE_DIR: /root/.triton/cache
@@ -46,10 +42,10 @@ services:
       # The model is downloaded once, into the standard Hugging Face cache. `z` labels it under SELinux.
       - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}:/root/.cache/huggingface:z"
       # Kernels are kept for each image, so a restart compiles nothing.
-      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.20.0-aarch64-cu130-ubuntu2404-37f69eef/vllm:/root/.cache/vllm:z"
-      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.20.0-aarch64-cu130-ubuntu2404-37f69eef/flashinfer:/root/.cache/flashinfer:z"
-      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.20.0-aarch64-cu130-ubuntu2404-37f69eef/triton:/root/.triton:z"
-      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.20.0-aarch64-cu130-ubuntu2404-37f69eef/nv:/root/.nv:z"
+      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/vllm:/root/.cache/vllm:z"
+      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/flashinfer:/root/.cache/flashinfer:z"
+      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/triton:/root/.triton:z"
+      - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/nv:/root/.nv:z"
     configs:
       - {source: engine-watch, target: /etc/qwenstack/watch.sh}
       - {source: engine-probe, target: /etc/qwenstack/probe.py}

@@ -21,7 +21,6 @@ services:
       --enable-auto-tool-choice,
       --tool-call-parser, qwen3_coder,
       --reasoning-parser, qwen3,
-      --trust-remote-code,
       --moe-backend, marlin,
       --async-scheduling,
       --load-format, fastsafetensors,

@@ -93,7 +93,7 @@ def test_json_flags_merge_with_fields(line, flag, content):
     [
         ("gb10-awq", [], ["--quantization", "--dtype"]),
         ("gb10-fp8 speculative_tokens=0", ["--enable-prefix-caching"], ["--speculative-config"]),
-        ("gb10-fp8 prefix_caching=null", ["--no-enable-prefix-caching"], ["--enable-prefix-caching"]),
+        ("gb10-awq prefix_caching=null", ["--no-enable-prefix-caching"], ["--enable-prefix-caching"]),
         ("gb10-nvfp4 prefix_caching=null", ["--enable-prefix-caching"], []),
         ("gb10-nvfp4 prefix_caching=null speculative_tokens=2", ["--no-enable-prefix-caching"], []),
         ("gb10-fp8 -- --no-enable-prefix-caching", ["--no-enable-prefix-caching"], ["--enable-prefix-caching"]),

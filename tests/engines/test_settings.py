@@ -56,8 +56,8 @@ def test_the_warning_of_a_shrinking_context_follows_the_planner(flags, shrinks):
     [
         ({"flags": {"tool-call-parser": "hermes"}}, "tool-parser"),
         ({"batch_size": 1024}, "batched-tokens-below-block-size"),
-        ({"kv_cache_type": "turboquant_k8v4"}, "turboquant-hybrid"),
-        ({}, "mtp-with-prefix-caching"),
+        ({"kv_cache_type": "turboquant_k8v4", "engine_version": "0.20.0"}, "turboquant-hybrid"),
+        ({"speculative_tokens": 2, "prefix_caching": True}, "mtp-with-prefix-caching"),
     ],
 )
 @pytest.mark.parametrize(

@@ -30,9 +30,10 @@ def test_driver_and_card_against_the_image(recipe, card, capability, driver, exp
 
 def test_an_arm_image_on_an_x86_host():
     host = Host(architecture="amd64")
-    (finding,) = architecture_findings(builtin("gb10-fp8"), host)
+    for_arm = builtin("gb10-fp8", image="vllm/vllm-openai:v0.20.0-aarch64-cu130-ubuntu2404")
+    (finding,) = architecture_findings(for_arm, host)
     assert (finding.severity, finding.fix) == ("error", "--set image=vllm/vllm-openai:v0.20.0")
-    assert not architecture_findings(builtin("gb10-fp8"), replace(host, architecture="arm64"))
+    assert not architecture_findings(for_arm, replace(host, architecture="arm64"))
     assert not architecture_findings(builtin("gb10-nvfp4"), host)
     assert codes(architecture_findings(builtin("cpu-demo"), host, "arm64"), "warning") == ["wrong-architecture"]
 

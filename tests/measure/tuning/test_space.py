@@ -31,7 +31,7 @@ def space(name, host, goal="decode", asked=()):
 @pytest.mark.parametrize(
     ("name", "host", "goal", "knobs"),
     [
-        ("desktop-16gb", cards(16), "decode", "cpu_experts threads ubatch_size cache"),
+        ("desktop-16gb", cards(16), "decode", "load_mode cpu_experts threads ubatch_size cache"),
         ("turboquant", cards(12, 16), "throughput", "parallel tensor_split threads ubatch_size batch_size cache"),
         (
             "qwen38-27b-dual",
@@ -43,7 +43,7 @@ def space(name, host, goal="decode", asked=()):
             "qwen36-35b-16gb",
             cards(16),
             "decode",
-            "speculative_tokens cpu_experts flags.moe-cache-mib threads ubatch_size cache",
+            "speculative_tokens load_mode cpu_experts flags.moe-cache-mib threads ubatch_size cache",
         ),
         ("gb10-fp8", GB10, "decode", "speculative_tokens batch_size kv_cache_type"),
         ("gb10-nvfp4", GB10, "throughput", "parallel speculative_tokens batch_size kv_cache_type"),
@@ -102,7 +102,7 @@ def test_on_gb10_what_fits_narrowly_or_cannot_be_sized_is_not_tried():
 
 
 def test_a_candidate_may_keep_the_recipes_risks_but_add_none():
-    risky, safe = load_recipe("gb10-fp8"), load_recipe("gb10-nvfp4")
+    risky, safe = load_recipe("gb10-awq", ["flags.tool-call-parser=hermes"]), load_recipe("gb10-nvfp4")
     assert new_risk(risky, recipe_at(risky, {"speculative_tokens": "3"})) == ""
     assert "prefix cach" in new_risk(safe, recipe_at(safe, {"speculative_tokens": "3"})).lower()
 
