@@ -89,6 +89,14 @@ class Importer(ABC):
     def host_container(self, fields: Fields) -> Fields:
         """What a process on the host has for free, and a container must be given."""
 
+    def shared_memory(self, fields: Fields) -> str | None:
+        """The size of /dev/shm for these settings, where Docker's default is too little."""
+        return None
+
+    def is_about_the_port(self, flag: str) -> bool:
+        """Whether a router takes this flag for itself, so that it cannot differ between its models."""
+        return False
+
     def is_general_name(self, program: str | None) -> bool:
         """Whether a program of this name could be the server, so that its flags must decide."""
         return False

@@ -9,19 +9,25 @@ from qwenstack.engines.argv import Flags, dashed, looks_like_flag
 from qwenstack.engines.base import Engine
 from qwenstack.engines.importer import Importer, importers
 from qwenstack.errors import InputError
-from qwenstack.importing.launches import FoundLaunch
+from qwenstack.importing.found import FoundLaunch
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.secrets import holds_secret, is_secret
 from qwenstack.importing.service import list_of, mapping_of, texts_of, value_text
 from qwenstack.importing.unknown import how_to_supply, is_unknown, shown, unknown
 from qwenstack.importing.untouched import split_untouched
+from qwenstack.importing.volumes import file_text
 from qwenstack.redaction import API_KEY_VARIABLE, looks_secret
 from qwenstack.yamlio import Document
 
 _WILDCARD = re.compile(r"(?![\[{])(?:[^\s:]*/[^\s/]*\*|\*\.\w+$)")
 _HUB_TOKENS = {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HUGGINGFACE_HUB_TOKEN", "HUGGINGFACE_TOKEN"}
 # Outside a container these describe the host's own files, and would break the image's.
-_HOST_ONLY = re.compile(r"(?!TRITON_PTXAS).*PATH|.*_HOME|.*_(?:DIR|ROOT|CACHE)|HOME|LD_PRELOAD|VIRTUAL_ENV|CONDA_.*")
+_HOST_ONLY = re.compile(
+    r".*PATH|.*_HOME|.*_(?:DIR|ROOT)|(?:HF|HUGGINGFACE|TRANSFORMERS|LLAMA)\w*_CACHE|HOME|LD_PRELOAD|VIRTUAL_ENV|CONDA_.*"
+    r"|CC|CXX|LD|CUDACXX|CUDAHOSTCXX|.*NVCC|NVCC_.*|.*_(?:COMPILER|LAUNCHER)|PYTHON"
+)
+_LOOPBACK = re.compile(r"(?:localhost|127\.0\.0\.1):\d")
+_HOLDS_A_PATH = re.compile(r"(?:^|[\s=:;,]|-[IL])(?:(?:~|\.{0,2})/[^/\s]|[A-Za-z]:\\|\.{1,2}\\)")
 
 
 @dataclass
@@ -39,7 +45,8 @@ def read_arguments(launch: FoundLaunch, is_fork: bool, reading: Reading) -> Argu
     for name, value in launch.env.items():
         reading.watch(name, value or "")
     env = dict(launch.env)
-    reading.spend(40 * len(launch.argv))  # an unknown flag is compared with every known one
+    strangers = [word for word in launch.argv if word[:1] == "-" and not importer.engine.dialect.catalog.find(word)]
+    reading.spend(4 * len(launch.argv) + 40 * len(strangers))  # an unknown flag is compared with every known one
     argv = _as_meant(launch.argv, importer.engine)
     for word, following in pairwise([*argv, ""]):
         name, _, value = word.partition("=")
@@ -61,10 +68,17 @@ def read_arguments(launch: FoundLaunch, is_fork: bool, reading: Reading) -> Argu
                 code="unknown-value",
             )
     for name, value in env.items():
-        if launch.service is None and _HOST_ONLY.fullmatch(name):
-            reading.note(f"Left out {name}, which names a place on the host.", severity="info")
+        if launch.service is None and _describes_the_host(name, value or ""):
+            reading.note(
+                f"Left out {name}, which names a place or a program on the host.",
+                "If the engine needs it, mount that under container.mounts, and set the variable under `env`.",
+                severity="info",
+            )
         else:
             _add_variable(arguments, name, value, importer, reading)
+    if launch.service is None or launch.service.get("network_mode") == "host":
+        _note_loopback(arguments, reading)
+    arguments.needs_key |= bool(launch.fields.get("require_api_key"))
     if arguments.needs_key:
         reading.note(
             "The API key stays out of the recipe, which will not start without one.",
@@ -72,6 +86,21 @@ def read_arguments(launch: FoundLaunch, is_fork: bool, reading: Reading) -> Argu
             code="secret-replaced",
         )
     return arguments
+
+
+def _note_loopback(arguments: Arguments, reading: Reading) -> None:
+    given = {dashed(name): value for name, value in arguments.flags.items()} | arguments.env
+    if local := [name for name, value in given.items() if any(map(_LOOPBACK.search, texts_of(value)))]:
+        reading.note(
+            f"{', '.join(local)} names a port of this machine by its loopback, which a container does not share.",
+            "Write the host's address on the network in its place.",
+        )
+
+
+def _describes_the_host(name: str, value: str) -> bool:
+    if name == "TRITON_PTXAS_PATH" and value.startswith("/usr/local/cuda/"):
+        return False  # the images have the toolkit there too
+    return bool(_HOST_ONLY.fullmatch(name) or (_HOLDS_A_PATH.search(value) and not is_secret(name)))
 
 
 def _flags_from_env(env: dict[str, str | None], importer: Importer) -> Flags:
@@ -117,10 +146,11 @@ def _as_meant(argv: list[str], engine: Engine) -> list[str]:
 
 
 def _with_config_file(flags: Flags, config_flag: str, launch: FoundLaunch, reading: Reading) -> Flags:
-    if (text := reading.neighbour(flags[config_flag])) is None:
+    if (text := file_text(launch, flags[config_flag], reading)) is None:
         reading.note(
             f"The flags in {flags[config_flag]} were not read: it is not in the imported file's folder.",
             "The recipe's own values outrank that file's. Put it beside the imported file, and import again.",
+            code="file-unread",
         )
         return flags
     merged: Flags = {}

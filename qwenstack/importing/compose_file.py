@@ -35,6 +35,9 @@ class ComposeFile:
     def names(self) -> Iterator[str]:
         return (name for name, service in self._services.items() if isinstance(service, dict))
 
+    def labels(self, name: str) -> dict[str, str | None]:
+        return pairs_of(mapping_of(self._services, name).get("labels"))
+
     def service(self, name: str) -> ComposeService:
         service: ComposeService = self._interpolated(self._extended(name))
         environment: dict[str, str | None] = {}
@@ -51,7 +54,21 @@ class ComposeFile:
             if isinstance(service.get(key), str):
                 service[key] = self._split(service[key], f"{name}: {key}")
         volumes = [*map(self._bound, list_of(service.get("volumes")))]
-        return service | {"environment": environment, "volumes": volumes, "networks": self._joined(service)}
+        inline = {}
+        for entry in list_of(service.pop("configs", None)):
+            source = text_of(mapping_of(entry).get("source", entry))
+            target = text_of(mapping_of(entry).get("target")) or f"/{source}"
+            config = self._interpolated(mapping_of(self._data, "configs", source))
+            if "file" in config:
+                volumes.append({"type": "bind", "source": config["file"], "target": target, "read_only": "true"})
+            else:
+                inline[target] = config.get("content")
+        return service | {
+            "configs": inline,
+            "environment": environment,
+            "volumes": volumes,
+            "networks": self._joined(service),
+        }
 
     def _joined(self, service: ComposeService) -> list[str]:
         """Docker's names of its networks. One that the file's own project makes has that project's name in front."""

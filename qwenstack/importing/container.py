@@ -22,7 +22,7 @@ _CARRIED = {
     "gpus",
 }
 _CARRIED |= {"container_name", "runtime", "ipc", "shm_size", "mem_limit", "ulimits", "cap_add", "devices", "restart"}
-_CARRIED |= {"labels", "networks", "network_mode", "security_opt"}
+_CARRIED |= {"labels", "networks", "network_mode", "security_opt", "configs"}
 _NO_LABEL = {"label=disable", "label:disable"}
 _INCIDENTAL = {"init", "tty", "stdin_open", "expose", "profiles", "pull_policy"}
 _REPLACED = {"healthcheck", "logging"}
@@ -82,6 +82,7 @@ def _report_the_rest(service: ComposeService, reading: Reading) -> None:
     limits = mapping_of(service, "deploy", "resources", "limits")
     keys = [
         *service,
+        *(f"the config at {target}" for target in mapping_of(service, "configs")),
         *(f"security_opt {option}" for option in texts_of(service.get("security_opt")) if option not in _NO_LABEL),
         *(f"deploy.{key}" for key in mapping_of(service, "deploy") if key != "resources"),
         *(f"deploy.resources.limits.{key}" for key in limits if key != "memory"),

@@ -7,18 +7,18 @@ from typing import Any
 from qwenstack.compose.names import STACK_LABEL
 from qwenstack.engines.argv import Flags
 from qwenstack.engines.values import Fields
-from qwenstack.errors import InputError
 from qwenstack.facts.targets import targets
 from qwenstack.importing.arguments import read_arguments
 from qwenstack.importing.container import container_settings
 from qwenstack.importing.differences import note_differences
 from qwenstack.importing.files import Files
+from qwenstack.importing.found import FoundLaunch
 from qwenstack.importing.image import entrypoint, own_image, stand_in_image
-from qwenstack.importing.launches import FoundLaunch
 from qwenstack.importing.maker import take_maker
 from qwenstack.importing.network import take_address
 from qwenstack.importing.reading import Reading
-from qwenstack.importing.service import pairs_of, text_of
+from qwenstack.importing.refusals import no_model
+from qwenstack.importing.service import pairs_of, text_of, texts_of
 from qwenstack.importing.surroundings import surroundings
 from qwenstack.importing.unknown import without_unknowns
 from qwenstack.loading import recipe_from_data
@@ -38,13 +38,25 @@ class Draft:
     flags: Flags
     """The launch's own, to compare the finished recipe with. So is `env`."""
     env: dict[str, str]
+    taken: set[str]
+    """The targets of the volumes that held the model's own files."""
 
 
 def recipe_data(launch: FoundLaunch, reading: Reading) -> Fields:
     draft = drafted(launch, reading)
-    has_image = "image" in draft.data or "build" in draft.data
-    image = {} if has_image else stand_in_image(draft.data, launch.importer, reading)
-    return finished(draft, image, reading)
+    return alone(finished(draft, image_for([draft], reading), reading))
+
+
+def alone(data: Fields) -> Fields:
+    """A router's model as a stack's only one."""
+    return {key: value for key, value in data.items() if key != "loaded_models"}
+
+
+def image_for(drafts: list[Draft], reading: Reading) -> Fields:
+    """Empty if these launches, which share one image, name it themselves."""
+    if "image" in drafts[0].data or "build" in drafts[0].data:
+        return {}
+    return stand_in_image([draft.data for draft in drafts], drafts[0].launch.importer, reading)
 
 
 def drafted(launch: FoundLaunch, reading: Reading) -> Draft:
@@ -65,19 +77,25 @@ def drafted(launch: FoundLaunch, reading: Reading) -> Draft:
     mounts = files.mounts(arguments, str(located.get("model")))
     data |= engine.dialect.fold(flags) | located
     if not data.get("model"):
-        raise _no_model(launch, given_flags, reading)
+        raise no_model(launch, given_flags, reading)
 
     data["flags"] = {name: value for name, value in data["flags"].items() if value is not None}
+    if launch.names:
+        data["served_names"] = _served_names(launch, data)
     data |= {"extra_args": arguments.extra, "env": env, "pass_env": arguments.pass_env}
     data |= {"labels": around.get("labels")} if data.get("cluster") else around
     maker, service = take_maker(launch, data, _image_name(image), reading)
     container = container_settings(service, env, importer, reading) if service else importer.host_container(data)
+    if "ipc" not in container and "shm_size" not in container and (size := importer.shared_memory(data)):
+        container["shm_size"] = size
+        cause = f"The cards talk through shared memory, and can outgrow Docker's 64 MB, so the recipe has {size}."
+        reading.note(cause, "container.shm_size sets it.", severity="info")
     if files.are_relabelled:
         container.setdefault("selinux", "relabel")
     if "image" in image:
         container["entrypoint"] = entrypoint(launch, image["image"])
     data["container"] = _filled(container | {"mounts": mounts})
-    return Draft(launch, _filled(data | image | maker), given_flags, given_env)
+    return Draft(launch, _filled(data | image | maker | launch.fields), given_flags, given_env, files.taken)
 
 
 def finished(draft: Draft, image: Fields, reading: Reading) -> Fields:
@@ -85,25 +103,18 @@ def finished(draft: Draft, image: Fields, reading: Reading) -> Fields:
     importer, data = draft.launch.importer, draft.data | image
     data = merge(data, importer.kept_defaults(recipe_from_data(data, reading.source)))
     recipe = recipe_from_data(data, reading.source)
+    if recipe.thinks is False:
+        data["sampling"] = "engine"  # or the model card's preset would replace the launch's
+        recipe = recipe_from_data(data, reading.source)
     note_differences(draft.flags, draft.env, recipe, importer, reading)
     if not text_of((draft.launch.service or {}).get("restart")):
         reading.note("Docker will restart the stack until you stop it.", "Or set container.restart.", severity="info")
     return _readable(data, recipe)
 
 
-def _no_model(launch: FoundLaunch, flags: Flags, reading: Reading) -> InputError:
-    if routing := sorted(launch.importer.router_flags & flags.keys()):
-        return InputError(
-            f"{reading.source}: the launch at {launch.label} serves several models by --{routing[0]}, "
-            "which cannot be imported.",
-            "Import a launch of one model, and list the others under `more_models` in its recipe.",
-            code="no-model",
-        )
-    return InputError(
-        f"{reading.source}: the launch at {launch.label} names no model.",
-        "Add --model to the command, and import it again.",
-        code="no-model",
-    )
+def _served_names(launch: FoundLaunch, data: Fields) -> list[str]:
+    own = [name for names in texts_of(data.get("served_names")) for name in names.split(",")]
+    return list(dict.fromkeys([*launch.names, *own]))
 
 
 def _image_name(image: Fields) -> str:
@@ -122,7 +133,9 @@ def _filled(data: Fields) -> Fields:
 
 def _readable(data: Fields, recipe: Recipe) -> Fields:
     """In the schema's order, with numbers written as numbers. Paths stay as they were written."""
-    typed = recipe.model_dump(mode="json", exclude={*_PATH_FIELDS, "container", "flags", "env"}, exclude_none=True)
+    typed = recipe.model_dump(
+        mode="json", exclude={*_PATH_FIELDS, "container", "health", "flags", "env"}, exclude_none=True
+    )
     present = data.keys() | {"model_file", "revision"} & typed.keys()
     if re.match(r"[\w]", data["model"]):
         typed["model"] = recipe.model

@@ -15,6 +15,8 @@ def note_differences(flags: Flags, env: dict[str, str], recipe: Recipe, importer
     launch = importer.engine.launch(recipe.model_copy(update={"extra_args": [], "name": "RECIPE-NAME"}))
     before, after = importer.meaning(flags), importer.meaning(importer.engine.dialect.syntax.read(launch.argv)[0])
     moved = {"host", "port", importer.template_flag, importer.projector_flag, *importer.model_flags}
+    if recipe.chat_template is None:
+        moved.discard(importer.template_flag)  # the stack may bring a template of its own
     names = [
         name for name in before | after if name not in moved and _value(before.get(name)) != _value(after.get(name))
     ]

@@ -2,22 +2,21 @@
 
 import posixpath
 import re
-from dataclasses import dataclass
 from typing import Any
 
 from qwenstack.compose.caches import KERNELS_FOLDER
-from qwenstack.engines.argv import Flags
+from qwenstack.engines.argv import Flags, dashed
 from qwenstack.engines.values import HUB_CACHE, MODEL_FOLDER, Fields
 from qwenstack.errors import InputError
 from qwenstack.facts.models.gguf_names import is_gguf, split_parts
 from qwenstack.importing.arguments import Arguments
-from qwenstack.importing.launches import FoundLaunch
+from qwenstack.importing.found import FoundLaunch
 from qwenstack.importing.reading import Reading
-from qwenstack.importing.service import list_of, mapping_of, text_of, texts_of
-from qwenstack.importing.shells.script import is_absolute
+from qwenstack.importing.service import texts_of
+from qwenstack.importing.shells.script import is_absolute, seen_from
 from qwenstack.importing.unknown import how_to_supply, is_unknown, shown
+from qwenstack.importing.volumes import Volume, locate, volumes_of
 
-_VOLUME = re.compile(r"((?:[A-Za-z]:[\\/])?[^:]*):([^:]+)(?::(.*))?", re.DOTALL)
 _SNAPSHOT = re.compile(r"/models--([\w.]+(?:-[\w.]+)*)--([\w.-]+)/snapshots/(\w+)(?:/(.+))?/?$")
 _PATH = re.compile(r"(?i)(?:~?/|\.\.?[\\/]|[a-z]:[\\/]).*|.*\.(?:gguf|jinja2?|j2|ya?ml|py|pem)")
 _PATH_IN_TEXT = re.compile(r'(?<=["=,])(?:~?/|\./)[^",]+')
@@ -25,33 +24,22 @@ _FILE = re.compile(r"(?i)\.(?:gguf|safetensors|jinja2?|j2|ya?ml|json|toml|txt|py
 _EXTRA_FOLDER = "/files"
 
 
-@dataclass(frozen=True)
-class _Volume:
-    source: str
-    target: str
-    read_only: bool
-    create: bool = False
-    relabel: bool = False
-
-    @property
-    def is_named(self) -> bool:
-        return re.fullmatch(r"\w[\w.-]*|", self.source) is not None
-
-    def holds(self, path: str) -> bool:
-        return f"{path}/".startswith(f"{self.target}/")
-
-
 class Files:
     def __init__(self, launch: FoundLaunch, reading: Reading) -> None:
         self._launch, self._importer, self._reading = launch, launch.importer, reading
-        self._volumes = [_volume(entry) for entry in list_of((launch.service or {}).get("volumes"))]
-        self._used: set[_Volume] = set()
+        self._volumes = volumes_of(launch)
+        self._used: set[Volume] = set()
         self._model_folder: str | None = None
 
     @property
     def are_relabelled(self) -> bool:
         """Whether the user's own files were mounted with SELinux's `z` or `Z`."""
         return any(each.relabel and not each.is_named and not self._is_standard(each) for each in self._volumes)
+
+    @property
+    def taken(self) -> set[str]:
+        """The targets of the volumes that held a file which is now a field."""
+        return {volume.target for volume in self._used}
 
     def take_fields(self, flags: Flags) -> Fields:
         """Moves the model, the projector and the chat template from flags to fields."""
@@ -98,7 +86,32 @@ class Files:
                 targets = [path for path in needed if path != MODEL_FOLDER] if clashes else [volume.target]
                 create = volume.create and not clashes and not _FILE.search(volume.target)
                 mounts += [_mount(self._through(volume, each), each, volume.read_only, create) for each in targets]
+        self._drop_what_lost_its_volume(arguments, mounts)
         return mounts if model_is_local else mounts + _hub_cache_within(mounts)
+
+    def _drop_what_lost_its_volume(self, arguments: Arguments, mounts: list[dict[str, Any]]) -> None:
+        """What the engine wrote there would end in the container, and what it read there is gone."""
+        kept = [HUB_CACHE, *self._importer.engine.caches, *(mount["target"] for mount in mounts)]
+
+        def lost(value: Any) -> str | None:
+            paths = (path for item in texts_of(value) for part in item.split(":") for path in _paths_in(part))
+            mounted = (path for path in paths if any(volume.holds(path) for volume in self._volumes))
+            return next((path for path in mounted if not any(f"{path}/".startswith(f"{at}/") for at in kept)), None)
+
+        fix = "To keep it, add a host folder there under container.mounts, and set it again."
+        for name, value in list(arguments.env.items()):
+            if path := lost(value):
+                del arguments.env[name]
+                self._reading.note(f"Left out {name}: {path} lay in a volume that the recipe lacks.", fix)
+        for name, value in list(arguments.flags.items()):
+            if name in self._importer.text_flags or not (path := lost(value)):
+                continue
+            if name in self._importer.written_flags:
+                del arguments.flags[name]
+                self._reading.note(f"Left out {dashed(name)}: {path} lay in a volume that the recipe lacks.", fix)
+            else:
+                cause = f"{dashed(name)} names {path}, which lay in a volume that the recipe lacks."
+                self._reading.note(cause, "Mount that file under container.mounts.", code="path-not-on-host")
 
     def _model_fields(self, path: str) -> Fields:
         if cached := _SNAPSHOT.search(path.replace("\\", "/")):
@@ -107,24 +120,16 @@ class Files:
             return {"model": f"{cached[1]}/{cached[2]}", "revision": cached[3]} | file
         for part in split_parts(path):
             self._used.update(volume for volume in self._volumes if volume.target == part)
-        self._model_folder = found[1] if (found := self._locate(path)) else None
+        self._model_folder = found[1] if (found := locate(self._launch, path)) else None
         return {"model": self._host_path(path, "model")}
 
-    def _locate(self, path: str) -> tuple[_Volume, str] | None:
-        workdir = text_of((self._launch.service or {}).get("working_dir"))
-        for folder in filter(None, (workdir, self._importer.working_folder, "/")):
-            full = posixpath.normpath(posixpath.join(folder, path))
-            if holders := [volume for volume in self._volumes if volume.holds(full) and not volume.is_named]:
-                return max(holders, key=lambda volume: len(volume.target)), full
-        return None
-
     def _is_on_host(self, path: str) -> bool:
-        return self._launch.service is None or self._locate(path) is not None
+        return self._launch.service is None or locate(self._launch, path) is not None
 
     def _host_path(self, path: str, field: str) -> str:
         if self._launch.service is None:
             return self._spelt(path)
-        if not (found := self._locate(path)):
+        if not (found := locate(self._launch, path)):
             self._reading.note(
                 f"{path} lay in the image or in a named volume, so its place on the host is unknown.",
                 f"Set `{field}` to the path on the host.",
@@ -141,7 +146,7 @@ class Files:
             return self._spelt(re.sub(r"(?s).*\0", ".", self._through(*found)))
         return self._through(*found)
 
-    def _through(self, volume: _Volume, path: str) -> str:
+    def _through(self, volume: Volume, path: str) -> str:
         return self._spelt(volume.source + path.removeprefix(volume.target))
 
     def _spelt(self, path: str) -> str:
@@ -156,14 +161,14 @@ class Files:
             path = f"/mnt/{drive[1].lower()}/{path[3:]}"
         path = path.replace("\\", "/")
         if not is_absolute(path):
-            folder = "." if is_unknown(self._launch.folder) else self._launch.folder
-            if is_absolute(folder):
-                return self._spelt(posixpath.join(folder, path))
-            path = posixpath.join(self._reading.folder or ".", folder, path)
+            path = seen_from("." if is_unknown(self._launch.folder) else self._launch.folder, path)
+            if is_absolute(path):
+                return self._spelt(path)
+            path = posixpath.join(self._reading.folder or ".", path)
         path = posixpath.normpath(path)
         return "./" if path == "." else path if is_absolute(path) or path.startswith("../") else f"./{path}"
 
-    def _is_standard(self, volume: _Volume) -> bool:
+    def _is_standard(self, volume: Volume) -> bool:
         """A cache that every stack mounts anyway."""
         caches = {HUB_CACHE, *self._importer.engine.caches}
         source = posixpath.normpath(volume.source.replace("\\", "/"))
@@ -214,18 +219,3 @@ def _paths_in(value: str) -> list[str]:
 def _mount(source: str, target: str, read_only: bool, create: bool = False) -> dict[str, Any]:
     options = ({} if read_only else {"read_only": False}) | ({"create": True} if create else {})
     return {"source": source, "target": target} | options
-
-
-def _volume(entry: Any) -> _Volume:
-    if short := _VOLUME.fullmatch(text_of(entry)):
-        source, target, read_only = short[1], short[2], "ro" in (short[3] or "").split(",")
-        create = True  # as Docker does for the short form
-        relabel = "z" in (short[3] or "").lower().split(",")
-    else:
-        long = mapping_of(entry)
-        source, target = text_of(long.get("source")), text_of(long.get("target", entry))
-        read_only = text_of(long.get("read_only")).lower() == "true"
-        create = text_of(mapping_of(long, "bind").get("create_host_path")).lower() == "true"
-        relabel = bool(mapping_of(long, "bind").get("selinux"))
-        source = f"./{source}" if long.get("type") == "bind" and not is_absolute(source) else source
-    return _Volume(source, posixpath.normpath(target), read_only, create, relabel)

@@ -5,7 +5,7 @@ import re
 from qwenstack.engines.backends import official_image
 from qwenstack.engines.values import Fields
 from qwenstack.facts.makers import FIRST_RENDER_NODE, RENDER_NODES, backend_in, backends, makers
-from qwenstack.importing.launches import FoundLaunch
+from qwenstack.importing.found import FoundLaunch
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.service import ComposeService, list_of, mapping_of, text_of
 

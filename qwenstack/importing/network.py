@@ -5,7 +5,7 @@ from typing import Any
 
 from qwenstack.engines.argv import Flags
 from qwenstack.engines.values import Fields
-from qwenstack.importing.launches import FoundLaunch
+from qwenstack.importing.found import FoundLaunch
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.service import list_of, mapping_of, text_of
 from qwenstack.importing.unknown import is_unknown

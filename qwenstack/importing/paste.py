@@ -6,7 +6,7 @@ from typing import Literal
 
 from qwenstack.engines.importer import importers
 
-PasteLanguage = Literal["sh", "cmd", "powershell", "yaml"]
+PasteLanguage = Literal["sh", "cmd", "powershell", "yaml", "ini"]
 
 _CONTINUATIONS = {"sh": "\\", "cmd": "^", "powershell": "`"}
 _SUFFIXES: dict[str, PasteLanguage] = {".bat": "cmd", ".cmd": "cmd", ".ps1": "powershell"}
@@ -14,8 +14,12 @@ _STRONG_SIGNS: list[tuple[PasteLanguage, str]] = [
     ("sh", r"\A\s*+#!.*\b(?:ba|z|da)?sh\b"),
     (
         "yaml",
-        r"^[ \t-]*+(?:services|image|command):(?: |$)|^(?:recipe_version|container|defaults):(?: |$)|\"services\" *+:",
+        r"^[ \t-]*+(?:services|image|command):(?:[ \t]|$)"
+        r"|^(?:recipe_version|container|defaults):(?:[ \t]|$)|\"services\" *+:",
     ),
+    ("yaml", r"^[\"']?models[\"']?:[ \t]*+(?:$|#)|\"cmd\" *+:"),
+    # A section, and then a key that is not capitalised as a systemd unit's are.
+    ("ini", r"^[ \t]*+\[[^\s\]][^\]\n]*+\](?:\s|[;#].*+)++(?:[a-z][\w.-]*+|LLAMA_\w++)[ \t]*+="),
     ("cmd", r"[^\s^~][ \t]*+\^[ \t]*+$|(?i:^[ \t]*+@echo )"),
     ("powershell", r"[ \t\"']`[ \t]*+$|^[ \t]*+(?:\$[\w:]++ *+\+?=|PS[ >]|& ?[\"'$.]|(?i:param *+\(|start-process ))"),
     ("sh", r"\\[ \t]*+\n[ \t]*+-|^export "),
@@ -47,7 +51,7 @@ _ONE_DASH = re.compile(r"(?!rm$|ipc$|env$|net$|fit$|pid$)\w{1,3}")
 _SENTENCE = re.compile(r"(?:[*#>-]+ )?[A-Z][a-z']*+[,:]? [A-Za-z].*")
 _LAUNCH = re.compile("|".join(["(?:docker|podman) run ", *(each.command_pattern for each in importers())]))
 _APOSTROPHE = re.compile(r"(?<=[A-Za-z])'(?=(?:s|t|d|m|ll|re|ve)\b)|(?<=s)'(?= [a-z])")
-_YAML_LINE = re.compile(r"\s|#|$|[a-z][\w-]*+:(?: |$)")
+_YAML_LINE = re.compile(r"\s|#|$|[a-z][\w-]*+:(?:[ \t]|$)")
 
 
 def sections(text: str, suffix: str) -> Iterator[tuple[PasteLanguage, str]]:
@@ -57,7 +61,7 @@ def sections(text: str, suffix: str) -> Iterator[tuple[PasteLanguage, str]]:
     for start, end in _blocks(lines):
         block = lines[start:end]
         dialect = _dialect("\n".join(block), suffix)
-        if dialect == "yaml":
+        if dialect in {"yaml", "ini"}:
             yield dialect, "\n" * start + "\n".join("" if re.match(r"\S*[$] ", line) else line for line in block)
         else:
             scripts.setdefault(dialect, [""] * len(lines))[start:end] = _tidied(block, _CONTINUATIONS[dialect])
@@ -68,9 +72,13 @@ def sections(text: str, suffix: str) -> Iterator[tuple[PasteLanguage, str]]:
 def narrowings(dialect: PasteLanguage, script: str) -> Iterator[str]:
     """For text that did not read as it is: without its prose, and then its first launch alone."""
     lines = script.split("\n")
+    if dialect == "ini":
+        return
     if dialect == "yaml":
+        lines = _without_tabs(lines)
+        yield "\n".join(lines)
         yield "\n".join(line if _YAML_LINE.match(line) else "" for line in lines)
-        yield "\n".join(line if line.startswith(" ") else "" for line in lines)
+        yield "\n".join(line if line.startswith((" ", "\t")) else "" for line in lines)
         return
     code = ["" if _SENTENCE.fullmatch(line) and not _LAUNCH.search(line) else line for line in lines]
     yield "\n".join(code)
@@ -86,6 +94,19 @@ def narrowings(dialect: PasteLanguage, script: str) -> Iterator[str]:
                 command.append(following)
             yield "\n" * number + "\n".join(command)
             return
+
+
+def _without_tabs(lines: list[str]) -> list[str]:
+    """Where both tabs and spaces indent keys, a tab's width decides the meaning, so those tabs stay to be refused."""
+    is_mixed = any(re.match(r" +[^\s#]", line) for line in lines)
+    spaced = []
+    for line in lines:
+        text = line.strip(" \t")
+        indent = line[: line.index(text)] if text else ""
+        if not is_mixed or re.match(r"#|--?\w", text):
+            indent = indent.expandtabs()
+        spaced.append(indent + re.sub(r"(?<=^-)\t|(?<=:)\t|\t(?=\t*+#)", " ", text))
+    return spaced
 
 
 def _is_prose(line: str) -> bool:

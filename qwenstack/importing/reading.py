@@ -101,4 +101,5 @@ class Reading:
         self.note(
             f"The variables in {name} were left out: it is not in the imported file's folder.",
             "Put it there and import again, or add its variables under `env`.",
+            code="file-unread",
         )

@@ -4,7 +4,7 @@ import re
 
 from qwenstack.compose.names import ENGINE_SERVICE, STACK_LABEL
 from qwenstack.engines.values import Fields
-from qwenstack.importing.launches import FoundLaunch
+from qwenstack.importing.found import FoundLaunch
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.secrets import holds_secret, is_secret
 from qwenstack.importing.service import ComposeService, list_of, pairs_of, text_of, texts_of
@@ -22,12 +22,13 @@ def surroundings(launch: FoundLaunch, old_port: str, reading: Reading) -> Fields
     if (service := launch.service) is None:
         return {}
     networks, labels = _networks(service, reading), pairs_of(service.get("labels"))
-    is_renamed = STACK_LABEL in labels and launch.label != ENGINE_SERVICE and re.fullmatch(STACK_NAME, launch.label)
+    name = launch.group or launch.label
+    is_renamed = STACK_LABEL in labels and name != ENGINE_SERVICE and re.fullmatch(STACK_NAME, name)
     return {
         "labels": _labels(labels, old_port, str(launch.importer.engine.dialect.port), reading),
         "networks": networks,
         "publish": False if networks and not list_of(service.get("ports")) else None,
-        "service": launch.label if is_renamed else None,
+        "service": name if is_renamed else None,
     }
 
 

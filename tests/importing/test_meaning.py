@@ -53,9 +53,9 @@ def test_thinking_off_leaves_the_budget_open(tmp_path):
     assert "--reasoning off --reasoning-budget -1" in command_line(f"{STOCK} --reasoning off", tmp_path)
 
 
-def test_prefix_caching_stays_on_beside_speculation():
+def test_prefix_caching_is_said_to_go_off_beside_speculation():
     flags = """a/b --speculative-config '{"method": "mtp", "num_speculative_tokens": 1}'"""
-    assert recipe_of(f"docker run {VLLM} {flags}")["prefix_caching"] is True
+    assert "--no-enable-prefix-caching" in notes_of(imported(f"docker run {VLLM} {flags}"))
     assert "--no-enable-prefix-caching" in notes_of(imported(f"docker run vllm/vllm-openai:v0.22.1 {flags}"))
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from qwenstack.engines import engine_for
+from qwenstack.engines.backends import official_image
 from qwenstack.errors import InputError
 from tests.importing.helpers import imported, notes_of, recipe_of, reloaded, rendered
 
@@ -82,9 +83,9 @@ def test_an_image_that_does_not_start_the_engine_gets_an_entrypoint():
 
 
 def test_a_bare_command_gets_an_image_that_has_its_flags():
-    assert recipe_of("llama-server -hf a/b")["image"] == LLAMA_IMAGE
+    assert recipe_of("llama-server -hf a/b")["image"] == official_image("llamacpp", "cuda")
     assert recipe_of("llama-server -hf a/b -ctv turbo3")["build"] == "turboquant"
-    assert recipe_of("llama-server -hf a/b --reasoning-preserve")["build"] == "llamacpp"
+    assert recipe_of("llama-server -hf a/b --checkpoint-every-n-tokens 9")["image"] == LLAMA_IMAGE
 
 
 def test_vllm_keeps_the_name_that_clients_ask_for():

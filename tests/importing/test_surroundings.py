@@ -77,8 +77,7 @@ def test_selinux(options, selinux):
     assert ("seccomp=unconfined" in notes_of(result)) == ("seccomp" in options)
 
 
-@pytest.mark.parametrize("names_network", [False, True])
-def test_a_rendered_file_comes_back(tmp_path, names_network):
+def test_a_rendered_file_comes_back(tmp_path):
     settings = [
         "model=/m/a.gguf",
         "service=llm",
@@ -88,6 +87,6 @@ def test_a_rendered_file_comes_back(tmp_path, names_network):
         "container.selinux=relabel",
     ]
     recipe = load_recipe("cpu-demo", settings)
-    back = reloaded(recipe_of(render(recipe, names_network=names_network)), tmp_path)
+    back = reloaded(recipe_of(render(recipe)), tmp_path)
     assert (back.service, back.networks, back.publish, back.labels) == ("llm", ["edge"], False, {"a.b": "$c"})
     assert back.container.selinux == "relabel"

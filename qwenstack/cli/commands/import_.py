@@ -12,7 +12,7 @@ def command(
     file: Annotated[
         str,
         typer.Argument(
-            metavar="FILE", help="A script, a pasted command, a Compose file or a Spark recipe; - for stdin."
+            metavar="FILE", help="A script, a Compose file, a llama-swap config or a preset file; - for stdin."
         ),
     ],
     variables: Annotated[

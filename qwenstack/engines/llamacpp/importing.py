@@ -7,6 +7,7 @@ from typing import ClassVar
 from qwenstack.engines.argv import Flags
 from qwenstack.engines.importer import Importer, Note, Start
 from qwenstack.engines.llamacpp import ENGINE
+from qwenstack.engines.llamacpp.router import ROUTERS_OWN
 from qwenstack.engines.llamacpp.settings import ALL_LAYERS
 from qwenstack.engines.llamacpp.versions import forks
 from qwenstack.engines.values import Fields, image_tag
@@ -58,6 +59,12 @@ class LlamaCppImporter(Importer):
     def host_container(self, fields: Fields) -> Fields:
         locks = "mlock" in str(fields.get("load_mode"))
         return {"ulimits": {"memlock": -1}, "capabilities": ["IPC_LOCK"]} if locks else {}
+
+    def shared_memory(self, fields: Fields) -> str | None:
+        return "1gb" if fields["flags"].get("split-mode") in ("tensor", "graph") else None
+
+    def is_about_the_port(self, flag: str) -> bool:
+        return ROUTERS_OWN.fullmatch(flag) is not None
 
     def is_general_name(self, program: str | None) -> bool:
         return program in {"server", None}

@@ -19,7 +19,7 @@ from qwenstack.recipe.schema import Mount, Recipe
 PRESETS = "/etc/qwenstack/models.ini"
 _FIRST_WITH_SAFE_SWAPS = 11114
 # These are about the port and not about a model. The router hands its own flags on, and they win over a preset's.
-_ROUTERS_OWN = re.compile(
+ROUTERS_OWN = re.compile(
     r"host|port|timeout|threads-http|path|api-prefix|api-key-file|(ssl|cors|models|log)-.+|(web)?ui(-.+)?"
 )
 # The file has no quoting: `;` and `#` start a comment, and spaces around a value are dropped.
@@ -50,7 +50,7 @@ def router_launch(recipe: Recipe, syntax: Syntax, snapshot: str) -> Launch:
 
 
 def _routers_own(flags: Flags) -> Flags:
-    return {name: value for name, value in flags.items() if _ROUTERS_OWN.fullmatch(name) and value is not None}
+    return {name: value for name, value in flags.items() if ROUTERS_OWN.fullmatch(name) and value is not None}
 
 
 def _flags_and_mounts(model: Recipe, folder: str, syntax: Syntax, snapshot: str) -> tuple[Flags, list[Mount]]:
@@ -60,7 +60,7 @@ def _flags_and_mounts(model: Recipe, folder: str, syntax: Syntax, snapshot: str)
     if model.chat_template:
         mounts.append(Mount(source=model.chat_template, target=f"{folder}/chat-template.jinja"))
         flags["chat-template-file"] = mounts[-1].target
-    return {name: value for name, value in flags.items() if not _ROUTERS_OWN.fullmatch(name)}, mounts
+    return {name: value for name, value in flags.items() if not ROUTERS_OWN.fullmatch(name)}, mounts
 
 
 def _section(model: Recipe, flags: Flags, syntax: Syntax, snapshot: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.shells.arithmetic import calculate
-from qwenstack.importing.shells.script import Command, Script, compare
+from qwenstack.importing.shells.script import OWN_FOLDER, Command, Script, compare
 from qwenstack.importing.shells.windows import split_command_line
 
 _VARIABLE = re.compile(r"%%|%~dp0|%\*|%~?(\d)|%([A-Za-z_]\w*+)%|!([A-Za-z_]\w*+)!")
@@ -20,8 +20,9 @@ _IF = re.compile(
 _SINGLE_QUOTED_JSON = re.compile(r"'(\{[^']{0,2000}+)'")
 
 
-def read_cmd(text: str, reading: Reading) -> list[Command]:
+def read_cmd(text: str, reading: Reading, folder: str = ".") -> list[Command]:
     script = Script(reading, any_case=True)
+    script.folder = folder
     lines = _logical_lines(text)
     while _block(script, lines):
         pass
@@ -89,7 +90,7 @@ def _expanded(script: Script, line: str) -> str:
     def value(match: re.Match[str]) -> str:
         script.reading.spend()
         name = match[1] or match[2] or match[3]
-        return script.text(name) if name else {"%%": "%", "%~dp0": ".\\", "%*": ""}[match[0]]
+        return script.text(name) if name else {"%%": "%", "%~dp0": f"{OWN_FOLDER}\\", "%*": ""}[match[0]]
 
     return _VARIABLE.sub(value, line)
 

@@ -5,7 +5,7 @@ import re
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.shells.arithmetic import calculate
 from qwenstack.importing.shells.powershell_words import QUOTED, PowerShellToken, Statement, read_statements
-from qwenstack.importing.shells.script import Command, Script, compare
+from qwenstack.importing.shells.script import Command, Script, compare, parent_of
 from qwenstack.importing.shells.windows import split_command_line
 from qwenstack.importing.unknown import unknown, without_unknowns
 
@@ -13,6 +13,7 @@ _VARIABLE = r"\$(?:\(\$|\{)(?:\w+:)?(\w++)[)}]|\$(?:(?i:env|script|global):)?(\w
 _SPECIAL = re.compile(rf'`(.)|""|{_VARIABLE}|\$\((?:[^()]|\([^()]*+\))*+\)', re.DOTALL)
 _SEGMENT = re.compile(rf"""{QUOTED}|(?:`.|[^'"`])++""", re.DOTALL)
 _CONSTANTS = {"$true": ["True"], "$false": ["False"], "$null": []}
+_PATH_PROPERTIES = {".path", ".fullname", ".providerpath"}
 _START_SWITCHES = {"-nonewwindow", "-wait", "-passthru"}
 
 
@@ -134,6 +135,8 @@ class _Walker:
         return [value for item in _split(statement, ",") for value in self._item(item)]
 
     def _item(self, tokens: Statement) -> list[str]:
+        if len(tokens) == 2 and tokens[0].kind == "open" and tokens[1].text.lower() in _PATH_PROPERTIES:
+            return self._value(tokens[0])
         operands = [self._value(token) for token in tokens if token.text != "+"]
         flat = [value for operand in operands for value in operand]
         if len(tokens) < 2 or tokens[0].text == "@(" or len(operands[:1] and operands[0]) > 1:
@@ -150,10 +153,12 @@ class _Walker:
         if token.kind == "verbatim":
             return split_command_line(token.text[3:], self._script.reading)
         if token.kind == "here":
-            body = token.text[3:-3]
+            body = token.text.partition("\n")[2][:-3]
             return [body if token.text[1] == "'" else self._interpolated(body)]
         if token.text.lower() in _CONSTANTS:
             return _CONSTANTS[token.text.lower()]
+        if re.fullmatch(r"(?i)\$MyInvocation\.MyCommand\.(?:Path|Definition)", token.text):
+            return [self._script.text("0")]
         if whole := re.fullmatch(r"[$@](?:\w+:)?(\w+)", token.text):
             values = self._script.values(whole[1])
             return values if values is not None else [] if whole[1].lower() == "args" else [unknown(whole[1])]
@@ -198,7 +203,9 @@ class _Walker:
         if name == "join-path":
             return ["\\".join(operands)]
         if name in {"resolve-path", "get-location", "pwd"}:
-            return operands[:1] or [self._script.folder]
+            return [self._script.full_path(operands[0] if operands else ".")]
+        if name == "split-path" and operands and "-leaf" not in map(str.lower, argv):
+            return [parent_of(operands[0])]
         if name in {"cd", "set-location", "push-location"} and operands:
             self._script.change_folder(operands[0])
         elif name in {"start-process", "start"}:

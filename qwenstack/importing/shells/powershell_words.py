@@ -6,19 +6,22 @@ from dataclasses import dataclass, field
 
 from qwenstack.importing.reading import Reading
 
-QUOTED = r"'(?:[^']|'')*+'" + r'|"(?:[^"`]|`.|"")*+"'
+# Inside `$( )` a double-quoted string holds code, which has quotes of its own.
+_CODE = r"""[^()'"]|'[^'\n]*+'|"[^"\n]*+\""""
+_SUBEXPRESSION = rf"\$\((?:{_CODE}|\((?:{_CODE}|\((?:{_CODE})*+\))*+\))*+\)"
+QUOTED = r"'(?:[^']|'')*+'" + rf'|"(?:{_SUBEXPRESSION}|[^"`]|`.|"")*+"'
 
 _TOKEN = re.compile(
     rf"""
-      (?P<blank>[^\S\n]++|`\n|<\#.*?(?:\#>|\Z)|\#[^\n]*+|[\d*]?>>?[ ]*+\S*+)
+      (?P<blank>[^\S\n]++|`\n|<\#.*?(?:\#>|\Z)|\#[^\n]*+|[\d*]?>>?[ ]*+(?:&\d|(?:{QUOTED}|[^\s'"(){{}};|])*+))
     | (?P<open>[@$]?\(|@?\{{)
     | (?P<close>[)}}])
     | (?P<end>[\n;]|&&|\|\|?)
     | (?P<assign>\]?(?:\[[\w.]{{1,40}}(?:\[\])?\][ ]?)?\$[\w:]++[ \t]*+\+?=)
     | (?P<verbatim>--%[^\n]*+)
-    | (?P<here>@(?P<quote>['"])\n.*?(?:\n(?P=quote)@|\Z))
+    | (?P<here>@(?P<quote>['"])[ \t]*+\n.*?(?:\n(?P=quote)@|\Z))
     | (?P<comma>,)
-    | (?P<word>(?:{QUOTED}|`[^\n]|\$\{{[\w:]*+\}}|[^\s'"`(){{}};|,])++)
+    | (?P<word>(?:{QUOTED}|`[^\n]|\$\{{[^}}\n]*+\}}|[^\s'"`(){{}};|,])++)
     | (?P<stray>.)
     """,
     re.VERBOSE | re.DOTALL,

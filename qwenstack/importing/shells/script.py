@@ -11,7 +11,15 @@ from dataclasses import dataclass
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.unknown import unknown, without_unknowns
 
-_PLACES = {"HOME": "~", "USERPROFILE": "~", "PWD": ".", "CD": ".", "PSSCRIPTROOT": ".", "0": "./script"}
+OWN_FOLDER = "./."
+"""The script's folder. A path that starts so stands for an absolute one, which no later `cd` moves."""
+_PLACES = {
+    "HOME": "~",
+    "USERPROFILE": "~",
+    "PSSCRIPTROOT": OWN_FOLDER,
+    "PSCOMMANDPATH": f"{OWN_FOLDER}/script",
+    "0": f"{OWN_FOLDER}/script",
+}
 _COMPARISONS = {
     spelling: compare
     for compare, spellings in {
@@ -38,6 +46,17 @@ class Command:
 
 def is_absolute(path: str) -> bool:
     return re.match(r"[/~\\\0]|[A-Za-z]:[\\/]", path) is not None
+
+
+def seen_from(folder: str, path: str) -> str:
+    """Where the path leads when `folder` is the current one. Both start from the script's own."""
+    is_fixed = is_absolute(path) or f"{path}/".replace("\\", "/").startswith(f"{OWN_FOLDER}/")
+    return path if is_fixed else posixpath.join(folder, path)
+
+
+def parent_of(path: str) -> str:
+    path = path.replace("\\", "/").rstrip("/") or "/"
+    return f"{path}/.." if path != "." and path.endswith((".", "/..")) else posixpath.dirname(path) or "."
 
 
 def compare(left: str, spelling: str, right: str) -> bool | None:
@@ -73,9 +92,15 @@ class Script:
         if key in self._variables:
             self.reading.spend(len(self._variables[key]), sum(map(len, self._variables[key])))
             return self._variables[key]
-        if key in _PLACES:
-            return [self.folder if key in {"PWD", "CD"} else _PLACES[key]]
-        return None
+        if key in {"PWD", "CD"}:
+            return [self.full_path(".")]
+        return [_PLACES[key]] if key in _PLACES else None
+
+    def full_path(self, path: str) -> str:
+        path = seen_from(self.folder, path)
+        if is_absolute(path):
+            return path.removesuffix("/.") or "/"
+        return f"{OWN_FOLDER}/{posixpath.normpath(path)}".removesuffix("/.")
 
     def text(self, name: str) -> str:
         values = self.values(name)
@@ -91,7 +116,7 @@ class Script:
         self._exported[name] = None
 
     def change_folder(self, path: str) -> None:
-        path = self.reading.counted(path if is_absolute(path) else posixpath.join(self.folder, path))
+        path = self.reading.counted(seen_from(self.folder, path))
         self.folder = posixpath.normpath(path.replace("\\", "/"))
 
     def record(self, argv: list[str], line: int, env: Mapping[str, str] | None = None) -> None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from qwenstack.importing.reading import Reading
-from qwenstack.importing.shells.script import Command, Script, compare
+from qwenstack.importing.shells.script import Command, Script, compare, parent_of, seen_from
 from qwenstack.importing.shells.sh_expand import Expander, matches
 from qwenstack.importing.shells.sh_tree import Block, Branches, Function, Negation, Parser, Simple
 from qwenstack.importing.shells.sh_words import Arithmetic, Array, Scanner, ShText, ShToken, ShWord
@@ -17,9 +17,15 @@ _DECLARATIONS = {"export", "local", "readonly", "declare", "typeset"}
 
 
 def read_sh(
-    text: str, reading: Reading, env: Mapping[str, str] | None = None, line: int = 1, arguments: Sequence[str] = ()
+    text: str,
+    reading: Reading,
+    env: Mapping[str, str] | None = None,
+    line: int = 1,
+    arguments: Sequence[str] = (),
+    folder: str = ".",
 ) -> list[Command]:
     script = Script(reading, env)
+    script.folder = folder
     script.assign("@", list(arguments))
     _Walker(script).read(text, line)
     return script.commands
@@ -160,7 +166,7 @@ class _Walker:
             case ["eval", *parts]:
                 self._run_text(" ".join(without_unknowns(part) for part in parts), simple.line)
             case ["source" | ".", name, *_] if not _SETS_UP_TOOLS.search(name):
-                if (text := script.reading.neighbour(posixpath.join(script.folder, name))) is None:
+                if (text := script.reading.neighbour(seen_from(script.folder, name))) is None:
                     script.reading.note_unread(name)
                 else:
                     self._run_text(text, simple.line)
@@ -171,16 +177,18 @@ class _Walker:
 
     def _printed(self, argv: list[str], document: ShWord) -> str:
         """What the few programs that scripts use to build paths and text would print."""
-        match [argv[0], *(word for word in argv[1:] if word not in {"--", "-P", "-f"})] if argv else []:
+        match [argv[0], *(word for word in argv[1:] if word not in {"--", "-P", "-f", "-e", "-m"})] if argv else []:
             case []:
                 return ""
             case ["pwd"]:
-                return self._script.folder
+                return self._script.full_path(".")
             case ["dirname", path]:
-                return posixpath.dirname(path) or "."
+                return parent_of(path)
             case ["basename", path, *suffix]:
                 return posixpath.basename(path).removesuffix("".join(suffix))
-            case ["realpath" | "readlink" | "which", path] | ["command", "-v", path]:
+            case ["realpath" | "readlink", path]:
+                return self._script.full_path(path)
+            case ["which", path] | ["command", "-v", path]:
                 return path
             case ["echo", "-n", *parts] | ["echo", *parts]:
                 return " ".join(parts)
