@@ -22,6 +22,10 @@ class QwenstackError(Exception):
         error.findings = found
         return error
 
+    @property
+    def cause(self) -> str:
+        return self.findings[0].cause
+
     def __str__(self) -> str:
         return "\n".join(str(finding) for finding in self.findings)
 
@@ -30,3 +34,7 @@ class InputError(QwenstackError):
     """A recipe, an option or a file cannot be used as given."""
 
     exit_code = 2
+
+
+class HostError(QwenstackError):
+    """The machine is at fault, whatever the recipe: Docker is away, a disk is full, or a port or a stack is taken."""

@@ -1,7 +1,7 @@
 """The one type in which recipe rules, doctor, verify, diagnose and check report."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Literal
 
 Severity = Literal["error", "warning", "info"]
@@ -15,9 +15,6 @@ class Finding:
     evidence: str = ""
     code: str = ""
     """A stable name for the kind of finding, such as `port-in-use`."""
-
-    def to_json(self) -> dict[str, str]:
-        return asdict(self)
 
     def __str__(self) -> str:
         lines = [f"{self.severity}: {self.cause}"]

@@ -51,7 +51,7 @@ def test_fit_takes_a_name_or_a_recipe(run):
     assert isinstance(small, qwenstack.FitReport)
     printed = json.loads(run("fit", "dense-27b", "--gpu", 12, "--ram", 64, "--json").stdout)
     assert small.fits is printed["fits"] is False
-    assert [finding.to_json() for finding in small.findings] == printed["findings"]
+    assert [vars(finding) for finding in small.findings] == printed["findings"]
     assert qwenstack.fit(qwenstack.prepare("dense-27b", ["context=8k"]), gpus="rtx3090").fits
 
 
@@ -60,7 +60,7 @@ def test_diagnose_takes_a_path_or_text(run, tmp_path):
     found = qwenstack.diagnose(log)
     assert found[0].severity == "error"
     assert found == qwenstack.diagnose(str(log)) == qwenstack.diagnose(text=LOG)
-    assert [finding.to_json() for finding in found] == json.loads(run("diagnose", log, "--json").stdout)["findings"]
+    assert [vars(finding) for finding in found] == json.loads(run("diagnose", log, "--json").stdout)["findings"]
 
 
 @pytest.mark.parametrize(

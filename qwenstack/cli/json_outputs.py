@@ -79,6 +79,7 @@ class StackStatus(Output):
     last_death: Finding | None = None
     activity: Activity | None = None
     models: dict[str, ModelState] = Field(default_factory=dict)
+    findings: list[Finding] = Field(default_factory=list)
 
     @classmethod
     def of_status(cls, status: "Status") -> Self:

@@ -7,7 +7,7 @@ from qwenstack.cli import output
 if TYPE_CHECKING:
     from qwenstack.runtime.daemon import Daemon
     from qwenstack.runtime.stacks import Stack
-    from qwenstack.stack.changes import Plan
+    from qwenstack.stack.plan import Plan
 
 
 def print_started(stack: "Stack", daemon: "Daemon", as_json: bool, pages: dict[str, str] | None = None) -> None:
@@ -40,7 +40,7 @@ def print_plan(plan: "Plan", as_json: bool) -> None:
     from qwenstack.cli.json_outputs import DryRun
 
     if as_json:
-        output.json(DryRun.of(plan, name=plan.recipe.name))
+        output.json(DryRun.of(plan))
     else:
         output.data("\n".join(plan.lines()))
         output.progress("This was a dry run, and nothing has changed.")

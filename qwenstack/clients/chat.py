@@ -1,15 +1,27 @@
 """`chat`: a conversation with an endpoint, one turn at a time."""
 
+import os
+import re
+import sys
 from contextlib import suppress
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import Any
 
+from qwenstack.errors import InputError
 from qwenstack.findings import Finding
 from qwenstack.measure.client import Client, ServerError
 from qwenstack.measure.reply import Json, OnText, Reply
 from qwenstack.measure.server import identify
 from qwenstack.measure.target import with_client
+from qwenstack.recipe.builtins import builtin_names
+from qwenstack.recipe.schema import STACK_NAME
+from qwenstack.runtime.daemon import connect
 from qwenstack.runtime.endpoint import Endpoint
+from qwenstack.runtime.stacks import stack_names
+from qwenstack.textfile import read_text
+
+_MOST_PIPED_BYTES = 8 << 20
 
 
 class Chat:
@@ -48,3 +60,35 @@ class Chat:
 
     def clear(self) -> None:
         self._turns = []
+
+
+def read_question(
+    stack: str | None, text: str | None, message: str | None, url: str | None
+) -> tuple[str | None, str | None]:
+    """Find the stack and the question in `chat`'s arguments and standard input. No question means a conversation."""
+    if message is not None and text is not None:
+        raise InputError("There are two questions.", "Put the whole question in quotes, and give it once.")
+    if message is None:
+        piped = None if sys.stdin.isatty() else read_text("-", _MOST_PIPED_BYTES)
+        if stack is not None and text is None and _is_question(stack, url, has_input=bool(piped)):
+            stack, text = None, stack
+        message = piped if text is None else f"{text}\n\n{piped or ''}"
+    if message is None:
+        return stack, None
+    if not message.strip():
+        fix = "Pipe a question in, give one in quotes, or run this in a terminal."
+        raise InputError("There is nothing to ask.", fix)
+    return stack, message.strip()
+
+
+def _is_question(word: str, url: str | None, *, has_input: bool) -> bool:
+    """A lone argument is a stack if it names one, or is so like a name that it was surely meant as one."""
+    if re.fullmatch(r"\w+://\S+|\S+\.ya?ml", word, re.IGNORECASE):
+        return False
+    if url is None and word.lower().endswith((".yml", ".yaml")) and os.access(word, os.F_OK):
+        return False
+    if not re.fullmatch(STACK_NAME, name := word.lower()):
+        return True
+    if has_input or name in builtin_names():
+        return False
+    return url is not None or not get_close_matches(name, stack_names(connect()), cutoff=0.7)

@@ -61,9 +61,7 @@ def remove(client: Definition, stack: str | None = None, path: Path | None = Non
         where = _files(client, path)[0][1]
         raise InputError(
             f"qwenstack has no record of writing {f'the settings of {stack} into ' if stack else ''}{where}.",
-            f"It wrote those of: {', '.join(sorted(stacks))}."
-            if stacks
-            else f"Name another file with --file. If an older qwenstack wrote it, {where.name}.bak holds what it was.",
+            f"It wrote those of: {', '.join(sorted(stacks))}." if stacks else "Name another file with --file.",
             code="nothing-written",
         )
     return _carried_out(updates)

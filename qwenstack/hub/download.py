@@ -13,12 +13,11 @@ from huggingface_hub.constants import MAX_HTTP_DOWNLOAD_SIZE
 
 from qwenstack.compose.names import MODELS_VARIABLE
 from qwenstack.engines.weights import WEIGHT_FORMATS
-from qwenstack.errors import QwenstackError
+from qwenstack.errors import HostError
 from qwenstack.hub import api as hub
 from qwenstack.hub.cache import CachedRepository, is_readable_file, model_folders, nearest_existing
-from qwenstack.hub.progress import DownloadProgress, size_text
 from qwenstack.hub.stored import StoredModel
-from qwenstack.hub.transfer import Transfer, bytes_held, partial_of
+from qwenstack.hub.transfer import DownloadProgress, Transfer, bytes_held, partial_of, size_text
 from qwenstack.recipe.locations import DEFAULT_REVISION
 from qwenstack.recipe.schema import Recipe
 from qwenstack.state.files import cannot_write
@@ -45,7 +44,7 @@ def download(recipe: Recipe, report: Callable[[str], None]) -> StoredModel:
 
 def _require_space(needed: int, free: int, place: Path) -> None:
     if needed > free:
-        raise QwenstackError(
+        raise HostError(
             f"The download needs {size_text(needed)} more, and {place} has {size_text(free)} free.",
             f"Free some space, or set {MODELS_VARIABLE} to a folder on a larger disk.",
             code="disk-full",
@@ -69,7 +68,7 @@ def _destination(
         return min(usable, key=lambda cache: len(absent[cache]))
     # A chosen folder that is missing is a typing error or an unmounted disk, not a container's doing.
     if not usable or (os.environ.get(MODELS_VARIABLE) and not os.path.lexists(usual.folder)):
-        raise QwenstackError(
+        raise HostError(
             f"Cannot store models in {usual.folder}: you may not write to {obstacle}.",
             f"Set {MODELS_VARIABLE} to a folder of your own.",
             code="cannot-write",

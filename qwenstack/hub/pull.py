@@ -1,6 +1,7 @@
 """Gets a recipe's model to where its engine will look for it."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from pydantic import BaseModel
 
 from qwenstack.compose.fetch import fetch_command, own_cache, pinned_fetch_command
 from qwenstack.compose.names import MODELS_VARIABLE
+from qwenstack.engines import engine_for
 from qwenstack.errors import InputError
 from qwenstack.facts.models.gguf_names import split_parts
 from qwenstack.hub.checkpoint import checkpoint_findings
@@ -22,6 +24,8 @@ from qwenstack.runtime.fetch import run_fetch
 from qwenstack.runtime.images import image_id, pull_image
 from qwenstack.runtime.machine import host_home
 
+_HUB_ID = re.compile(r"(?<![\w./-])\w[\w.-]*/[\w.-]+(?![\w./-])")
+
 
 class Pulled(BaseModel):
     ok: bool = True
@@ -34,24 +38,37 @@ class Pulled(BaseModel):
     """Not counted on a remote host."""
 
 
-def prepare_model(recipe: Recipe, daemon: Daemon, report: Report) -> dict[str, str]:
-    """What `up` does before Compose; returns Compose variables. A model that is already here costs no request."""
-    if recipe.more_models:
-        folders = {prepare_model(member, daemon, report)[MODELS_VARIABLE] for member in members(recipe)} - {""}
-        if len(folders) > 1:
-            cause = f"The models are in different folders, {' and '.join(sorted(folders))}, and a stack mounts one."
-            raise InputError(
-                cause, f"Choose one, into which the others are downloaded: export {MODELS_VARIABLE}=FOLDER"
-            )
-        return {MODELS_VARIABLE: next(iter(folders), "")}
-    if recipe.model_is_local:
-        return {MODELS_VARIABLE: ""}  # an exported model folder must not move the path that the recipe names
-    if daemon.is_local:
-        return {MODELS_VARIABLE: str((find_stored(recipe) or _download(recipe, report)).folder)}
-    folder = _folder_on_host(recipe, daemon)
-    if command := pinned_fetch_command(recipe):
-        _fetch_on_host(recipe, daemon, command, folder, report)
-    return {MODELS_VARIABLE: folder}
+def model_variables(recipe: Recipe, daemon: Daemon) -> dict[str, str]:
+    """The Compose variables that lead the engine to the recipe's models, as far as those are stored."""
+    hub_models = [member for member in members(recipe) if not member.model_is_local]
+    if not daemon.is_local:
+        return {MODELS_VARIABLE: _folder_on_host(recipe, daemon) if hub_models else ""}
+    folders = {str(stored.folder) for member in hub_models if (stored := find_stored(member))}
+    if len(folders) > 1:
+        cause = f"The models are in different folders, {' and '.join(sorted(folders))}, and a stack mounts one."
+        raise InputError(cause, f"Choose one, into which the others are downloaded: export {MODELS_VARIABLE}=FOLDER")
+    if not folders:
+        return {MODELS_VARIABLE: ""}
+    offline = {} if _names_other_repositories(recipe) else {"HF_HUB_OFFLINE": "1"}
+    return {MODELS_VARIABLE: folders.pop()} | offline
+
+
+def _names_other_repositories(recipe: Recipe) -> bool:
+    """Whether the engine's flags name something else on the Hub, such as a drafter, which it downloads itself."""
+    named = _HUB_ID.findall(" ".join(engine_for(recipe).launch(recipe).argv))
+    return not set(named) <= {name for member in members(recipe) for name in [member.model, *member.served_names]}
+
+
+def fetch_model(recipe: Recipe, daemon: Daemon, report: Report) -> None:
+    """Download the recipe's models unless they are stored, in which case the Hub is not asked."""
+    for member in members(recipe):
+        if member.model_is_local:
+            continue
+        if daemon.is_local:
+            if not find_stored(member):
+                _download(member, report)
+        elif command := pinned_fetch_command(member):
+            _fetch_on_host(member, daemon, command, _folder_on_host(member, daemon), report)
 
 
 def pull(recipe: Recipe, report: Report) -> Pulled:

@@ -5,17 +5,47 @@
 
 import hashlib
 import threading
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
 from qwenstack.errors import QwenstackError
 from qwenstack.hub.api import HubFile, fetching
-from qwenstack.hub.progress import DownloadProgress
 
 PARTIAL_SUFFIX = ".qwenstack.incomplete"
 _FRUITLESS_ATTEMPTS = 3
 _SHA256_LENGTH = 64
+_SECONDS_BETWEEN_LINES = 5
+
+
+def size_text(size: float) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
+
+
+class DownloadProgress:
+    """Turns a growing byte count into an occasional line."""
+
+    def __init__(self, repository: str, total: int, done: int, report: Callable[[str], None]) -> None:
+        self._total, self._done, self._report = total, done, report
+        self._reported, self._reported_at = done, time.monotonic()
+        self._lock = threading.Lock()
+        resumed = f"; resuming with {size_text(done)} already here" if done else ""
+        report(f"{repository}, {size_text(total)}{resumed}")
+
+    def add(self, size: int) -> None:
+        with self._lock:
+            self._done += size
+            seconds = time.monotonic() - self._reported_at
+            if seconds >= _SECONDS_BETWEEN_LINES and self._done > self._reported:
+                speed = (self._done - self._reported) / seconds
+                minutes, rest = divmod(round(max(self._total - self._done, 0) / speed), 60)
+                self._report(
+                    f"{size_text(self._done)} of {size_text(self._total)}, "
+                    f"{size_text(speed)}/s, {minutes}:{rest:02} left"
+                )
+                self._reported, self._reported_at = self._done, time.monotonic()
 
 
 def partial_of(blob: Path) -> Path:

@@ -20,16 +20,16 @@ from qwenstack.measure.report.tables import Table, check_table, speed_table
 from qwenstack.measure.speed.bench import bench
 from qwenstack.preparing.preflight import host_for
 from qwenstack.progress import Report
+from qwenstack.recipe.differences import differences
 from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import shareable
 from qwenstack.runtime.daemon import connect
 from qwenstack.runtime.logs import read_log
 from qwenstack.runtime.stacks import find_stack, get_stack
 from qwenstack.sizing.report import report_on
-from qwenstack.stack.changes import differences
 from qwenstack.stack.down import down
 from qwenstack.stack.keys import held_key
-from qwenstack.stack.placement import with_environment
+from qwenstack.stack.resolve import with_exported_address
 from qwenstack.stack.up import up
 from qwenstack.state.runs import Run
 from qwenstack.state.stacks import load_record
@@ -83,7 +83,7 @@ class Proof:
 
 def prove(recipe: Recipe, *, quick: bool, force: bool, report: Report) -> Proof:
     """A failure is a step of the proof, never an exception. A stack that this started is removed again."""
-    recipe = with_environment(recipe)
+    recipe = with_exported_address(recipe)
     proof = Proof(recipe, [StepReport("recipe", recipe_text(recipe.to_data()).splitlines(), checked(recipe))])
 
     def run(name: str, action: Callable[[], StepOutcome]) -> bool:

@@ -32,6 +32,8 @@ def preflight(recipe: Recipe, daemon: Daemon, leaving: Collection[str] = ()) -> 
     """Errors are what is known to fail. What cannot be found out is never one. The `leaving` stacks do not count."""
     probed = probe_host(daemon, gpus=recipe.uses_gpu)
     host = with_stacks(probed, recipe.name, daemon, leaving)
+    if recipe.uses_gpu and not host.gpus and (no_gpu := errors_in(gpu_findings(recipe, host))):
+        return gpu_problem_findings(host) + no_gpu  # no other image or toolkit would help
     info = engine_info(daemon)
     findings = image_findings(recipe, host, daemon) + selinux_findings(recipe, info)
     findings += checkpoint_findings(recipe, files_are_here=daemon.is_local)

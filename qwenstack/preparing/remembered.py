@@ -18,7 +18,7 @@ def stack_meant_by(source: str | Path) -> Recipe | None:
     """None for a built-in recipe or a file, which both win over a stack of their name unless it is `stack:NAME`."""
     text = str(source).strip().lower()
     name = text.removeprefix(STACK_PREFIX)
-    if name == text and (_is_recipe(source) or not _is_stored_somewhere(name)):
+    if name == text and (is_recipe(source) or not _is_stored_somewhere(name)):
         return None
     # Imported here, so that a recipe's file is rendered without Docker or its libraries.
     from qwenstack.runtime.daemon import current_key
@@ -43,7 +43,7 @@ def remembered(daemon_key: str, name: str) -> Recipe:
 
 def as_source(name: str) -> str:
     """How to write this stack in a recipe's place."""
-    return STACK_PREFIX + name if _is_recipe(name) else name
+    return STACK_PREFIX + name if is_recipe(name) else name
 
 
 def refuse_stack(source: str) -> None:
@@ -60,7 +60,7 @@ def refuse_stack(source: str) -> None:
         )
 
 
-def _is_recipe(source: str | Path) -> bool:
+def is_recipe(source: str | Path) -> bool:
     return str(source).strip().lower() in builtin_names() or os.path.isfile(source)  # noqa: PTH113 - never raises
 
 

@@ -1,4 +1,4 @@
-"""A Compose file that is kept in a project: it finds its files from where it lies, and says how it was made."""
+"""`render`: writes a recipe's file. One that is kept finds its files from where it lies, and says how it was made."""
 
 import difflib
 import os
@@ -10,18 +10,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from qwenstack.compose import names
+from qwenstack.compose.exposure import exposure
 from qwenstack.compose.render import WRITTEN_BY, render
-from qwenstack.engines import engine_for
+from qwenstack.engines import checked, engine_for
 from qwenstack.errors import InputError
 from qwenstack.facts.models.gguf_names import split_parts
-from qwenstack.hub.local import path_of
+from qwenstack.findings import Finding
+from qwenstack.hub.local import missing_files, path_of, resolve_local
 from qwenstack.loading import recipe_layers, relative_paths, with_changes
+from qwenstack.preparing.inputs import input_files
+from qwenstack.preparing.prepare import prepare
 from qwenstack.progress import Report
 from qwenstack.recipe.builtins import builtin_names
 from qwenstack.recipe.layers import Layer
 from qwenstack.recipe.locations import names_a_model
 from qwenstack.recipe.members import members
 from qwenstack.recipe.schema import Recipe
+from qwenstack.state.output_file import OutputFile
 from qwenstack.textfile import read_text
 
 _AGAIN = "# `qwenstack render --check FILE` says whether it is stale. To make it again, run this in its folder:\n#   "
@@ -36,8 +41,23 @@ class RenderRequest:
     source: str
     settings: Sequence[str]
     engine_flags: Sequence[str]
-    options: Sequence[str]
-    """The other options, as words."""
+    name: str | None = None
+    addons: Sequence[str] = ()
+    node: int | None = None
+    pods: int | None = None
+    """For Kubernetes manifests in place of a Compose file."""
+
+    def recipe(self, report: Report) -> Recipe:
+        source, settings, flags = self.source, self.settings, self.engine_flags
+        return prepare(source, settings, flags, name=self.name, addons=self.addons, node=self.node, report=report)
+
+    @property
+    def options(self) -> list[str]:
+        """The options other than `--set`, as words of a command."""
+        given = {"--name": self.name, "--with": ",".join(self.addons) or None, "--node": self.node}
+        if self.pods:
+            given |= {"--format": "kubernetes", "--replicas": self.pods}
+        return [word for option, value in given.items() if value is not None for word in (option, str(value))]
 
     @property
     def is_path(self) -> bool:
@@ -53,10 +73,49 @@ class RenderRequest:
         return recipe_layers(source, self.settings, self.engine_flags, None)
 
 
-def with_own_service(
+def write_rendered(request: RenderRequest, destination: str | Path, report: Report) -> None:
+    """Write the file, or print it for `-`, and report the recipe's warnings."""
+    recipe = request.recipe(report)
+    file = OutputFile(destination, [] if destination == "-" else input_files(request.source, recipe))
+    recipe = resolve_local(recipe)
+    warnings = [*checked(recipe), *exposure(recipe)]
+    for missing in missing_files(recipe):
+        warnings.append(Finding("warning", f"{missing} does not exist here.", "The stack will not start without it."))
+    if file.is_stream:
+        text = _text(recipe, request)
+    else:
+        recipe, request = _with_own_service(recipe, request, file.path, report)
+        text = _with_command(_text(recipe, request, file.path), recipe, request, file.path)
+    for warning in warnings:
+        report(str(warning))
+    file.write(text, report)
+
+
+def stale_parts(request: RenderRequest, file: Path, report: Report) -> str:
+    """A diff from the file to what the request gives now. Empty if the file holds that, as written or as printed."""
+    recipe = resolve_local(request.recipe(report))
+    printed = _text(recipe, request)
+    written = _text(*_with_own_service(recipe, request, file, report), file)
+    held = _AGAIN_LINES.sub("", read_text(file, _MAX_BYTES)) if file.exists() else ""
+    if held in (written, printed):
+        return ""
+    return "".join(difflib.unified_diff(held.splitlines(True), written.splitlines(True), str(file), "rendered now"))
+
+
+def _text(recipe: Recipe, request: RenderRequest, file: Path | None = None) -> str:
+    if request.pods:
+        from qwenstack.compose.kubernetes import render_kubernetes
+
+        return render_kubernetes(recipe, request.pods)
+    return _render_beside(recipe, request, file) if file else render(recipe)
+
+
+def _with_own_service(
     recipe: Recipe, request: RenderRequest, file: Path, report: Report
 ) -> tuple[Recipe, RenderRequest]:
     """Compose merges included services of one name without a word, so a folder's second stack gets another."""
+    if request.pods:
+        return recipe, request
     if recipe.service != names.ENGINE_SERVICE or any("service" in layer.data for layer in request.layers(recipe)):
         return recipe, request
     if (before := _rendered_text(file)) and not _has_service(before, recipe.name):
@@ -75,7 +134,7 @@ def with_own_service(
     return with_changes(recipe, {"service": recipe.name}), replace(request, settings=settings)
 
 
-def render_beside(recipe: Recipe, request: RenderRequest, file: Path) -> str:
+def _render_beside(recipe: Recipe, request: RenderRequest, file: Path) -> str:
     """What the recipe names by a relative path is written relative to `file`."""
     written = relative_paths(request.layers(recipe))
     for model in (member.model for member in members(recipe)):
@@ -89,7 +148,7 @@ def render_beside(recipe: Recipe, request: RenderRequest, file: Path) -> str:
     return render(recipe, relative=relative)
 
 
-def with_command(text: str, recipe: Recipe, request: RenderRequest, file: Path) -> str:
+def _with_command(text: str, recipe: Recipe, request: RenderRequest, file: Path) -> str:
     """Adds the command that makes `text` again to its header, unless no line of a shell could."""
     typed = replace(request, source="").layers(recipe)
     folder = Path.cwd() if relative_paths(typed) else file.parent
@@ -119,14 +178,6 @@ def recorded_command(file: Path) -> tuple[Path, list[str]]:
         f"{file} does not say how it was made.",
         f"Name its recipe too: qwenstack render RECIPE -o {shlex.quote(str(file))} --check",
     )
-
-
-def changes_to(file: Path, *wanted: str) -> str:
-    """A diff to the first text, unless the file holds one of them. The header's command is left out."""
-    held = _AGAIN_LINES.sub("", read_text(file, _MAX_BYTES)) if file.exists() else ""
-    if held in wanted:
-        return ""
-    return "".join(difflib.unified_diff(held.splitlines(True), wanted[0].splitlines(True), str(file), "rendered now"))
 
 
 def _from(folder: Path, path: str) -> str:

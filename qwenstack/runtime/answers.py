@@ -14,6 +14,10 @@ _METRICS_SECONDS = 1
 _MOST_BYTES = 1 << 20
 
 
+class NoAnswer(QwenstackError):
+    """The server is up, and a request fails."""
+
+
 def _request(endpoint: Endpoint, path: str, body: object, timeout: float) -> tuple[int, str]:
     headers = {"Content-Type": "application/json"}
     if endpoint.api_key:
@@ -77,6 +81,6 @@ def confirm_answers(endpoint: Endpoint, timeout: float) -> None:
         raise _no_answer(path, "the reply is not in the OpenAI format") from None
 
 
-def _no_answer(path: str, evidence: str) -> QwenstackError:
+def _no_answer(path: str, evidence: str) -> NoAnswer:
     fix = "Read its log: qwenstack logs, or qwenstack diagnose"
-    return QwenstackError(f"The server is up, but {path} fails.", fix, evidence=evidence, code="no-answer")
+    return NoAnswer(f"The server is up, but {path} fails.", fix, evidence=evidence, code="no-answer")

@@ -1,23 +1,35 @@
-"""Runs `docker compose` on a stack's file."""
+"""Runs `docker compose` on a stack's files."""
 
-import os
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from python_on_whales import DockerClient
 from python_on_whales.exceptions import DockerException
+from python_on_whales.utils import run
 
-from qwenstack.errors import QwenstackError
-from qwenstack.runtime.snap import readable_by_docker
+from qwenstack.diagnosis.scan import diagnose_text
+from qwenstack.errors import HostError, QwenstackError
+from qwenstack.findings import errors_in
+
+HASH_LABEL = "com.docker.compose.config-hash"
+
+
+class ComposeFailed(QwenstackError):
+    def __init__(self, said: str) -> None:
+        cause, fix = "Docker could not start the stack.", "Run `qwenstack doctor`."
+        super().__init__(cause, fix, evidence=said, code="compose-failed")
+        self.findings = errors_in(diagnose_text(said)) or self.findings
+        self.said = said
 
 
 def require_compose() -> None:
     try:
         DockerClient().compose.version()
     except DockerException:
-        raise QwenstackError(
+        raise HostError(
             "Docker's Compose plugin is missing: `docker compose version` fails.",
             "sudo apt-get install docker-compose-plugin (Ubuntu's own package is docker-compose-v2). "
             "The old `docker-compose` 1.x does not count.",
@@ -25,58 +37,36 @@ def require_compose() -> None:
         ) from None
 
 
-def compose_up(
-    file: Path, project: str, services: Sequence[str], settled: Collection[str], overrides: Sequence[Path] = ()
-) -> None:
-    """Create or update these services, and remove those that the files no longer have.
+@dataclass(frozen=True)
+class ComposeProject:
+    name: str
+    files: Sequence[Path]
+    """In the order of merging. The first has its `.env` beside it, and relative paths start from the last."""
+    environment: Mapping[str, str] = field(repr=False)
+    """Wins over this shell's. It is how secrets reach Compose without a file or a process list showing them."""
 
-    `settled` names the variables that the file and its `.env` decide, whatever this shell says.
-    """
-    with _client(file, project, settled, overrides) as client:
-        # The stream, unlike quiet mode, keeps what Compose said for the error.
-        # Compose must not build: its image would be neither fitted to this host nor verified.
-        lines = client.compose.up(
-            [*services], detach=True, remove_orphans=True, dependencies=False, no_build=True, stream_logs=True
+    def services(self) -> dict[str, dict[str, Any]]:
+        """The merged settings of each service."""
+        return dict(json.loads(self._run("config", "--format=json"))["services"])
+
+    def hashes(self) -> dict[str, str]:
+        """What Compose compares with a container's label to decide whether to replace it, by service."""
+        return dict(line.split() for line in self._run("config", "--hash=*").splitlines())
+
+    def up(self, services: Sequence[str]) -> None:
+        """Create or update these services, and remove those that the files no longer have."""
+        # An image that Compose built would be neither fitted to this host nor verified.
+        self._run("up", "--detach", "--remove-orphans", "--no-deps", "--no-build", *services)
+
+    def _run(self, *arguments: str) -> str:
+        client = DockerClient(
+            compose_files=[*self.files],
+            compose_env_files=[self.files[0].with_name(".env")],
+            compose_project_name=self.name,
+            compose_project_directory=self.files[-1].parent,
         )
-        list(lines)
-
-
-def compose_services(
-    file: Path, project: str, settled: Collection[str], overrides: Sequence[Path]
-) -> dict[str, dict[str, Any]]:
-    """Those of the merged files. This changes nothing, so it is also where a broken override shows."""
-    try:
-        with _client(file, project, settled, overrides) as client:
-            return dict(client.compose.config(return_json=True)["services"])
-    except QwenstackError as error:
-        cause = f"Compose cannot merge {' and '.join(map(str, overrides))} with the stack's file."
-        fix = f"Correct it. The file that it is laid over is {file}"
-        raise QwenstackError(cause, fix, evidence=error.findings[0].evidence, code="bad-override") from None
-
-
-@contextmanager
-def _client(file: Path, project: str, settled: Collection[str], overrides: Sequence[Path]) -> Iterator[DockerClient]:
-    try:
-        with readable_by_docker(file.parent) as folder, _unset(settled):
-            files = [folder / each.name if each.parent == file.parent else each for each in (file, *overrides)]
-            yield DockerClient(
-                compose_files=[*files],
-                compose_env_files=[folder / ".env"],
-                compose_project_name=project,
-                compose_project_directory=files[-1].parent,
-            )
-    except DockerException as error:
-        said = (error.stderr or error.stdout or "").strip()
-        raise QwenstackError(
-            "Docker could not start the stack.", "Run `qwenstack doctor`.", evidence=said, code="compose-failed"
-        ) from None
-
-
-@contextmanager
-def _unset(variables: Collection[str]) -> Iterator[None]:
-    """python-on-whales takes no environment of its own."""
-    saved = {name: os.environ.pop(name) for name in variables if name in os.environ}
-    try:
-        yield
-    finally:
-        os.environ.update(saved)
+        try:
+            # The client's own methods take no environment.
+            return run([*client.docker_compose_cmd, *arguments], env=dict(self.environment), return_stderr=False)
+        except DockerException as error:
+            raise ComposeFailed((error.stderr or error.stdout or "").strip()) from None

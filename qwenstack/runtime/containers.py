@@ -7,7 +7,7 @@ from typing import Any
 from docker.errors import APIError, NotFound
 
 from qwenstack.compose import names
-from qwenstack.errors import QwenstackError
+from qwenstack.errors import HostError
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.stacks import containers_of
 
@@ -40,7 +40,7 @@ def refuse_strangers(daemon: Daemon, name: str) -> None:
             container["Names"] or []
         )
         if is_in_the_way and labels.get(names.STACK_LABEL) != name:
-            raise QwenstackError(
+            raise HostError(
                 f"The container {container['Names'][0].lstrip('/')} holds this stack's name, and is not qwenstack's.",
                 "Choose another name with --name, or rename or remove that container yourself.",
                 code="name-conflict",
@@ -79,9 +79,9 @@ def remove_stack(daemon: Daemon, name: str, *, volumes: bool = False) -> list[st
 
 
 def _own_networks(daemon: Daemon, name: str) -> list[dict[str, Any]]:
-    """Those of the stack's own Compose project, unless only strangers' containers are in that."""
+    """The networks of the stack's own project, unless that name is a stranger's. A parent project's are never ours."""
     in_project = {"label": f"{names.PROJECT_LABEL}={names.project_name(name)}"}
-    owners = {
-        found["Labels"].get(names.STACK_LABEL) for found in daemon.sdk.api.containers(all=True, filters=in_project)
-    }
-    return list(daemon.sdk.api.networks(filters=in_project)) if name in owners or not owners else []
+    members = daemon.sdk.api.containers(all=True, filters=in_project)
+    if members and all(found["Labels"].get(names.STACK_LABEL) != name for found in members):
+        return []
+    return list(daemon.sdk.api.networks(filters=in_project))

@@ -18,7 +18,7 @@ import requests
 import urllib3
 from docker.errors import DockerException
 
-from qwenstack.errors import QwenstackError
+from qwenstack.errors import HostError
 from qwenstack.runtime.relay import relayed
 
 _CONNECT_SECONDS = 10
@@ -107,7 +107,7 @@ def _current_endpoint() -> str:
     if not shutil.which("docker") and shutil.which("podman"):
         raise _podman_alone()
     if not shutil.which("docker"):
-        raise QwenstackError(
+        raise HostError(
             "Docker is not installed: there is no `docker` command.",
             "Install Docker Engine with the Compose plugin: https://docs.docker.com/engine/install/",
             code="docker-missing",
@@ -115,7 +115,7 @@ def _current_endpoint() -> str:
     ask = ["docker", "context", "inspect", "--format", "{{.Endpoints.docker.Host}}"]
     answer = subprocess.run(ask, capture_output=True, text=True, check=False)
     if answer.returncode:
-        raise QwenstackError(
+        raise HostError(
             "Docker cannot tell which daemon to use.",
             "Check DOCKER_HOST and DOCKER_CONTEXT, and pick one from `docker context ls`.",
             evidence=answer.stderr.strip(),
@@ -126,8 +126,8 @@ def _current_endpoint() -> str:
     return answer.stdout.strip()
 
 
-def _podman_alone() -> QwenstackError:
-    return QwenstackError(
+def _podman_alone() -> HostError:
+    return HostError(
         "qwenstack drives Podman through Docker's own command line, which is not installed.",
         "Install docker-ce-cli and docker-compose-plugin in place of podman-docker, then: systemctl --user enable --now"
         " podman.socket && export DOCKER_HOST=unix://$XDG_RUNTIME_DIR/podman/podman.sock",
@@ -145,9 +145,9 @@ def _guarded(send: Callable[..., requests.Response], url: str) -> Callable[..., 
     return guarded_send
 
 
-def _unreachable(url: str, error: Exception) -> QwenstackError:
+def _unreachable(url: str, error: Exception) -> HostError:
     if "Permission denied" in str(error) and url.startswith("unix://"):
-        return QwenstackError(
+        return HostError(
             f"You have no permission to use Docker's socket, {url}.",
             "Join the docker group, then log in again: sudo usermod -aG docker $USER",
             code="docker-socket-permission",
@@ -156,4 +156,4 @@ def _unreachable(url: str, error: Exception) -> QwenstackError:
         fix = "Start it (sudo systemctl start docker, or Docker Desktop), then try again."
     else:
         fix = "Check the address, and that `docker version` works there without asking for a password."
-    return QwenstackError(f"The Docker daemon at {url} does not answer.", fix, code="docker-unreachable")
+    return HostError(f"The Docker daemon at {url} does not answer.", fix, code="docker-unreachable")

@@ -15,7 +15,6 @@ from qwenstack.runtime.daemon import Daemon
 ONESHOT, FETCH = "oneshot", "fetch"
 _SECONDS_LABEL = "io.qwenstack.seconds"
 _GRACE_SECONDS = 600
-_LONGEST_SECONDS = 4 * 3600  # of a helper from release 0.1.0, which has no label for it
 # The pause lets Docker finish making a container that was asked for just before the end.
 _WATCHDOG = 'read -r _ || { sleep 1; docker rm --force --volumes "$0"; }'
 
@@ -45,8 +44,7 @@ def remove_abandoned(daemon: Daemon) -> None:
             if container["State"] in {"running", "paused"}:
                 if role == FETCH:
                     continue
-                label = container["Labels"].get(_SECONDS_LABEL, "")
-                allowed = int(label) if label.isdecimal() else _LONGEST_SECONDS
+                allowed = int(container["Labels"].get(_SECONDS_LABEL, 0))
             if time.time() - container["Created"] > allowed + _GRACE_SECONDS:
                 with suppress(APIError):
                     daemon.sdk.api.remove_container(container["Id"], v=True, force=True)

@@ -2,11 +2,11 @@
 
 import codecs
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 from qwenstack.redaction import redact
 from qwenstack.runtime.daemon import Daemon
-from qwenstack.runtime.stacks import Stack
+from qwenstack.runtime.stacks import Stack, timestamp
 
 DIAGNOSED_LINES = 5000
 OUT_OF_MEMORY = "container was OOMKilled (exit code 137)\n"
@@ -41,3 +41,13 @@ def read_log(daemon: Daemon, stack: Stack, *, since: float = 0) -> str:
     if stack.oom_killed:
         text += OUT_OF_MEMORY
     return text
+
+
+def ran_out_of_memory(daemon: Daemon, stack: Stack, since: float = 0) -> bool:
+    """Whether the kernel killed the engine. A restart wipes the container's own mark, but Docker keeps the event."""
+    if stack.oom_killed:
+        return True
+    # By the daemon's clock, since an end that lies in its future is waited for. The SDK's types lack fractions.
+    now: Any = f"{timestamp(daemon.sdk.api.info()['SystemTime']):.6f}"
+    filters = {"container": stack.container_id, "event": "oom"}
+    return bool(list(daemon.sdk.api.events(since=max(1, int(since)), until=now, filters=filters, decode=True)))

@@ -1,5 +1,6 @@
 """Runs programs on the Docker host, which may be this machine or one reached by ssh."""
 
+import os
 import shlex
 import subprocess
 from collections.abc import Sequence
@@ -37,6 +38,9 @@ class Machine:
             process.kill()
             return subprocess.CompletedProcess(command, TIMED_OUT, "", f"{argv[0]}: no answer in {timeout:g} s")
         return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+
+    def has(self, path: str) -> bool:
+        return self.run(["test", "-e", path]).returncode == 0 if self.ssh else os.access(path, os.F_OK)
 
     def read(self, path: str) -> str:
         """Empty for a file that cannot be read."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from qwenstack.errors import QwenstackError
+from qwenstack.errors import HostError
 
 DAEMON_UNIT = "snap.docker.dockerd.service"
 
@@ -36,8 +36,8 @@ def readable_by_docker(folder: Path) -> Iterator[Path]:
         yield copy
 
 
-def _cannot_copy(folder: Path, common: Path, error: OSError) -> QwenstackError:
-    return QwenstackError(
+def _cannot_copy(folder: Path, common: Path, error: OSError) -> HostError:
+    return HostError(
         f"Docker is a snap, which may not read every folder, and {folder} cannot be copied to {common} for it.",
         "Check the permissions of both and the free disk space, or install Docker Engine without Snap.",
         evidence=str(error)[:300],

@@ -46,16 +46,16 @@ class Stack:
     on_host_network: bool
     program: str
     api_key: str | None = field(repr=False)
-    secrets: tuple[str, ...] = field(repr=False, default=())
+    secrets: tuple[str, ...] = field(repr=False)
     """Every secret in the container's environment. This shell may know none of them."""
-    project: str = ""
+    project: str
     """Its Compose project, which is somebody else's when that includes the stack's file."""
-    service: str = ""
-    networks: tuple[str, ...] = ()
+    service: str
+    networks: tuple[str, ...]
     """The engine's Docker networks."""
-    inner_url: str = ""
+    inner_url: str
     """Where other containers reach it."""
-    models: tuple[str, ...] = ()
+    models: tuple[str, ...]
     """Where it serves several, all their names, starting with `model`."""
 
     @property
@@ -83,14 +83,7 @@ def containers_of(daemon: Daemon, name: str | None = None) -> list[dict[str, Any
 
 
 def stack_names(daemon: Daemon) -> set[str]:
-    """Every stack of which anything is left, be it only a network."""
-    networks = [
-        network
-        for network in daemon.sdk.api.networks(filters={"label": names.STACK_LABEL})
-        # The files of release 0.1.0 put their label on the network of a project that includes them.
-        if network["Labels"].get(names.PROJECT_LABEL) == names.project_name(network["Labels"][names.STACK_LABEL])
-    ]
-    return {found["Labels"][names.STACK_LABEL] for found in [*containers_of(daemon), *networks]}
+    return {found["Labels"][names.STACK_LABEL] for found in containers_of(daemon)}
 
 
 def list_stacks(daemon: Daemon, name: str | None = None) -> list[Stack]:
@@ -151,11 +144,12 @@ def _read(engine: dict[str, Any], front: dict[str, Any]) -> Stack:
     inner_host, inner_port = labels[names.STACK_LABEL], container_port
     if front["Id"] != engine["Id"]:
         inner_host, inner_port = front["Name"].lstrip("/"), names.PROXY_PORT
+    port: int | None
     published = (front["HostConfig"]["PortBindings"] or {}).get(f"{inner_port}/tcp")
     if published and published[0]["HostPort"].isdigit():
         bind, port = published[0]["HostIp"], int(published[0]["HostPort"])
     else:
-        bind, port = labels.get(names.BIND_LABEL, ""), (container_port or 0) * on_host_network
+        bind, port = labels.get(names.BIND_LABEL, ""), container_port if on_host_network else None
     return Stack(
         name=labels[names.STACK_LABEL],
         engine=labels[names.ENGINE_LABEL],

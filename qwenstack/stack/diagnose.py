@@ -62,8 +62,7 @@ def _chunks(file: BufferedReader) -> Iterator[bytes]:
 def _diagnose_stack(name: str | None) -> list[Finding]:
     # Imported here, so that reading a file neither needs Docker nor waits for its libraries.
     from qwenstack.runtime.daemon import connect
-    from qwenstack.runtime.events import ran_out_of_memory
-    from qwenstack.runtime.logs import OUT_OF_MEMORY, read_log
+    from qwenstack.runtime.logs import OUT_OF_MEMORY, ran_out_of_memory, read_log
     from qwenstack.runtime.model_states import load_failures
     from qwenstack.runtime.stacks import find_stack
 

@@ -9,8 +9,7 @@ from qwenstack.stack.guest import guest_named
 from qwenstack.stack.keys import keep_key_past_removal
 from qwenstack.stack.leftovers import remove_leftovers
 from qwenstack.state import keys
-from qwenstack.state.locks import exclusive
-from qwenstack.state.stacks import forget, stack_lock_key, stored_names
+from qwenstack.state.stacks import forget, stack_lock, stored_names
 
 
 def down(
@@ -27,7 +26,7 @@ def down(
     if name is None and not existing:
         return None
     name = stack_name_in(name) if name else choose_name(None, existing)
-    with exclusive(stack_lock_key(daemon.key, name), f"the stack {name}"):
+    with stack_lock(daemon.key, name):
         remove_leftovers(daemon, name, report)
         guest = guest_named(daemon, name)
         has_key = keep_key_past_removal(daemon, name)

@@ -5,17 +5,17 @@ import os
 from qwenstack.errors import QwenstackError
 from qwenstack.loading import with_changes
 from qwenstack.preparing.remembered import remembered
-from qwenstack.progress import Report, silent
+from qwenstack.progress import Progress, Report, silent
 from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.stacks import choose_name, get_stack, stack_name_in, stack_names
-from qwenstack.stack.environment import at_its_own_address
+from qwenstack.stack.docker_host import DockerHost
 from qwenstack.stack.guest import not_ours_to_change
-from qwenstack.stack.keys import exported, held_key
-from qwenstack.stack.up import up
+from qwenstack.stack.keys import held_key
+from qwenstack.stack.resolve import UpRequest
+from qwenstack.stack.up import bring_up
 from qwenstack.state.keys import key_path, new_key, save_key
-from qwenstack.state.locks import exclusive
-from qwenstack.state.stacks import stack_lock_key, stored_names
+from qwenstack.state.stacks import stack_lock, stored_names
 
 
 def key(name: str | None = None, *, rotate: bool = False, report: Report = silent, daemon: Daemon | None = None) -> str:
@@ -44,7 +44,7 @@ def _chosen(daemon: Daemon, name: str | None) -> str:
 
 def _rotate(daemon: Daemon, name: str, report: Report) -> str:
     fresh = new_key()
-    with exclusive(stack_lock_key(daemon.key, name), f"the stack {name}"):
+    with stack_lock(daemon.key, name):
         held_key(daemon, name)  # a file that cannot be read is not overwritten
         stack = get_stack(daemon, name)
         if stack and stack.is_guest:
@@ -53,8 +53,7 @@ def _rotate(daemon: Daemon, name: str, report: Report) -> str:
         if recipe and stack and (stack.state not in {"exited", "created"} or recipe.require_api_key is False):
             if recipe.require_api_key is False:
                 recipe = with_changes(recipe, {"require_api_key": None})
-            with exported(None), at_its_own_address():
-                up(recipe, api_key=fresh, report=report, daemon=daemon)
+            bring_up(UpRequest(recipe, api_key=fresh, keep_address=True), DockerHost(daemon, Progress(report)))
         else:
             save_key(daemon.key, name, fresh, retires=stack.container_id if stack else None)
             report(f"{name} is not running. It takes its new key at the next `up` or `restart`.")

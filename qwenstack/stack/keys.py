@@ -2,7 +2,7 @@
 
 import os
 import re
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from qwenstack.errors import InputError, QwenstackError
@@ -10,7 +10,6 @@ from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.stacks import get_stack
-from qwenstack.stack.environment import environment
 from qwenstack.state.keys import forget_key, key_path, load_key, new_key, save_key
 from qwenstack.state.stacks import readable_last_good
 
@@ -42,7 +41,7 @@ def choose_key(recipe: Recipe, held: HeldKey) -> str | None:
     """The exported key, or else the stack's own, or else a new one if the recipe requires one."""
     if recipe.require_api_key is False:
         return None
-    if key := _exported_key() or held.value:
+    if key := exported_key() or held.value:
         return key
     if held.exists:
         raise InputError(
@@ -54,7 +53,7 @@ def choose_key(recipe: Recipe, held: HeldKey) -> str | None:
     return new_key() if recipe.require_api_key else None
 
 
-def _exported_key() -> str | None:
+def exported_key() -> str | None:
     key = os.environ.get(API_KEY_VARIABLE)
     if key is not None and not key.strip():
         raise InputError(
@@ -113,7 +112,3 @@ def keep_key_past_removal(daemon: Daemon, name: str) -> bool:
 def key_for_candidates(daemon: Daemon, recipe: Recipe) -> str | None:
     """The stand-ins of a stack that has a key get a passing one, which no client knows."""
     return new_key() if recipe.require_api_key is not False and held_key(daemon, recipe.name).exists else None
-
-
-def exported(key: str | None) -> AbstractContextManager[None]:
-    return environment({API_KEY_VARIABLE: key})

@@ -1,41 +1,101 @@
-"""Frees a stack's memory for a measurement, and brings the very same containers back afterwards."""
+"""Stops stacks for a while, for a measurement or for `up --replace`, and brings the very same containers back."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 
+from qwenstack.errors import InputError, QwenstackError
+from qwenstack.findings import Finding
+from qwenstack.preparing.remembered import as_source
 from qwenstack.progress import Progress, Report, silent
-from qwenstack.recipe.schema import Health
-from qwenstack.runtime.containers import running_containers, start_containers, stop_stack
+from qwenstack.runtime.containers import running_containers, start_containers, stop_stack, unpause_stack
 from qwenstack.runtime.daemon import Daemon
-from qwenstack.runtime.stacks import get_stack
-from qwenstack.stack.start import await_answer, explained
-from qwenstack.state.locks import exclusive
+from qwenstack.runtime.stacks import find_stack, get_stack
+from qwenstack.stack.boot.unit_files import uninstall_commands
+from qwenstack.stack.docker_host import DockerHost, explained
+from qwenstack.stack.start import start
 from qwenstack.state.pauses import end_pause, load_pause, save_pause
-from qwenstack.state.stacks import load_record, stack_lock_key
 
 
 @contextmanager
 def paused(daemon: Daemon, name: str, report: Report) -> Iterator[None]:
-    """Holds the stack's lock. What an earlier, killed pause left stopped is brought back too."""
-    with exclusive(stack_lock_key(daemon.key, name), f"the stack {name}"), explained():
-        running = running_containers(daemon, name)
-        owed = sorted({*running, *(load_pause(daemon.key, name) or [])})
-        save_pause(daemon.key, name, owed)
+    """Free a stack's memory until the block ends, and hold its lock."""
+    host = DockerHost(daemon, Progress(report))
+    with host.holding(name):
         try:
-            if running:
-                report(f"pausing {name}")
-                stop_stack(daemon, name)
+            _set_aside(name, host)
             yield
         finally:
-            resume(daemon, name, owed, report)
+            _bring_back(name, host)
 
 
-def resume(daemon: Daemon, name: str, containers: list[str], report: Report) -> None:
-    before = get_stack(daemon, name)
-    start_containers(daemon, name, containers)
-    end_pause(daemon.key, name)
-    if before and before.container_id in containers:
-        with suppress(OSError):  # the terminal may be gone
-            report(f"bringing {name} back")
-        recipe = load_record(daemon.key, name)
-        await_answer(daemon, name, before, Progress(silent), (recipe.health if recipe else Health()).start_period)
+def stacks_to_replace(daemon: Daemon, name: str, asked: Sequence[str]) -> list[str]:
+    found = [find_stack(daemon, each).name for each in asked if each]
+    if name in found:
+        raise InputError(f"--replace names {name} itself.", "Leave it out: `up` replaces a stack of its own name.")
+    return list(dict.fromkeys(found))
+
+
+@contextmanager
+def replacing(name: str, others: Sequence[str], host: DockerHost) -> Iterator[None]:
+    """Stop other stacks for the start of the stack `name`. They come back if it fails, and are kept if it answers."""
+    before = get_stack(host.daemon, name)
+    with ExitStack() as locks:
+        for other in others:
+            locks.enter_context(host.holding(other))
+        try:
+            for other in others:
+                _set_aside(other, host)
+            yield
+        except BaseException as failure:
+            # A stack that ran beside the others has been rolled back, and can go on doing so.
+            if others and not (before and before.is_running and isinstance(failure, QwenstackError)):
+                stop_stack(host.daemon, name)
+            outcomes = [finding for other in others for finding in _try_to_bring_back(other, host)]
+            if isinstance(failure, QwenstackError):
+                failure.findings += outcomes
+            raise
+        for other in others:
+            end_pause(host.daemon.key, other)
+            host.report(f"{other} is stopped and kept. To swap back: qwenstack up {as_source(other)} --replace {name}")
+            for command in uninstall_commands(other) if host.daemon.is_local else []:
+                host.report(f"Its unit starts {other} again at the next boot. To prevent that: {command}")
+
+
+def _set_aside(name: str, host: DockerHost) -> None:
+    """Note what runs, beside what a killed command has left stopped, and stop it."""
+    daemon = host.daemon
+    unpause_stack(daemon, name)
+    running = running_containers(daemon, name)
+    save_pause(daemon.key, name, sorted({*running, *(load_pause(daemon.key, name) or [])}))
+    if running:
+        host.report(f"pausing {name}")
+        stop_stack(daemon, name)
+
+
+def _bring_back(name: str, host: DockerHost) -> bool:
+    """Start what was set aside, and say whether the engine was part of it."""
+    daemon = host.daemon
+    containers, stack = load_pause(daemon.key, name) or [], get_stack(daemon, name)
+    launch = partial(start_containers, daemon, name, containers)
+    has_engine = stack is not None and stack.container_id in containers
+    try:
+        if has_engine:
+            with suppress(OSError):  # the terminal may be gone
+                host.report(f"bringing {name} back")
+            start(name, DockerHost(daemon, Progress(silent)), launch=launch)
+        else:
+            launch()
+    finally:
+        end_pause(daemon.key, name)
+    return has_engine
+
+
+def _try_to_bring_back(name: str, host: DockerHost) -> list[Finding]:
+    try:
+        with explained():
+            is_back = _bring_back(name, host)
+    except QwenstackError as error:
+        cause = f"{name} could not be brought back."
+        return [Finding("warning", cause, f"qwenstack restart {name}", error.cause, "rollback-failed")]
+    return [Finding("info", f"{name} is running again.", code="brought-back")] if is_back else []

@@ -1,107 +1,81 @@
-"""One attempt to start a stack: write its Compose file, run that file, and wait for an answer."""
+"""The one routine that starts a stack's containers and awaits the answer."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
-from docker.errors import APIError
-
-from qwenstack.building.build import ensure_image
-from qwenstack.compose import names
-from qwenstack.compose.render import compose_data, render
 from qwenstack.diagnosis.root import UNKNOWN
 from qwenstack.diagnosis.scan import diagnose_text
-from qwenstack.errors import QwenstackError
+from qwenstack.errors import HostError, QwenstackError
 from qwenstack.findings import Finding, errors_in
-from qwenstack.host.access import gpu_variables
-from qwenstack.progress import Progress
-from qwenstack.recipe.schema import Recipe
-from qwenstack.runtime.compose import compose_up
-from qwenstack.runtime.containers import stop_stack
-from qwenstack.runtime.daemon import Daemon
-from qwenstack.runtime.events import ran_out_of_memory
-from qwenstack.runtime.images import image_id, pull_image
-from qwenstack.runtime.logs import OUT_OF_MEMORY, read_log
-from qwenstack.runtime.snap import docker_is_snap
+from qwenstack.recipe.schema import Health
+from qwenstack.runtime.containers import start_containers, stop_stack, unpause_stack
+from qwenstack.runtime.logs import OUT_OF_MEMORY, ran_out_of_memory, read_log
 from qwenstack.runtime.stacks import Stack, find_stack, get_stack
-from qwenstack.stack.overrides import merged
+from qwenstack.stack.docker_host import DockerHost, explained
+from qwenstack.stack.hang_watch import watch_gaps
 from qwenstack.stack.watch import EngineDied, Watch
-from qwenstack.state.stacks import load_last_good, write_compose_file
+from qwenstack.state.stacks import readable_last_good
 
 _SHOWN_LINES = 8
 
 
-def fetch_images(recipe: Recipe, daemon: Daemon, progress: Progress) -> None:
-    for service in compose_data(recipe)["services"].values():
-        image = service["image"]
-        if recipe.build and image == recipe.image:
-            ensure_image(recipe, daemon, progress.within("image"))
-        elif not image_id(daemon, image):
-            progress.enter("image", f"pulling {image}")
-            pull_image(daemon, image, progress.say)
+class StartFailed(QwenstackError):
+    """The containers were told to start, and the model has not answered."""
 
 
-def start(recipe: Recipe, variables: dict[str, str], home: str, daemon: Daemon, progress: Progress) -> Stack:
-    project, before = names.project_name(recipe.name), get_stack(daemon, recipe.name)
-    # To a snap, ${HOME} is a folder of its own.
-    text = render(recipe, home=None if daemon.is_local and not docker_is_snap() else home)
-    variables = variables | gpu_variables(recipe, daemon)
-    file = write_compose_file(daemon.key, recipe.name, text, variables, progress.say)
-    settled = {*variables, names.PORT_VARIABLE, names.BIND_VARIABLE}
-    first = [recipe.service, *[names.addon_service(recipe.service, names.PROXY_SERVICE)] * ("proxy" in recipe.addons)]
-    progress.enter("starting", recipe.name)
-    with merged(recipe, file, settled) as (overrides, services):
+def start(name: str, host: DockerHost, patience: int | None = None, launch: Callable[[], None] | None = None) -> Stack:
+    """Start the containers that the stack has, or those that `launch` makes, and return once the model has answered.
+
+    `patience` is the seconds allowed without progress, by default those of the stack's recipe. An engine that fails
+    is stopped, so that it does not loop, and is kept, so that its log can be read.
+    """
+    daemon = host.daemon
+    before, good = get_stack(daemon, name), readable_last_good(daemon.key, name)
+    host.progress.enter("starting", name)
+    try:
         with explained():
-            compose_up(file, project, first, settled, overrides)
-        stack = await_answer(daemon, recipe.name, before, progress, recipe.health.start_period)
-        # vLLM sizes its cache from free memory, so nothing else may start while it measures.
-        if later := [service for service in services if service not in first]:
-            with explained():
-                compose_up(file, project, later, settled, overrides)
+            unpause_stack(daemon, name)
+            if launch:
+                launch()
+            else:
+                start_containers(daemon, name)
+    except HostError:
+        raise
+    except QwenstackError as error:
+        raise StartFailed.from_findings(error.findings) from None
+
+    stack, was_running, since = find_stack(daemon, name), False, 0.0
+    if before and before.container_id == stack.container_id:
+        was_running = before.started_at == stack.started_at
+        if not was_running and before.state != "restarting":
+            since = before.finished_at  # the log of its earlier lives does not count
+    has_answered = was_running and good is not None and good.container_id == stack.container_id
+    patience = patience or (good.recipe.health if good else Health()).start_period
+    watch = Watch(daemon, stack, host.progress, patience=patience, since=since, is_proven=has_answered)
+    try:
+        return watch.until_answered()
+    except HostError:
+        raise
+    except QwenstackError as error:
+        log = read_log(daemon, watch.stack, since=since)
+        if isinstance(error, EngineDied) or not was_running:
+            # vLLM's server outlives its engine process, so a kill can also show as a failed request.
+            if ran_out_of_memory(daemon, watch.stack, since):
+                log += OUT_OF_MEMORY
+            stop_stack(daemon, name)
+        raise StartFailed.from_findings(with_diagnosis(error.findings[0], log, stack.engine)) from None
+
+
+def announce(stack: Stack, host: DockerHost) -> Stack:
+    """Say that the stack is ready, and warn if nothing would restart it after a hang."""
+    for gap in watch_gaps(host.daemon, stack):
+        if gap.severity == "warning":
+            host.report(str(gap))
+    host.progress.enter("ready")
     return stack
 
 
-def await_answer(daemon: Daemon, name: str, before: Stack | None, progress: Progress, patience: int) -> Stack:
-    """A stack that fails is stopped, so that it does not loop, and is kept, so that its log can be read."""
-    stack = find_stack(daemon, name)
-    is_same = before is not None and before.container_id == stack.container_id
-    was_running = is_same and before is not None and before.started_at == stack.started_at
-    since = before.finished_at if before and is_same and not was_running and before.state != "restarting" else 0
-    good = load_last_good(daemon.key, name) if was_running and stack.models else None
-    is_proven = good is not None and good.container_id == stack.container_id
-    watch = Watch(daemon, stack, progress, patience=patience, since=since, is_proven=is_proven)
-    try:
-        return watch.until_answered()
-    except QwenstackError as error:
-        if error.findings[0].code in {"docker-unreachable", "replaced"}:
-            raise
-        log = read_log(daemon, watch.stack, since=since)
-        # vLLM's server outlives its engine process, so a kill can also show as a failed request.
-        if (isinstance(error, EngineDied) or not was_running) and ran_out_of_memory(daemon, watch.stack, since):
-            log += OUT_OF_MEMORY
-        if isinstance(error, EngineDied) or not was_running:
-            stop_stack(daemon, name)
-        raise QwenstackError.from_findings(_with_diagnosis(error.findings[0], log, watch.stack.engine)) from None
-
-
-@contextmanager
-def explained() -> Iterator[None]:
-    """Turn what Docker said into its cause and fix."""
-    try:
-        yield
-    except APIError as error:
-        said = str(error.explanation)
-        plain = Finding("error", "Docker refused the request.", "Run `qwenstack doctor`.", said, "docker-refused")
-        raise QwenstackError.from_findings(errors_in(diagnose_text(said)) or [plain]) from None
-    except QwenstackError as error:
-        if error.findings[0].code == "compose-failed" and (
-            known := errors_in(diagnose_text(error.findings[0].evidence))
-        ):
-            raise QwenstackError.from_findings(known) from None
-        raise
-
-
-def _with_diagnosis(failure: Finding, log: str, engine: str) -> list[Finding]:
-    """All that `diagnose` would say of the failure: the known causes, or else the root error."""
+def with_diagnosis(failure: Finding, log: str, engine: str) -> list[Finding]:
+    """Add what `diagnose` would say of the failure: the known causes, or else the root error."""
     found = [finding for finding in diagnose_text(log, engine) if finding.code != failure.code]
     if any(finding.code != UNKNOWN for finding in errors_in(found)):
         return [failure, *(each for each in found if each.severity == "error" or each.code == UNKNOWN)]

@@ -4,6 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
+from docker.errors import APIError
+
 from qwenstack.engines import engine_named
 from qwenstack.engines.activity import Activity, ModelState
 from qwenstack.errors import QwenstackError
@@ -13,19 +15,21 @@ from qwenstack.runtime.addresses import listening_urls
 from qwenstack.runtime.answers import described, is_ready
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.endpoint import open_endpoint
-from qwenstack.runtime.events import ran_out_of_memory
-from qwenstack.runtime.logs import read_log
+from qwenstack.runtime.logs import ran_out_of_memory, read_log
 from qwenstack.runtime.model_states import model_states, overall
 from qwenstack.runtime.stacks import Stack, choose_name, get_stack, list_stacks, stack_names
+from qwenstack.stack.hang_watch import watch_gaps
 from qwenstack.stack.vitals import activity, last_death
 from qwenstack.state.keys import load_key
 from qwenstack.state.pauses import load_pause
-from qwenstack.state.stacks import load_last_good, stored_names
+from qwenstack.state.stacks import failed_log_path, load_last_good, stored_names
 
 # 0 after a clean stop; 130, 137 and 143 after the signals that `docker stop` and Ctrl-C send.
 _STOPPED_CODES = {0, 130, 137, 143}
 # A crash loop that `up` stopped in mid-restart also ends with such a code, after a very short life.
 _LOOP_SECONDS = 10
+# What Docker answers about a container that has just gone, or is going.
+_GONE = {404, 409}
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ class Status:
     last_death: Finding | None = None
     models: dict[str, ModelState] = field(default_factory=dict)
     """Of a stack that serves several and answers."""
+    findings: list[Finding] = field(default_factory=list)
+    """What is wrong with a stack although it runs."""
 
 
 def status(name: str | None = None, *, daemon: Daemon | None = None) -> list[Status]:
@@ -50,7 +56,15 @@ def status(name: str | None = None, *, daemon: Daemon | None = None) -> list[Sta
     stacks = {stack.name: stack for stack in list_stacks(daemon)}
     known = sorted({*stack_names(daemon), *stored_names(daemon.key)})
     chosen = [choose_name(name, known)] if name else known
-    return [_status(daemon, each, stacks.get(each)) for each in chosen]
+    found = []
+    for each in chosen:
+        try:
+            found.append(_status(daemon, each, stacks.get(each)))
+        except APIError as error:
+            if error.status_code not in _GONE:
+                raise
+            found.append(Status(each, "incomplete", "Its container is being removed or replaced.", None))
+    return found
 
 
 def _status(daemon: Daemon, name: str, stack: Stack | None) -> Status:
@@ -67,9 +81,8 @@ def _status(daemon: Daemon, name: str, stack: Stack | None) -> Status:
         return Status(name, state, detail, stack)
     urls = listening_urls(daemon, stack) if stack.is_running else ()
     busy = activity(daemon, stack) if state == "ready" else None
-    return Status(
-        name, state, detail, stack, urls, busy, None if state == "stopped" else last_death(daemon, stack), models
-    )
+    death = None if state == "stopped" else last_death(daemon, stack)
+    return Status(name, state, detail, stack, urls, busy, death, models, watch_gaps(daemon, stack))
 
 
 def _state(daemon: Daemon, name: str, stack: Stack | None) -> tuple[str, str]:
@@ -77,7 +90,7 @@ def _state(daemon: Daemon, name: str, stack: Stack | None) -> tuple[str, str]:
     try:
         stack = stack or get_stack(daemon, name)
     except QwenstackError as error:
-        return "incomplete", f"{error.findings[0].cause} {error.findings[0].fix}"
+        return "incomplete", f"{error.cause} {error.findings[0].fix}"
     if stack is None:
         return "incomplete", f"It has no container. `up` starts it; `qwenstack down {name}` clears it."
     if stack.state == "created":
@@ -125,3 +138,11 @@ def _crashed(daemon: Daemon, stack: Stack) -> bool:
         return True
     last_words = engine_named(stack.engine).vitals.last_words
     return last_words is not None and last_words in read_log(daemon, stack, since=stack.started_at)
+
+
+def failed_log(daemon: Daemon, name: str | None) -> str:
+    """The log of the last start that was rolled back."""
+    name = choose_name(name, sorted({*stack_names(daemon), *stored_names(daemon.key)}))
+    if not (path := failed_log_path(daemon.key, name)).is_file():
+        raise QwenstackError(f"No start of {name} has been rolled back.", f"Its present log: qwenstack logs {name}")
+    return path.read_text(encoding="utf-8", errors="replace")

@@ -5,17 +5,16 @@ from qwenstack.runtime.containers import stop_stack
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.stacks import find_stack
 from qwenstack.stack.boot.unit_files import uninstall_commands
-from qwenstack.stack.start import explained
-from qwenstack.state.locks import exclusive
+from qwenstack.stack.docker_host import explained
 from qwenstack.state.pauses import end_pause
-from qwenstack.state.stacks import stack_lock_key
+from qwenstack.state.stacks import stack_lock
 
 
 def stop(name: str | None = None, *, report: Report = silent, daemon: Daemon | None = None) -> str:
     """Stop the stack of that name, or the only one, and return its name."""
     daemon = daemon or connect()
     name = find_stack(daemon, name).name
-    with exclusive(stack_lock_key(daemon.key, name), f"the stack {name}"), explained():
+    with stack_lock(daemon.key, name), explained():
         stop_stack(daemon, name)
         end_pause(daemon.key, name)  # or the next measurement would bring it back
     for command in uninstall_commands(name) if daemon.is_local else []:

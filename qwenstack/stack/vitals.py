@@ -11,8 +11,7 @@ from qwenstack.findings import Finding, errors_in
 from qwenstack.runtime.answers import metrics_text
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.endpoint import open_endpoint
-from qwenstack.runtime.events import ran_out_of_memory
-from qwenstack.runtime.logs import DIAGNOSED_LINES, OUT_OF_MEMORY, stream_log
+from qwenstack.runtime.logs import DIAGNOSED_LINES, OUT_OF_MEMORY, ran_out_of_memory, stream_log
 from qwenstack.runtime.stacks import Stack, get_stack
 
 _RECENT_LINES = 2000

@@ -10,9 +10,9 @@ from functools import partial
 from typing import TypeVar
 
 from qwenstack.engines import engine_named
-from qwenstack.errors import QwenstackError
+from qwenstack.errors import HostError, QwenstackError
 from qwenstack.progress import Progress
-from qwenstack.runtime.answers import confirm_answers, is_ready
+from qwenstack.runtime.answers import NoAnswer, confirm_answers, is_ready
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.endpoint import Endpoint, open_endpoint
 from qwenstack.runtime.inside import output_of, received_bytes
@@ -85,10 +85,9 @@ class Watch:
             self._looked = time.monotonic()
             try:
                 self._meanwhile(partial(confirm_answers, own, self._patience), partial(self._follow_load, own))
-            except QwenstackError as error:
-                if (found := error.findings[0]).code != "no-answer":
-                    raise
+            except NoAnswer as error:
                 self._refuse_failed(own)
+                found = error.findings[0]
                 raise QwenstackError.from_findings([replace(found, cause=f"Model {name}: {found.cause}")]) from None
 
     def _follow_load(self, endpoint: Endpoint) -> None:
@@ -128,7 +127,7 @@ class Watch:
     def _check_alive(self) -> None:
         stack = get_stack(self._daemon, self._first.name)
         if stack is None or stack.container_id != self._first.container_id:
-            raise QwenstackError(
+            raise HostError(
                 "Something else removed or replaced the stack while it started.", "Run `up` again.", code="replaced"
             )
         self.stack = stack
@@ -149,7 +148,9 @@ class Watch:
         recent = "".join(stream_log(self._daemon, self.stack, tail=300, since=self._since))
         logged = [phase for phase, pattern in self._phases.items() if re.search(pattern, recent)]
         current = self._progress.phase or _PHASE_ORDER[0]
-        phase = max([current, *logged, *(["download"] if is_downloading else [])], key=_PHASE_ORDER.index)
+        if is_downloading:
+            logged.append("download")
+        phase = max([current, *logged], key=_PHASE_ORDER.index)
         if phase != current:
             self._advanced = now
             self._progress.enter(phase)

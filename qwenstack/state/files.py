@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from qwenstack.errors import QwenstackError
+from qwenstack.errors import HostError, QwenstackError
 
 
 def write_atomically(path: Path, text: str, mode: int | None = None) -> None:
@@ -47,8 +47,8 @@ def _hand_over(made: Path, path: Path) -> None:
             os.chown(made, model.st_uid, model.st_gid, follow_symlinks=False)
 
 
-def cannot_write(path: Path, error: OSError) -> QwenstackError:
-    return QwenstackError(
+def cannot_write(path: Path, error: OSError) -> HostError:
+    return HostError(
         f"Cannot write {path}: {error.strerror}.",
         "Free some disk space there, or check the folder's owner and permissions.",
         code="cannot-write",

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import IO
 
-from qwenstack.errors import QwenstackError
+from qwenstack.errors import HostError
 from qwenstack.state.files import cannot_write
 from qwenstack.state.paths import state_dir
 
@@ -42,7 +42,7 @@ def _locked(path: Path, what: str) -> IO[str]:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             file.close()
-            raise QwenstackError(
+            raise HostError(
                 f"Another qwenstack command is working on {what}.",
                 "Wait for it to end, or stop it with Ctrl-C, then try again.",
                 code="busy",

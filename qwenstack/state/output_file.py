@@ -48,7 +48,7 @@ class OutputFile:
                 stream.write(text)
         else:
             self._check()
-            return replace_file(self.path, text, report, is_ours=bool(is_as_written(self.path)))
+            return replace_file(self.path, text, report, is_ours=is_as_written(self.path))
         return None
 
     def _check(self) -> None:

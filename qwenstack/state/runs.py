@@ -42,7 +42,7 @@ class Run(Record):
     speeds: Speeds | None = None
     tuning: Tuning | None = None
     session: Session | None = None
-    """Of `bench --agent` and `check --soak`. A release that does not know it opens the rest of the run."""
+    """Of `bench --agent` and `check --soak`."""
 
     @property
     def failures(self) -> list[Finding]:
@@ -50,12 +50,7 @@ class Run(Record):
         return [finding for finding in found if finding]
 
     def to_json(self) -> dict[str, Any]:
-        content = self.model_dump(mode="json", exclude=None if self.session else {"session"})
-        for untold in [field for field in ("engine", "model_file") if not content["subject"][field]]:
-            del content["subject"][untold]
-        if self.tuning and self.tuning.guess is None:
-            del content["tuning"]["guess"]
-        return {"version": RUN_VERSION, **map_texts(content, redact)}
+        return {"version": RUN_VERSION, **map_texts(self.model_dump(mode="json"), redact)}
 
 
 def _folder() -> Path:

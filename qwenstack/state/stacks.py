@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from qwenstack.errors import QwenstackError
 from qwenstack.loading import recipe_from_data
@@ -12,11 +13,12 @@ from qwenstack.progress import Report, silent
 from qwenstack.recipe.layers import as_stack_name
 from qwenstack.recipe.schema import Recipe
 from qwenstack.state.files import read_json, unreadable, write_atomically, write_json
+from qwenstack.state.locks import exclusive
 from qwenstack.state.output_file import back_up, replace_file
 from qwenstack.state.paths import state_dir
-from qwenstack.state.written import forget_written, is_as_written
+from qwenstack.state.written import forget_written, is_as_written, remember
 
-RECORD_VERSION = 1
+RECORD_VERSION = 2
 _GENERATED = ("compose.yml", ".env")
 # Whatever else is in a stack's folder belongs to the user.
 _OWN_FILES = (*_GENERATED, "last-good.json", "failed.log")
@@ -25,14 +27,15 @@ _OWN_FILES = (*_GENERATED, "last-good.json", "failed.log")
 @dataclass(frozen=True)
 class LastGood:
     recipe: Recipe
+    running: Recipe
+    """The recipe as it ran, with all that `up` had settled."""
     variables: dict[str, str]
     image_id: str
+    container_id: str
     had_key: bool
-    # Release 0.1.0 stored none of the rest.
-    container_id: str | None = None
-    set_fields: Sequence[str] = ()
+    set_fields: Sequence[str]
     """The fields that owe their value to a `--set`."""
-    stamps: dict[str, str] | None = None
+    stamps: dict[str, str]
     """What tells the model and template files that the engine loaded from later ones, by path."""
 
 
@@ -40,8 +43,8 @@ def stack_folder(daemon_key: str, name: str) -> Path:
     return state_dir() / "stacks" / daemon_key / name
 
 
-def stack_lock_key(daemon_key: str, name: str) -> str:
-    return f"stack-{daemon_key}-{as_stack_name(name)}"
+def stack_lock(daemon_key: str, name: str) -> AbstractContextManager[None]:
+    return exclusive(f"stack-{daemon_key}-{as_stack_name(name)}", f"the stack {name}")
 
 
 def stored_names(daemon_key: str) -> list[str]:
@@ -52,15 +55,7 @@ def stored_names(daemon_key: str) -> list[str]:
 def hand_edits(daemon_key: str, name: str) -> list[Path]:
     """The generated files that were changed by hand. The next `up` or `down` keeps each as a backup."""
     folder = stack_folder(daemon_key, name)
-    return [path for own in _GENERATED if (path := folder / own).is_file() and _is_edited(path)]
-
-
-def _is_edited(path: Path) -> bool:
-    if (is_intact := is_as_written(path)) is not None:
-        return not is_intact
-    # Release 0.1.0 kept no record, but saved the last good recipe after both files.
-    saved = path.with_name("last-good.json")
-    return not saved.exists() or path.stat().st_mtime > saved.stat().st_mtime
+    return [path for own in _GENERATED if (path := folder / own).is_file() and not is_as_written(path)]
 
 
 def write_compose_file(
@@ -77,7 +72,7 @@ def write_compose_file(
 
 
 def save_last_good(daemon_key: str, good: LastGood) -> None:
-    content = vars(good) | {"recipe": good.recipe.to_data()}
+    content = vars(good) | {"recipe": good.recipe.to_data(), "running": good.running.to_data()}
     write_json(stack_folder(daemon_key, good.recipe.name) / "last-good.json", RECORD_VERSION, content)
 
 
@@ -91,18 +86,27 @@ def load_last_good(daemon_key: str, name: str) -> LastGood | None:
     if (content := read_json(path, RECORD_VERSION)) is None:
         return None
     try:
-        recipe = recipe_from_data(content["recipe"], str(path))
-        return LastGood(
-            recipe,
-            dict(content["variables"]),
-            content["image_id"],
-            content["had_key"],
-            content.get("container_id"),
-            [str(name) for name in content.get("set_fields", ())],
-            None if content.get("stamps") is None else dict(content["stamps"]),
-        )
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        if content.pop("version") == 1:
+            content = _from_version_1(content, path)
+        for name in ("recipe", "running"):
+            content[name] = recipe_from_data(content[name], str(path))
+        return LastGood(**content)
+    except (KeyError, TypeError, ValueError, AttributeError, OSError) as error:
         raise unreadable(path, error) from None
+
+
+def _from_version_1(content: dict[str, Any], path: Path) -> dict[str, Any]:
+    """Migrate a record of format 1. The oldest have four fields, and no checksums of the two files beside them."""
+    for generated in (path.with_name(own) for own in _GENERATED):
+        # The record was saved after both, so a younger one was edited by hand.
+        if generated.is_file() and generated.stat().st_mtime <= path.stat().st_mtime:
+            remember(generated, generated.read_text(encoding="utf-8"))
+    return content | {
+        "running": content["recipe"],
+        "container_id": content.get("container_id") or "",
+        "set_fields": content.get("set_fields", []),
+        "stamps": {file: stamp for file, stamp in (content.get("stamps") or {}).items() if file.startswith("/")},
+    }
 
 
 def readable_last_good(daemon_key: str, name: str, report: Report = silent) -> LastGood | None:

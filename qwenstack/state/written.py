@@ -17,11 +17,10 @@ def remember(path: Path, text: str) -> None:
         write_json(_record(path), RECORD_VERSION, {"size": len(content), "sha256": _digest(content)})
 
 
-def is_as_written(path: Path) -> bool | None:
-    """Whether the file still holds what qwenstack put there. None if there is no record of it."""
+def is_as_written(path: Path) -> bool:
+    """Whether the file still holds what qwenstack put there."""
     try:
-        if (record := read_json(_record(path), RECORD_VERSION)) is None:
-            return None
+        record = read_json(_record(path), RECORD_VERSION) or {}
         return bool(path.stat().st_size == record["size"] and _digest(path.read_bytes()) == record["sha256"])
     except (QwenstackError, OSError, KeyError):
         return False

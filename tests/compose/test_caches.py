@@ -8,7 +8,8 @@ from qwenstack.compose.kubernetes import render_kubernetes
 from qwenstack.compose.render import render
 from qwenstack.loading import load_recipe, with_changes
 from qwenstack.runtime.daemon import Daemon
-from qwenstack.stack.placement import cache_variables
+from qwenstack.stack.docker_host import DockerHost
+from qwenstack.stack.resolve import cache_variables
 from tests.compose.config import compose_config
 
 CACHES = {"/root/.cache/vllm", "/root/.cache/flashinfer", "/root/.triton", "/root/.nv"}
@@ -57,12 +58,12 @@ def test_a_recipe_can_mount_a_cache_itself():
     assert kept(with_changes(load_recipe("gb10-fp8"), {"container": {"mounts": mounts}}))["/root/.triton"] == "/mine"
 
 
-def test_up_makes_the_folders_that_compose_mounts(tmp_path, monkeypatch):
+def test_up_settles_a_relative_cache_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("QWENSTACK_CACHE", "relative")
     recipe = load_recipe("gb10-fp8")
-    variables = cache_variables(recipe, Daemon("unix:///unused", None), "/unused")
-    assert set(kept(recipe, **variables).values()) == set(map(str, tmp_path.glob("relative/*/*/*")))
+    variables = cache_variables(recipe, DockerHost(Daemon("unix:///unused", None), None))
+    assert all(folder.startswith(f"{tmp_path}/relative/") for folder in kept(recipe, **variables).values())
 
 
 @pytest.mark.parametrize(("model", "store"), [("a/b", "persistentVolumeClaim"), ("/models/b", "emptyDir")])

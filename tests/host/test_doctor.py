@@ -113,7 +113,7 @@ def test_a_running_stack_counts_for_others_and_not_for_itself(
     daemon, llama_image, small_model, stack_name, free_port, monkeypatch
 ):
     recipe = builtin("cpu-demo", name=stack_name, image=llama_image, model=str(small_model), port=free_port)
-    up(recipe, daemon=daemon)
+    up(recipe)
     idle = host_for(None, None).emptied()
     monkeypatch.setattr("qwenstack.preparing.preflight.probe_host", lambda *_, **__: idle)
     monkeypatch.setattr("qwenstack.preparing.preflight.list_stacks", lambda d: list_stacks(d, stack_name))

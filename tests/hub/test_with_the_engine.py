@@ -129,7 +129,7 @@ def test_plain_compose_then_pull_as_an_ordinary_user(cli, hub, recipe, small_mod
     with as_an_ordinary_user():
         same = json.loads(succeeded(cli("pull", own, "--json")).stdout)
         more = succeeded(cli("pull", own, "--set=projector=eyes.gguf"))
-        variables = pull.prepare_model(load_recipe(own, ["projector=eyes.gguf"]), Daemon("unix://", None), print)
+        variables = pull.model_variables(load_recipe(own, ["projector=eyes.gguf"]), Daemon("unix://", None))
         monkeypatch.setenv("QWENSTACK_MODELS", "/no-such-disk/models")
         mistyped = cli("pull", own)
 
@@ -138,7 +138,7 @@ def test_plain_compose_then_pull_as_an_ordinary_user(cli, hub, recipe, small_mod
     assert Path(same["files"][0]).is_relative_to(empty_home / ".cache/huggingface")
     assert f"sudo chown -R $USER {empty_home}/.cache/huggingface" in more.stderr
     assert [Path(file).read_bytes() for file in more.stdout.splitlines()] == [weights, b"eyes"]
-    assert variables == {"QWENSTACK_MODELS": str(spare)}
+    assert variables["QWENSTACK_MODELS"] == str(spare)
     assert hub.downloads == [(FILE, 0), ("eyes.gguf", 0)]
 
 
@@ -200,14 +200,14 @@ class TestOnARemoteHost:
             [f"image={llama_image}", f"model={REPOSITORY}", f"model_file={FILE}"],
             Daemon("tcp://far", engine),
         )
-        variables = pull.prepare_model(load_recipe("cpu-demo", settings), far, print)
-        assert (variables, hub.requests) == ({"QWENSTACK_MODELS": str(far_folder)}, [])
+        pull.fetch_model(load_recipe("cpu-demo", settings), far, print)
+        assert hub.requests == []
 
         pinned = load_recipe("cpu-demo", [*settings, f"revision={commit}"])
-        pull.prepare_model(pinned, far, print)
+        pull.fetch_model(pinned, far, print)
         assert (far_folder / f"hub/models--acme--tiny/snapshots/{commit}/{FILE}").read_bytes() == b"weights"
         hub.requests.clear()
-        pull.prepare_model(pinned, far, print)
+        pull.fetch_model(pinned, far, print)
         assert hub.requests == []
 
 

@@ -37,7 +37,7 @@ def test_up_interrupted_at_each_phase_leaves_a_state_that_status_explains(demo, 
         status = demo.status()
         assert status["state"] == "ready" or status["detail"]
         for stored in xdg_home.rglob("*.json"):
-            assert json.loads(stored.read_text())["version"] == 1
+            assert json.loads(stored.read_text())["version"] >= 1
     demo.started()
     assert [found.status for found in demo.containers()] == ["running"]
     run("down", demo.name, check=True)

@@ -82,10 +82,16 @@ def test_an_unpublished_stack_with_labels_a_network_and_an_override(demo, run, e
     assert str(tmp_path / "note") in [mount["Source"] for mount in attrs["Mounts"]]
     assert (demo.status()["state"], before["proxy"][0]) == ("ready", "running")
 
+    def plan():
+        return run("up", demo.name, "--dry-run")
+
+    override.write_text(json.dumps(extra) + "\n# only a comment")
+    assert "already runs" in plan().stdout
+    override.write_text(json.dumps(extra).replace("600", "700"))
+    assert f"proxy: Compose settings have changed, in {override}" in plan().stdout
     override.write_text("services: {llm: {cpus: [}}")
-    broken = run("up", demo.name)
-    assert (broken.returncode, f"override {override} was changed" in broken.stderr) == (1, True)
-    assert f"Compose cannot merge {override}" in broken.stderr
+    for broken in (plan(), run("up", demo.name)):
+        assert (broken.returncode, f"Compose cannot merge {override}" in broken.stderr) == (1, True)
     assert members(engine, project) == before
     run("down", demo.name, check=True)
     assert (members(engine, project), engine.networks.list(names=[demo.name])) == ({}, [network])
@@ -111,5 +117,5 @@ def test_a_stack_is_renamed_and_overridden_in_place(demo, run, engine):
     run("up", demo.name, check=True)
     assert [each.labels["mine"] for each in demo.containers()] == ["kept"]
     override.unlink()
-    assert "no longer applies" in run("up", demo.name, "--set", "service=llm", check=True).stderr
+    run("up", demo.name, "--set", "service=llm", check=True)
     assert (list(members(engine, project)), demo.status()["url"]) == (["llm"], demo.url)

@@ -9,10 +9,11 @@ from qwenstack import InputError, QwenstackError, load_recipe
 from qwenstack.compose.render import render
 from qwenstack.redaction import redact
 from qwenstack.runtime.daemon import current_key
+from qwenstack.stack.deployment import Deployment, compose_project
+from qwenstack.stack.docker_host import DockerHost
 from qwenstack.stack.keys import HeldKey, choose_key, key_change
-from qwenstack.stack.overrides import merged
 from qwenstack.state.keys import key_path, load_key, new_key, save_key
-from qwenstack.state.stacks import stack_folder, write_compose_file
+from qwenstack.state.stacks import stack_folder
 from tests.stack.test_secrets import chat_status
 
 NONE = HeldKey(exists=False, value=None, in_container=None, is_open=False)
@@ -104,13 +105,8 @@ def test_a_made_key_stays_with_its_stack(demo, run, xdg_home):
     assert demo.leftovers(xdg_home) == []
 
 
-def test_a_released_stack_keeps_its_exported_key(demo, run):
-    """Release 0.1.0 left no key file, and four fields in its record."""
+def test_a_key_of_the_users_own_stays_with_the_container(demo, run):
     demo.started(env={"QWENSTACK_API_KEY": "my-own-key"})
-    key_path(current_key(), demo.name).unlink()
-    path = stack_folder(current_key(), demo.name) / "last-good.json"
-    record = json.loads(path.read_text())
-    path.write_text(json.dumps({key: record[key] for key in ("version", "recipe", "variables", "image_id", "had_key")}))
     assert json.loads(run("up", demo.name, "--dry-run", "--json").stdout)["action"] == "keep"
     assert run("key", demo.name).stdout == "my-own-key\n"
     save_key(current_key(), demo.name, new_key())  # as on a machine that missed a change of key
@@ -148,15 +144,14 @@ def test_measurements_find_the_key_and_no_candidate_is_open(demo, run, tmp_path)
         "!override {image: other}",
     ],
 )
-def test_an_override_cannot_take_the_key_away(engine, engine_service, monkeypatch):
-    monkeypatch.setenv("QWENSTACK_API_KEY", "my$own")
-    recipe = load_recipe("cpu-demo", ["require_api_key=true"])
-    file = write_compose_file("local", recipe.name, render(recipe), {})
-    (override := file.with_name("compose.override.yml")).write_text("services: {engine: {environment: {A: b}}}")
-    with merged(recipe, file, ()) as (_, services):
-        assert services == ["engine"]
+def test_an_override_cannot_take_the_key_away(engine, engine_service, tmp_path):
+    (override := tmp_path / "extra.yml").write_text("services: {engine: {environment: {A: b}}}")
+    recipe = load_recipe("cpu-demo", ["require_api_key=true", f"compose_override={override}"])
+    wanted, host = Deployment(recipe, recipe, {}, "my$own", {}), DockerHost.current()
+    with compose_project(wanted, host) as project:
+        assert list(project.services()) == ["engine"]
     override.write_text(f"services: {{engine: {engine_service}}}")
-    with pytest.raises(QwenstackError, match="take the API key of cpu-demo away"), merged(recipe, file, ()):
+    with pytest.raises(QwenstackError, match="take the API key of cpu-demo away"), compose_project(wanted, host):
         pass
 
 

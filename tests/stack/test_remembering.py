@@ -11,13 +11,12 @@ from qwenstack import down, load_recipe, prepare, status
 from qwenstack.compose import names
 from qwenstack.engines.values import CHAT_TEMPLATE
 from qwenstack.measure.tuning.tuned_recipe import tuned_text
+from qwenstack.recipe.differences import differences
 from qwenstack.runtime.addresses import outward_addresses
 from qwenstack.runtime.daemon import connect, current_key
 from qwenstack.runtime.stacks import containers_of, list_stacks
 from qwenstack.stack.boot.unit import MARK
 from qwenstack.stack.boot.unit_files import UnitFile
-from qwenstack.stack.changes import differences
-from qwenstack.stack.mounted import Mounted, replaced_files
 from qwenstack.state.stacks import LastGood, save_last_good, stack_folder
 from tests.rig.need import program
 
@@ -28,7 +27,8 @@ def stored():
     program("docker")
 
     def store(name, *settings, had_key=False):
-        save_last_good(current_key(), LastGood(load_recipe("cpu-demo", settings, name=name), {}, "sha256:0", had_key))
+        recipe = load_recipe("cpu-demo", settings, name=name)
+        save_last_good(current_key(), LastGood(recipe, recipe, {}, "sha256:0", "0", had_key, [], {}))
 
     return store
 
@@ -78,12 +78,6 @@ def test_differences_are_named_as_set_takes_them():
     old = load_recipe("cpu-demo", ["env.A=1", "container.memory=2g", "context=512", "description=One"])
     new = load_recipe("cpu-demo", ["env.A=2", "context=512", "require_api_key=true"])
     assert differences(old, new) == {"env.A": ("1", "2"), "container.memory": ("2g", None)}
-
-
-def test_without_stamps_a_file_younger_than_the_engine_counts_as_replaced():
-    files = {"/old": Mounted("a", 10), "/young": Mounted("b", 30)}
-    assert replaced_files(files, None, started_at=20) == ["/young"]
-    assert replaced_files(files, {"/old": "other", "/young": "b"}, started_at=20) == ["/old"]
 
 
 def test_only_addresses_that_another_machine_can_use_are_listed():

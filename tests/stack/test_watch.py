@@ -4,8 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from qwenstack.errors import QwenstackError
+from qwenstack.findings import Finding
 from qwenstack.progress import Progress
+from qwenstack.runtime.logs import OUT_OF_MEMORY
 from qwenstack.stack import start, status, watch
 
 STACK = SimpleNamespace(name="a", engine="vllm", health="starting", container_id="1")
@@ -32,27 +33,19 @@ def test_only_a_download_is_shown_as_one(monkeypatch, at_first, per_second, seco
 
 
 @pytest.mark.parametrize(
-    ("log", "is_killed", "words"),
+    ("log", "words"),
     [
-        ("KeyError: 'layers.0.mlp.gate'\n", False, "layers.0.mlp.gate"),
-        ("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB\n", False, "CUDA out of memory"),
-        (f"torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB\n{READY}", False, "while serving"),
-        ("", True, "OOMKilled"),
+        ("KeyError: 'layers.0.mlp.gate'\n", "layers.0.mlp.gate"),
+        ("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB\n", "CUDA out of memory"),
+        (f"torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB\n{READY}", "while serving"),
+        (OUT_OF_MEMORY, "OOMKilled"),
     ],
     ids=["unknown", "known", "restarted-since", "killed"],
 )
-def test_a_failed_first_request_gets_the_cause_that_diagnose_has(monkeypatch, log, is_killed, words):
-    def fail(_):
-        raise QwenstackError("The server is up, but a request fails.", evidence="HTTP 500", code="no-answer")
-
-    monkeypatch.setattr(watch.Watch, "until_answered", fail)
-    monkeypatch.setattr(start, "find_stack", lambda *_: STACK)
-    monkeypatch.setattr(start, "stop_stack", lambda *_: None)
-    monkeypatch.setattr(start, "ran_out_of_memory", lambda *_: is_killed)
-    monkeypatch.setattr(start, "read_log", lambda *_, **__: READY + log + CLOSING)
-    with pytest.raises(QwenstackError) as caught:
-        start.await_answer(None, "a", None, Progress(lambda _: None), 10)
-    assert "HTTP 500" in str(caught.value) and words in str(caught.value)
+def test_a_failed_first_request_gets_the_cause_that_diagnose_has(log, words):
+    failure = Finding("error", "The server is up, but a request fails.", evidence="HTTP 500", code="no-answer")
+    said = "".join(map(str, start.with_diagnosis(failure, READY + log + CLOSING, "vllm")))
+    assert "HTTP 500" in said and words in said
 
 
 @pytest.mark.parametrize(

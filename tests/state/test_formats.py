@@ -19,6 +19,15 @@ def state(request, xdg_home):
     return shutil.copytree(request.param, xdg_home / "state", dirs_exist_ok=True) / "qwenstack"
 
 
+def holds(opened, stored):
+    """Whether every stored value is there. Later releases may add fields."""
+    if isinstance(stored, dict):
+        return all(holds(opened[name], value) for name, value in stored.items())
+    if isinstance(stored, list):
+        return all(holds(*pair) for pair in zip(opened, stored, strict=True))
+    return opened == stored
+
+
 def test_the_last_good_recipe(state):
     stored = json.loads((state / "stacks/local/mine/last-good.json").read_text())
     good = load_last_good("local", "mine")
@@ -27,7 +36,7 @@ def test_the_last_good_recipe(state):
 
 def test_a_run(state):
     (run,) = load_runs(pytest.fail)
-    assert run.to_json() == json.loads((state / "runs/sample01.json").read_text())
+    assert holds(run.to_json(), json.loads((state / "runs/sample01.json").read_text()))
 
 
 def test_a_lock_and_a_pause(state):
@@ -37,7 +46,7 @@ def test_a_lock_and_a_pause(state):
 
 @pytest.mark.parametrize(
     ("content", "words"),
-    [('{"version": 2}', "newer qwenstack"), ("{", "move it away"), ('{"version": 1}', "move it away")],
+    [('{"version": 99}', "newer qwenstack"), ("{", "move it away"), ('{"version": 1}', "move it away")],
 )
 def test_a_newer_or_damaged_file_is_refused_and_kept(state, content, words):
     path = state / "stacks/local/mine/last-good.json"

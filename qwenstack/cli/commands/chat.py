@@ -1,4 +1,3 @@
-import os
 import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
@@ -8,13 +7,11 @@ import typer
 from qwenstack.cli import measuring, output
 from qwenstack.cli.options import AsJson, StackArgument
 from qwenstack.clients.terminal_text import TerminalText
-from qwenstack.errors import InputError, QwenstackError
+from qwenstack.errors import QwenstackError
 
 if TYPE_CHECKING:
     from qwenstack.clients.chat import Chat
     from qwenstack.measure.reply import Reply
-
-_MOST_PIPED_BYTES = 8 << 20
 
 
 def command(
@@ -31,48 +28,16 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Talk to the model in the terminal. Piped input is one question, or follows TEXT."""
-    from qwenstack.clients.chat import Chat
+    from qwenstack.clients.chat import Chat, read_question
     from qwenstack.measure.target import open_target
-    from qwenstack.textfile import read_text
 
-    if message is not None and text is not None:
-        raise InputError("There are two questions.", "Put the whole question in quotes, and give it once.")
-    if message is None:
-        piped = None if sys.stdin.isatty() else read_text("-", _MOST_PIPED_BYTES)
-        if stack is not None and text is None and _is_question(stack, url, has_input=bool(piped)):
-            stack, text = None, stack
-        message = piped if text is None else f"{text}\n\n{piped or ''}"
-    if message is not None and not message.strip():
-        raise InputError(
-            "There is nothing to ask.", "Pipe a question in, give one in quotes, or run this in a terminal."
-        )
+    stack, message = read_question(stack, text, message, url)
     with open_target(measuring.target(stack, url), model) as (endpoint, _):
         conversation = Chat(endpoint, system=system, max_tokens=max_tokens, timeout=timeout)
         if message is None:
             _converse(conversation, as_json)
         else:
-            _turn(conversation, message.strip(), as_json)
-
-
-def _is_question(word: str, url: str | None, *, has_input: bool) -> bool:
-    """A lone argument is a stack if it names one, or is so like a name that it was surely meant as one."""
-    import re
-    from difflib import get_close_matches
-
-    from qwenstack.recipe.builtins import builtin_names
-    from qwenstack.recipe.schema import STACK_NAME
-    from qwenstack.runtime.daemon import connect
-    from qwenstack.runtime.stacks import stack_names
-
-    if re.fullmatch(r"\w+://\S+|\S+\.ya?ml", word, re.IGNORECASE):
-        return False
-    if url is None and word.lower().endswith((".yml", ".yaml")) and os.access(word, os.F_OK):
-        return False
-    if not re.fullmatch(STACK_NAME, name := word.lower()):
-        return True
-    if has_input or name in builtin_names():
-        return False
-    return url is not None or not get_close_matches(name, stack_names(connect()), cutoff=0.7)
+            _turn(conversation, message, as_json)
 
 
 def _converse(conversation: "Chat", as_json: bool) -> None:

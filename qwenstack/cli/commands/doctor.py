@@ -22,12 +22,12 @@ def command(
     from qwenstack.errors import InputError
     from qwenstack.findings import errors_in
     from qwenstack.preparing.prepare import prepare
-    from qwenstack.stack.placement import with_environment
+    from qwenstack.stack.resolve import with_exported_address
 
     recipe, engine_flags = recipe_or_default(recipe, engine_flags)
     if settings and not recipe:
         raise InputError("--set changes a recipe, and none is named.", "Name one: qwenstack doctor cpu-demo --set ...")
-    loaded = with_environment(prepare(recipe, settings, engine_flags, report=output.progress)) if recipe else None
+    loaded = with_exported_address(prepare(recipe, settings, engine_flags, report=output.progress)) if recipe else None
     result = doctor(loaded, deep=deep, report=output.progress)
     is_ok = not errors_in(result.findings)
     if as_json:

@@ -17,7 +17,7 @@ def command(
     from qwenstack.runtime.daemon import connect
     from qwenstack.runtime.logs import stream_log
     from qwenstack.runtime.stacks import find_stack
-    from qwenstack.stack.rollback import failed_log
+    from qwenstack.stack.status import failed_log
 
     daemon = connect()
     if failed:

@@ -33,45 +33,18 @@ def command(
     With -o, relative paths stay relative to that file, and its header holds the command that makes it again.
     `render --check FILE` compares the file with what that command gives now.
     """
-    from qwenstack.compose.exposure import exposure
-    from qwenstack.engines import checked
-    from qwenstack.findings import Finding
-    from qwenstack.hub.local import missing_files, resolve_local
-    from qwenstack.preparing import rendered
-    from qwenstack.preparing.inputs import input_files
-    from qwenstack.preparing.prepare import prepare, render
-    from qwenstack.state.output_file import OutputFile
+    from qwenstack.preparing.rendered import RenderRequest, stale_parts, write_rendered
     from qwenstack.userpath import user_path
 
     recipe, engine_flags = required_recipe(recipe, engine_flags)
-    if check and not file:
-        _check_by_header(context, user_path(recipe), is_alone=not (settings or engine_flags or name or addons))
-        return
-    loaded = prepare(recipe, settings, engine_flags, name=name, addons=addons, node=node, report=output.progress)
-    target = OutputFile(file, input_files(recipe, loaded)) if file and not check else OutputFile("-")
-    path = user_path(file) if file and (check or not target.is_stream) else None
-    given = {"--name": name, "--with": ",".join(addons or []) or None, "--node": node}
-    given |= {"--format": kind, "--replicas": replicas} if kind is RenderFormat.kubernetes else {}
-    options = [word for option, value in given.items() if value is not None for word in (option, str(value))]
-    request = rendered.RenderRequest(recipe, settings or [], engine_flags, options)
-    local = resolve_local(loaded)
-    warnings = [*checked(local), *exposure(local)]
-    for missing in missing_files(local):
-        warnings.append(Finding("warning", f"{missing} does not exist here.", "The stack will not start without it."))
-    if kind is RenderFormat.kubernetes:
-        from qwenstack.compose.kubernetes import render_kubernetes
-
-        text = plain = render_kubernetes(local, replicas)
+    pods = replicas if kind is RenderFormat.kubernetes else None
+    request = RenderRequest(recipe, settings or [], engine_flags, name, addons or [], node, pods)
+    if not check:
+        write_rendered(request, file or "-", output.progress)
+    elif file:
+        _say_whether_stale(user_path(file), stale_parts(request, user_path(file), output.progress))
     else:
-        text = plain = render(loaded)
-        if path:
-            local, request = rendered.with_own_service(local, request, path, output.progress)
-            text = rendered.render_beside(local, request, path)
-    if check and path:
-        _say_whether_stale(path, rendered.changes_to(path, text, plain))
-        return
-    output.findings(warnings)
-    target.write(rendered.with_command(text, local, request, path) if path else text, output.progress)
+        _check_by_header(context, user_path(recipe), is_alone=not (settings or engine_flags or name or addons))
 
 
 def _check_by_header(context: typer.Context, file: Path, *, is_alone: bool) -> None:

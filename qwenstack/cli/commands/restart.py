@@ -8,5 +8,4 @@ def command(stack: StackArgument = None, as_json: AsJson = False) -> None:
     from qwenstack.runtime.daemon import connect
     from qwenstack.stack.restart import restart
 
-    daemon = connect()
-    print_started(restart(stack, report=output.progress, daemon=daemon), daemon, as_json)
+    print_started(restart(stack, report=output.progress), connect(), as_json)

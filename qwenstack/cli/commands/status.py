@@ -22,6 +22,7 @@ def command(stack: StackArgument = None, as_json: AsJson = False) -> None:
             if row.models:
                 output.data(f"\nThe models of {row.name}:")
                 output.table(["MODEL", "STATE"], [list(pair) for pair in row.models.items()])
+            output.findings(row.findings)
             if row.last_death:
                 output.data(f"\nThe last death of {row.name}:\n{row.last_death}")
     else:

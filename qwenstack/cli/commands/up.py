@@ -42,48 +42,32 @@ def command(
     is sized for this host. Without a RECIPE or a qwenstack.yml, the model is picked too.
     """
     from qwenstack.compose.addons import addon_ports
-    from qwenstack.engines import checked
-    from qwenstack.errors import InputError
     from qwenstack.preparing.hosts import Hardware
     from qwenstack.preparing.prepare import prepare
-    from qwenstack.runtime.daemon import connect
-    from qwenstack.stack.adapt import up_adapting
-    from qwenstack.stack.guest import up_by_name
-    from qwenstack.stack.up import dry_run, up
+    from qwenstack.stack.adapt import bring_up_adapting
+    from qwenstack.stack.docker_host import DockerHost
+    from qwenstack.stack.guest import guest_meant_by, start_guest
+    from qwenstack.stack.resolve import UpRequest
+    from qwenstack.stack.up import bring_up, dry_run
 
     recipe, engine_flags = recipe_or_default(recipe, engine_flags)
+    if guest := guest_meant_by(recipe):
+        host = DockerHost.current(output.progress)
+        has_changes = any([settings, engine_flags, name, addons, dry, replace])
+        print_started(start_guest(guest, host, has_changes=has_changes), host.daemon, as_json)
+        return
     target = Hardware(aim=aim, desktop=desktop)
-    try:
-        loaded = prepare(
-            recipe, settings, engine_flags, name=name, addons=addons, node=node, report=output.progress, target=target
-        )
-    except InputError:
-        changes = bool(settings or engine_flags or name or addons or dry or replace)
-        if not recipe or not (guest := up_by_name(recipe, has_changes=changes, report=output.progress)):
-            raise
-        print_started(guest, connect(), as_json)
-        return
-    checked(loaded)  # a bad recipe is reported even where Docker is missing
-    daemon = connect()
+    loaded = prepare(
+        recipe, settings, engine_flags, name=name, addons=addons, node=node, report=output.progress, target=target
+    )
+    request = UpRequest(loaded, force, rollback, settings or (), replace or ())
+    host = DockerHost.current(output.progress)
     if dry:
-        print_plan(
-            dry_run(
-                loaded, daemon, force=force, report=output.progress, settings=settings or (), replace=replace or ()
-            ),
-            as_json,
-        )
+        print_plan(dry_run(request, host), as_json)
         return
     try:
-        stack = (up_adapting if adapt else up)(
-            loaded,
-            force=force,
-            rollback=rollback,
-            report=output.progress,
-            daemon=daemon,
-            settings=settings or (),
-            replace=replace or (),
-        )
+        stack = bring_up_adapting(request, host) if adapt else bring_up(request, host)
     except KeyboardInterrupt:
         output.progress("\nInterrupted. `qwenstack status` shows how far it got; `up` goes on and `down` removes it.")
         raise
-    print_started(stack, daemon, as_json, addon_ports(loaded))
+    print_started(stack, host.daemon, as_json, addon_ports(loaded))

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from qwenstack.compose.names import BIND_VARIABLE, PORT_VARIABLE
-from qwenstack.errors import InputError, QwenstackError
+from qwenstack.errors import HostError, InputError, QwenstackError
 from qwenstack.facts.knobs import Point
 from qwenstack.facts.results import CheckResult, Spread, Tuning
 from qwenstack.hub.lookup import Models
@@ -19,19 +18,20 @@ from qwenstack.measure.tuning.knobs import recipe_at
 from qwenstack.measure.tuning.pruning import memory_objection, new_risk
 from qwenstack.measure.tuning.session import Crash
 from qwenstack.preparing.preflight import host_for
-from qwenstack.progress import Report, silent
+from qwenstack.progress import Progress, Report, silent
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.endpoint import Endpoint, open_endpoint
 from qwenstack.runtime.ports import port_problem
+from qwenstack.stack.docker_host import DockerHost
 from qwenstack.stack.down import down
-from qwenstack.stack.environment import environment
 from qwenstack.stack.leftovers import TRIAL_PORTS, trial_stack_name
-from qwenstack.stack.up import up
+from qwenstack.stack.resolve import UpRequest
+from qwenstack.stack.up import bring_up
 from qwenstack.state.runs import Subject
 
-# These would fail every candidate alike, so they stop the search instead of being held against one.
-_NOT_THE_CANDIDATE = {"docker-unreachable", "cannot-write", "disk-full", "busy", "port-in-use", "name-conflict"}
+# What a log can show that would fail every candidate alike. Like a HostError, it ends the search.
+_NOT_THE_CANDIDATE = {"disk-full", "port-in-use"}
 
 
 @contextmanager
@@ -39,7 +39,7 @@ def _as_crash() -> Iterator[None]:
     try:
         yield
     except QwenstackError as error:
-        if any(finding.code in _NOT_THE_CANDIDATE for finding in error.findings):
+        if isinstance(error, HostError) or any(finding.code in _NOT_THE_CANDIDATE for finding in error.findings):
             raise
         raise Crash.from_findings(error.findings) from None
 
@@ -76,11 +76,10 @@ class DockerLab:
         # Nor may a reverse proxy find it, and an override may hold labels, ports or the container's name.
         apart |= dict.fromkeys(["labels", "networks", "compose_override", "publish", "service"])
         try:
-            # Exported, these two would win over the candidate's own address.
-            with _as_crash(), environment({PORT_VARIABLE: str(port), BIND_VARIABLE: "127.0.0.1"}):
+            with _as_crash():
                 candidate = with_changes(recipe_at(self.recipe, point), apart)
-                report = self.report if is_first else silent
-                stack = up(candidate, rollback=False, report=report, daemon=self.daemon, api_key=self.api_key)
+                request = UpRequest(candidate, rollback=False, api_key=self.api_key, keep_address=True)
+                stack = bring_up(request, DockerHost(self.daemon, Progress(self.report if is_first else silent)))
             with open_endpoint(self.daemon, stack) as endpoint:
                 if is_first:
                     self.subject.image_id = stack.image_id

@@ -30,10 +30,9 @@ from qwenstack.stack.down import down
 from qwenstack.stack.keys import key_for_candidates
 from qwenstack.stack.leftovers import trial_stack_name
 from qwenstack.stack.pausing import paused
-from qwenstack.state.locks import exclusive
 from qwenstack.state.pauses import load_pause
 from qwenstack.state.runs import Run, Subject, load_runs, save_run
-from qwenstack.state.stacks import stack_lock_key
+from qwenstack.state.stacks import stack_lock
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ def tune(
     checked(recipe)
     validate_knobs(recipe, search.knobs)
     daemon, trial_stack = connect(), trial_stack_name(recipe.name)
-    with exclusive(stack_lock_key(daemon.key, trial_stack), f"the stack {recipe.name}"):
+    with stack_lock(daemon.key, trial_stack):
         if get_stack(daemon, trial_stack) and load_pause(daemon.key, recipe.name) is None:
             raise QwenstackError(
                 f"tune needs the name {trial_stack}, which a stack has.", f"qwenstack down {trial_stack}"

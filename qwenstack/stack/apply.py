@@ -1,0 +1,114 @@
+"""The fourth step of `up`: run the Compose file and await the answer, or put back what was there."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+from qwenstack.compose import names
+from qwenstack.errors import QwenstackError
+from qwenstack.findings import Finding
+from qwenstack.loading import with_changes
+from qwenstack.runtime.containers import stop_stack, unpause_stack
+from qwenstack.runtime.images import image_id
+from qwenstack.runtime.logs import read_log
+from qwenstack.runtime.stacks import Stack, get_stack
+from qwenstack.stack.deployment import Deployment, compose_project, compose_text
+from qwenstack.stack.docker_host import DockerHost, explained
+from qwenstack.stack.keys import HeldKey, choose_key, held_key, with_key
+from qwenstack.stack.pausing import replacing
+from qwenstack.stack.plan import Plan
+from qwenstack.stack.start import StartFailed, start
+from qwenstack.state.stacks import LastGood, load_last_good, save_failed_log, save_last_good, write_compose_file
+
+
+def apply(plan: Plan, host: DockerHost, *, rollback: bool) -> Stack:
+    way_back = WayBack.of(plan.name, host, replaces_others=bool(plan.stops)) if rollback else None
+    with replacing(plan.name, plan.stops, host):
+        if plan.is_guest:
+            return start(plan.name, host, plan.wanted.recipe.health.start_period)
+        try:
+            return _deploy(plan.wanted, host, reload=plan.reloads)
+        except StartFailed as failure:
+            if way_back:
+                way_back.take(failure, plan.wanted, host)
+            raise
+
+
+def _deploy(deployment: Deployment, host: DockerHost, *, reload: bool = False) -> Stack:
+    recipe, daemon = deployment.running, host.daemon
+    text = compose_text(deployment, host)
+    file = write_compose_file(daemon.key, recipe.name, text, deployment.variables, host.report)
+    if reload:
+        unpause_stack(daemon, recipe.name)
+        stop_stack(daemon, recipe.name)  # Docker mounts a path anew at every start
+    # vLLM sizes its cache from free memory, so add-ons wait for it, except the proxy through which it answers.
+    first = [recipe.service]
+    if "proxy" in recipe.addons:
+        first.append(names.addon_service(recipe.service, names.PROXY_SERVICE))
+    with compose_project(deployment, host, file) as project:
+        stack = start(recipe.name, host, recipe.health.start_period, launch=partial(project.up, first))
+        if later := [service for service in project.services() if service not in first]:
+            try:
+                project.up(later)
+            except QwenstackError as error:
+                raise StartFailed.from_findings(error.findings) from None
+    return stack
+
+
+@dataclass(frozen=True)
+class WayBack:
+    """What a rollback restores: the last recipe that answered, on its image and with its key."""
+
+    good: LastGood
+    key: HeldKey
+
+    @classmethod
+    def of(cls, name: str, host: DockerHost, *, replaces_others: bool) -> Self | None:
+        """Call it before the start, which replaces the container that holds the key."""
+        stack, good = get_stack(host.daemon, name), load_last_good(host.daemon.key, name)
+        # It is only known to fit beside the stacks that come back if it was running beside them.
+        has_room = not replaces_others or (stack and stack.is_running)
+        return cls(good, held_key(host.daemon, name)) if good and has_room else None
+
+    def take(self, failure: QwenstackError, failed: Deployment, host: DockerHost) -> None:
+        """Roll back, and add how that went to the failure's findings."""
+        left = get_stack(host.daemon, failed.recipe.name)
+        try:
+            earlier = self._deployment(failed, host)
+            if earlier == failed:
+                return
+            if left and not left.is_running:
+                _keep_log(failure, left, host)
+            host.progress.enter("rolling back", "to the last recipe that answered")
+            with explained():
+                stack = _deploy(earlier, host)
+            save_last_good(host.daemon.key, replace(self.good, container_id=stack.container_id))
+        except QwenstackError as error:
+            cause = "The last good recipe could not be brought back."
+            failure.findings.append(
+                Finding("warning", cause, "Run `qwenstack doctor`.", error.cause, "rollback-failed")
+            )
+            return
+        cause = f"Rolled back: the last good recipe is running again at {stack.url}"
+        if earlier.key != failed.key:
+            cause += ", with its earlier API key" if earlier.key else ", without an API key, as before"
+        failure.findings.append(Finding("info", f"{cause}.", code="rolled-back"))
+
+    def _deployment(self, failed: Deployment, host: DockerHost) -> Deployment:
+        good, running = self.good, self.good.running
+        if image_id(host.daemon, running.image) != good.image_id and image_id(host.daemon, good.image_id):
+            running = with_changes(running, {"image": good.image_id})  # its tag has moved
+        key = self.key.value or (choose_key(running, self.key) if self.key.exists else None)
+        return Deployment(good.recipe, with_key(running, key), good.variables, key, failed.passed_on)
+
+
+def _keep_log(failure: QwenstackError, failed: Stack, host: DockerHost) -> None:
+    """Save the failed engine's log, which Docker deletes along with its container, and say where it is."""
+    with suppress(QwenstackError):  # a full disk must not keep the stack down
+        save_failed_log(host.daemon.key, failed.name, read_log(host.daemon, failed))
+        logs = f"qwenstack logs {failed.name}"
+        findings = [replace(found, fix=found.fix.replace(logs, f"{logs} --failed")) for found in failure.findings]
+        if findings == failure.findings:
+            findings.append(Finding("info", f"The log of the failed start: {logs} --failed", code="failed-log"))
+        failure.findings = findings

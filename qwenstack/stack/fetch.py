@@ -1,0 +1,48 @@
+"""The third step of `up`: the images and the model. Nothing that runs is touched yet."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from qwenstack.building.build import ensure_image
+from qwenstack.compose import names
+from qwenstack.compose.caches import kept_caches
+from qwenstack.compose.render import compose_data
+from qwenstack.hub.pull import fetch_model
+from qwenstack.recipe.schema import Recipe
+from qwenstack.runtime.images import image_id, pull_image
+from qwenstack.stack.deployment import Deployment
+from qwenstack.stack.docker_host import DockerHost
+from qwenstack.stack.plan import Plan, report_template_faults
+from qwenstack.stack.resolve import with_stored_model
+
+
+def fetch(plan: Plan, host: DockerHost) -> Plan:
+    """Get what the plan needs, and return it with the place of a model that had to be downloaded."""
+    if plan.is_guest:
+        return plan
+    wanted = plan.wanted
+    _fetch_images(wanted.running, host)
+    fetch_model(wanted.running, host.daemon, host.progress.within("download"))
+    fetched = replace(plan, wanted=with_stored_model(wanted, host))
+    report_template_faults(fetched, host)  # the template comes with the model
+    if host.daemon.is_local:
+        _make_cache_folders(wanted)
+    return fetched
+
+
+def _fetch_images(recipe: Recipe, host: DockerHost) -> None:
+    for service in compose_data(recipe)["services"].values():
+        image = service["image"]
+        if recipe.build and image == recipe.image:
+            ensure_image(recipe, host.daemon, host.progress.within("image"))
+        elif not image_id(host.daemon, image):
+            host.progress.enter("image", f"pulling {image}")
+            pull_image(host.daemon, image, host.progress.say)
+
+
+def _make_cache_folders(wanted: Deployment) -> None:
+    """Left to Docker, these would belong to root."""
+    for cache in kept_caches(wanted.recipe):
+        with suppress(OSError):
+            Path(wanted.variables[names.CACHE_VARIABLE], cache.folder).mkdir(parents=True, exist_ok=True)
