@@ -1,6 +1,7 @@
 """What an earlier release stored opens whole. The samples in formats/ hold made-up values and must never change."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from qwenstack.preparing.pins import apply_pins
 from qwenstack.state.files import write_atomically
 from qwenstack.state.pauses import load_pause
 from qwenstack.state.runs import load_runs
-from qwenstack.state.stacks import load_last_good
+from qwenstack.state.stacks import hand_edits, load_last_good
 
 
 @pytest.fixture(params=sorted(Path(__file__).with_name("formats").iterdir()), ids=lambda path: path.name)
@@ -32,6 +33,15 @@ def test_the_last_good_recipe(state):
     stored = json.loads((state / "stacks/local/mine/last-good.json").read_text())
     good = load_last_good("local", "mine")
     assert (good.recipe.to_data(), good.image_id, good.had_key) == (stored["recipe"], stored["image_id"], True)
+
+
+def test_files_that_were_stored_without_checksums_are_judged_by_their_times(state):
+    folder = state / "stacks/local/mine"
+    for name, age in {"compose.yml": 10, ".env": -10}.items():
+        (folder / name).write_text("text")
+        os.utime(folder / name, (0, (folder / "last-good.json").stat().st_mtime - age))
+    load_last_good("local", "mine")
+    assert hand_edits("local", "mine") == [folder / ".env"]
 
 
 def test_a_run(state):

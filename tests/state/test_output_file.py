@@ -97,14 +97,3 @@ def test_hand_edits_and_extra_files_in_a_stacks_folder_survive():
     kept = {path.name: path.read_text() for path in folder.iterdir()}
     assert kept == {"compose.yml.bak": "edited", ".env.bak": "MINE=1", "notes.txt": "notes"}
     assert ("compose.yml.bak" in said[0], "notes.txt" in said[1], stored_names("d")) == (True, True, [])
-
-
-def test_a_folder_without_records_is_judged_by_its_times():
-    (folder := stack_folder("d", "old")).mkdir(parents=True)
-    for second, name in enumerate(["compose.yml", "last-good.json", ".env"]):
-        (folder / name).write_text("text")
-        os.utime(folder / name, (second, second))
-    assert hand_edits("d", "old") == [folder / ".env"]
-    (folder / ".env").unlink()
-    forget("d", "old")
-    assert not folder.exists()
