@@ -153,7 +153,7 @@ def _compile(plan: BuildPlan, source: Source | None, log: Path, report: Report) 
 
 def _verify(built_id: str, plan: BuildPlan, daemon: Daemon, report: Report, *, is_other_fork: bool) -> None:
     report("Verifying the image")
-    findings = verify_built(built_id, plan.request.target, daemon, any_type_will_do=is_other_fork)
+    findings = verify_built(built_id, plan, daemon, any_type_will_do=is_other_fork)
     if errors_in(findings):
         untouched = Finding("info", f"The new image was discarded, and {plan.tag} is as it was.")
         raise QwenstackError.from_findings([*findings, untouched])

@@ -37,6 +37,10 @@ class Checkup(Findings):
 class Verification(Findings):
     image: str
     cache_types: dict[str, tuple[str, ...]]
+    version: str | None = Field(description="As `engine_version` takes it; it ends in `?` if the image does not tell.")
+    cuda_version: str | None
+    architectures: list[int] = Field(description="The compute capabilities that it has machine code for.")
+    ptx_architectures: list[int] = Field(description="Those that it has PTX for, which later cards run too.")
 
 
 class ImportedRecipe(Findings):

@@ -1,11 +1,13 @@
-"""Judges an image by what its programs print."""
+"""Judges an image by what its programs print and hold."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 from qwenstack.engines.importer import importers
+from qwenstack.facts.host import Gpu
 from qwenstack.facts.targets import FALLBACK, BuildTarget
 from qwenstack.findings import Finding
+from qwenstack.images.fatbin import GpuCode
 from qwenstack.images.helptext import HelpOption
 
 DRIVER_MISSING = "driver-library-missing"
@@ -53,6 +55,23 @@ def backend_findings(image: str, title: str, exit_code: int, ldd_output: str) ->
 def _library_missing(image: str, library: str) -> Finding:
     fix = "Rebuild it with a last stage that has this library; see --runtime-image."
     return Finding("error", f"{image} lacks the library {library}.", fix, code="image-library-missing")
+
+
+def architecture_findings(image: str, code: GpuCode, asked: Sequence[int]) -> Iterator[Finding]:
+    """A source can override the architectures that its build is given."""
+    if missing := [f"sm_{number}" for number in asked if not code.runs_on(number)]:
+        cause = f"{image} has no code for {', '.join(missing)}, although the build asked for it."
+        fix = "Check that the source and --cmake leave CMAKE_CUDA_ARCHITECTURES alone."
+        yield Finding("error", cause, fix, f"it has {code}", "architecture-missing")
+
+
+def gpu_findings(image: str, code: GpuCode, gpus: Sequence[Gpu]) -> Iterator[Finding]:
+    """A warning, since the image may be meant for another machine."""
+    for gpu in gpus:
+        if gpu.capability and not code.runs_on(gpu.capability):
+            cause = f"{image} has no code for GPU {gpu.index}, {gpu.name}, which is sm_{gpu.capability}."
+            fix = "To run it here, build it on this machine: qwenstack build TARGET"
+            yield Finding("warning", cause, fix, f"it has {code}", "gpu-unsupported")
 
 
 def cache_types(options: dict[str, HelpOption]) -> dict[str, tuple[str, ...]]:

@@ -1,10 +1,10 @@
-"""Runs one command in a throwaway container."""
+"""Throwaway containers, which run one command or hand out one file."""
 
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 import docker.types
 from docker.errors import APIError, ImageNotFound
@@ -17,6 +17,7 @@ from qwenstack.runtime.helpers import oneshot_labels, remove_abandoned, watched_
 from qwenstack.runtime.machine import TIMED_OUT
 
 COULD_NOT_START = 125
+_COPY_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -92,3 +93,16 @@ def _finish(daemon: Daemon, container: Container, timeout: float) -> tuple[int, 
     finally:
         with suppress(APIError):
             container.remove(force=True, v=True)
+
+
+def copy_from_image(daemon: Daemon, image: str, path: str, archive: IO[bytes]) -> None:
+    """Writes one of the image's files as an uncompressed tar archive. The container is never started."""
+    with watched_name() as name:
+        container = daemon.sdk.containers.create(
+            image, entrypoint=["true"], name=name, labels=oneshot_labels(_COPY_SECONDS), network_mode="none"
+        )
+        try:
+            archive.writelines(container.get_archive(path)[0])
+        finally:
+            with suppress(APIError):
+                container.remove(force=True, v=True)

@@ -24,6 +24,21 @@ def test_the_fork_stores_k_as_q8_only_for_many_heads_per_kv_head(shapes):
     assert "turbo-upgrade" in codes(on_h200(shapes["moe"], f"{PLACED} {turbo}").findings)
 
 
+@pytest.mark.parametrize(
+    ("head_size", "caches", "is_slow"),
+    [
+        (64, "-ctk q8_0 -ctv turbo3", True),
+        (96, "-ctk turbo4 -ctv q8_0", True),
+        (64, "-ctk turbo3 -ctv turbo3", False),
+        (64, "-ctk q8_0 -ctv q8_0", False),
+        (128, "-ctk q8_0 -ctv turbo3", False),
+    ],
+)
+def test_padding_in_one_cache_sends_attention_to_the_cpu(tmp_path, head_size, caches, is_slow):
+    model = make_model(tmp_path / "model.gguf", Design(head_size=head_size))
+    assert ("attention-on-cpu" in codes(on_h200(model, f"{PLACED} {caches}").findings)) == is_slow
+
+
 def test_turbo2_keeps_the_outer_layers_at_q8(shapes):
     flags = "-ctk q8_0 -ctv turbo2"
     assert kv_mib(shapes["llama"], flags) == 32 * 136 + 4 * 136 + 28 * 34

@@ -16,7 +16,7 @@ def command(
     settings: SetOption = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check that an image has the turbo cache types, or takes a recipe's flags."""
+    """Read an image's version and GPU architectures, and check its cache types or flags."""
     from qwenstack.building.verify import first_fork, verify
     from qwenstack.cli.json_outputs import Verification
     from qwenstack.images.request import checked_image_name
@@ -29,10 +29,21 @@ def command(
     recipe = prepare(source, settings, engine_flags, report=output.progress) if source else None
     verdict = verify(checked_image_name(image), connect(), recipe)
     if as_json:
-        output.json(Verification.of(verdict, image=image, cache_types=cache_types(verdict.options)))
-    elif verdict.ok:
-        types = f"{', '.join(first_fork().cache_types)} for the K and V caches"
-        output.data(f"{image} takes {f'every flag of {recipe.name}' if recipe else types}.")
+        output.json(
+            Verification.of(
+                verdict,
+                image=image,
+                cache_types=cache_types(verdict.options),
+                cuda_version=verdict.cuda.version,
+                architectures=sorted(verdict.cuda.code.machine_code),
+                ptx_architectures=sorted(verdict.cuda.code.ptx),
+            )
+        )
     else:
+        if verdict.version:
+            output.data(f"{image} holds {verdict.contents((recipe or first_fork()).engine)}.")
+        if verdict.ok:
+            types = f"{', '.join(first_fork().cache_types)} for the K and V caches"
+            output.data(f"{image} takes {f'every flag of {recipe.name}' if recipe else types}.")
         output.findings(verdict.findings, to_stdout=True)
     raise typer.Exit(0 if verdict.ok else 1)

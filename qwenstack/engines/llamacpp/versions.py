@@ -6,6 +6,7 @@ from typing import Any
 
 from qwenstack.engines.values import Version, image_tag
 from qwenstack.facts.engine_data import engine_data
+from qwenstack.facts.targets import targets
 
 OFFICIAL_IMAGE = "ghcr.io/ggml-org/llama.cpp"
 # --load-mode came in July 2026, and the flags that it replaced went at about b10875.
@@ -42,6 +43,8 @@ def build_number(version: Version) -> int | None:
 def version_in(image: str) -> str | None:
     if fork := max((name for name in forks() if name in image.lower()), key=len, default=None):
         return fork
+    if built := next((target for target in targets().values() if target.tag == image.partition("@")[0]), None):
+        return built.version
     if build := re.search(r"(?:^|-)(b\d{4,6})(?:-|$)", image_tag(image)):
         return build[1]
     release = re.search(r"-v(\d+\.\d+\.\d+)$", image_tag(image))

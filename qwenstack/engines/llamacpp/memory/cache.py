@@ -55,6 +55,15 @@ def row_bytes(cache_type: str, heads: int, head_size: int) -> int:
     return BY_NAME[cache_type].bytes_for(heads * head_size)
 
 
+def pads_one_cache(settings: LlamaSettings, shape: Shape) -> bool:
+    """Whether a fork's padding leaves K's and V's heads of two sizes, for which CUDA has no attention kernel."""
+    used = zip(cache_types(settings, shape), shape.kv_heads, strict=True)
+    is_padded = shape.key_size == shape.value_size and shape.key_size % _FORK_GROUP != 0
+    return is_padded and any(
+        heads and bool(fork_with(keys)) != bool(fork_with(values)) for (keys, values), heads in used
+    )
+
+
 def state_bytes(shape: Shape) -> int:
     """For one sequence in one linear-attention layer; always 32-bit."""
     linear = shape.linear

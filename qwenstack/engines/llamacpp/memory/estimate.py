@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from qwenstack.engines.devices import GPU_HEADROOM, devices_for
 from qwenstack.engines.llamacpp.memory import scratch
-from qwenstack.engines.llamacpp.memory.cache import cache_types
+from qwenstack.engines.llamacpp.memory.cache import cache_types, pads_one_cache
 from qwenstack.engines.llamacpp.memory.fitting import Layout, gpus_in_use, layout_of
 from qwenstack.engines.llamacpp.memory.placement import RAM
 from qwenstack.engines.llamacpp.settings import LlamaSettings
@@ -106,6 +106,12 @@ def _remarks(layout: Layout, gpus: Sequence[Gpu]) -> Iterator[Finding]:
     if upgraded := [types for types, heads in used if heads and types != settings.cache_types]:
         cause = f"The fork stores {len(upgraded)} of {shape.attention_layers} cache layers as {'/'.join(upgraded[0])}."
         yield Finding("info", f"{cause} That is counted.", code="turbo-upgrade")
+    if gpus and pads_one_cache(settings, shape):
+        cause = (
+            f"The fork pads this model's heads of {shape.key_size} values in only one of the two caches. CUDA has no "
+            "kernel for that, so attention would run on the CPU, many times slower."
+        )
+        yield Finding("warning", cause, "--set cache_type_k=q8_0 --set cache_type_v=q8_0", code="attention-on-cpu")
     if settings.prompt_cache_is_unlimited:
         cause = "The prompt cache has no limit; it is counted at its default size."
         yield Finding("warning", cause, "--set prompt_cache_mib=8192", code="not-counted")
