@@ -48,7 +48,7 @@ def _fork_by_cache_types(engine: str, options: dict[str, HelpOption]) -> tuple[s
 
 
 def _nearest_snapshot(engine: str, options: dict[str, HelpOption]) -> str:
-    catalog = engine_named(engine).catalog
+    catalog = engine_named(engine).dialect.catalog
 
     def differences(version: str) -> int:
         spelt = {flag.spelling(version) for flag in catalog.flags.values()}

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from qwenstack.engines.values import Version, image_tag
@@ -24,6 +25,7 @@ class Fork:
     build: dict[str, Any] = field(default_factory=dict)
 
 
+@cache
 def forks() -> dict[str, Fork]:
     return {name: Fork(name, **entry) for name, entry in engine_data("forks.toml")["llamacpp"].items()}
 
