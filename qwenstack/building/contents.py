@@ -50,12 +50,12 @@ def _fork_by_cache_types(engine: str, options: dict[str, HelpOption]) -> tuple[s
 def _nearest_snapshot(engine: str, options: dict[str, HelpOption]) -> str:
     catalog = engine_named(engine).dialect.catalog
 
-    def differences(version: str) -> int:
-        spelt = {flag.spelling(version) for flag in catalog.flags.values()}
-        return len(spelt ^ {name for name in options if name.startswith("--")})
+    def unknown_to(version: str) -> int:
+        flags = catalog.flags.values()
+        return len(options.keys() - {flag.spelling(version, negated=no) for flag in flags for no in (False, True)})
 
     forks = engine_data("forks.toml").get(engine, {})
-    return min((version for version in catalog.versions if version not in forks), key=differences)
+    return min((version for version in catalog.versions if version not in forks), key=unknown_to)
 
 
 def read_cuda(daemon: Daemon, image: str, engine: str) -> Cuda:
