@@ -3,7 +3,7 @@
 import mmap
 import re
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -22,7 +22,7 @@ _CUDA_RUNTIME = "libcudart.so."
 class Cuda:
     version: str | None = None
     """Such as `12.8`, or `12` where the image tells no more."""
-    code: GpuCode = GpuCode()
+    code: GpuCode = field(default_factory=GpuCode)
 
 
 def read_version(daemon: Daemon, image: str, engine: str, options: dict[str, HelpOption]) -> str:

@@ -1,6 +1,6 @@
 """Asks an image what it supports."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from qwenstack.building.contents import Cuda, read_cuda, read_version
 from qwenstack.engines import engine_for, engine_named
@@ -24,7 +24,7 @@ class Verdict:
     options: dict[str, HelpOption]
     findings: list[Finding]
     version: str | None = None
-    cuda: Cuda = Cuda()
+    cuda: Cuda = field(default_factory=Cuda)
 
     @property
     def ok(self) -> bool:

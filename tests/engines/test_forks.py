@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 from qwenstack import engines, lint, load_recipe, render, yamlio
 from qwenstack.cli.main import build_app
 from qwenstack.engines import engine_for
+from qwenstack.engines.llamacpp.versions import forks
 from qwenstack.facts.engine_data import engine_data
 from qwenstack.facts.host import Host
 from qwenstack.hub.lookup import Models
@@ -37,8 +38,10 @@ def second_fork(tmp_path, monkeypatch):
     (tmp_path / "llamacpp/forks.toml").write_text(shipped.read_text() + SECOND)
     monkeypatch.setattr(engines.__spec__, "submodule_search_locations", [*engines.__path__, str(tmp_path)])
     engine_data.cache_clear()
+    forks.cache_clear()
     yield
     engine_data.cache_clear()
+    forks.cache_clear()
 
 
 def test_its_image_takes_its_cache_type_and_the_flags_of_the_build_that_it_left_from():
