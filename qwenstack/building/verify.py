@@ -79,7 +79,7 @@ def verify_built(image_id: str, plan: BuildPlan, daemon: Daemon, *, any_type_wil
 def with_version_of_image(recipe: Recipe, daemon: Daemon) -> Recipe:
     """Asks an image that is here for its version, unless the recipe or the image's tag settles it."""
     engine = engine_for(recipe)
-    if recipe.build or engine.version(recipe).certain or not local_image(daemon, recipe.image):
+    if recipe.build or engine.settings(recipe).version.certain or not local_image(daemon, recipe.image):
         return recipe
     started = _read_help(daemon, recipe.image, recipe.image, recipe.engine)
     if not started.ok:
