@@ -149,6 +149,6 @@ def _as_flag(key: str, value: str, importer: Importer) -> Flags:
     if flag is None:
         return {key: {"true": True, "false": False}.get(value, value)}
     if flag.values != "0":
-        return {flag.name: value}
+        return {flag.name: value or None}
     is_on = value.lower() not in _OFF
     return {flag.name: not is_on if negated else is_on}

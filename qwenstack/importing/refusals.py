@@ -15,6 +15,7 @@ _NOT_A_START = re.compile(r"(?m)^[ \t]*+(?:#|Exec(?:StartPre|StartPost|Stop|Relo
 _BY_TRAIT = {
     r"llama-swap": ("starts llama-swap, whose own config holds the launches", "Import that config.yaml."),
     r"(?:docker|podman)[ -]compose\b.*\bup\b": ("starts a Compose project", "Import its Compose file."),
+    r"(?m)^(?:Model|MODEL) += ": ("has preset keys in capitals, which llama.cpp refuses", "Write them in lower case."),
     r"(?m)^FROM ": ("is a Dockerfile", "Build it, and import the `docker run` line with the engine's arguments."),
 }
 _WRITE_IT_OUT = "Import that script, and then add this file's image, mounts and variables to the recipe."

@@ -137,3 +137,7 @@ def test_a_section_without_a_model_is_named():
     assert "[b] names no file" in notes_of(imported("[a]\nmodel = /a.gguf\n[b]\nc = 1\n"))
     with pytest.raises(InputError, match=r"\[b\] names no file"):
         imported("[b]\nc = 1\n")
+
+
+def test_an_empty_value_takes_a_default_away():
+    assert "context" not in recipe_of("[*]\nc = 4096\n[a]\nmodel = /a.gguf\nc =\nalias =\n")
