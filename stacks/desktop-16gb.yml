@@ -1,7 +1,8 @@
 # desktop-16gb: One 16 GB card that also drives a desktop, llama.cpp, some experts in RAM
 # Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up
-# Optional variables: QWENSTACK_PORT, QWENSTACK_BIND, QWENSTACK_MODELS, QWENSTACK_API_KEY, HF_TOKEN
+# Optional variables: QWENSTACK_PORT, QWENSTACK_BIND, QWENSTACK_MODELS, HF_TOKEN
 # To include two stacks in one project, render each with its own `--set service=NAME`.
+# Clients need QWENSTACK_API_KEY, or else the key that the stack makes: docker compose -f FILE exec engine cat /run/qwenstack/key
 name: qwenstack-desktop-16gb
 services:
   engine:
@@ -33,20 +34,23 @@ services:
       --min-p, "0",
       --repeat-penalty, "1.0",
       --fit, "on",
-      --chat-template-kwargs, '{"preserve_thinking":true}']
+      --chat-template-kwargs, '{"preserve_thinking":true}',
+      --api-key-file, /run/qwenstack/key]
     environment:
       CUDA_DEVICE_ORDER: PCI_BUS_ID
       HF_TOKEN: "${HF_TOKEN:-}" # Only gated and private models need it.
       HF_ENDPOINT: null # null hands a variable on from your shell, if it is set.
       HF_HUB_OFFLINE: null
-      LLAMA_API_KEY: "${QWENSTACK_API_KEY:-}" # Unset or empty means no key.
-    # Published ports bypass ufw: set an API key before you bind beyond 127.0.0.1.
+      LLAMA_API_KEY: "${QWENSTACK_API_KEY:-}" # Without it, the kept key serves.
+    # Published ports bypass ufw.
     ports:
       - "${QWENSTACK_BIND:-127.0.0.1}:${QWENSTACK_PORT:-8033}:8080"
     networks: {default: {aliases: [desktop-16gb]}}
+    depends_on: {key: {condition: service_completed_successfully}}
     volumes:
-      # The model is downloaded once, into the standard Hugging Face cache. `z` labels it under SELinux.
-      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}:/root/.cache/huggingface:z"
+      # The standard Hugging Face cache, without the login that lies beside it. `z` labels it under SELinux.
+      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}/hub:/root/.cache/huggingface/hub:z"
+      - key:/run/qwenstack:ro
     configs:
       - {source: engine-watch, target: /etc/qwenstack/watch.sh}
       - {source: engine-probe, target: /etc/qwenstack/probe.sh}
@@ -76,6 +80,19 @@ services:
       io.qwenstack.context: "128000"
       io.qwenstack.port: "8080"
       io.qwenstack.files: "1b43121b3a59" # Changes with the scripts, so that new ones are applied.
+  key:
+    image: ghcr.io/ggml-org/llama.cpp:server-cuda-b9246
+    # Runs for a moment before the engine, so that the stack is never open.
+    entrypoint: [sh, /etc/qwenstack/make.sh, "${COMPOSE_PROJECT_NAME}", engine, "${QWENSTACK_API_KEY:+exported}"]
+    user: "0" # The volume is root's.
+    network_mode: none
+    volumes:
+      - key:/run/qwenstack
+    configs: [{source: key-make, target: /etc/qwenstack/make.sh}]
+    labels: {io.qwenstack.stack: desktop-16gb, io.qwenstack.role: key, io.qwenstack.format: "1"}
+volumes:
+  key:
+    labels: {io.qwenstack.stack: desktop-16gb, io.qwenstack.role: key, io.qwenstack.format: "1"}
 configs:
   engine-watch:
     content: |
@@ -130,3 +147,15 @@ configs:
       before=$$(main_threads | cut -d' ' -f$$signs)
       sleep 1
       [ "$$(main_threads | cut -d' ' -f$$signs)" != "$$before" ] || exit 124
+  key-make:
+    content: |
+      # Keeps a random API key in a volume. While a key is exported ($$3), the kept one is retired.
+      set -e
+      cd /run/qwenstack
+      if [ ! -s key ] || [ "$$3" ]; then
+        random=$$(tr -dc 0-9a-f </dev/urandom | head -c 48)
+        [ $${#random} = 48 ]
+        echo "sk-qwenstack-$$random" >new
+        mv new key
+      fi
+      [ "$$3" ] || echo "To print the API key: docker compose -p $$1 exec $$2 cat /run/qwenstack/key"

@@ -1,7 +1,8 @@
 # gb10-awq: DGX Spark, vLLM, 4-bit AWQ weights, leaving memory for other work
 # Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up
-# Optional variables: QWENSTACK_PORT, QWENSTACK_BIND, QWENSTACK_MODELS, QWENSTACK_API_KEY, HF_TOKEN
+# Optional variables: QWENSTACK_PORT, QWENSTACK_BIND, QWENSTACK_MODELS, HF_TOKEN
 # To include two stacks in one project, render each with its own `--set service=NAME`.
+# Clients need QWENSTACK_API_KEY, or else the key that the stack makes: docker compose -f FILE exec engine cat /run/qwenstack/key
 name: qwenstack-gb10-awq
 services:
   engine:
@@ -20,7 +21,8 @@ services:
       --reasoning-parser, qwen3,
       --enforce-eager,
       --speculative-config, '{"method":"mtp","num_speculative_tokens":2}',
-      --default-chat-template-kwargs, '{"enable_thinking":true}']
+      --default-chat-template-kwargs, '{"enable_thinking":true}',
+      --middleware, qwenstack_guard.RequireKey]
     environment:
       VLLM_NO_USAGE_STATS: "1"
       TRITON_CACHE_DIR: /root/.triton/cache
@@ -30,23 +32,27 @@ services:
       VLLM_MARLIN_USE_ATOMIC_ADD: "1"
       TRITON_PTXAS_PATH: /usr/local/cuda/bin/ptxas
       OMP_NUM_THREADS: "4"
+      PYTHONPATH: /etc/qwenstack
       HF_TOKEN: "${HF_TOKEN:-}" # Only gated and private models need it.
       HF_ENDPOINT: null # null hands a variable on from your shell, if it is set.
       HF_HUB_OFFLINE: null
-      VLLM_API_KEY: "${QWENSTACK_API_KEY:-}" # Unset or empty means no key.
-    # Published ports bypass ufw: set an API key before you bind beyond 127.0.0.1.
+      VLLM_API_KEY: "${QWENSTACK_API_KEY:-}" # Without it, the kept key serves.
+    # Published ports bypass ufw.
     ports:
       - "${QWENSTACK_BIND:-127.0.0.1}:${QWENSTACK_PORT:-8000}:8000"
     networks: {default: {aliases: [gb10-awq]}}
+    depends_on: {key: {condition: service_completed_successfully}}
     volumes:
-      # The model is downloaded once, into the standard Hugging Face cache. `z` labels it under SELinux.
-      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}:/root/.cache/huggingface:z"
+      # The standard Hugging Face cache, without the login that lies beside it. `z` labels it under SELinux.
+      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}/hub:/root/.cache/huggingface/hub:z"
       # Kernels are kept for each image, so a restart compiles nothing.
       - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/vllm:/root/.cache/vllm:z"
       - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/flashinfer:/root/.cache/flashinfer:z"
       - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/triton:/root/.triton:z"
       - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/nv:/root/.nv:z"
+      - key:/run/qwenstack:ro
     configs:
+      - {source: engine-guard, target: /etc/qwenstack/qwenstack_guard.py}
       - {source: engine-watch, target: /etc/qwenstack/watch.sh}
       - {source: engine-probe, target: /etc/qwenstack/probe.py}
     deploy:
@@ -76,8 +82,41 @@ services:
       io.qwenstack.model: cyankiwi/Qwen3.6-35B-A3B-AWQ-4bit
       io.qwenstack.context: "262144"
       io.qwenstack.port: "8000"
-      io.qwenstack.files: cb6ea1128338 # Changes with the scripts, so that new ones are applied.
+      io.qwenstack.files: "41c00cc87812" # Changes with the scripts, so that new ones are applied.
+  key:
+    image: vllm/vllm-openai:v0.28.0
+    # Runs for a moment before the engine, so that the stack is never open.
+    entrypoint: [sh, /etc/qwenstack/make.sh, "${COMPOSE_PROJECT_NAME}", engine, "${QWENSTACK_API_KEY:+exported}"]
+    user: "0" # The volume is root's.
+    network_mode: none
+    volumes:
+      - key:/run/qwenstack
+    configs: [{source: key-make, target: /etc/qwenstack/make.sh}]
+    labels: {io.qwenstack.stack: gb10-awq, io.qwenstack.role: key, io.qwenstack.format: "1"}
+volumes:
+  key:
+    labels: {io.qwenstack.stack: gb10-awq, io.qwenstack.role: key, io.qwenstack.format: "1"}
 configs:
+  engine-guard:
+    content: |
+      # Asks for the API key on every route. vLLM's own check leaves /invocations and others open.
+      import hmac, os
+      from pathlib import Path
+      from starlette.responses import JSONResponse
+
+      KEY = os.getenv("VLLM_API_KEY") or Path("/run/qwenstack/key").read_text().strip()
+
+      class RequireKey:
+          def __init__(self, app):
+              self.app = app
+
+          async def __call__(self, scope, receive, send):
+              path = scope.get("path", "/health")  # start-up and shutdown have none
+              is_preflight = scope.get("method") == "OPTIONS" and path.startswith("/v1/")
+              given = dict(scope.get("headers", ())).get(b"authorization", b"").partition(b" ")[2]
+              may_pass = path == "/health" or is_preflight or hmac.compare_digest(given, KEY.encode())
+              app = self.app if may_pass else JSONResponse({"error": "Unauthorized"}, 401)
+              await app(scope, receive, send)
   engine-watch:
     content: |
       # Runs a probe. After $$1 seconds of failures it ends the engine, and Docker starts that again.
@@ -100,13 +139,7 @@ configs:
   engine-probe:
     content: |
       # Passes while vLLM is idle or advances. Its /health alone says yes while its engine hangs.
-      import http.client
-      import json
-      import os
-      import re
-      import signal
-      import subprocess
-      import sys
+      import http.client, json, os, re, signal, subprocess, sys
       from pathlib import Path
 
       address, model = sys.argv[1:]
@@ -114,10 +147,8 @@ configs:
       idle_clients = Path("/tmp/qwenstack-idle-clients")
       unanswered = Path("/tmp/qwenstack-unanswered")
 
-
       def read(pattern: object) -> str:
           return subprocess.getoutput(f"cat {pattern} 2>/dev/null")
-
 
       def ask(path: str, body: object = None) -> str:
           key = os.getenv("VLLM_API_KEY") or read("/run/qwenstack/key")
@@ -128,7 +159,6 @@ configs:
           if reply.status >= 500:
               sys.exit(f"{path} answers {reply.status}")
           return reply.read().decode()
-
 
       signal.signal(signal.SIGALRM, lambda *_: sys.exit(124))
       signal.alarm(7)
@@ -147,3 +177,15 @@ configs:
           unanswered.unlink()
           idle_clients.write_text(" ".join(clients))
       last_counters.write_text(counters)
+  key-make:
+    content: |
+      # Keeps a random API key in a volume. While a key is exported ($$3), the kept one is retired.
+      set -e
+      cd /run/qwenstack
+      if [ ! -s key ] || [ "$$3" ]; then
+        random=$$(tr -dc 0-9a-f </dev/urandom | head -c 48)
+        [ $${#random} = 48 ]
+        echo "sk-qwenstack-$$random" >new
+        mv new key
+      fi
+      [ "$$3" ] || echo "To print the API key: docker compose -p $$1 exec $$2 cat /run/qwenstack/key"

@@ -1,6 +1,6 @@
 # gb10-pair: Two linked DGX Sparks, vLLM, FP8 weights; one file per node
 # Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up
-# Optional variables: QWENSTACK_MODELS, QWENSTACK_API_KEY, HF_TOKEN
+# Optional variables: QWENSTACK_MODELS, HF_TOKEN
 # To include two stacks in one project, render each with its own `--set service=NAME`.
 name: qwenstack-gb10-pair
 services:
@@ -17,6 +17,7 @@ services:
       --max-num-batched-tokens, "8192",
       --enable-prefix-caching,
       --enable-prompt-tokens-details,
+      --allowed-media-domains, none.invalid,
       --tensor-parallel-size, "2",
       --nnodes, "2",
       --node-rank, "1",
@@ -45,11 +46,10 @@ services:
       HF_TOKEN: "${HF_TOKEN:-}" # Only gated and private models need it.
       HF_ENDPOINT: null # null hands a variable on from your shell, if it is set.
       HF_HUB_OFFLINE: null
-      VLLM_API_KEY: "${QWENSTACK_API_KEY:-}" # Unset or empty means no key.
     network_mode: host # The nodes talk over their own link, unencrypted. Keep it private.
     volumes:
-      # The model is downloaded once, into the standard Hugging Face cache. `z` labels it under SELinux.
-      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}:/root/.cache/huggingface:z"
+      # The standard Hugging Face cache, without the login that lies beside it. `z` labels it under SELinux.
+      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}/hub:/root/.cache/huggingface/hub:z"
       # Kernels are kept for each image, so a restart compiles nothing.
       - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/vllm:/root/.cache/vllm:z"
       - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/flashinfer:/root/.cache/flashinfer:z"

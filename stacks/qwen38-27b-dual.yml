@@ -1,7 +1,8 @@
 # qwen38-27b-dual: Qwen3.8-27B on two cards of 16 GB, llama.cpp, tensor split, drafting
 # Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up
-# Optional variables: QWENSTACK_PORT, QWENSTACK_BIND, QWENSTACK_MODELS, QWENSTACK_API_KEY, HF_TOKEN
+# Optional variables: QWENSTACK_PORT, QWENSTACK_BIND, QWENSTACK_MODELS, HF_TOKEN
 # To include two stacks in one project, render each with its own `--set service=NAME`.
+# Clients need QWENSTACK_API_KEY, or else the key that the stack makes: docker compose -f FILE exec engine cat /run/qwenstack/key
 name: qwenstack-qwen38-27b-dual
 services:
   engine:
@@ -31,20 +32,23 @@ services:
       --fit, "off",
       --chat-template-kwargs, '{"preserve_thinking":true}',
       --split-mode, tensor,
-      --spec-type, draft-mtp]
+      --spec-type, draft-mtp,
+      --api-key-file, /run/qwenstack/key]
     environment:
       CUDA_DEVICE_ORDER: PCI_BUS_ID
       HF_TOKEN: "${HF_TOKEN:-}" # Only gated and private models need it.
       HF_ENDPOINT: null # null hands a variable on from your shell, if it is set.
       HF_HUB_OFFLINE: null
-      LLAMA_API_KEY: "${QWENSTACK_API_KEY:-}" # Unset or empty means no key.
-    # Published ports bypass ufw: set an API key before you bind beyond 127.0.0.1.
+      LLAMA_API_KEY: "${QWENSTACK_API_KEY:-}" # Without it, the kept key serves.
+    # Published ports bypass ufw.
     ports:
       - "${QWENSTACK_BIND:-127.0.0.1}:${QWENSTACK_PORT:-8038}:8080"
     networks: {default: {aliases: [qwen38-27b-dual]}}
+    depends_on: {key: {condition: service_completed_successfully}}
     volumes:
-      # The model is downloaded once, into the standard Hugging Face cache. `z` labels it under SELinux.
-      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}:/root/.cache/huggingface:z"
+      # The standard Hugging Face cache, without the login that lies beside it. `z` labels it under SELinux.
+      - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}/hub:/root/.cache/huggingface/hub:z"
+      - key:/run/qwenstack:ro
     configs:
       - {source: engine-watch, target: /etc/qwenstack/watch.sh}
       - {source: engine-probe, target: /etc/qwenstack/probe.sh}
@@ -72,6 +76,19 @@ services:
       io.qwenstack.context: "131072"
       io.qwenstack.port: "8080"
       io.qwenstack.files: "1b43121b3a59" # Changes with the scripts, so that new ones are applied.
+  key:
+    image: ghcr.io/ggml-org/llama.cpp:server-cuda-b12407
+    # Runs for a moment before the engine, so that the stack is never open.
+    entrypoint: [sh, /etc/qwenstack/make.sh, "${COMPOSE_PROJECT_NAME}", engine, "${QWENSTACK_API_KEY:+exported}"]
+    user: "0" # The volume is root's.
+    network_mode: none
+    volumes:
+      - key:/run/qwenstack
+    configs: [{source: key-make, target: /etc/qwenstack/make.sh}]
+    labels: {io.qwenstack.stack: qwen38-27b-dual, io.qwenstack.role: key, io.qwenstack.format: "1"}
+volumes:
+  key:
+    labels: {io.qwenstack.stack: qwen38-27b-dual, io.qwenstack.role: key, io.qwenstack.format: "1"}
 configs:
   engine-watch:
     content: |
@@ -126,3 +143,15 @@ configs:
       before=$$(main_threads | cut -d' ' -f$$signs)
       sleep 1
       [ "$$(main_threads | cut -d' ' -f$$signs)" != "$$before" ] || exit 124
+  key-make:
+    content: |
+      # Keeps a random API key in a volume. While a key is exported ($$3), the kept one is retired.
+      set -e
+      cd /run/qwenstack
+      if [ ! -s key ] || [ "$$3" ]; then
+        random=$$(tr -dc 0-9a-f </dev/urandom | head -c 48)
+        [ $${#random} = 48 ]
+        echo "sk-qwenstack-$$random" >new
+        mv new key
+      fi
+      [ "$$3" ] || echo "To print the API key: docker compose -p $$1 exec $$2 cat /run/qwenstack/key"

@@ -27,4 +27,4 @@ def files_label(files: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _name(service: str, path: str) -> str:
-    return f"{service}-{PurePosixPath(path).stem}"
+    return f"{service}-{PurePosixPath(path).stem.removeprefix('qwenstack_')}"

@@ -11,10 +11,10 @@ from ruamel.yaml.events import ScalarEvent
 from qwenstack import yamlio
 from qwenstack.redaction import printable
 
-_SHORT = 100
+_SHORT = 110
 _COMMAND_LINES = {"command", "args", "test"}
 # People add and change these entry by entry.
-_ALWAYS_LISTED = {"environment", "labels", "ports", "volumes"}
+_ALWAYS_LISTED = {"environment", "ports", "volumes"}
 _SERVICE_INDENT = 4
 
 

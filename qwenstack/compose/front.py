@@ -32,7 +32,7 @@ def published_port(recipe: Recipe, target: int) -> Noted | None:
         return None
     bind = f"[{recipe.bind}]" if ":" in recipe.bind else recipe.bind
     mapping = f"${{{names.BIND_VARIABLE}:-{bind}}}:${{{names.PORT_VARIABLE}:-{recipe.port}}}:{target}"
-    return Noted([mapping], "Published ports bypass ufw: set an API key before you bind beyond 127.0.0.1.")
+    return Noted([mapping], "Published ports bypass ufw.")
 
 
 def own_labels(recipe: Recipe, role: str) -> dict[str, str]:

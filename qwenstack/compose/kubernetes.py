@@ -14,6 +14,7 @@ from qwenstack.compose.configs import files_label
 from qwenstack.compose.document import Noted, literal, to_yaml
 from qwenstack.compose.fetch import own_cache, pinned_fetch_command
 from qwenstack.compose.health import hang_probe
+from qwenstack.compose.keys import guarded_launch, has_key
 from qwenstack.engines import checked, engine_for, settings_for
 from qwenstack.engines.hangs import PROBE_SECONDS
 from qwenstack.engines.values import HUB_CACHE, Launch
@@ -24,6 +25,10 @@ from qwenstack.recipe.schema import Mount, Recipe
 from qwenstack.redaction import API_KEY_VARIABLE
 
 SECRET = "qwenstack"
+_MAKE_SECRET = (
+    "printf %s $(openssl rand -hex 24) | "
+    f"kubectl create secret generic {SECRET} --from-file={API_KEY_VARIABLE}=/dev/stdin"
+)
 MAX_REPLICAS = 1000
 _LONGEST_NAME = 63
 _PROBE_SECONDS = 5
@@ -32,12 +37,15 @@ _PROBE_SECONDS = 5
 def render_kubernetes(recipe: Recipe, replicas: int = 1) -> str:
     """The manifests' text. Kubernetes expands `$(NAME)` in arguments and variables, and reads `$$` as Compose does."""
     warnings = [f"{finding.cause} {finding.fix}" for finding in checked(recipe) if finding.severity == "warning"]
-    launch = engine_for(recipe).launch(recipe)
+    if has_key(recipe):  # replicas must share one key, so none is made
+        recipe = recipe.model_copy(update={"require_api_key": True})
+    launch = guarded_launch(recipe)
     _refuse_what_cannot_work(recipe, launch, replicas)
     header = [
         f"{recipe.name}: {recipe.description}" if recipe.description else recipe.name,
         "Written by `qwenstack render --format kubernetes`. Start it with: kubectl apply -f FILE",
         f"{API_KEY_VARIABLE} and HF_TOKEN are read from the Secret `{SECRET}`.",
+        *(["The pod waits for its key. To make one:", _MAKE_SECRET] if has_key(recipe) else []),
         *(f"Warning: {warning}" for warning in [*warnings, *_left_to_the_user(recipe)]),
     ]
     objects = [_deployment(recipe, launch, replicas), _service(recipe)]
@@ -74,8 +82,9 @@ def _left_to_the_user(recipe: Recipe) -> list[str]:
         ),
         "A pod cannot set ulimits; it has those of the node's container runtime.": recipe.container.ulimits,
         "container.devices is left out; in Kubernetes, device plugins grant devices.": recipe.container.devices,
+        recipe.gpu_maker.kubernetes_note: recipe.uses_gpu and not recipe.container.gpu_resource,
     }
-    return [note for note, applies in notes.items() if applies]
+    return [note for note, applies in notes.items() if note and applies]
 
 
 def _name(recipe: Recipe) -> str:
@@ -132,9 +141,8 @@ def _engine(recipe: Recipe, launch: Launch, mounts: list[dict[str, Any]]) -> dic
             "timeoutSeconds": max(health.timeout, PROBE_SECONDS),
             "failureThreshold": math.ceil(health.hang_after / health.interval) + 1,
         }
-    limits = _without_empty(
-        {recipe.gpu_maker.kubernetes_resource: _gpus(recipe), "memory": _quantity(container.memory)}
-    )
+    resource = container.gpu_resource or recipe.gpu_maker.kubernetes_resource
+    limits = _without_empty({resource: _gpus(recipe), "memory": _quantity(container.memory)})
     capabilities = [name.upper().removeprefix("CAP_") for name in container.capabilities]
     return _without_empty(
         {
@@ -183,7 +191,7 @@ def _gpus(recipe: Recipe) -> int:
     """Kubernetes has no `all`, so this is as many as the recipe spreads the model over."""
     if recipe.container.gpus != "all":
         return len(recipe.container.gpus.split(",")) if recipe.uses_gpu else 0
-    return settings_for(recipe).gpus_needed
+    return max(recipe.container.gpu_count, settings_for(recipe).gpus_needed)
 
 
 def _quantity(size: str | None) -> str | None:
@@ -199,9 +207,9 @@ def _variables(recipe: Recipe, launch: Launch) -> list[dict[str, Any]]:
     handed_on = [*recipe.pass_env, *([] if recipe.model_is_local else ["HF_TOKEN"])]
     variables = {name: _from_secret(name, name) for name in handed_on}
     variables |= {name: {"name": name, "value": literal(value)} for name, value in launch.env.items()}
-    if recipe.require_api_key is not False:
+    if has_key(recipe):
         name = engine_for(recipe).key_variable
-        variables[name] = _from_secret(name, API_KEY_VARIABLE, optional=not recipe.require_api_key)
+        variables[name] = _from_secret(name, API_KEY_VARIABLE, optional=False)
     # A value of ours would hand the pod more GPUs than it was granted.
     return [variable for name, variable in variables.items() if name != recipe.gpu_maker.granted_variable]
 

@@ -4,6 +4,10 @@ ENGINE_SERVICE = "engine"
 PROXY_SERVICE = "proxy"
 """These two are also the roles of those containers, whatever their services are called."""
 PROXY_PORT = 8080
+KEY_SERVICE = "key"
+"""Also a role. It ends once KEY_FILE holds a key, which serves where none is exported."""
+KEY_FOLDER = "/run/qwenstack"
+KEY_FILE = f"{KEY_FOLDER}/key"
 
 STACK_LABEL = "io.qwenstack.stack"
 ROLE_LABEL = "io.qwenstack.role"

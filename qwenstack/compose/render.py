@@ -8,11 +8,11 @@ from qwenstack.compose import names
 from qwenstack.compose.configs import declared_configs
 from qwenstack.compose.document import to_yaml
 from qwenstack.compose.front import check_front, declared_networks
+from qwenstack.compose.keys import guarded_launch, key_header, key_maker
 from qwenstack.compose.service import engine_files, engine_service
 from qwenstack.engines import checked, engine_for
 from qwenstack.recipe.members import members
 from qwenstack.recipe.schema import Recipe
-from qwenstack.redaction import API_KEY_VARIABLE
 
 WRITTEN_BY = "Written by `qwenstack render`."
 
@@ -26,12 +26,12 @@ def render(recipe: Recipe, *, home: str | None = None, relative: Mapping[str, st
     warnings = [finding for finding in checked(recipe) if finding.severity == "warning"]
     engine = engine_for(recipe)
     variables = [] if recipe.cluster or not recipe.publish else [names.PORT_VARIABLE, names.BIND_VARIABLE]
-    variables += [names.MODELS_VARIABLE, *([API_KEY_VARIABLE] if recipe.require_api_key is None else []), "HF_TOKEN"]
+    variables += [names.MODELS_VARIABLE, "HF_TOKEN"]
     header = [
         f"{recipe.name}: {recipe.description}" if recipe.description else recipe.name,
         f"{WRITTEN_BY} It runs without qwenstack: docker compose -f FILE up",
         f"Optional variables: {', '.join(variables)}",
-        *([f"Required variable: {API_KEY_VARIABLE}"] if recipe.require_api_key else []),
+        *key_header(recipe),
         *(f"Warning: {warning.cause} {warning.fix}" for warning in warnings),
     ]
     if not engine.fetches_revisions and any(m.revision and not m.model_is_local for m in members(recipe)):
@@ -47,17 +47,19 @@ def render(recipe: Recipe, *, home: str | None = None, relative: Mapping[str, st
 
 def compose_data(recipe: Recipe, home: str | None = None, relative: Mapping[str, str] | None = None) -> dict[str, Any]:
     check_front(recipe)
-    launch = engine_for(recipe).launch(recipe)
-    services = {recipe.service: engine_service(recipe, launch, home, relative or {})}
-    data: dict[str, Any] = {"name": names.project_name(recipe.name), "services": services}
-    if networks := declared_networks(recipe):
-        data["networks"] = networks
+    launch = guarded_launch(recipe)
+    engine = {
+        "services": {recipe.service: engine_service(recipe, launch, home, relative or {})},
+        "networks": declared_networks(recipe),
+        "configs": declared_configs(recipe.service, engine_files(recipe, launch)),
+    }
+    parts = [engine, key_maker(recipe)]
     if recipe.addons:
         from qwenstack.compose.addons import addon_parts
 
-        parts = addon_parts(recipe, launch.port)
-        data["services"] |= parts.services
-        data |= parts.top_level
-    if files := engine_files(recipe, launch):
-        data["configs"] = declared_configs(recipe.service, files) | data.get("configs", {})
+        parts += addon_parts(recipe, launch.port)
+    data: dict[str, Any] = {"name": names.project_name(recipe.name)}
+    for section in ("services", "networks", "volumes", "configs"):
+        if entries := {name: entry for part in parts for name, entry in part.get(section, {}).items()}:
+            data[section] = entries
     return data

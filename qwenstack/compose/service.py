@@ -11,22 +11,15 @@ from qwenstack.compose.document import Noted, literal
 from qwenstack.compose.front import engine_networks, own_labels, published_port
 from qwenstack.compose.gpus import devices, gpu_group, reservation
 from qwenstack.compose.health import healthcheck, watch_files, watched_probe
+from qwenstack.compose.keys import after_the_key, exported_key, key_mounts, makes_key
 from qwenstack.engines import engine_for, settings_for
 from qwenstack.engines.values import HUB_CACHE, MODEL_FOLDER, Launch
 from qwenstack.recipe.members import members
 from qwenstack.recipe.schema import Mount, Recipe
-from qwenstack.redaction import API_KEY_VARIABLE
 
 
 def log_rotation() -> dict[str, Any]:
     return {"driver": "json-file", "options": {"max-size": "20m", "max-file": "3"}}
-
-
-def api_key(recipe: Recipe) -> str:
-    """The Compose expression for the API key."""
-    if recipe.require_api_key:
-        return f"${{{API_KEY_VARIABLE}:?this stack needs an API key}}"
-    return "" if recipe.require_api_key is False else f"${{{API_KEY_VARIABLE}:-}}"
 
 
 def engine_service(recipe: Recipe, launch: Launch, home: str | None, relative: Mapping[str, str]) -> dict[str, Any]:
@@ -40,7 +33,8 @@ def engine_service(recipe: Recipe, launch: Launch, home: str | None, relative: M
         "command": [literal(word) for word in launch.argv],
         "environment": _environment(recipe, launch),
         **_networking(recipe, launch),
-        "volumes": _volumes(recipe, launch, home, relative),
+        "depends_on": after_the_key(recipe),
+        "volumes": [*_volumes(recipe, launch, home, relative), *key_mounts(recipe)],
         "configs": mounted_configs(recipe.service, engine_files(recipe, launch)),
         "deploy": _resources(recipe),
         "runtime": container.runtime and literal(container.runtime),
@@ -81,8 +75,8 @@ def _environment(recipe: Recipe, launch: Launch) -> dict[str, Any]:
         environment["HF_TOKEN"] = Noted("${HF_TOKEN:-}", "Only gated and private models need it.")
         environment.setdefault("HF_ENDPOINT", Noted(None, "null hands a variable on from your shell, if it is set."))
         environment.setdefault("HF_HUB_OFFLINE", None)
-    if key := api_key(recipe):
-        note = "Compose refuses to start without it." if recipe.require_api_key else "Unset or empty means no key."
+    if key := exported_key(recipe):
+        note = "Without it, the kept key serves." if makes_key(recipe) else "Compose refuses to start without it."
         environment[engine_for(recipe).key_variable] = Noted(key, note)
     return dict.fromkeys(recipe.pass_env) | environment
 
@@ -99,9 +93,9 @@ def _networking(recipe: Recipe, launch: Launch) -> dict[str, Any]:
 def _volumes(recipe: Recipe, launch: Launch, home: str | None, relative: Mapping[str, str]) -> list[Any]:
     volumes: list[Any] = []
     replaced = {mount.target for mount in launch.mounts}
-    if uses_hub(recipe) and HUB_CACHE not in replaced:
-        hub = f"${{{names.MODELS_VARIABLE}:-${{HF_HOME:-${{HOME}}/.cache/huggingface}}}}:{HUB_CACHE}:z"
-        note = "The model is downloaded once, into the standard Hugging Face cache. `z` labels it under SELinux."
+    if uses_hub(recipe) and replaced.isdisjoint({HUB_CACHE, f"{HUB_CACHE}/hub"}):
+        hub = f"${{{names.MODELS_VARIABLE}:-${{HF_HOME:-${{HOME}}/.cache/huggingface}}}}/hub:{HUB_CACHE}/hub:z"
+        note = "The standard Hugging Face cache, without the login that lies beside it. `z` labels it under SELinux."
         volumes.append(Noted(hub, note))
     root = f"${{{names.CACHE_VARIABLE}:-${{HOME}}/.cache}}"
     if kernels := [f"{root}/{cache.folder}:{cache.target}:z" for cache in kept_caches(recipe)]:

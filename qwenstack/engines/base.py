@@ -71,10 +71,8 @@ class Engine(ABC):
     """Those of facts/makers.toml that it runs on."""
     caches: ClassVar[Sequence[str]] = ()
     """Folders of compiled kernels in the container, which are kept between starts."""
-    guarded_routes: ClassVar[Sequence[str]] = ()
-    """The routes beyond /v1 that its API key guards."""
-    open_route: ClassVar[str] = ""
-    """A route that runs inference although the API key does not guard it."""
+    reads_key_file: ClassVar[bool] = False
+    """Whether `guarded` can make it take its key from a file. If not, plain Compose needs an exported key."""
     answers_to_any_name: ClassVar[bool] = False
     fetches_revisions: ClassVar[bool] = True
     """Whether it can download a given commit of a model by itself."""
@@ -113,6 +111,10 @@ class Engine(ABC):
     def version_in(self, image: str) -> str | None:
         """The version that an image's name gives away."""
         return None
+
+    def guarded(self, launch: Launch, key_file: str | None) -> Launch:
+        """The launch of a server that asks for the key in its variable, or else for the one in that file."""
+        return launch
 
     def hang_probe(self, recipe: Recipe, launch: Launch) -> HangProbe | None:
         """Without one, only a health check that fails is a hang."""

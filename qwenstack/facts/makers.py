@@ -37,6 +37,8 @@ class Maker:
     title: str
     backends: dict[str, Backend]
     kubernetes_resource: str
+    kubernetes_note: str = ""
+    """Where that name does not hold for all of its cards."""
     granted_variable: str = ""
     """What its device plugin sets to the GPUs that a pod was granted."""
     cdi_kind: str = ""

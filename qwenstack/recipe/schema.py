@@ -78,6 +78,8 @@ class Mount(Section):
 
 class Container(Section):
     gpus: GpuList = _about("`all`, `none`, or GPU numbers or UUIDs such as `0,1`.", "all")
+    gpu_count: Count = _about("How many GPUs `all` stands for in Kubernetes, if the split does not tell.", 1)
+    gpu_resource: Name | None = _about("What Kubernetes calls these GPUs, if not by the maker's usual name.")
     cdi: bool | None = _about("Ask for NVIDIA GPUs by CDI. Unset: `up` does so under Podman and rootless Docker.")
     entrypoint: list[Name] = _about("For an image whose own entrypoint is not the server: the words that start it.", [])
     runtime: Name | None = _about("A Docker runtime such as `nvidia`, for hosts that need it named.")
@@ -163,8 +165,8 @@ class Recipe(Section):
     bind: Address = _about("The host address that the port opens on.", "127.0.0.1")
     publish: bool = _about("false opens no port on the host; other containers still reach the stack.", True)
     require_api_key: bool | None = _about(
-        "true: never start without a key; `up` makes one if need be. false: use none. "
-        "Unset: use `QWENSTACK_API_KEY`, or the key that the stack has."
+        "false: serve without a key. true: plain Compose stops unless `QWENSTACK_API_KEY` is exported. "
+        "Unset: it makes a key then. `up` makes one unless this is false."
     )
 
     context: Count | None = _about("Context length in tokens; `128k` is 131072.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from docker.errors import NotFound
+from docker.errors import APIError, NotFound
 
 from qwenstack.compose import names
 from qwenstack.engines import engine_folders, engine_named
@@ -15,6 +15,7 @@ from qwenstack.loading import load_recipe
 from qwenstack.recipe.default import folder_recipe
 from qwenstack.recipe.layers import name_from_file
 from qwenstack.redaction import secrets_in
+from qwenstack.runtime.archives import read_file
 from qwenstack.runtime.daemon import Daemon
 
 
@@ -103,7 +104,7 @@ def list_stacks(daemon: Daemon, name: str | None = None) -> list[Stack]:
                     cause = f"{stack} runs the engine {kind!r}, which this qwenstack does not know."
                     raise QwenstackError(cause, f"Upgrade qwenstack, or remove the stack: qwenstack down {stack}")
                 proxy = ids.get((stack, names.PROXY_SERVICE))
-                stacks.append(_read(engine, daemon.sdk.api.inspect_container(proxy) if proxy else engine))
+                stacks.append(_read(daemon, engine, daemon.sdk.api.inspect_container(proxy) if proxy else engine))
     return stacks
 
 
@@ -136,7 +137,7 @@ def stack_name_in(text: str) -> str:
     return name_from_file(text) if text.lower().endswith((".yml", ".yaml")) else text.lower()
 
 
-def _read(engine: dict[str, Any], front: dict[str, Any]) -> Stack:
+def _read(daemon: Daemon, engine: dict[str, Any], front: dict[str, Any]) -> Stack:
     labels, state = engine["Config"]["Labels"], engine["State"]
     env = environment_of(engine)
     container_port = int(labels[names.PORT_LABEL]) if names.PORT_LABEL in labels else None
@@ -174,7 +175,7 @@ def _read(engine: dict[str, Any], front: dict[str, Any]) -> Stack:
         container_port=container_port,
         on_host_network=on_host_network,
         program=(engine["Config"]["Entrypoint"] or [engine["Path"]])[0],
-        api_key=env.get(engine_named(labels[names.ENGINE_LABEL]).key_variable) or None,
+        api_key=env.get(engine_named(labels[names.ENGINE_LABEL]).key_variable) or _kept_key(daemon, engine),
         secrets=tuple(secrets_in(env)),
         project=labels.get(names.PROJECT_LABEL, ""),
         service=labels.get(names.SERVICE_LABEL, ""),
@@ -182,6 +183,14 @@ def _read(engine: dict[str, Any], front: dict[str, Any]) -> Stack:
         models=tuple(filter(None, labels.get(names.MODELS_LABEL, "").split(","))),
         inner_url=f"http://{inner_host}:{inner_port}" if inner_port else "",
     )
+
+
+def _kept_key(daemon: Daemon, engine: dict[str, Any]) -> str | None:
+    """The key that a stack made for itself under plain Compose."""
+    if names.KEY_FOLDER in [mount["Destination"] for mount in engine["Mounts"]]:
+        with suppress(APIError):  # as while the container is being removed
+            return (read_file(daemon, engine["Id"], names.KEY_FILE) or b"").decode().strip() or None
+    return None
 
 
 def environment_of(inspected: dict[str, Any]) -> dict[str, str]:

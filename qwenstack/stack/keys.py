@@ -86,7 +86,7 @@ def key_change(name: str, held: HeldKey, key: str | None) -> str | None:
 
 def with_key(recipe: Recipe, key: str | None) -> Recipe:
     """The recipe as its Compose file must be written, so that plain Compose cannot start it without the key."""
-    return recipe.model_copy(update={"require_api_key": True}) if key else recipe
+    return recipe.model_copy(update={"require_api_key": bool(key)})
 
 
 def keep_key(daemon: Daemon, name: str, key: str | None) -> None:

@@ -30,7 +30,7 @@ def test_two_stacks_with_add_ons_stay_apart_and_leave_the_parents_network_alone(
     assert {key: (net["name"], net.get("labels")) for key, net in config["networks"].items()} == {
         "default": ("shop_default", None)
     }
-    addons = ["webui", "prometheus", "grafana", "proxy"]
+    addons = ["key", "webui", "prometheus", "grafana", "proxy"]
     assert set(config["services"]) == {"web", "engine", *addons, "smart", *(f"smart-{addon}" for addon in addons)}
     webui = config["services"]["smart-webui"]
     assert webui["environment"]["OPENAI_API_BASE_URL"] == "http://smart:8080/v1"
@@ -51,7 +51,7 @@ def test_labels_and_networks_go_to_the_container_that_takes_requests(addons, fro
     for name, service in config["services"].items():
         labels = {key: value for key, value in service["labels"].items() if not key.startswith("io.qwenstack.")}
         assert labels == ({"a.b-c": "Host(`x`) $$apr1$$y", "on": "true"} if name == front else {})
-        assert ("edge" in service["networks"], "ports" in service) == (name == front, False)
+        assert ("edge" in service.get("networks", ()), "ports" in service) == (name == front, False)
 
 
 def test_labels_may_be_a_list_as_in_compose(tmp_path):
@@ -65,7 +65,7 @@ def test_labels_may_be_a_list_as_in_compose(tmp_path):
     [
         ("cpu-demo", "labels.io.qwenstack.stack=other", "cannot hold io.qwenstack.stack"),
         ("cpu-demo", "labels.com.docker.compose.project=x", "cannot hold com.docker.compose.project"),
-        ("cpu-demo", f"labels.token=hf_{'a1B2' * 9}", "holds a token"),
+        ("cpu-demo", f"labels.token=hf_{'a1B2' * 9}", "a token"),
         ("cpu-demo", "networks=host", "cannot hold host"),
         ("cpu-demo", "networks=a b", "networks.0"),
         ("cpu-demo", "service=My Service", "service is not in a form"),
@@ -95,7 +95,7 @@ def test_a_file_moves_with_its_repository_and_its_header_makes_it_again(run, rep
     clone = shutil.move(repository, tmp_path / "clone")
     text = (file := clone / "deploy/compose.yml").read_text()
     assert str(tmp_path) not in text
-    sources = {volume["source"] for volume in project_config(file.parent)["services"]["engine"]["volumes"]}
+    sources = {volume["source"] for volume in project_config(file.parent)["services"]["engine"]["volumes"]} - {"key"}
     template = [f"{clone}/t.jinja"] * setting.startswith("chat")
     assert sources == {f"{clone}/my models/m.gguf", "/etc/hosts", *template}
     assert run("render", "--check", file, cwd="/").returncode == 0

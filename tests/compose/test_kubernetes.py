@@ -84,6 +84,8 @@ def test_the_objects_refer_to_each_other():
     [
         ("cpu-demo", [], [], None),
         ("turboquant", [], [], 2),
+        ("qwen36-35b-dual", [], [], 2),
+        ("qwen38-27b-dual", [], [], 2),
         ("desktop-16gb", ["container.gpus=0,2,3"], [], 3),
         ("gb10-fp8", [], ["-tp", "2", "-pp", "2"], 4),
     ],
@@ -93,15 +95,15 @@ def test_gpu_count(name, changes, flags, gpus):
     assert engine.get("resources", {"limits": {}})["limits"].get("nvidia.com/gpu") == gpus
 
 
-@pytest.mark.parametrize(("required", "optional"), [([], True), (["require_api_key=true"], False)])
-def test_secrets_come_by_reference(monkeypatch, required, optional):
+def test_secrets_come_by_reference_and_the_key_is_required(monkeypatch):
     for variable in ("HF_TOKEN", "QWENSTACK_API_KEY"):
         monkeypatch.setenv(variable, "planted-secret")
-    recipe = load_recipe("gb10-fp8", required)
+    recipe = load_recipe("gb10-fp8")
     variables = {variable["name"]: variable for variable in pod(recipe)["containers"][0]["env"]}
-    reference = {"name": "qwenstack", "key": "QWENSTACK_API_KEY", "optional": optional}
+    reference = {"name": "qwenstack", "key": "QWENSTACK_API_KEY", "optional": False}
     assert variables["VLLM_API_KEY"]["valueFrom"] == {"secretKeyRef": reference}
     assert variables["HF_TOKEN"]["valueFrom"]["secretKeyRef"]["key"] == "HF_TOKEN"
+    assert "RequireKey" in objects(recipe)["ConfigMap"]["data"]["qwenstack_guard.py"]
     assert "planted-secret" not in render_kubernetes(recipe)
 
 
@@ -112,6 +114,12 @@ def test_text_reaches_the_engine_unchanged(text):
     (engine,) = pod(recipe)["containers"]
     assert [expand(word) for word in engine["args"]] == engine_for(recipe).launch(recipe).argv
     assert [expand(variable["value"]) for variable in engine["env"] if variable["name"] == "NOTE"] == [text]
+
+
+def test_an_older_intel_card_has_another_name():
+    assert "gpu_resource=gpu.intel.com/i915" in render_kubernetes(load_recipe("qwen35-9b-8gb", ["maker=intel"]))
+    recipe = load_recipe("qwen35-9b-8gb", ["maker=intel", "container.gpu_resource=gpu.intel.com/i915"])
+    assert pod(recipe)["containers"][0]["resources"]["limits"] == {"gpu.intel.com/i915": 1}
 
 
 def test_a_pinned_gguf_is_fetched_first():

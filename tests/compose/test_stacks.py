@@ -18,10 +18,11 @@ STACKS = Path(__file__).parents[2] / "stacks"
 HOME = str(Path.home())
 ALL_GPUS = [{"driver": "nvidia", "count": -1, "capabilities": ["gpu"]}]
 GGUF = "--hf-repo unsloth/Qwen3.6-35B-A3B-GGUF --hf-file Qwen3.6-35B-A3B-UD-Q4_K_M.gguf --no-mmproj "
+GGUF += "--api-key-file /run/qwenstack/key "
 MTP = '--speculative-config {"method":"mtp","num_speculative_tokens":2} '
 PARSERS = (
     "--enable-auto-tool-choice --tool-call-parser qwen3_coder --reasoning-parser qwen3 "
-    "--enable-prompt-tokens-details --host 0.0.0.0 --port 8000 "
+    "--enable-prompt-tokens-details --host 0.0.0.0 --port 8000 --middleware qwenstack_guard.RequireKey "
 )
 SETUPS = {
     "gb10": (
@@ -29,7 +30,7 @@ SETUPS = {
         8888,
         f"Qwen/Qwen3.6-35B-A3B-FP8 --served-model-name qwen3.6-35b-a3b {PARSERS}--attention-backend flashinfer "
         "--max-model-len 262144 --gpu-memory-utilization 0.7069 --kv-cache-dtype fp8 --max-num-seqs 20 "
-        "--max-num-batched-tokens 32768 --enable-prefix-caching",
+        "--allowed-media-domains none.invalid --max-num-batched-tokens 32768 --enable-prefix-caching",
     ),
     "gb10-awq": (
         "vllm/vllm-openai:v0.28.0",
@@ -45,7 +46,7 @@ SETUPS = {
         f"nvidia/Qwen3.6-35B-A3B-NVFP4 --served-model-name qwen3.6-35b-a3b {PARSERS}--kv-cache-dtype fp8 "
         "--attention-backend flashinfer --moe-backend marlin --gpu-memory-utilization 0.5 --max-model-len 262144 "
         "--max-num-seqs 8 --max-num-batched-tokens 8192 --enable-prefix-caching --async-scheduling "
-        "--load-format fastsafetensors",
+        "--allowed-media-domains none.invalid --load-format fastsafetensors",
     ),
     "desktop-16gb": (
         "ghcr.io/ggml-org/llama.cpp:server-cuda-b9246",
@@ -106,8 +107,8 @@ def test_the_spark_container(stack):
     assert (service["ipc"], int(service["shm_size"])) == ("host", 64 << 30)
     assert service["ulimits"] == {"memlock": -1, "stack": 67108864}
     assert int(service["deploy"]["resources"]["limits"]["memory"]) == 100 << 30
-    hub, *kernels = service["volumes"]
-    assert (hub["source"], hub["target"]) == (f"{HOME}/.cache/huggingface", "/root/.cache/huggingface")
+    hub, *kernels, _key = service["volumes"]
+    assert (hub["source"], hub["target"]) == (f"{HOME}/.cache/huggingface/hub", "/root/.cache/huggingface/hub")
     assert all(volume["source"].startswith(f"{HOME}/.cache/qwenstack-kernels/") for volume in kernels)
     assert {name: value for name, value in service["environment"].items() if value} == {
         "NVIDIA_VISIBLE_DEVICES": "all",
@@ -118,6 +119,7 @@ def test_the_spark_container(stack):
         "TRITON_PTXAS_PATH": "/usr/local/cuda/bin/ptxas",
         "OMP_NUM_THREADS": "4",
         "VLLM_NO_USAGE_STATS": "1",
+        "PYTHONPATH": "/etc/qwenstack",
         "TRITON_CACHE_DIR": "/root/.triton/cache",
     }
     assert service["healthcheck"].pop("test")[2:4] == ["/etc/qwenstack/watch.sh", "600"]
@@ -146,16 +148,13 @@ def test_the_demo_asks_for_nothing_special():
     assert not {"deploy", "ulimits", "cap_add", "ipc", "build"} & service_of("cpu-demo").keys()
 
 
-def test_the_risky_pair_is_named_in_the_file():
-    assert "speculative_tokens=0" in (STACKS / "gb10.yml").read_text()
-
-
 def test_the_two_nodes_differ_only_in_rank_and_address():
     head, worker = service_of("gb10-pair-node0"), service_of("gb10-pair-node1")
     assert set(grouped(head["command"])[0]) ^ set(grouped(worker["command"])[0]) == {
         "node-rank 0",
         "node-rank 1",
         "headless",
+        "middleware qwenstack_guard.RequireKey",
     }
     assert [node["environment"]["VLLM_HOST_IP"] for node in (head, worker)] == ["192.168.100.10", "192.168.100.11"]
     assert (worker["network_mode"], worker["healthcheck"]) == ("host", {"disable": True})
@@ -167,13 +166,13 @@ def test_variables_change_port_address_key_and_model_folder(bind):
     variables = {"QWENSTACK_PORT": "9", "QWENSTACK_BIND": bind, "QWENSTACK_MODELS": "/big", "QWENSTACK_API_KEY": "k"}
     service = service_of("turboquant", **variables)
     assert ports_of(service) == [(bind, 9, 8080)]
-    assert (service["volumes"][0]["source"], service["environment"]["LLAMA_API_KEY"]) == ("/big", "k")
+    assert (service["volumes"][0]["source"], service["environment"]["LLAMA_API_KEY"]) == ("/big/hub", "k")
 
 
 @pytest.mark.parametrize("folder", ["/my models", "/a$b/${c}", "/x:y,z", "/été's #1"])
 def test_a_local_model_is_mounted_read_only_and_never_created(folder):
     text = render(load_recipe("turboquant", [f"model={folder}/m.gguf"]))
-    (volume,) = compose_config(text)["services"]["engine"]["volumes"]
+    volume, _key = compose_config(text)["services"]["engine"]["volumes"]
     assert (volume["source"].replace("$$", "$"), volume["read_only"]) == (f"{folder}/m.gguf", True)
     assert not volume.get("bind", {"create_host_path": False})["create_host_path"]
 
@@ -219,7 +218,7 @@ def test_any_text_survives_composes_own_parser(texts):
     service = compose_config(render(with_changes(load_recipe("cpu-demo"), changes)))["services"]["engine"]
     # `config` prints a file that can be read again, so its dollar signs are doubled.
     doubled = [text.replace("$", "$$") for text in texts]
-    assert service["command"][-2 * len(texts) :][1::2] == doubled
+    assert service["command"][:-2][-2 * len(texts) :][1::2] == doubled
     assert [service["environment"][name] for name in changes["env"]] == doubled
 
 

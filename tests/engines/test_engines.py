@@ -165,18 +165,14 @@ def test_a_misspelt_flag_is_passed_on_with_the_nearest_name():
 
 
 @pytest.mark.parametrize(
-    ("line", "key", "codes"),
+    ("line", "codes"),
     [
-        ("cpu-demo", "", []),
-        ("cpu-demo bind=0.0.0.0", "", ["open-without-key"]),
-        ("cpu-demo bind=0.0.0.0", "k", []),
-        ("cpu-demo bind=0.0.0.0 require_api_key=false", "k", ["open-without-key"]),
-        ("gb10-awq bind=0.0.0.0", "k", ["open-invocations"]),
-        ("gb10-awq bind=0.0.0.0 addons=proxy", "k", []),
+        ("cpu-demo require_api_key=false", []),
+        ("gb10-awq bind=0.0.0.0", []),
+        ("cpu-demo bind=0.0.0.0 require_api_key=false", ["open-without-key"]),
     ],
 )
-def test_an_open_port_warns_unless_a_key_guards_it(line, key, codes, monkeypatch):
-    monkeypatch.setenv("QWENSTACK_API_KEY", key)
+def test_an_open_port_warns_unless_a_key_guards_it(line, codes):
     assert [finding.code for finding in exposure(recipe_of(line))] == codes
 
 

@@ -7,10 +7,12 @@ from contextlib import suppress
 import docker
 import requests
 
-_INSTALL = "RUN apt-get update && apt-get install -y --no-install-recommends curl nginx prometheus"
+_PACKAGES = "curl nginx libnginx-mod-http-js prometheus python3"
+_INSTALL = f"RUN apt-get update && apt-get install -y --no-install-recommends {_PACKAGES}"
 _STAND_INS = {
     "proxy": 'CMD ["nginx", "-g", "daemon off;"]',
     "prometheus": "RUN install -d -o nobody /prometheus\nUSER nobody",
+    "webui": "WORKDIR /app/backend\nRUN echo 'exec sleep infinity' >start.sh\nSTOPSIGNAL SIGKILL",
     "idle": 'USER 472\nSTOPSIGNAL SIGKILL\nCMD ["sleep", "infinity"]',
 }
 
@@ -20,7 +22,7 @@ def addon_images(engine: docker.DockerClient, base_image: str) -> dict[str, str]
     for name, steps in _STAND_INS.items():
         dockerfile = f"FROM {base_image}\n{_INSTALL}\n{steps}"
         engine.images.build(fileobj=io.BytesIO(dockerfile.encode()), tag=tags[name], rm=True)
-    return {"proxy": tags["proxy"], "prometheus": tags["prometheus"], "webui": tags["idle"], "grafana": tags["idle"]}
+    return {"proxy": tags["proxy"], "prometheus": tags["prometheus"], "webui": tags["webui"], "grafana": tags["idle"]}
 
 
 def eventually(look):

@@ -18,8 +18,7 @@ def started_by_compose(demo, tmp_path, monkeypatch, *settings):
     file = tmp_path / "compose.yml"
     demo.run("render", *demo.arguments("health.interval=1", *settings), "-o", file, check=True)
     subprocess.run(["docker", "compose", "-f", file, "up", "--detach", "--wait"], check=True)
-    (container,) = demo.containers()
-    return container
+    return demo.await_container()
 
 
 def complete(demo, prompt, tokens=1):
@@ -84,3 +83,16 @@ def test_a_hang_before_the_first_check_is_ended_too(demo):
     container = demo.await_container()
     container.exec_run(["bash", "-c", f"rm -f /tmp/qwenstack-start-*; kill -STOP {ENGINE}"])
     await_restart(container)
+
+
+@pytest.mark.parametrize(
+    ("override", "words"),
+    [
+        pytest.param({"init": False}, "`init`", marks=pytest.mark.optin),
+        ({"environment": {"BEFORE": "rm /usr/bin/curl"}}, "its image lacks curl"),
+    ],
+)
+def test_up_and_status_say_where_the_watch_cannot_work(demo, tmp_path, override, words):
+    (file := tmp_path / "override.yml").write_text(json.dumps({"services": {"engine": override}}))
+    assert words in " ".join(demo.started(f"compose_override={file}").stderr.split())
+    assert words in json.dumps(demo.status())

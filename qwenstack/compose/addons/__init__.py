@@ -1,11 +1,10 @@
 """Services that run beside the engine: a chat page, monitoring, and a proxy."""
 
 import os
-from dataclasses import dataclass
 from typing import Any
 
 from qwenstack.compose.addons import monitoring, proxy, webui
-from qwenstack.compose.addons.sidecar import Sidecar, port_variable
+from qwenstack.compose.addons.sidecar import port_variable
 from qwenstack.compose.front import engine_host
 from qwenstack.errors import InputError
 from qwenstack.recipe.schema import Recipe
@@ -13,28 +12,12 @@ from qwenstack.recipe.schema import Recipe
 _ADDONS = {"proxy": proxy, "webui": webui, "monitoring": monitoring}
 
 
-@dataclass(frozen=True)
-class AddonParts:
-    services: dict[str, Any]
-    top_level: dict[str, Any]
-    """The Compose file's `configs` and `volumes`."""
-
-
-def addon_parts(recipe: Recipe, engine_port: int) -> AddonParts:
+def addon_parts(recipe: Recipe, engine_port: int) -> list[dict[str, dict[str, Any]]]:
+    """Each service's entries in the file's `services`, `volumes` and `configs`."""
     _check(recipe)
     upstream = f"{engine_host(recipe)}:{engine_port}"
-    sidecars: list[Sidecar] = [
-        sidecar
-        for name, addon in _ADDONS.items()
-        if name in recipe.addons
-        for sidecar in addon.sidecars(recipe, upstream)
-    ]
-    top_level = {
-        "configs": {name: config for sidecar in sidecars for name, config in sidecar.configs(recipe).items()},
-        "volumes": {name: volume for sidecar in sidecars for name, volume in sidecar.volumes(recipe).items()},
-    }
-    services = {sidecar.service_name(recipe): sidecar.service(recipe) for sidecar in sidecars}
-    return AddonParts(services, {key: entries for key, entries in top_level.items() if entries})
+    addons = [addon for name, addon in _ADDONS.items() if name in recipe.addons]
+    return [sidecar.entries(recipe) for addon in addons for sidecar in addon.sidecars(recipe, upstream)]
 
 
 def addon_ports(recipe: Recipe) -> dict[str, str]:

@@ -4,8 +4,8 @@ from qwenstack import yamlio
 from qwenstack.compose.addons.dashboard import DATASOURCE, dashboard
 from qwenstack.compose.addons.sidecar import Sidecar, loopback_port
 from qwenstack.compose.document import Noted, literal
-from qwenstack.compose.names import addon_service
-from qwenstack.compose.service import api_key
+from qwenstack.compose.keys import exported_key
+from qwenstack.compose.names import KEY_FILE, addon_service
 from qwenstack.recipe.schema import Recipe
 
 IMAGES = {"prometheus": "prom/prometheus:v3.5.0", "grafana": "grafana/grafana:12.3.1"}
@@ -28,18 +28,19 @@ def _prometheus(recipe: Recipe, upstream: str) -> Sidecar:
         "authorization": {"credentials_file": _KEY_FILE},
         "static_configs": [{"targets": [upstream], "labels": {"stack": recipe.name}}],
     }
-    start = f'printf %s "${{API_KEY:-none}}" > {_KEY_FILE} && exec prometheus "$@"'
+    key = f"${{API_KEY:-$(cat {KEY_FILE} 2>/dev/null || echo none)}}"
+    start = f'printf %s "{key}" > {_KEY_FILE} && exec prometheus "$@"'
     settings = {
         "entrypoint": Noted(
             ["/bin/sh", "-c", literal(start), "sh"],
             "/metrics may need the API key, and Prometheus reads no variables. It gets the key in memory.",
         ),
         "command": [f"--config.file={_CONFIG}", f"--storage.tsdb.path={_DATA}", "--storage.tsdb.retention.size=1GB"],
-        "environment": {"API_KEY": api_key(recipe)},
+        "environment": {"API_KEY": exported_key(recipe)},
         "ports": loopback_port("prometheus", HOST_PORTS["prometheus"], 9090),
     }
     config = yamlio.dump({"global": {"scrape_interval": f"{_SCRAPE_SECONDS}s"}, "scrape_configs": [job]})
-    return Sidecar("prometheus", IMAGES["prometheus"], settings, {_CONFIG: config}, _DATA)
+    return Sidecar("prometheus", IMAGES["prometheus"], settings, {_CONFIG: config}, _DATA, reads_key=True)
 
 
 def _grafana(recipe: Recipe) -> Sidecar:

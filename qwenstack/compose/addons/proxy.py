@@ -5,7 +5,6 @@ from string import Template
 from qwenstack.compose.addons.sidecar import Sidecar
 from qwenstack.compose.front import published_port
 from qwenstack.compose.names import PROXY_PORT, PROXY_SERVICE
-from qwenstack.engines import engine_for
 from qwenstack.recipe.schema import Recipe
 
 IMAGES = {PROXY_SERVICE: "nginx:1.30.1-alpine"}
@@ -17,6 +16,10 @@ class _Config(Template):
     delimiter = "@"
 
 
+_START = r"""# Docker and Podman each have their own DNS. A restarted engine may have a new address.
+sed -n 's/^nameserver \([0-9.]*\)$/resolver \1 valid=2s ipv6=off;/p' /etc/resolv.conf | head -n 1 >/tmp/resolver.conf
+exec nginx -g 'daemon off;'
+"""
 _CONFIG = _Config(r"""pid /tmp/nginx.pid;
 error_log stderr warn;
 events {}
@@ -25,14 +28,13 @@ http {
   server_tokens off;
   # Matched against the path as sent. With no dots or escapes in it, the engine cannot read it differently.
   map $request_uri $guarded {
-    "~^/(@routes|v1(/[\w-]+)+)(\?.*)?$" 1;
+    "~^/(health|tokenize|detokenize|apply-template|props|metrics|v1(/[\w-]+)+)(\?.*)?$" 1;
     default 0;
   }
   server {
     listen @port;
     client_max_body_size 100m;
-    # Docker's DNS, asked again and again, as a restarted engine may have a new address.
-    resolver 127.0.0.11 valid=2s ipv6=off;
+    include /tmp/resolver.conf;
     set $engine @upstream;
     location / {
       default_type application/json;
@@ -52,13 +54,13 @@ http {
 
 
 def sidecars(recipe: Recipe, upstream: str) -> list[Sidecar]:
-    routes = "|".join(["health", *engine_for(recipe).guarded_routes])
-    files = {"/etc/nginx/nginx.conf": _CONFIG.substitute(routes=routes, port=PROXY_PORT, upstream=upstream)}
+    files = {"/etc/nginx/nginx.conf": _CONFIG.substitute(port=PROXY_PORT, upstream=upstream)}
+    files["/etc/qwenstack/start.sh"] = _START
     return [
         Sidecar(
             PROXY_SERVICE,
             IMAGES[PROXY_SERVICE],
-            {"ports": ports} if (ports := published_port(recipe, PROXY_PORT)) else {},
+            {"command": ["sh", "/etc/qwenstack/start.sh"], "ports": published_port(recipe, PROXY_PORT)},
             files,
             waits_for_engine=False,
         )

@@ -7,6 +7,7 @@ from qwenstack.compose import names
 from qwenstack.compose.configs import declared_configs, files_label, mounted_configs
 from qwenstack.compose.document import Noted, literal
 from qwenstack.compose.front import outside_networks, own_labels
+from qwenstack.compose.keys import after_the_key, key_mounts
 from qwenstack.compose.service import log_rotation
 from qwenstack.recipe.schema import Recipe
 
@@ -31,30 +32,32 @@ class Sidecar:
     data_folder: str | None = None
     """Kept in a named volume."""
     waits_for_engine: bool = True
+    reads_key: bool = False
 
-    def service_name(self, recipe: Recipe) -> str:
-        return names.addon_service(recipe.service, self.name)
+    def entries(self, recipe: Recipe) -> dict[str, dict[str, Any]]:
+        name = names.addon_service(recipe.service, self.name)
+        return {
+            "services": {name: self._service(recipe, name)},
+            "volumes": {name: {"labels": names.labels(recipe.name, self.name)}} if self.data_folder else {},
+            "configs": declared_configs(name, self.files),
+        }
 
-    def service(self, recipe: Recipe) -> dict[str, Any]:
-        service = {"image": literal(recipe.addon_images.get(self.name, self.image)), **self.settings}
-        if outside := outside_networks(recipe, self.name):
-            service["networks"] = ["default", *outside]
-        labels: dict[str, Any] = {**names.labels(recipe.name, self.name), **own_labels(recipe, self.name)}
-        if self.files:
-            service["configs"] = mounted_configs(self.service_name(recipe), self.files)
-            labels |= files_label(self.files)
-        if self.data_folder:
-            service["volumes"] = [f"{self.service_name(recipe)}:{self.data_folder}"]
-        if self.waits_for_engine:
-            service["depends_on"] = Noted(
-                {recipe.service: {"condition": "service_healthy"}},
-                "Memory taken while the engine starts would distort its measure of what is free.",
-            )
-        return service | {"restart": recipe.container.restart, "logging": log_rotation(), "labels": labels}
-
-    def configs(self, recipe: Recipe) -> dict[str, Any]:
-        return declared_configs(self.service_name(recipe), self.files)
-
-    def volumes(self, recipe: Recipe) -> dict[str, Any]:
-        volume = {"labels": names.labels(recipe.name, self.name)}
-        return {self.service_name(recipe): volume} if self.data_folder else {}
+    def _service(self, recipe: Recipe, name: str) -> dict[str, Any]:
+        outside = outside_networks(recipe, self.name)
+        volumes = [f"{name}:{self.data_folder}"] if self.data_folder else []
+        after_the_engine = Noted(
+            {recipe.service: {"condition": "service_healthy"}},
+            "Memory taken while the engine starts would distort its measure of what is free.",
+        )
+        service = {
+            "image": literal(recipe.addon_images.get(self.name, self.image)),
+            **self.settings,
+            "networks": outside and ["default", *outside],
+            "configs": mounted_configs(name, self.files),
+            "volumes": [*volumes, *self.settings.get("volumes", []), *(key_mounts(recipe) if self.reads_key else [])],
+            "depends_on": after_the_engine if self.waits_for_engine else after_the_key(recipe),
+            "restart": recipe.container.restart,
+            "logging": log_rotation(),
+            "labels": names.labels(recipe.name, self.name) | own_labels(recipe, self.name) | files_label(self.files),
+        }
+        return {key: value for key, value in service.items() if value}

@@ -1,23 +1,33 @@
 """Open WebUI, wired to the engine."""
 
-from qwenstack.compose.addons.sidecar import Sidecar, loopback_port
+from pathlib import Path
+
+from qwenstack.compose.addons.sidecar import Sidecar, loopback_port, port_variable
 from qwenstack.compose.document import Noted, literal
-from qwenstack.compose.service import api_key
+from qwenstack.compose.keys import exported_key
+from qwenstack.engines.hangs import SCRIPT_FOLDER
 from qwenstack.recipe.schema import Recipe
 
-IMAGES = {"webui": "ghcr.io/open-webui/open-webui:v0.9.6"}
+IMAGES = {"webui": "ghcr.io/open-webui/open-webui:v0.12.4"}
 HOST_PORTS = {"webui": 3000}
+PORT = 8080
+ADMINISTRATOR = "admin@example.com"
 _DATA = "/app/backend/data"
+PASSWORD_FILE = f"{_DATA}/admin-password"
+_SCRIPT = f"{SCRIPT_FOLDER}/start.py"
 
 
 def sidecars(recipe: Recipe, upstream: str) -> list[Sidecar]:
+    port = f"${{{port_variable('webui')}:-{HOST_PORTS['webui']}}}"
     environment = {
         "OPENAI_API_BASE_URL": f"http://{upstream}/v1",
-        "OPENAI_API_KEY": api_key(recipe),
+        "OPENAI_API_KEY": exported_key(recipe),
         "DEFAULT_MODELS": literal(recipe.served_name),
+        "WEBUI_ADMIN_EMAIL": ADMINISTRATOR,
+        "ENABLE_SIGNUP": Noted("false", "The administrator adds people."),
+        "CORS_ALLOW_ORIGIN": f"http://127.0.0.1:{port};http://localhost:{port}",
         "ENABLE_OLLAMA_API": "false",
         "ENABLE_EVALUATION_ARENA_MODELS": "false",
-        "ENABLE_PERSISTENT_CONFIG": Noted("false", "Otherwise the first start's key and model would win for ever."),
         "WEBUI_SECRET_KEY_FILE": Noted(f"{_DATA}/.webui_secret_key", "In the volume, so that logins last."),
         "OFFLINE_MODE": Noted("true", "No update checks, and no downloads at start."),
         "ENABLE_COMMUNITY_SHARING": "false",
@@ -25,5 +35,10 @@ def sidecars(recipe: Recipe, upstream: str) -> list[Sidecar]:
         "DO_NOT_TRACK": "true",
         "SCARF_NO_ANALYTICS": "true",
     }
-    settings = {"environment": environment, "ports": loopback_port("webui", HOST_PORTS["webui"], 8080)}
-    return [Sidecar("webui", IMAGES["webui"], settings, data_folder=_DATA)]
+    settings = {
+        "command": ["python3", _SCRIPT],
+        "environment": environment,
+        "ports": loopback_port("webui", HOST_PORTS["webui"], PORT),
+    }
+    files = {_SCRIPT: Path(__file__).with_name("start_webui.py").read_text("utf-8")}
+    return [Sidecar("webui", IMAGES["webui"], settings, files, _DATA, reads_key=True)]

@@ -1,5 +1,7 @@
 """llama.cpp and its forks."""
 
+from dataclasses import replace
+
 from qwenstack.engines.base import Engine
 from qwenstack.engines.llamacpp import launch, versions
 from qwenstack.engines.llamacpp.hangs import hang_probe
@@ -14,7 +16,7 @@ class LlamaCpp(Engine):
     weights = "gguf"
     backends = ("cuda", "vulkan", "rocm")
     keys = (*launch.FIELDS, "model_file", "projector", "more_models", "loaded_models")
-    guarded_routes = ("tokenize", "detokenize", "apply-template", "props", "metrics")
+    reads_key_file = True
     answers_to_any_name = True
     fetches_revisions = False
     advice = Advice(
@@ -35,6 +37,9 @@ class LlamaCpp(Engine):
         from qwenstack.engines.llamacpp.router import router_launch
 
         return router_launch(recipe, syntax, snapshot)
+
+    def guarded(self, launch: Launch, key_file: str | None) -> Launch:
+        return replace(launch, argv=[*launch.argv, "--api-key-file", key_file]) if key_file else launch
 
 
 ENGINE = LlamaCpp()

@@ -17,7 +17,7 @@ from qwenstack.recipe.members import about, members
 from qwenstack.recipe.schema import Mount, Recipe
 
 PRESETS = "/etc/qwenstack/models.ini"
-_FIRST_WITH_SAFE_SWAPS = 11114
+_FIRST_WITH_SAFE_SWAPS = _FIRST_WITH_GUARDED_LIST = 11114
 # These are about the port and not about a model. The router hands its own flags on, and they win over a preset's.
 ROUTERS_OWN = re.compile(
     r"host|port|timeout|threads-http|path|api-prefix|api-key-file|(ssl|cors|models|log)-.+|(web)?ui(-.+)?"
@@ -85,6 +85,10 @@ def router_findings(recipe: Recipe, settings: LlamaSettings) -> Iterator[Finding
         fix = "Leave monitoring out, or give the model to watch a stack of its own."
         yield Finding("error", cause, fix, code="several-models")
     build = build_number(settings.version) or _FIRST_WITH_SAFE_SWAPS
+    if build < _FIRST_WITH_GUARDED_LIST and recipe.require_api_key is not False and "proxy" not in recipe.addons:
+        cause = f"llama.cpp b{build} lists its models, with their command lines, without asking for the key."
+        fix = f"Use an image from b{_FIRST_WITH_GUARDED_LIST} on, or add --with proxy."
+        yield Finding("warning", cause, fix, code="open-model-list")
     if build < _FIRST_WITH_SAFE_SWAPS and (recipe.loaded_models or 1) < len(models):
         yield Finding(
             "warning",

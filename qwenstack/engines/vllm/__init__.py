@@ -5,6 +5,7 @@ import re
 from qwenstack.engines.base import Engine
 from qwenstack.engines.values import Advice, Launch, image_tag
 from qwenstack.engines.vllm import launch
+from qwenstack.engines.vllm.guard import guarded
 from qwenstack.engines.vllm.hangs import hang_probe
 from qwenstack.engines.vllm.settings import OFFICIAL_IMAGE
 from qwenstack.recipe.schema import Recipe
@@ -19,7 +20,7 @@ class Vllm(Engine):
     image_gib = 25
     # The last holds what the driver compiles for a GPU that the image has no machine code for.
     caches = ("/root/.cache/vllm", "/root/.cache/flashinfer", "/root/.triton", "/root/.nv")
-    open_route = "/invocations"
+    reads_key_file = True
     lacks = {
         "idle_unload": "vLLM does not wake for a request, and waking it by hand is reported to hang a GB10. "
         "`qwenstack stop` frees its memory.",
@@ -33,6 +34,7 @@ class Vllm(Engine):
         newer_image="Use the gb10-nvfp4 recipe, or --set image=vllm/vllm-openai:v0.28.0",
         other_image="a llama.cpp recipe: qwenstack init",
     )
+    guarded = staticmethod(guarded)
     hang_probe = staticmethod(hang_probe)
 
     def launch(self, recipe: Recipe) -> Launch:

@@ -45,6 +45,8 @@ def server_flags(recipe: Recipe, version: Version) -> Flags:
         "enable-prefix-caching": _caches_prefixes(recipe, version),
         # Otherwise no reply says how many of its prompt's tokens came from the cache.
         "enable-prompt-tokens-details": True,
+        # Otherwise a request can have it fetch any URL, also from the local network. Images still come as data: URLs.
+        "allowed-media-domains": None if recipe.language_only else "none.invalid",
         "quantization": None if recipe.quantization == "auto" else recipe.quantization,
         "dtype": "float16" if recipe.quantization == "awq" else None,
         "chat-template": CHAT_TEMPLATE if recipe.chat_template else None,

@@ -1,11 +1,5 @@
 # Passes while vLLM is idle or advances. Its /health alone says yes while its engine hangs.
-import http.client
-import json
-import os
-import re
-import signal
-import subprocess
-import sys
+import http.client, json, os, re, signal, subprocess, sys
 from pathlib import Path
 
 address, model = sys.argv[1:]
@@ -13,10 +7,8 @@ last_counters = Path("/tmp/qwenstack-counters")
 idle_clients = Path("/tmp/qwenstack-idle-clients")
 unanswered = Path("/tmp/qwenstack-unanswered")
 
-
 def read(pattern: object) -> str:
     return subprocess.getoutput(f"cat {pattern} 2>/dev/null")
-
 
 def ask(path: str, body: object = None) -> str:
     key = os.getenv("VLLM_API_KEY") or read("/run/qwenstack/key")
@@ -27,7 +19,6 @@ def ask(path: str, body: object = None) -> str:
     if reply.status >= 500:
         sys.exit(f"{path} answers {reply.status}")
     return reply.read().decode()
-
 
 signal.signal(signal.SIGALRM, lambda *_: sys.exit(124))
 signal.alarm(7)

@@ -5,5 +5,6 @@ description: Qwen3.8-27B on two cards of 16 GB, llama.cpp, tensor split, draftin
 flags:
   split-mode: tensor
 container:
+  gpu_count: 2
   # The cards talk through NCCL, which can need more shared memory than Docker gives.
   shm_size: 1gb

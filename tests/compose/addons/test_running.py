@@ -108,6 +108,7 @@ def before_vllm(images, stack_name, free_port):
     slow = f"location /v1/slow {{ limit_rate_after 500; limit_rate 1; return 200 'data: {'x' * 1000}'; }}"
     rest = "location / { return 200 'engine $$http_host $$request_uri'; }"
     echo = f"events {{}} http {{ server {{ listen 8000; {slow} {rest} }} }}"
+    del data["services"]["key"], data["services"]["proxy"]["depends_on"]
     data["configs"]["echo"] = {"content": echo}
     data["services"]["engine"] = {
         "image": images["proxy"],
@@ -129,7 +130,7 @@ def test_vllm_s_unguarded_routes_cannot_be_reached(before_vllm):
         # vLLM 0.20 builds the path that it checks from the Host header, so that must be ours.
         assert send(before_vllm, path, {"Host": "example:1"}) == (200, f"engine engine:8000 {path}")
     closed = """
-        /invocations /tokenize /metrics /pause /docs / /v1 /v1x/models /healthz /V1/models /invocations?/v1/models
+        /invocations /pause /docs / /v1 /v1x/models /healthz /V1/models /invocations?/v1/models
         /v1/../invocations /v1/%2e%2e/invocations /v1/..%2finvocations /v1%2f..%2finvocations /v1/%252e%252e/invocations
         /v1//../invocations //invocations /health/../invocations /invocations/../v1/models /v1/..;/invocations
         /v1\\..\\invocations /v1/models%0d%0a /v1/models#/../../invocations http://engine:8000/invocations

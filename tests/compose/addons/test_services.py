@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from qwenstack.compose.addons import addon_parts, addon_ports
-from qwenstack.compose.render import render
+from qwenstack.compose.render import compose_data, render
 from qwenstack.errors import InputError
 from qwenstack.loading import load_recipe
 
@@ -30,26 +30,27 @@ def test_only_the_proxy_leaves_loopback_and_the_key_stays_out_of_files(engine, m
     }
     assert ports == {
         "engine": [],
+        "key": [],
         "proxy": ["0.0.0.0:7000"],
         "webui": ["127.0.0.1:3000"],
         "grafana": ["127.0.0.1:3001"],
         "prometheus": ["127.0.0.1:9090"],
     }
-    waiting = {name for name, service in parsed["services"].items() if "depends_on" in service}
+    waiting = {name for name, service in parsed["services"].items() if "engine" in service.get("depends_on", ())}
     assert waiting == {"webui", "grafana", "prometheus"}
 
 
 def test_every_image_is_pinned_and_can_be_replaced():
-    services = addon_parts(load_recipe("cpu-demo", [ALL]), 8080).services
+    services = compose_data(load_recipe("gb10-fp8", [ALL]))["services"]
     assert all(re.search(r":v?\d+\.\d+\.\d+", service["image"]) for service in services.values())
     mirrored = load_recipe("cpu-demo", [ALL, "addon_images.grafana=mirror/grafana:1"])
-    assert addon_parts(mirrored, 8080).services["grafana"]["image"] == "mirror/grafana:1"
+    assert compose_data(mirrored)["services"]["grafana"]["image"] == "mirror/grafana:1"
 
 
 def test_a_changed_config_changes_the_service():
     """Compose replaces a container only for a change in the service itself."""
     recipe = load_recipe("cpu-demo", [ALL])
-    assert addon_parts(recipe, 1).services["proxy"] != addon_parts(recipe, 2).services["proxy"]
+    assert addon_parts(recipe, 1)[0]["services"] != addon_parts(recipe, 2)[0]["services"]
 
 
 def test_ports_follow_their_variables(monkeypatch):
