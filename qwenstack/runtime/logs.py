@@ -12,6 +12,7 @@ DIAGNOSED_LINES = 5000
 OUT_OF_MEMORY = "container was OOMKilled (exit code 137)\n"
 """The kernel kills without a word in the log, so this stands in for one."""
 _LONGEST_LINE = 1 << 20
+_CRASH_CODES = {"132", "134", "135", "136", "139"}  # 128 plus SIGILL, SIGABRT, SIGBUS, SIGFPE or SIGSEGV
 
 
 def stream_log(
@@ -45,9 +46,18 @@ def read_log(daemon: Daemon, stack: Stack, *, since: float = 0) -> str:
 
 def ran_out_of_memory(daemon: Daemon, stack: Stack, since: float = 0) -> bool:
     """Whether the kernel killed the engine. A restart wipes the container's own mark, but Docker keeps the event."""
-    if stack.oom_killed:
-        return True
+    return stack.oom_killed or bool(_events(daemon, stack, "oom", since))
+
+
+def crash_line(daemon: Daemon, stack: Stack, since: float = 0) -> str:
+    """A line that stands in for the engine's last crash, since no shell reports one in a container. Else empty."""
+    codes = [event["Actor"]["Attributes"].get("exitCode") for event in _events(daemon, stack, "die", since)]
+    crashes = [code for code in [*codes, str(stack.exit_code)] if code in _CRASH_CODES]
+    return f"container exited with code {crashes[-1]}\n" if crashes else ""
+
+
+def _events(daemon: Daemon, stack: Stack, kind: str, since: float) -> list[dict[str, Any]]:
     # By the daemon's clock, since an end that lies in its future is waited for. The SDK's types lack fractions.
     now: Any = f"{timestamp(daemon.sdk.api.info()['SystemTime']):.6f}"
-    filters = {"container": stack.container_id, "event": "oom"}
-    return bool(list(daemon.sdk.api.events(since=max(1, int(since)), until=now, filters=filters, decode=True)))
+    filters = {"container": stack.container_id, "event": kind}
+    return list(daemon.sdk.api.events(since=max(1, int(since)), until=now, filters=filters, decode=True))

@@ -61,18 +61,6 @@ def _chunks(file: BufferedReader) -> Iterator[bytes]:
 
 def _diagnose_stack(name: str | None) -> list[Finding]:
     # Imported here, so that reading a file neither needs Docker nor waits for its libraries.
-    from qwenstack.runtime.daemon import connect
-    from qwenstack.runtime.logs import OUT_OF_MEMORY, ran_out_of_memory, read_log
-    from qwenstack.runtime.model_states import load_failures
-    from qwenstack.runtime.stacks import find_stack
+    from qwenstack.stack.examine import examine_stack
 
-    daemon = connect()
-    stack = find_stack(daemon, name)
-    if stack.models and stack.is_running and (failures := load_failures(daemon, stack)):
-        return failures
-    log = read_log(daemon, stack)
-    if stack.oom_killed or not ran_out_of_memory(daemon, stack):
-        return diagnose_text(log, stack.engine)
-    if stack.is_running and stack.health == "healthy":
-        return diagnose_text(f"{log}\nDocker recorded an earlier out-of-memory kill", stack.engine)
-    return diagnose_text(log + OUT_OF_MEMORY, stack.engine)
+    return examine_stack(name)

@@ -8,9 +8,10 @@ from qwenstack.errors import HostError, QwenstackError
 from qwenstack.findings import Finding, errors_in
 from qwenstack.recipe.schema import Health
 from qwenstack.runtime.containers import start_containers, stop_stack, unpause_stack
-from qwenstack.runtime.logs import OUT_OF_MEMORY, ran_out_of_memory, read_log
+from qwenstack.runtime.logs import OUT_OF_MEMORY, crash_line, ran_out_of_memory, read_log
 from qwenstack.runtime.stacks import Stack, find_stack, get_stack
 from qwenstack.stack.docker_host import DockerHost, explained
+from qwenstack.stack.evidence import machine_line, start_warnings
 from qwenstack.stack.hang_watch import watch_gaps
 from qwenstack.stack.watch import EngineDied, Watch
 from qwenstack.state.stacks import readable_last_good
@@ -56,20 +57,21 @@ def start(name: str, host: DockerHost, patience: int | None = None, launch: Call
     except HostError:
         raise
     except QwenstackError as error:
-        log = read_log(daemon, watch.stack, since=since)
+        log = machine_line(daemon, stack) + read_log(daemon, watch.stack, since=since)
         if isinstance(error, EngineDied) or not was_running:
             # vLLM's server outlives its engine process, so a kill can also show as a failed request.
             if ran_out_of_memory(daemon, watch.stack, since):
                 log += OUT_OF_MEMORY
+            log += crash_line(daemon, watch.stack, since + 1)
             stop_stack(daemon, name)
         raise StartFailed.from_findings(with_diagnosis(error.findings[0], log, stack.engine)) from None
 
 
 def announce(stack: Stack, host: DockerHost) -> Stack:
-    """Say that the stack is ready, and warn if nothing would restart it after a hang."""
-    for gap in watch_gaps(host.daemon, stack):
-        if gap.severity == "warning":
-            host.report(str(gap))
+    """Say that the stack is ready, with what its log gives away, and whether a hang would go unnoticed."""
+    for finding in [*start_warnings(host.daemon, stack), *watch_gaps(host.daemon, stack)]:
+        if finding.severity == "warning":
+            host.report(str(finding))
     host.progress.enter("ready")
     return stack
 

@@ -11,7 +11,7 @@ from qwenstack.findings import Finding, errors_in
 from qwenstack.runtime.answers import metrics_text
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.endpoint import open_endpoint
-from qwenstack.runtime.logs import DIAGNOSED_LINES, OUT_OF_MEMORY, ran_out_of_memory, stream_log
+from qwenstack.runtime.logs import DIAGNOSED_LINES, OUT_OF_MEMORY, crash_line, ran_out_of_memory, stream_log
 from qwenstack.runtime.stacks import Stack, get_stack
 
 _RECENT_LINES = 2000
@@ -55,6 +55,8 @@ def _cause_of_end(daemon: Daemon, stack: Stack) -> Finding:
     log = "".join(deque(lines, DIAGNOSED_LINES))
     if ran_out_of_memory(daemon, stack, since=stack.finished_at - _KILL_SECONDS):
         log += OUT_OF_MEMORY
+    if crash := crash_line(daemon, stack, since=stack.finished_at - 1):
+        return diagnose_text(log + crash, stack.engine)[0]
     survivable = {rule.code for rule in rulebook() if isinstance(rule, Rule) and rule.survivable}
     causes = [found for found in errors_in(diagnose_text(log, stack.engine)) if found.code not in survivable]
     unexplained = Finding(

@@ -1,8 +1,12 @@
 """A crash is a death wherever it stands in the log, and the advice follows what the log shows of it."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from qwenstack.diagnosis.scan import diagnose_stream, diagnose_text
+from qwenstack.facts.host import Gpu, Host
+from qwenstack.stack import evidence
 
 READY = "main: model loaded"
 BUSY = "slot launch_slot_: id  0 | task 0 | processing task"
@@ -107,3 +111,10 @@ def test_a_refused_cache_type_is_held_against_the_list_that_the_server_prints(re
 def test_a_compilers_warning_is_no_frame_of_a_backtrace():
     [finding] = found("/src/ggml-cuda/fattn.cuh:12:5: warning: unused", "Segmentation fault")
     assert finding.code == "unknown"
+
+
+def test_a_stack_on_a_spark_is_known_as_one_although_its_log_does_not_say_so(monkeypatch):
+    monkeypatch.setattr(evidence, "probe_host", lambda _: Host(gpus=(Gpu(0, "NVIDIA GB10", capability=121),)))
+    line = evidence.machine_line(None, SimpleNamespace(uses_gpu=True))
+    [finding] = found(line, "ValueError: No available memory for the cache blocks.")
+    assert "Leave the memory share as it is" in finding.fix

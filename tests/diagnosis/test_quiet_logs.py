@@ -1,8 +1,11 @@
 """Logs without an error line, of servers that are slow or answer nonsense."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from qwenstack.diagnosis.scan import diagnose_text
+from qwenstack.stack import evidence
 
 LOADING, READY = "main: loading model", "main: model loaded"
 PARTIAL = "load_tensors: offloaded 40/65 layers to GPU"
@@ -48,3 +51,10 @@ def test_skipped_weights_are_an_error_although_the_server_answers():
     [finding] = diagnose_text("\n".join([start[0], skipped, *start[1:]]))
     assert (finding.severity, finding.code) == ("error", "weights-skipped")
     assert trouble(skipped, *start) == []
+
+
+def test_up_warns_of_skipped_weights_and_not_of_a_refused_request(monkeypatch):
+    log = "Parameter lm_head.weight not found in params_dict, skip loading\nThe model `a` does not exist."
+    monkeypatch.setattr(evidence, "read_log", lambda *_, **__: log)
+    [warning] = evidence.start_warnings(None, SimpleNamespace(engine="vllm", started_at=1))
+    assert (warning.severity, warning.code) == ("warning", "weights-skipped")

@@ -74,3 +74,9 @@ def test_a_healthy_stack_has_no_error_until_a_prompt_is_too_long(run, recipe, st
             f"http://127.0.0.1:{free_port}/completion", json.dumps({"prompt": "a b " * 999}).encode()
         )
     assert list(errors(run("diagnose", stack_name, "--json"))) == ["context-exceeded"]
+
+
+def test_a_segmentation_fault_that_leaves_no_line_in_the_log(explained):
+    found = explained("unknown", "--set=container.entrypoint=[sh, -c, exit 139]")
+    assert "crashed" in found["cause"]
+    assert "dmesg" not in found["fix"]
