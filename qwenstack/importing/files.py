@@ -13,7 +13,7 @@ from qwenstack.importing.arguments import Arguments
 from qwenstack.importing.found import FoundLaunch
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.service import texts_of
-from qwenstack.importing.shells.script import is_absolute, seen_from
+from qwenstack.importing.shells.script import OWN_FOLDER, is_absolute, seen_from
 from qwenstack.importing.unknown import how_to_supply, is_unknown, shown
 from qwenstack.importing.volumes import Volume, locate, volumes_of
 
@@ -47,6 +47,9 @@ class Files:
         if (fields := self._importer.take_hub_model(flags)) is None:
             model = flags.pop("model", None)
             fields = self._model_fields(model) if isinstance(model, str) and model else {}
+            if self._launch.service is None and str(model).startswith(f"{OWN_FOLDER}/"):
+                # A served name that repeats the path was an absolute one when the script ran.
+                flags |= {name: posixpath.abspath(fields["model"]) for name in flags if flags[name] == model}
         if isinstance(projector := flags.get(projector_flag), str):
             cached = _SNAPSHOT.search(projector) if "revision" in fields else None
             fields["projector"] = cached[4] if cached else self._host_path(projector, "projector")
@@ -196,7 +199,8 @@ class Files:
             return value
 
         for name, value in flags.items():
-            if name not in self._importer.text_flags and isinstance(value, str | list):
+            is_on_the_hub = name.startswith("hf-file") or name.endswith("-url")
+            if name not in self._importer.text_flags and not is_on_the_hub and isinstance(value, str | list):
                 items = [mounted(item, name not in self._importer.written_flags) for item in texts_of(value)]
                 flags[name] = items if isinstance(value, list) else items[0]
         arguments.extra = [mounted(word, read_only=True) for word in arguments.extra]

@@ -34,6 +34,8 @@ _PROMPT = re.compile(
     r"|(?:~\S{0,200} ?|\w*sh-[\d.]+)?[$%\u276f] "
     r"|\u279c +\S+ |PS(?: [^>\n]{0,200}+)?> ?|[A-Za-z]:\\[^>\n\"]{0,200}+>(?=\S)|>>? |More\? )"
 )
+# The end of a continued command, whose `>` is no prompt.
+_REDIRECTION = re.compile(r"(?:[ \t]++|(?=.*(?:2>&1|\.log\b)))>>? ++[^-\s]\S*+(?: ++2>&1)?[ &]*+")
 _FENCE = re.compile(r"[ \t>]*+(?:```|~~~)[`~]*+[\w+-]*+\s*+")
 _YAML_DOCUMENT = re.compile(r"(?=.*\.ya?ml\b).*<<-? ?['\"]?(\w+)")
 _TYPOGRAPHY = re.compile(
@@ -145,8 +147,12 @@ def _dialect(text: str, suffix: str) -> PasteLanguage:
     return shown_by(_STRONG_SIGNS) or _SUFFIXES.get(suffix) or shown_by(_WEAK_SIGNS) or "sh"
 
 
+def _prompt_of(line: str) -> re.Match[str] | None:
+    return None if _REDIRECTION.fullmatch(line) else _PROMPT.match(line)
+
+
 def _tidied(lines: list[str], mark: str) -> list[str]:
-    lines = [line[prompt.end() :] if (prompt := _PROMPT.match(line)) else line for line in lines]
+    lines = [line[prompt.end() :] if (prompt := _prompt_of(line)) else line for line in lines]
     if any(line.startswith("ExecStart=") for line in lines):
         lines = [_from_unit(line) for line in lines]
     ending = re.compile(rf"(?:(?<=[ \t]){re.escape(mark)}[ \t]++#.*|{re.escape(mark)}[ \t]++)$")

@@ -66,6 +66,7 @@ class Reading:
 
     def note(self, cause: str, fix: str = "", *, severity: Severity = "warning", code: str = "not-imported") -> None:
         self.spend()
+        cause = cause.replace("././", "")  # the mark of a script's own folder
         self.notes.append(Finding(severity, shown(cause), shown(fix), code=code))
 
     @contextmanager

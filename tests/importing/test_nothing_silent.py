@@ -132,3 +132,29 @@ def test_valid_powershell_is_read_to_its_end(line):
 
 def test_thinking_off_brings_no_sampling(tmp_path):
     assert "--temp" not in command_line("llama-server -hf unsloth/Qwen3.6-27B-GGUF --reasoning off", tmp_path)
+
+
+def test_a_file_on_the_hub_is_no_path_of_the_host():
+    data = recipe_of("llama-server -hf a/b -hff q.gguf --mmproj-url https://a.example/p.gguf")
+    assert (data["model_file"], data["flags"]["mmproj-url"]) == ("q.gguf", "https://a.example/p.gguf")
+    assert "container" not in data
+
+
+@pytest.mark.parametrize("read", ["mapfile -t MORE < args.txt", 'read -r -a MORE <<< "$(cat args.txt)"'])
+def test_arguments_from_a_file_are_said_to_be_missing(read):
+    assert "some arguments: the file gives $MORE no value" in notes_of(
+        imported(f'{read}\nvllm serve a/b "${{MORE[@]}}"')
+    )
+
+
+def test_a_value_that_a_guess_printed_is_named():
+    script = "n() { if nvidia-smi; then echo 2; else echo 1; fi; }\nvllm serve a/b -tp $(n)"
+    assert "only running it could decide" in notes_of(imported(script))
+
+
+def test_a_redirection_on_its_own_line_is_no_argument():
+    assert "out.txt" not in notes_of(imported("vllm serve a/b --enforce-eager \\\n  >> out.txt 2>&1 &"))
+
+
+def test_vllm_answers_to_the_path_that_the_script_gave_it(tmp_path):
+    assert recipe_of("vllm serve $PWD/m", folder=tmp_path)["served_names"] == [f"{tmp_path}/m"]

@@ -108,9 +108,12 @@ class Script:
 
     def assign(self, name: str, values: list[str]) -> None:
         if name != "@":
-            self._assignments += 1
+            self.count_assignment()
         self.reading.watch(name, "".join(values[:1]))
         self._variables[self._key(name)] = values
+
+    def count_assignment(self) -> None:
+        self._assignments += 1
 
     def export(self, name: str) -> None:
         self._exported[name] = None

@@ -148,6 +148,8 @@ class _Walker:
             self._has_returned = self._captures > 0 and script.reached
             return argv[1:] in ([], ["0"])
         self._output = self._printed(argv, simple.document)
+        if self._captures and argv[:1] in (["echo"], ["printf"]):
+            script.count_assignment()  # what `$( )` prints becomes a value
         match argv:
             case [] | [":" | "true" | "echo" | "printf", *_]:
                 pass
@@ -159,6 +161,8 @@ class _Walker:
                 return self._call(name, arguments)
             case ["cd" | "pushd", *_, folder]:
                 script.change_folder(folder)
+            case ["mapfile" | "readarray", *_, name] | ["read", *_, "-a" | "-ra", name]:
+                script.assign(name, [unknown(name)])
             case ["set", "--", *arguments]:
                 script.assign("@", arguments)
             case ["set", "-a" | "+a" as switch]:
