@@ -45,7 +45,9 @@ class Clue:
             search = _search(dialect, self.evidence)
         elif self.hit.entry.code == CRASH:
             cause = f"{what}. It crashed on a fault of its own; nothing killed it."
-            search = "The lines before it show what it was doing, so pass the whole log, with standard error (2>&1)."
+            search = (
+                "The lines before the crash show what it was doing, and standard error (2>&1) may hold a backtrace."
+            )
         else:
             cause = f"{what}, and this log does not say why."
             search = "Pass the whole log, with standard error (2>&1), and look for a kill or an Xid in `sudo dmesg`."

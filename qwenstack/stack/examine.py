@@ -10,6 +10,7 @@ from qwenstack.runtime.model_states import load_failures
 from qwenstack.runtime.stacks import Stack, find_stack
 from qwenstack.stack.evidence import machine_line
 from qwenstack.stack.slowness import speed_findings
+from qwenstack.stack.vitals import last_death
 
 
 def examine_stack(name: str | None) -> list[Finding]:
@@ -26,7 +27,7 @@ def examine_stack(name: str | None) -> list[Finding]:
         return found
     trouble = [finding for finding in found if finding.severity != "info"]
     if crash:
-        earlier = diagnose_text(crash, stack.engine)[0]
+        earlier = last_death(daemon, stack) or diagnose_text(crash, stack.engine)[0]
         return [replace(earlier, cause=f"{earlier.cause} It has started again since."), *trouble]
     return [*speed_findings(daemon, stack, trouble), *trouble] or found
 
