@@ -13,6 +13,7 @@ from qwenstack.errors import InputError
 from qwenstack.facts.makers import DEFAULT_MAKER, backend_in, makers
 from qwenstack.facts.targets import targets
 from qwenstack.findings import Finding
+from qwenstack.recipe.drafting import DRAFTER_KEYS
 from qwenstack.recipe.layers import Layer, data_layer, file_layers, name_from_file, setting_layer, with_parents
 from qwenstack.recipe.locations import local_path, model_fields
 from qwenstack.recipe.members import member_data
@@ -58,7 +59,9 @@ def relative_paths(layers: Sequence[Layer]) -> set[str]:
 
 def _paths_in(data: Fields) -> list[str]:
     mounts = (data.get("container") or {}).get("mounts") or []
-    named = [data.get(key) for key in ("model", "projector", "chat_template")] + [mount["source"] for mount in mounts]
+    named = [data.get(key) for key in ("model", "drafter", "projector", "chat_template")] + [
+        mount["source"] for mount in mounts
+    ]
     return [path for path in named if path]
 
 
@@ -175,6 +178,9 @@ def _with_paths(data: Fields, folder: Path) -> Fields:
     data = dict(data)
     if isinstance(data.get("model"), str) and data["model"].strip():
         data = model_fields(data.pop("model"), folder) | data
+    if isinstance(data.get("drafter"), str) and data["drafter"].strip():
+        located = model_fields(data.pop("drafter"), folder)
+        data = {key: located[own] for key, own in DRAFTER_KEYS.items() if own in located} | data
     for key in ("chat_template", "compose_override"):
         if isinstance(data.get(key), str):
             data[key] = local_path(data[key], folder)

@@ -1,6 +1,6 @@
 """A recipe's whole Compose file. The same recipe gives the same bytes on every machine."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -11,19 +11,27 @@ from qwenstack.compose.front import check_front, declared_networks
 from qwenstack.compose.keys import guarded_launch, key_header, key_maker
 from qwenstack.compose.service import engine_files, engine_service
 from qwenstack.engines import checked, engine_for
-from qwenstack.recipe.members import members
+from qwenstack.findings import Finding
+from qwenstack.recipe.members import with_drafters
 from qwenstack.recipe.schema import Recipe
 
 WRITTEN_BY = "Written by `qwenstack render`."
 
 
-def render(recipe: Recipe, *, home: str | None = None, relative: Mapping[str, str] | None = None) -> str:
+def render(
+    recipe: Recipe,
+    *,
+    home: str | None = None,
+    relative: Mapping[str, str] | None = None,
+    findings: Sequence[Finding] | None = None,
+) -> str:
     """The Compose file's text. Raises InputError for a recipe that is known to fail.
 
     `home` is what `~` means on the Docker host, for a host other than the one that runs Compose. `relative` gives
-    the mounts that are to be written relative to the file.
+    the mounts that are to be written relative to the file. With the recipe's `findings`, it is not checked again.
     """
-    warnings = [finding for finding in checked(recipe) if finding.severity == "warning"]
+    findings = checked(recipe) if findings is None else findings
+    warnings = [finding for finding in findings if finding.severity != "info"]
     engine = engine_for(recipe)
     variables = [] if recipe.cluster or not recipe.publish else [names.PORT_VARIABLE, names.BIND_VARIABLE]
     variables += [names.MODELS_VARIABLE, "HF_TOKEN"]
@@ -34,7 +42,7 @@ def render(recipe: Recipe, *, home: str | None = None, relative: Mapping[str, st
         *key_header(recipe),
         *(f"Warning: {warning.cause} {warning.fix}" for warning in warnings),
     ]
-    if not engine.fetches_revisions and any(m.revision and not m.model_is_local for m in members(recipe)):
+    if not engine.fetches_revisions and any(m.revision and not m.model_is_local for m in with_drafters(recipe)):
         header.append(f"{engine.title} cannot download a pinned revision itself: run `qwenstack pull` once first.")
     if recipe.service == names.ENGINE_SERVICE:
         header.insert(3, "To include two stacks in one project, render each with its own `--set service=NAME`.")

@@ -101,6 +101,9 @@ class Sizer(ABC, Generic[S]):
 class SearchSpace(ABC, Generic[S]):
     """Says what `tune` searches."""
 
+    combines_drafts: ClassVar[bool] = False
+    """Whether it can draft n-grams beside another method."""
+
     @abstractmethod
     def knobs(self, situation: "Situation[S]", goal: str, fits: Callable[["Point"], bool]) -> Iterator["Knob"]:
         """The usual knobs, in the order in which their first values are tried."""

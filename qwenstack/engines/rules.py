@@ -9,6 +9,7 @@ from qwenstack.engines.base import Engine
 from qwenstack.engines.numbers import number_rules
 from qwenstack.engines.values import Settings, Version
 from qwenstack.findings import Finding
+from qwenstack.recipe.drafting import drafts_of
 from qwenstack.recipe.schema import Recipe
 
 
@@ -24,6 +25,7 @@ def shared_rules(engine: Engine, recipe: Recipe, settings: Settings) -> Iterator
             f"--set engine_version=VERSION, or check the flags: qwenstack verify {recipe.image} --recipe RECIPE",
             code="unknown-version",
         )
+    yield from _drafter_rules(recipe)
     yield from _flag_rules(engine, recipe, version)
     yield from number_rules(engine, recipe)
     per_request = settings.request_context or 0
@@ -34,6 +36,12 @@ def shared_rules(engine: Engine, recipe: Recipe, settings: Settings) -> Iterator
             f"--set context={recipe.model_context}, or extend the model with the engine's YaRN flags.",
             code="context-above-model",
         )
+
+
+def _drafter_rules(recipe: Recipe) -> Iterator[Finding]:
+    if (method := drafts_of(recipe).method) not in (None, "mtp") and not recipe.drafter:
+        cause = f"The drafting method {method} needs a drafter that was trained for this model."
+        yield Finding("error", cause, "--set drafter=OWNER/NAME, or a path", code="drafter-missing")
 
 
 def _flag_rules(engine: Engine, recipe: Recipe, version: Version) -> Iterator[Finding]:

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Annotated
+
+from pydantic import AliasChoices, Field
 
 Point = dict[str, str]
 """One value for each knob of a search."""
@@ -21,12 +24,12 @@ class Knob:
 
     name: str
     values: tuple[str, ...]
-    hunch: str | None = None
-    """The value that is tried first."""
+    first_try: Annotated[str | None, Field(validation_alias=AliasChoices("first_try", "hunch"))] = None
+    """The value that is likeliest to win. Runs that release 0.1 stored call it `hunch`."""
 
     @classmethod
-    def of(cls, name: str, values: Iterable[object], hunch: object = None) -> "Knob":
-        return cls(name, tuple(dict.fromkeys(map(str, values))), None if hunch is None else str(hunch))
+    def of(cls, name: str, values: Iterable[object], first_try: object = None) -> "Knob":
+        return cls(name, tuple(dict.fromkeys(map(str, values))), None if first_try is None else str(first_try))
 
     @property
     def is_ordered(self) -> bool:

@@ -57,11 +57,14 @@ class Case(Record):
     depth: int = 0
     concurrency: int = 1
     warm: bool = False
+    rewrite: bool = False
+    """Whether the answer repeats the prompt with small changes, as an edited file does."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def label(self) -> str:
         extras = {f" d{self.depth}": self.depth, f" x{self.concurrency}": self.concurrency > 1, " warm": self.warm}
+        extras[" rewrite"] = self.rewrite
         return f"pp{self.prompt} tg{self.generate}" + "".join(text for text, shown in extras.items() if shown)
 
     @property

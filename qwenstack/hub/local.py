@@ -6,6 +6,7 @@ from pathlib import Path
 from qwenstack.engines.weights import gguf_models, listed, loads_gguf, model_file
 from qwenstack.errors import InputError
 from qwenstack.facts.models.gguf_names import split_parts
+from qwenstack.recipe.drafting import drafter_of
 from qwenstack.recipe.members import members
 from qwenstack.recipe.schema import Recipe, is_local_path
 
@@ -42,8 +43,10 @@ def resolve_local(recipe: Recipe) -> Recipe:
 
 
 def missing_files(recipe: Recipe) -> list[str]:
-    """The local model's files, and a local projector, that are not on this machine."""
+    """The local model's files, and a local projector or drafter, that are not on this machine."""
     wanted = [recipe.projector] if recipe.projector and is_local_path(recipe.projector) else []
     if recipe.model_is_local:
         wanted = [*split_parts(recipe.model), *wanted]
+    if drafter := drafter_of(recipe):
+        wanted += missing_files(drafter)
     return [location for location in wanted if not os.access(path_of(location), os.F_OK)]

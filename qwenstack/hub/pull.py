@@ -17,7 +17,7 @@ from qwenstack.hub.local import missing_files, resolve_local
 from qwenstack.hub.stored import StoredModel, find_stored
 from qwenstack.progress import Report
 from qwenstack.recipe.locations import repository_folder
-from qwenstack.recipe.members import members
+from qwenstack.recipe.members import with_drafters
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon, connect, points_at_remote
 from qwenstack.runtime.fetch import run_fetch
@@ -40,7 +40,7 @@ class Pulled(BaseModel):
 
 def model_variables(recipe: Recipe, daemon: Daemon) -> dict[str, str]:
     """The Compose variables that lead the engine to the recipe's models, as far as those are stored."""
-    hub_models = [member for member in members(recipe) if not member.model_is_local]
+    hub_models = [member for member in with_drafters(recipe) if not member.model_is_local]
     if not daemon.is_local:
         return {MODELS_VARIABLE: _folder_on_host(recipe, daemon) if hub_models else ""}
     folders = {str(stored.folder) for member in hub_models if (stored := find_stored(member))}
@@ -54,14 +54,14 @@ def model_variables(recipe: Recipe, daemon: Daemon) -> dict[str, str]:
 
 
 def _names_other_repositories(recipe: Recipe) -> bool:
-    """Whether the engine's flags name something else on the Hub, such as a drafter, which it downloads itself."""
+    """Whether the engine's flags name something else on the Hub, such as a tokenizer, which it downloads itself."""
     named = _HUB_ID.findall(" ".join(engine_for(recipe).launch(recipe).argv))
-    return not set(named) <= {name for member in members(recipe) for name in [member.model, *member.served_names]}
+    return not set(named) <= {name for member in with_drafters(recipe) for name in [member.model, *member.served_names]}
 
 
 def fetch_model(recipe: Recipe, daemon: Daemon, report: Report) -> None:
     """Download the recipe's models unless they are stored, in which case the Hub is not asked."""
-    for member in members(recipe):
+    for member in with_drafters(recipe):
         if member.model_is_local:
             continue
         if daemon.is_local:
@@ -73,11 +73,13 @@ def fetch_model(recipe: Recipe, daemon: Daemon, report: Report) -> None:
 
 def pull(recipe: Recipe, report: Report) -> Pulled:
     """Download what the recipe's revision means today, on the host that Docker points at."""
-    if recipe.more_models:
-        each = [pull(member, report) for member in members(recipe)]
-        files = list(dict.fromkeys(file for pulled in each for file in pulled.files))
-        counted = [pulled.downloaded_bytes for pulled in each if pulled.downloaded_bytes is not None]
-        return each[0].model_copy(update={"files": files, "downloaded_bytes": sum(counted) if counted else None})
+    each = [_pull_one(weights, report) for weights in with_drafters(recipe)]
+    files = list(dict.fromkeys(file for pulled in each for file in pulled.files))
+    counted = [pulled.downloaded_bytes for pulled in each if pulled.downloaded_bytes is not None]
+    return each[0].model_copy(update={"files": files, "downloaded_bytes": sum(counted) if counted else None})
+
+
+def _pull_one(recipe: Recipe, report: Report) -> Pulled:
     if recipe.model_is_local:
         return _local_model(recipe)
     for finding in checkpoint_findings(recipe, files_are_here=False):

@@ -29,6 +29,11 @@ def sentences(rng: random.Random, count: int) -> list[str]:
     return [" ".join(rng.choice(words) for words in _SENTENCE) for _ in range(count)]
 
 
+def rewrite_request(text: list[str]) -> str:
+    """Asks for a text again with a small change, as an agent does when it edits a file."""
+    return "Copy this text word for word, but write `ship` for `boat`:\n\n" + " ".join(text)
+
+
 def user(text: str) -> Json:
     return {"role": "user", "content": text}
 

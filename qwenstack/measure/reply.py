@@ -30,6 +30,17 @@ class ToolCall:
     arguments: str = ""
 
 
+@dataclass(frozen=True)
+class TokenChoice:
+    token: str
+    odds: dict[str, float]
+    """The log probabilities of the likeliest tokens at its place."""
+
+    def lead_over(self, other: str) -> float:
+        """How much likelier it was than that token, at least."""
+        return max(self.odds.values()) - self.odds.get(other, min(self.odds.values())) if self.odds else 0.0
+
+
 @dataclass
 class Reply:
     """Times are `time.perf_counter` seconds. Token counts are the server's own, and 0 when it gave none."""
@@ -45,6 +56,8 @@ class Reply:
     cached_tokens: int = 0
     timings: Json = field(default_factory=dict)
     """llama.cpp's own measurements."""
+    choices: list[TokenChoice] = field(default_factory=list)
+    """One for each token, if the request asked for `logprobs`."""
     _calls: dict[int, ToolCall] = field(default_factory=dict)
     _has_text: bool = False
 
@@ -81,6 +94,12 @@ class Reply:
             # Some servers send an empty chunk before they read the prompt. It stands only until text comes.
             if not self._has_text and (has_text or not self.first_token_at):
                 self.first_token_at, self._has_text = now, has_text
+            for entry in member(member(choice, "logprobs", dict), "content", list):
+                listed = (
+                    (member(top, "token", str), top.get("logprob")) for top in member(entry, "top_logprobs", list)
+                )
+                odds = {token: value for token, value in listed if isinstance(value, int | float)}
+                self.choices.append(TokenChoice(member(entry, "token", str), odds))
             if reason := member(choice, "finish_reason", str):
                 self.finish_reason, self.finished_at = reason, now
         if usage := member(chunk, "usage", dict):

@@ -14,6 +14,7 @@ from qwenstack.facts.targets import target_named
 from qwenstack.hub.stored import find_stored
 from qwenstack.images.bake import REVISION_LABEL
 from qwenstack.preparing.pins import asked_by, mismatch
+from qwenstack.recipe.drafting import drafter_of
 from qwenstack.recipe.locations import is_commit
 from qwenstack.recipe.members import members
 from qwenstack.recipe.schema import Recipe
@@ -22,7 +23,7 @@ from qwenstack.runtime.images import LocalImage, add_tag, local_image, registry_
 from qwenstack.state.locks import exclusive
 from qwenstack.state.pins import Pin, PinKind, PinnedField, lock_path, read_pins, write_pins
 
-SUBJECTS: tuple[PinKind, ...] = ("image", "model")
+SUBJECTS: tuple[PinKind, ...] = ("image", "model", "drafter")
 _SHORT_ID = 12
 
 Pinned = dict[PinnedField, str]
@@ -49,7 +50,8 @@ def upgrade(recipe: Recipe, source: str | Path, subjects: Sequence[PinKind] = SU
     with _editing(source) as (path, pins):
         if not path.exists():
             raise InputError(f"{source} has no lock, so there is nothing to move.", f"qwenstack lock {source}")
-        return _repin(recipe, path, pins, subjects, newest=True)
+        moved: list[PinKind] = [*subjects, "drafter"] if "model" in subjects else [*subjects]
+        return _repin(recipe, path, pins, [*dict.fromkeys(moved)], newest=True)
 
 
 @contextmanager
@@ -67,7 +69,7 @@ def _repin(
     """Writes once, after every look-up, so a failure moves nothing."""
     moved = {subject: pin for subject, pin in pins.items() if subject not in subjects}
     for subject in subjects:
-        if pinned := _image(recipe, newest) if subject == "image" else _model(recipe, newest):
+        if pinned := {"image": _image, "model": _model, "drafter": _drafter}[subject](recipe, newest):
             moved[subject] = Pin(asked=asked_by(recipe, subject), pinned=pinned)
     if moved != pins:
         write_pins(path, dict(sorted(moved.items())))
@@ -93,6 +95,11 @@ def _model(recipe: Recipe, newest: bool) -> Pinned:
 
         commit, names = resolve(recipe)
     return {"revision": commit, "model_file": names[0]} if loads_gguf(recipe) else {"revision": commit}
+
+
+def _drafter(recipe: Recipe, newest: bool) -> Pinned:
+    pinned = _model(drafter, newest) if (drafter := drafter_of(recipe)) else {}
+    return {"drafter_file" if key == "model_file" else "drafter_revision": value for key, value in pinned.items()}
 
 
 def _image(recipe: Recipe, newest: bool) -> Pinned:

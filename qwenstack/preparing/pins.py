@@ -8,12 +8,14 @@ from pydantic import ValidationError
 
 from qwenstack.engines import engine_for
 from qwenstack.findings import Finding
+from qwenstack.recipe.drafting import DRAFTER_KEYS
 from qwenstack.recipe.schema import Recipe
 from qwenstack.state.pins import Pin, PinKind, damaged_lock, lock_path, read_pins
 
 _ASKED: dict[PinKind, tuple[str, ...]] = {
     "image": ("image", "build", "build_ref"),
     "model": ("model", "model_file", "revision"),
+    "drafter": tuple(DRAFTER_KEYS),
 }
 
 
@@ -22,13 +24,14 @@ def asked_by(recipe: Recipe, subject: PinKind) -> dict[str, str | None]:
 
 
 def mismatch(recipe: Recipe, source: str | Path, subject: PinKind, pin: Pin) -> Finding | None:
+    moved = "image" if subject == "image" else "model"
     for field, value in asked_by(recipe, subject).items():
         if pin.asked.get(field) != value:
             return Finding(
                 "warning",
                 f"The {subject} pin in {lock_path(source)} is not applied: it was made for "
                 f"{field} {pin.asked.get(field) or 'unset'}, and the recipe now has {value or 'none'}.",
-                f"To pin the new one: qwenstack upgrade {shlex.quote(str(source))} --only {subject}",
+                f"To pin the new one: qwenstack upgrade {shlex.quote(str(source))} --only {moved}",
                 code="stale-pin",
             )
     return None
@@ -38,6 +41,8 @@ def apply_pins(recipe: Recipe, source: str | Path, report: Callable[[str], None]
     """The recipe with its pins in place. A pin that was made for another image or model is reported and left out."""
     path, changes = lock_path(source), dict[str, str | None]()
     for subject, pin in read_pins(path).items():
+        if subject == "drafter" and not recipe.drafter:
+            continue
         if finding := mismatch(recipe, source, subject, pin):
             report(str(finding))
         else:

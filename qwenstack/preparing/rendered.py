@@ -24,7 +24,7 @@ from qwenstack.progress import Report
 from qwenstack.recipe.builtins import builtin_names
 from qwenstack.recipe.layers import Layer
 from qwenstack.recipe.locations import names_a_model
-from qwenstack.recipe.members import members
+from qwenstack.recipe.members import with_drafters
 from qwenstack.recipe.schema import Recipe
 from qwenstack.state.output_file import OutputFile
 from qwenstack.textfile import read_text
@@ -78,11 +78,12 @@ def write_rendered(request: RenderRequest, destination: str | Path, report: Repo
     recipe = request.recipe(report)
     file = OutputFile(destination, [] if destination == "-" else input_files(request.source, recipe))
     recipe = resolve_local(recipe)
-    warnings = [*checked(recipe), *exposure(recipe)]
+    findings = checked(recipe)
+    warnings = [*findings, *exposure(recipe)]
     for missing in missing_files(recipe):
         warnings.append(Finding("warning", f"{missing} does not exist here.", "The stack will not start without it."))
     if file.is_stream:
-        text = _text(recipe, request)
+        text = _text(recipe, request) if request.pods else render(recipe, findings=findings)
     else:
         recipe, request = _with_own_service(recipe, request, file.path, report)
         text = _with_command(_text(recipe, request, file.path), recipe, request, file.path)
@@ -137,7 +138,7 @@ def _with_own_service(
 def _render_beside(recipe: Recipe, request: RenderRequest, file: Path) -> str:
     """What the recipe names by a relative path is written relative to `file`."""
     written = relative_paths(request.layers(recipe))
-    for model in (member.model for member in members(recipe)):
+    for model in (member.model for member in with_drafters(recipe)):
         if written & {model, str(Path(model).parent)}:  # a folder stands for the model in it
             written |= set(split_parts(model))
     relative = {

@@ -7,6 +7,7 @@ from typing import Any
 
 from qwenstack.errors import InputError
 from qwenstack.findings import Finding
+from qwenstack.recipe.drafting import drafter_of
 from qwenstack.recipe.merging import merge, outdated_by_model
 from qwenstack.recipe.schema import MODEL_KEYS, Recipe
 
@@ -19,6 +20,11 @@ def members(recipe: Recipe) -> list[Recipe]:
         return [recipe]
     first = recipe.model_copy(update={"more_models": None, "loaded_models": None})
     return [first, *(Recipe.model_validate(member_data(recipe, name)) for name in recipe.more_models)]
+
+
+def with_drafters(recipe: Recipe) -> list[Recipe]:
+    """One plain recipe for each set of weights that the engine loads."""
+    return [each for member in members(recipe) for each in (member, drafter_of(member)) if each]
 
 
 def member_data(recipe: Recipe, name: str) -> dict[str, Any]:

@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from qwenstack.facts.models.gguf_names import quant_in
+from qwenstack.recipe.drafting import DRAFTING_KEYS, outdated_by_drafting
 from qwenstack.recipe.locations import family, model_title
 from qwenstack.recipe.schema import is_local_path
 
@@ -29,7 +31,16 @@ def outdated_by_model(inherited: dict[str, Any], layer: dict[str, Any]) -> dict[
         gone += [] if is_local_path(str(inherited.get("projector"))) else ["projector"]
         gone += [] if family(str(layer["model"])) == family(old) else ["model_context"]
     changes: dict[str, Any] = dict.fromkeys(gone)
-    return changes | _renamed(inherited, inherited | changes | layer)
+    renamed = _renamed(inherited, inherited | changes | layer)
+    # A drafter is trained for one model, though it serves all its quants.
+    if inherited.get("drafter") and _without_quant(str(layer.get("model", old))) != _without_quant(old):
+        changes |= dict.fromkeys(DRAFTING_KEYS)
+    return changes | renamed | outdated_by_drafting(inherited | changes, layer)
+
+
+def _without_quant(model: str) -> str:
+    title = model_title(model)
+    return _letters(title.replace(quant_in(title), ""))
 
 
 def _renamed(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:

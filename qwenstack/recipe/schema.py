@@ -25,6 +25,7 @@ from qwenstack.recipe.values import (
     Address,
     Count,
     DockerName,
+    DraftMethods,
     Duration,
     GpuList,
     Labels,
@@ -172,7 +173,15 @@ class Recipe(Section):
     context: Count | None = _about("Context length in tokens; `128k` is 131072.")
     parallel: Count | None = _about("Sequences served at once.")
     batch_size: Count | None = _about("Prompt tokens per step.")
-    speculative_tokens: Whole | None = _about("Tokens drafted by multi-token prediction; 0 turns it off.")
+    drafting: DraftMethods | None = _engine_key(
+        "How tokens are drafted: `mtp`, `ngram`, a drafter's kind, or `none`. llama.cpp takes `ngram` beside another."
+    )
+    drafter: Name | None = _engine_key("A model that drafts, as a Hub id or a path. Its name tells its kind.")
+    drafter_file: Name | None = _engine_key("The drafter's GGUF in its Hub repository: a file name or a quant.")
+    drafter_revision: Name | None = _engine_key("The drafter's Hub revision.")
+    speculative_tokens: Whole | None = _about(
+        "Tokens that the drafter or multi-token prediction drafts at once; 0 turns that off. Unset: 2, or 7 for DFlash."
+    )
     thinking: bool | None = _about("Whether the model reasons before it answers.")
     sampling: Annotated[Literal["coding", "chat", "non-thinking", "engine"] | None, LOWER_CASE] = _about(
         "Default sampling, from the model card. `non-thinking` also turns thinking off, and `thinking: false` brings "
@@ -183,7 +192,7 @@ class Recipe(Section):
     memory_share: Share | None = _engine_key("The share of GPU memory that the engine takes.")
     kv_cache_type: Word | None = _engine_key("The KV cache type, such as `fp8` or `auto`.")
     prefix_caching: bool | None = _engine_key(
-        "Reuse the cache for prompts that start alike. Unset: the engine's default, but off beside speculation."
+        "Reuse the cache for prompts that start alike. Unset: the engine's default, but off beside drafting."
     )
     language_only: bool | None = _engine_key("Leave the vision encoder out.")
     quantization: Word | None = _engine_key("`awq` also sets float16. `auto` lets the engine detect both.")

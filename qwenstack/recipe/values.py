@@ -3,7 +3,7 @@
 import ipaddress
 import math
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
@@ -99,6 +99,21 @@ def _parse_list(value: Any) -> Any:
     return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
 
+def parse_methods(value: Any) -> Any:
+    """Reads `mtp,ngram` or `mtp+ngram`, in any letter case. `off` is `none`."""
+    names = _parse_list(value.replace("+", ",")) if isinstance(value, str) else ["none"] if value is False else value
+    if not isinstance(names, list):
+        return names
+    plain = (str(name).strip().lower().replace("n-gram", "ngram").replace("dflash2", "dflash") for name in names)
+    return list(dict.fromkeys("none" if name in {"off", "false", "no"} else name for name in plain))
+
+
+def _check_methods(names: list[str]) -> list[str]:
+    if len(set(names) - {"ngram"}) > 1 or ("none" in names and len(names) > 1):
+        raise ValueError("can hold one method, and ngram beside it")
+    return names
+
+
 def _check_text(text: str) -> str:
     if "\0" in text or any("\ud800" <= character <= "\udfff" for character in text):
         raise ValueError("holds a NUL or bytes that are not UTF-8, which no command line can carry")
@@ -148,6 +163,12 @@ SecondsOrNever = Annotated[
 ]
 Mebibytes = Annotated[int, Field(ge=0, le=1 << 40), BeforeValidator(_parse_mebibytes), _or_text("integer")]
 GpuList = Annotated[str, Field(pattern=r"^[\w-]+(,[\w-]+)*$"), BeforeValidator(_parse_gpus), _or_text("array")]
+DraftMethods = Annotated[
+    list[Literal["none", "ngram", "mtp", "dflash", "dspark", "eagle3", "draft-model"]],
+    AfterValidator(_check_methods),
+    BeforeValidator(parse_methods),
+    _or_text("array"),
+]
 Port = Annotated[int, Field(ge=1, le=65535), BeforeValidator(parse_count)]
 Share = Annotated[float, AfterValidator(_check_share), BeforeValidator(_parse_share), _or_text("number")]
 Address = Annotated[str, AfterValidator(_check_address)]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from qwenstack.compose import names
 from qwenstack.compose.render import compose_data, render
-from qwenstack.engines import engine_for
+from qwenstack.engines import engine_for, lint
 from qwenstack.errors import QwenstackError
 from qwenstack.hub.local import path_of
 from qwenstack.recipe.schema import Recipe
@@ -45,7 +45,8 @@ class Deployment:
 def compose_text(deployment: Deployment, host: DockerHost) -> str:
     # To a snap, ${HOME} is a folder of its own.
     is_same_home = host.daemon.is_local and not docker_is_snap()
-    return render(deployment.running, home=None if is_same_home else host.home)
+    # The request was checked. A rollback must also bring back a recipe that a newer rule refuses.
+    return render(deployment.running, home=None if is_same_home else host.home, findings=lint(deployment.running))
 
 
 def override_files(recipe: Recipe, host: DockerHost) -> list[Path]:

@@ -13,8 +13,8 @@ from qwenstack.userpath import user_path
 
 LOCK_VERSION = 1
 
-PinKind = Literal["image", "model"]
-PinnedField = Literal["image", "build_ref", "revision", "model_file"]
+PinKind = Literal["image", "model", "drafter"]
+PinnedField = Literal["image", "build_ref", "revision", "model_file", "drafter_revision", "drafter_file"]
 
 
 class Pin(BaseModel):

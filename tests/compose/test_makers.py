@@ -45,7 +45,7 @@ def test_another_maker_gets_its_image_and_no_word_of_nvidia(maker, backend):
         (["maker=amd", "backend=rocm", "maker=amd"], OFFICIAL + "rocm", "rocm"),
         (["maker=amd", "maker=nvidia"], OFFICIAL + "cuda", "cuda"),
         (["maker=amd", "maker=null"], OFFICIAL + "cuda", "cuda"),
-        (["maker=nvidia"], OFFICIAL + "cuda-b9246", "cuda"),
+        (["maker=nvidia"], OFFICIAL + "cuda-b12407", "cuda"),
         (["image=mine/llama:b9246", "maker=amd"], "mine/llama:b9246", "vulkan"),
         (["image=mine/llama:rocm7-b9246", "maker=amd"], "mine/llama:rocm7-b9246", "rocm"),
         (["build=llamacpp", "maker=amd"], OFFICIAL + "vulkan", "vulkan"),

@@ -49,10 +49,10 @@ SETUPS = {
         "--allowed-media-domains none.invalid --load-format fastsafetensors",
     ),
     "desktop-16gb": (
-        "ghcr.io/ggml-org/llama.cpp:server-cuda-b9246",
+        "ghcr.io/ggml-org/llama.cpp:server-cuda-b12407",
         8033,
         f"{GGUF}--alias qwen3.6-35b-a3b --host 0.0.0.0 --port 8080 --ctx-size 128000 --fit on --fit-ctx 128000 "
-        "--fit-target 1536 --parallel 1 --flash-attn on --no-mmap --mlock --batch-size 2048 --ubatch-size 2048 "
+        "--fit-target 1536 --parallel 1 --flash-attn on --load-mode mlock --batch-size 2048 --ubatch-size 2048 "
         "--threads 10 --threads-batch 10 --cache-type-k q8_0 --cache-type-v q8_0 --reasoning-budget -1 "
         '--chat-template-kwargs {"preserve_thinking":true} --temp 0.6 --top-p 0.95 --top-k 20 --min-p 0 '
         "--presence-penalty 0 --repeat-penalty 1.0",

@@ -61,7 +61,7 @@ def test_drafting_is_given_up_before_experts_move():
 def test_tune_tries_the_other_load_mode_where_weights_lie_in_ram(changes, tried):
     situation = now_of(builtin("qwen36-35b-16gb", **changes), machine(48))
     knobs = engine_for(situation.recipe).knobs(situation, "prefill", lambda point: True)
-    assert [knob.hunch for knob in knobs if knob.name == "load_mode"] == tried
+    assert [knob.first_try for knob in knobs if knob.name == "load_mode"] == tried
 
 
 def test_a_missing_gpu_is_not_mistaken_for_a_count():

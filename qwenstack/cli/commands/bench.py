@@ -21,6 +21,9 @@ def command(
     generate: Annotated[str | None, typer.Option(metavar="N", help="Tokens to generate; by default 128.")] = None,
     repeats: Annotated[int | None, typer.Option(min=1, max=1000, help="Runs of each case; by default 3.")] = None,
     warm: Annotated[bool, typer.Option(help="Also measure a prompt that is already in the cache.")] = True,
+    rewrite: Annotated[
+        bool, typer.Option("--rewrite", help="Also measure an answer that copies its prompt, where n-gram drafts pay.")
+    ] = False,
     quick: Annotated[bool, typer.Option("--quick", help="A few short cases, twice each.")] = False,
     native: Annotated[
         bool, typer.Option("--native", help="Pause the stack and run the engine's own benchmark.")
@@ -45,6 +48,7 @@ def command(
             generate=generate,
             repeats=repeats,
             warm=warm,
+            rewrite=rewrite,
             quick=quick,
             native=native,
             agent=agent,

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 class GoalChoice(StrEnum):
     decode = "decode"
+    rewrite = "rewrite"
     prefill = "prefill"
     throughput = "throughput"
 
@@ -62,7 +63,7 @@ def command(
     measured = Goal(
         goal.value,
         None if prompt is None else amounts.count(prompt, "--prompt", amounts.SHORTEST_PROMPT),
-        None if generate is None else amounts.count(generate, "--generate", 2 if goal == "decode" else 1),
+        None if generate is None else amounts.count(generate, "--generate", 2 if goal in ("decode", "rewrite") else 1),
         concurrency,
         repeats,
     )

@@ -6,6 +6,7 @@ from qwenstack.engines.base import Engine
 from qwenstack.engines.llamacpp import launch, versions
 from qwenstack.engines.llamacpp.hangs import hang_probe
 from qwenstack.engines.values import Advice, Launch
+from qwenstack.recipe.drafting import DRAFTING_KEYS
 from qwenstack.recipe.schema import Recipe
 
 
@@ -15,8 +16,8 @@ class LlamaCpp(Engine):
     official_image = versions.OFFICIAL_IMAGE
     weights = "gguf"
     backends = ("cuda", "vulkan", "rocm")
-    keys = (*launch.FIELDS, "model_file", "projector", "more_models", "loaded_models")
     reads_key_file = True
+    keys = (*launch.FIELDS, *DRAFTING_KEYS, "model_file", "projector", "more_models", "loaded_models")
     answers_to_any_name = True
     fetches_revisions = False
     advice = Advice(

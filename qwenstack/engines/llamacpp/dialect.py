@@ -56,6 +56,8 @@ class LlamaDialect(Dialect[LlamaSettings]):
             flags["spec-type"] = None
         elif "spec-type" in flags:
             fields["speculative_tokens"] = None
+        if "spec-type" in flags:
+            fields["drafting"] = None
         if flags.get("chat-template-kwargs") is not None:
             json_object("chat-template-kwargs", flags["chat-template-kwargs"])
         old: Flags = {name: flags.pop(name) for name in ("mmap", "mlock", "direct-io") if name in flags}

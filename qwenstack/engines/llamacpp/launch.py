@@ -1,6 +1,6 @@
 """A recipe as llama-server's command line. That program is the images' entrypoint."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 
 from qwenstack.engines.argv import Flags, Syntax
@@ -16,6 +16,7 @@ from qwenstack.engines.values import (
 )
 from qwenstack.engines.weights import is_pinned
 from qwenstack.facts.models.gguf_names import is_gguf, split_parts
+from qwenstack.recipe.drafting import drafter_of, drafts_of
 from qwenstack.recipe.locations import repository_folder
 from qwenstack.recipe.schema import Mount, Recipe, is_local_path
 
@@ -45,6 +46,7 @@ _OLD_LOAD_FLAGS: dict[str | None, Flags] = {
     "mmap+mlock": {"mlock": True},
     "dio": {"direct-io": True},
 }
+_DRAFT_TYPES = {"ngram": "ngram-mod", "draft-model": "draft-simple"}
 _SAMPLING_FLAGS = {"temperature": "temp", "repetition_penalty": "repeat-penalty"}
 
 
@@ -63,18 +65,24 @@ def server_flags(recipe: Recipe) -> Flags:
     if recipe.cpu_experts == ALL_LAYERS:
         flags |= {"n-cpu-moe": None, "cpu-moe": True}
     flags |= dict.fromkeys(_OLD_LOAD_FLAGS.get(recipe.load_mode, ()))  # their place, for a build that needs them
-    if recipe.speculative_tokens:
-        flags["spec-draft-n-max"] = str(recipe.speculative_tokens)
+    if depth := drafts_of(recipe).depth:
+        flags["spec-draft-n-max"] = str(depth)
     for key, value in recipe.sampling_values.items():
         flags[_SAMPLING_FLAGS.get(key, key.replace("_", "-"))] = str(value)
     flags |= recipe.flags
-    if recipe.speculative_tokens:
-        flags["spec-type"] = "draft-mtp"
-    elif recipe.speculative_tokens == 0 and "draft-mtp" in (kinds := list_flag(flags, "spec-type")):
-        flags["spec-type"] = ",".join(kind for kind in kinds if kind != "draft-mtp") or None
+    flags["spec-type"] = ",".join(_draft_types(recipe, list_flag(flags, "spec-type"))) or None
     if "monitoring" in recipe.addons:
         flags["metrics"] = True
     return flags
+
+
+def _draft_types(recipe: Recipe, by_flag: Sequence[str]) -> Sequence[str]:
+    """The recipe's methods in llama.cpp's words. Where the keys say nothing, the recipe's own flag holds."""
+    if named := [_DRAFT_TYPES.get(method, f"draft-{method}") for method in drafts_of(recipe).methods]:
+        return named
+    if recipe.drafting:
+        return []
+    return [kind for kind in by_flag if recipe.speculative_tokens != 0 or not kind.startswith("draft-")]
 
 
 def versioned_flags(recipe: Recipe, syntax: Syntax, snapshot: str) -> Flags:
@@ -97,7 +105,7 @@ def _in_model_folder(name: str) -> str:
 
 
 def model_source(recipe: Recipe, target: Callable[[str], str] = _in_model_folder) -> tuple[Flags, list[Mount]]:
-    """The flags that name the model and its projector, and the local files that they need, each mounted at `target`."""
+    """The flags that name the model, its projector and its drafter, and their local files, each mounted at `target`."""
     mounts: list[Mount] = []
 
     def mounted(path: str) -> str:
@@ -123,4 +131,9 @@ def model_source(recipe: Recipe, target: Callable[[str], str] = _in_model_folder
         flags["mmproj"] = f"{snapshot}/{recipe.projector}"
     elif "hf-repo" in flags and not recipe.projector:
         flags["mmproj-auto"] = False
+    if drafter := drafter_of(recipe):
+        source, drafter_mounts = model_source(drafter, lambda name: target(f"drafter/{name}"))
+        # With a repository, --model-draft names a file in it.
+        flags |= {"hf-repo-draft": source.get("hf-repo"), "model-draft": source.get("model", source.get("hf-file"))}
+        mounts += drafter_mounts
     return flags, mounts

@@ -7,10 +7,12 @@ from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.engines.llamacpp.versions import build_number
 from qwenstack.facts.models.shape import Model
 from qwenstack.findings import Finding
+from qwenstack.recipe.drafting import BLOCK_METHODS, drafts_of
 from qwenstack.recipe.schema import Recipe
 
 _FIRST_WITH_TENSOR_MODE = 8738
 _FIRST_WITH_DRAFTS = 9180
+_FIRST_SEEN_WITH_DFLASH = 10066
 _FIRST_WITH_EXPERT_CACHE = 11718
 _NO_DRAFTS = "--set speculative_tokens=0"
 _NO_EXPERT_CACHE = "--set flags.moe-cache-mib=null"
@@ -28,6 +30,12 @@ def build_findings(recipe: Recipe, settings: LlamaSettings) -> Iterator[Finding]
             fix += ", or use a newer image."
             yield Finding("error" if settings.version.certain else "warning", cause, fix, code=code)
 
+    method = drafts_of(recipe).method
+    if method in BLOCK_METHODS:
+        yield from too_old(_FIRST_SEEN_WITH_DFLASH, f"{method} drafters", _NO_DRAFTS, "drafter-unsupported")
+    if method in BLOCK_METHODS and settings.split_mode == "tensor":
+        cause = "llama.cpp is reported to abort with this kind of drafter in the tensor split mode."
+        yield Finding("warning", cause, f"{_LAYER_MODE}, or --set drafting=mtp", code="split-mode-tensor")
     if settings.draft_tokens and not settings.fork:
         yield from too_old(_FIRST_WITH_DRAFTS, "multi-token prediction", _NO_DRAFTS, "mtp-unsupported")
     if settings.draft_tokens and settings.fork and not settings.fork.drafts:

@@ -98,6 +98,7 @@ def _split_knob(situation: Situation[LlamaSettings]) -> Iterator[Knob]:
 
 
 class LlamaSearchSpace(SearchSpace[LlamaSettings]):
+    combines_drafts = True
     knobs = staticmethod(knobs)
     knob_values = staticmethod(knob_values)
     companions = staticmethod(companions)

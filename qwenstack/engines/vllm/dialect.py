@@ -8,8 +8,9 @@ from qwenstack.engines.values import Fields, version_number
 from qwenstack.engines.vllm import ENGINE, launch
 from qwenstack.engines.vllm.settings import VllmSettings, read_count, resolve
 from qwenstack.facts.families import family_of
+from qwenstack.recipe.drafting import DRAFTING_KEYS
 from qwenstack.recipe.schema import Recipe
-from qwenstack.recipe.values import is_yes
+from qwenstack.recipe.values import is_yes, parse_methods
 
 _MTP_NAMES = {"mtp", "qwen3_next_mtp", "qwen3_5_mtp"}
 
@@ -34,10 +35,11 @@ class VllmDialect(Dialect[VllmSettings]):
     def giving_way(self, built_in: Fields, inherited: Fields, layer: Fields) -> Fields:
         """Drafting and the prefix cache exclude each other, and the parsers follow the model."""
         changes: Fields = {"flags": _parsers_for_model(inherited, layer)}
-        drafts = str(layer.get("speculative_tokens") or 0) != "0" or layer["flags"].get("speculative-config")
+        by_key = layer.get("drafter") or parse_methods(layer.get("drafting") or "none") != ["none"]
+        drafts = by_key or str(layer.get("speculative_tokens") or 0) != "0" or layer["flags"].get("speculative-config")
         if drafts and "prefix_caching" in built_in:
             changes["prefix_caching"] = None
-        elif is_yes(layer.get("prefix_caching")) and "speculative_tokens" in built_in:
+        elif is_yes(layer.get("prefix_caching")) and built_in.keys() & DRAFTING_KEYS:
             changes["speculative_tokens"] = 0
         return changes
 

@@ -1,7 +1,6 @@
 """A recipe as the arguments of `vllm serve`, which is the official image's entrypoint."""
 
 from pathlib import PurePosixPath
-from typing import Any
 
 from qwenstack.engines.argv import Flags, Syntax, json_text
 from qwenstack.engines.values import (
@@ -13,6 +12,7 @@ from qwenstack.engines.values import (
     shared_mounts,
     version_number,
 )
+from qwenstack.engines.vllm.drafting import drafter_mounts, speculation
 from qwenstack.engines.vllm.settings import DEFAULT_MEMORY_SHARE, OFFICIAL_IMAGE, json_flag
 from qwenstack.recipe.schema import Mount, Recipe
 
@@ -31,8 +31,6 @@ FIELDS = {
 # Without a GPU the share is of the RAM, and vLLM refuses to start unless that much is free.
 _DEFAULT_RAM_SHARE = 0.5
 _CACHES_HYBRID_PREFIXES = (0, 28)
-# --moe-backend also applies to the MTP layer, whose experts are not quantised.
-_QUANTISED_ONLY_BACKENDS = ("marlin", "cutlass", "deep_gemm", "flashinfer_b12x", "flashinfer_cutedsl")
 
 
 def server_flags(recipe: Recipe, version: Version) -> Flags:
@@ -55,7 +53,7 @@ def server_flags(recipe: Recipe, version: Version) -> Flags:
 
 
 def launch(recipe: Recipe, syntax: Syntax, version: Version) -> Launch:
-    model, mounts = recipe.model, shared_mounts(recipe)
+    model, mounts = recipe.model, drafter_mounts(recipe) + shared_mounts(recipe)
     if recipe.model_is_local:
         model = f"{MODEL_FOLDER}/{PurePosixPath(recipe.model).name}"
         mounts.insert(0, Mount(source=recipe.model, target=model))
@@ -87,26 +85,14 @@ def _caches_prefixes(recipe: Recipe, version: Version) -> bool:
     """Unset, it is that version's default for a hybrid model, except beside speculation, which it can corrupt."""
     if recipe.prefix_caching is not None:
         return recipe.prefix_caching
-    return version_number(version.label) >= _CACHES_HYBRID_PREFIXES and not _speculation(recipe)
-
-
-def _speculation(recipe: Recipe) -> dict[str, Any]:
-    config = json_flag(recipe.flags, "speculative-config")
-    if recipe.speculative_tokens is None:
-        return config
-    if recipe.speculative_tokens == 0:
-        return {}
-    method = {} if "model" in config else {"method": "mtp"}
-    if method and recipe.flags.get("moe-backend") in _QUANTISED_ONLY_BACKENDS:
-        method["moe_backend"] = "triton"
-    return method | config | {"num_speculative_tokens": recipe.speculative_tokens}
+    return version_number(version.label) >= _CACHES_HYBRID_PREFIXES and not speculation(recipe)
 
 
 def _json_flags(recipe: Recipe) -> Flags:
     """Flags whose JSON comes partly from a field and partly from the recipe's own flag."""
     thinking = {} if recipe.thinks is None else {"enable_thinking": recipe.thinks}
     contents = {
-        "speculative-config": _speculation(recipe),
+        "speculative-config": speculation(recipe),
         "default-chat-template-kwargs": thinking | json_flag(recipe.flags, "default-chat-template-kwargs"),
         "override-generation-config": recipe.sampling_values | json_flag(recipe.flags, "override-generation-config"),
     }

@@ -12,6 +12,7 @@ from qwenstack.engines.vllm.quantization_rules import forced_method_findings
 from qwenstack.engines.vllm.settings import VllmSettings
 from qwenstack.facts.models.gguf_names import is_gguf
 from qwenstack.findings import Finding
+from qwenstack.recipe.drafting import drafts_of
 from qwenstack.recipe.schema import Recipe
 
 # A hybrid model's cache block grows to hold its recurrent state: 2096 to 2160 tokens with an 8-bit cache.
@@ -25,6 +26,12 @@ def _findings(recipe: Recipe, settings: VllmSettings) -> Iterator[Finding]:
         yield foretold(ENGINE, "gguf-on-vllm", "error")
     if settings.quantization == "awq" and settings.dtype in {"bfloat16", "auto"} and settings.is_before(0, 35):
         yield foretold(ENGINE, "awq-dtype", "error" if version.certain and settings.dtype == "bfloat16" else "warning")
+    if len(methods := drafts_of(recipe).methods) > 1 and settings.draft_method != "ngram":
+        cause = f"vLLM drafts by one method at a time, and the recipe names {' and '.join(methods)}."
+        yield Finding("error", cause, f"--set drafting={methods[0]}, or --set drafting=ngram", code="two-draft-methods")
+    if settings.draft_method == "dflash" and settings.is_before(0, 28) and version.certain:
+        cause = f"vLLM {version.label} is older than the first that is reported to run DFlash2 drafters."
+        yield Finding("warning", cause, "--set image=vllm/vllm-openai:v0.28.0", code="drafter-unsupported")
     if family.hybrid:
         yield from _hybrid_findings(settings, family.title)
     fix = f"-- --tool-call-parser {family.tool_parser}"

@@ -9,7 +9,7 @@ from typing import Literal
 from qwenstack.engines.advice import worded
 from qwenstack.errors import InputError
 from qwenstack.facts.results import CheckResult
-from qwenstack.measure.checks import agents, chat, extraction, recall, tools
+from qwenstack.measure.checks import agents, chat, drafts, extraction, recall, tools
 from qwenstack.measure.checks.exam import Exam, NotApplicable, WrongAnswer
 from qwenstack.measure.client import Client, ServerError
 from qwenstack.measure.server import identify
@@ -26,6 +26,7 @@ CHECKS: dict[str, Callable[[Exam], Awaitable[str]]] = {
     "claude-code": agents.claude_code,
     "codex": agents.codex,
     "extraction": extraction.extraction,
+    "drafts": drafts.cached_drafts,
     "recall": recall.recall,
 }
 

@@ -4,6 +4,7 @@ from qwenstack.errors import InputError
 from qwenstack.measure.amounts import MAX_STREAMS, SHORTEST_PROMPT, Amounts, count, counts
 from qwenstack.measure.client import DEFAULT_TIMEOUT
 from qwenstack.measure.sessions.agent_bench import agent_bench
+from qwenstack.measure.speed.draft_gain import gain_notes
 from qwenstack.measure.speed.gpu_memory import PeakMemory
 from qwenstack.measure.speed.measure import run_workload
 from qwenstack.measure.speed.workload import QUICK, Workload
@@ -22,6 +23,7 @@ def bench(
     generate: int | str | None = None,
     repeats: int | None = None,
     warm: bool = True,
+    rewrite: bool = False,
     quick: bool = False,
     native: bool = False,
     agent: bool = False,
@@ -29,6 +31,8 @@ def bench(
     report: Report = silent,
 ) -> Run:
     """The stored run. If the server fails after the first case, what was measured is kept beside the failure."""
+    if rewrite and (agent or native):
+        raise InputError("--rewrite adds a case to the usual ones, which --agent and --native replace.", "Keep one.")
     if agent:
         if native or any(value is not None for value in (prompt, concurrency, repeats)):
             cause = "--agent replays one session, so --prompt, --concurrency, --repeats and --native do not apply."
@@ -43,6 +47,7 @@ def bench(
         usual.generate if generate is None else count(generate, "--generate"),
         usual.repeats if repeats is None else count(repeats, "--repeats", 1, 1000),
         warm,
+        rewrite,
     )
     if native and "://" in (name_of(target) or ""):
         raise InputError("--native runs in a stack's image, so it cannot measure a URL.", "Leave one of the two out.")
@@ -53,6 +58,7 @@ def bench(
     with open_target(target, model) as (endpoint, place), PeakMemory(place.gpu_bytes_in_use) as peak:
         speeds, subject = measured(endpoint, place, timeout, lambda client: run_workload(client, workload, report))
     peak.record_in(speeds, counts_other_programs=place.counts_other_programs)
+    speeds.notes += gain_notes(speeds, subject, report)
     if place.is_relayed:
         speeds.notes.append("Times to the first token include the relay to the Docker host; run bench there for less.")
     return keep_run(Run(kind="bench", subject=subject, speeds=speeds), report)

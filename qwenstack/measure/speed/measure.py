@@ -7,12 +7,12 @@ from statistics import fmean
 
 from qwenstack.facts.results import Case, Measurement, Percentiles, Speeds, Spread
 from qwenstack.measure.client import Client, ServerError
-from qwenstack.measure.prose import Ruler, no_usage, prompt_tokens, system, user
+from qwenstack.measure.prose import Ruler, no_usage, prompt_tokens, rewrite_request, system, user
 from qwenstack.measure.reply import Json, Reply
 from qwenstack.measure.server import growth, identify, read_counters
 from qwenstack.measure.speed.workload import Workload
 
-_TASK = "\n\nWrite a long story about these people."
+_TASK = "\n\nWrite a long story about the first of these people."
 _LONG_WARM_PROMPT = 8192
 """vLLM caches whole blocks, of up to 2,160 tokens for a hybrid model, and speculation leaves the last one unused."""
 _LEAST_HIT = 0.1
@@ -69,33 +69,37 @@ async def _lengthen(client: Client, missed: Measurement, repeats: int, context: 
 async def measure(client: Client, case: Case, repeats: int) -> Measurement:
     rng = random.Random()  # unseeded: a prompt of an earlier run may still be in the server's cache
     ruler = await Ruler.of(client)
-    frame = await prompt_tokens(client, _fresh(rng, []))
+    frame = await prompt_tokens(client, _fresh(rng, [], case))
     # A few tokens short rather than over, so that a case as long as the context still fits.
-    text = await ruler.fill(rng, case.depth + case.prompt - frame - 2)
+    length = case.depth + case.prompt - frame - 2
+    text = await ruler.fill(rng, length)
 
-    first = _fresh(rng, text)
+    async def next_prompt() -> list[Json]:
+        if case.warm:
+            return first
+        # An n-gram drafter remembers earlier requests, so what is to be copied shares no sentence with them.
+        return _fresh(rng, await ruler.fill(rng, length) if case.rewrite else text, case)
+
+    first = _fresh(rng, text, case)
     if case.warm:
         # After a one-token answer, llama.cpp drops a hybrid model's cache when the same prompt comes again.
         await _batch(client, [first], 2)
     else:
         # Kernels are compiled for each shape on first use. The depth is left out, as it would take minutes.
         short = text[: len(text) * case.prompt // (case.depth + case.prompt)]
-        await _batch(client, [_fresh(rng, short) for _ in range(case.concurrency)], min(case.generate, 8))
+        await _batch(client, [_fresh(rng, short, case) for _ in range(case.concurrency)], min(case.generate, 8))
 
     before = await read_counters(client)
-    batches = [
-        await _batch(
-            client, [first if case.warm else _fresh(rng, text) for _ in range(case.concurrency)], case.generate
-        )
-        for _ in range(repeats)
-    ]
+    prompts = [[await next_prompt() for _ in range(case.concurrency)] for _ in range(repeats)]
+    batches = [await _batch(client, together, case.generate) for together in prompts]
     return summarise(case, batches, before, await read_counters(client))
 
 
-def _fresh(rng: random.Random, text: list[str]) -> list[Json]:
-    """As long as any other from this text, but different from its first token on, so that no cache can help."""
+def _fresh(rng: random.Random, text: list[str], case: Case) -> list[Json]:
+    """A prompt as long as any other from this text, but different from its first token on, so no cache helps."""
     body = rng.sample(text[:-1], len(text[:-1])) + text[-1:]
-    return [system(f"{rng.randrange(10**8, 10**9)} is this reader's number."), user(" ".join(body) + _TASK)]
+    request = rewrite_request(body) if case.rewrite else " ".join(body) + _TASK
+    return [system(f"{rng.randrange(10**8, 10**9)} is this reader's number."), user(request)]
 
 
 async def _batch(client: Client, prompts: list[list[Json]], tokens: int) -> list[Reply]:

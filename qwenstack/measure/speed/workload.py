@@ -15,6 +15,7 @@ class Workload:
     generate: int = 128
     repeats: int = 3
     warm: bool = True
+    rewrite: bool = False
 
     def cases(self, context: int | None) -> tuple[list[Case], list[Case]]:
         """The cases that fit the context, and those that do not.
@@ -26,6 +27,7 @@ class Workload:
         cases = [Case.model_validate(base | {"prompt": prompt}) for prompt in prompts]
         cases += [Case.model_validate(base | {"depth": depth}) for depth in sorted(set(self.depths) - {0})]
         cases += [Case.model_validate(base | {"concurrency": count}) for count in sorted(set(self.concurrency) - {1})]
+        cases += [Case.model_validate(base | {"rewrite": True})] if self.rewrite else []
         too_long = [case for case in cases if context and case.length > context]
         fitting = [case for case in cases if case not in too_long]
         if not fitting:

@@ -6,10 +6,11 @@ from typing import Literal
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.results import Case, Measurement, Spread
 
-GoalName = Literal["decode", "prefill", "throughput"]
+GoalName = Literal["decode", "rewrite", "prefill", "throughput"]
 
 _USUAL = {
     "decode": Case(prompt=2048, generate=128),
+    "rewrite": Case(prompt=2048, generate=256, rewrite=True),
     "prefill": Case(prompt=4096, generate=1),
     "throughput": Case(prompt=512, generate=128, concurrency=16),
 }
@@ -27,7 +28,8 @@ class Goal:
         usual = _USUAL[self.name]
         generate = self.generate or usual.generate
         prompt = self.prompt or min(usual.prompt, context // 2 if context else usual.prompt)
-        case = Case(prompt=prompt, generate=generate, concurrency=self.concurrency or usual.concurrency)
+        concurrency = self.concurrency or usual.concurrency
+        case = Case(prompt=prompt, generate=generate, concurrency=concurrency, rewrite=usual.rewrite)
         if context and case.length > context:
             raise InputError(f"{case.label} does not fit the context of {context}.", "Lower --prompt or --generate.")
         return case
@@ -35,6 +37,7 @@ class Goal:
     def figure(self, measurement: Measurement) -> Spread:
         figures = {
             "decode": measurement.generation_speed,
+            "rewrite": measurement.generation_speed,
             "prefill": measurement.prompt_speed,
             "throughput": measurement.throughput,
         }

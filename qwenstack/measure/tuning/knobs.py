@@ -1,5 +1,6 @@
 """Between a search's knobs and a recipe's settings."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -8,6 +9,7 @@ from qwenstack.engines import engine_for, settings_for
 from qwenstack.errors import InputError
 from qwenstack.facts.knobs import Knob, Point, split_text
 from qwenstack.loading import with_changes
+from qwenstack.recipe.drafting import drafts_of
 from qwenstack.recipe.layers import setting_layer
 from qwenstack.recipe.schema import Recipe
 from qwenstack.recipe.values import parse_count
@@ -18,6 +20,8 @@ MAX_VALUES = 64
 
 _COUNTS = {"context", "batch_size", "ubatch_size"}
 _FIXED = {"name", "port", "bind", "engine", "extends", "version", "cluster", "addons", "served_names"}
+_DECIDES_RECALL = re.compile(r"^(cache|context|model|model_file|quantization)$|cache.d?type|rope|yarn|TURBO")
+_EXACT_TYPES = {"f32", "f16", "bf16", "auto", "float16", "bfloat16"}
 
 
 def parse_knob(text: str) -> Knob:
@@ -48,14 +52,22 @@ def validate_knobs(recipe: Recipe, knobs: Sequence[Knob]) -> None:
             recipe_at(recipe, {knob.name: value})
 
 
+def is_as_exact(point: Point, other: Point) -> bool:
+    """Whether a long prompt is remembered at `point` as well as it is at `other`."""
+    changed = (value for knob, value in point.items() if value != other[knob] and _DECIDES_RECALL.search(knob))
+    return all(set(value.split("/")) <= _EXACT_TYPES for value in changed)
+
+
 def value_in(recipe: Recipe, knob: str) -> str:
     if knob == "cache":
         return f"{value_in(recipe, 'cache_type_k')}/{value_in(recipe, 'cache_type_v')}"
+    if knob == "drafting":
+        return "+".join(drafts_of(recipe).methods) or UNSET
+    if knob == "speculative_tokens":
+        return str(settings_for(recipe).draft_tokens)
     value: Any = recipe.model_dump()
     for key in knob.split(".", 1):
         value = value.get(key) if isinstance(value, dict) else None
-    if value is None and knob == "speculative_tokens":
-        return "0"
     if value is None:
         return str(engine_for(recipe).tuning.knob_values(settings_for(recipe)).get(knob, UNSET))
     if knob == "tensor_split":
@@ -73,6 +85,8 @@ def _changes(recipe: Recipe, point: Point) -> dict[str, str]:
     changes = {knob: value for knob, value in point.items() if value != value_in(recipe, knob)}
     if cache := changes.pop("cache", ""):
         changes["cache_type_k"], _, changes["cache_type_v"] = cache.partition("/")
+    if "drafting" in changes and "speculative_tokens" in point and changes["drafting"] != "ngram":
+        changes["speculative_tokens"] = point["speculative_tokens"]  # another method would bring its own depth
     if "tensor_split" in changes:
         changes["tensor_split"] = changes["tensor_split"].replace("/", ",")
     return changes | engine_for(recipe).tuning.companions(settings_for(recipe), point, changes)

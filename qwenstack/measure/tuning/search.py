@@ -28,8 +28,8 @@ def propose(space: Sequence[Knob], trials: Sequence[Trial], guess: Point | None 
     best = leader(trials).point
     seen = {knob.name: {point[knob.name] for point in tried} for knob in space}
     for knob in space:
-        if knob.hunch and knob.hunch not in seen[knob.name]:
-            return best | {knob.name: knob.hunch}
+        if knob.first_try and knob.first_try not in seen[knob.name]:
+            return best | {knob.name: knob.first_try}
     for knob in sorted(space, key=lambda knob: len(seen[knob.name])):
         if value := _next_value(knob, best[knob.name], seen[knob.name]):
             return best | {knob.name: value}

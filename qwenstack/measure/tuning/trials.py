@@ -14,7 +14,7 @@ from qwenstack.measure.server import identify
 from qwenstack.measure.speed.measure import measure
 from qwenstack.measure.target import with_client
 from qwenstack.measure.tuning.goals import Goal
-from qwenstack.measure.tuning.knobs import recipe_at
+from qwenstack.measure.tuning.knobs import is_as_exact, recipe_at
 from qwenstack.measure.tuning.pruning import memory_objection, new_risk
 from qwenstack.measure.tuning.session import Crash
 from qwenstack.preparing.preflight import host_for
@@ -84,7 +84,7 @@ class DockerLab:
                 if is_first:
                     self.subject.image_id = stack.image_id
                     self.tuning.context, _ = with_client(endpoint, self.timeout, identify)
-                yield _Served(self, endpoint)
+                yield _Served(self, endpoint, point)
         finally:
             down(name, forget_key=True, daemon=self.daemon)
 
@@ -93,6 +93,7 @@ class DockerLab:
 class _Served:
     lab: DockerLab
     endpoint: Endpoint
+    point: Point
 
     def speed(self) -> Spread:
         goal = self.lab.goal
@@ -105,7 +106,22 @@ class _Served:
 
     def check(self, names: Sequence[str] | None) -> list[CheckResult]:
         options = replace(self.lab.checks, recall=recall_tokens(self.lab.checks, self.lab.tuning.context))
-        if names is not None:
-            options = replace(options, names=names, stop_at_failure=True)
+        if names is None:
+            return self._run(options)
+        if self._is_unproven_at_length():
+            names, options = [*names, "recall"], replace(options, recall="full")
+        # Whether `drafts` applies depends on the candidate, so it always runs, and only its failure counts.
+        wanted = [name for name in options.names if name in names or name == "drafts"]
+        results = self._run(replace(options, names=wanted, stop_at_failure=True))
+        return [result for result in results if (result.name, result.status) != ("drafts", "skip")]
+
+    def _run(self, options: CheckOptions) -> list[CheckResult]:
         with _as_crash():
             return with_client(self.endpoint, self.lab.timeout, lambda client: run_checks(client, options, silent))[0]
+
+    def _is_unproven_at_length(self) -> bool:
+        """Whether the candidate may lose what a short prompt does not show, and no trial like it has passed yet."""
+        if self.lab.checks.recall is not None or "recall" not in self.lab.checks.names:
+            return False
+        passed = (trial.point for trial in self.lab.tuning.trials if trial.status == "passed")
+        return not any(is_as_exact(self.point, point) for point in passed)

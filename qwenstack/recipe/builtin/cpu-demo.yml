@@ -1,7 +1,7 @@
 version: 1
 description: No GPU, llama.cpp, a 0.6B Qwen; for trying the whole path on a laptop
 engine: llamacpp
-image: ghcr.io/ggml-org/llama.cpp:server-b9265
+image: ghcr.io/ggml-org/llama.cpp:server-b12464
 model: unsloth/Qwen3-0.6B-GGUF
 model_file: Qwen3-0.6B-Q8_0.gguf
 model_context: 40960

@@ -1,7 +1,7 @@
 version: 1
 description: One 16 GB card that also drives a desktop, llama.cpp, some experts in RAM
 engine: llamacpp
-image: ghcr.io/ggml-org/llama.cpp:server-cuda-b9246
+image: ghcr.io/ggml-org/llama.cpp:server-cuda-b12407
 model: unsloth/Qwen3.6-35B-A3B-GGUF
 model_file: Qwen3.6-35B-A3B-UD-Q4_K_M.gguf
 model_context: 262144

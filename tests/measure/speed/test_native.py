@@ -43,5 +43,7 @@ def test_log_lines_and_broken_rows_are_passed_over():
 
 
 def test_it_says_which_image_has_llama_bench():
-    assert "ghcr.io/ggml-org/llama.cpp:full-cuda-b9246 has it" in native.where_to_get(load_recipe("desktop-16gb").image)
+    assert "ghcr.io/ggml-org/llama.cpp:full-cuda-b12407 has it" in native.where_to_get(
+        load_recipe("desktop-16gb").image
+    )
     assert "--fallback" in native.where_to_get(load_recipe("turboquant").image)

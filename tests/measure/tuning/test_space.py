@@ -9,7 +9,7 @@ from qwenstack.hub.lookup import Models
 from qwenstack.loading import load_recipe
 from qwenstack.measure.tuning.goals import Goal
 from qwenstack.measure.tuning.guess import best_guess
-from qwenstack.measure.tuning.knobs import parse_knob, recipe_at, validate_knobs, value_in
+from qwenstack.measure.tuning.knobs import is_as_exact, parse_knob, recipe_at, validate_knobs, value_in
 from qwenstack.measure.tuning.pruning import memory_objection, new_risk
 from qwenstack.measure.tuning.space import search_space
 from tests.sizing.planning import plan
@@ -59,8 +59,8 @@ def test_the_usual_knobs_and_every_value_makes_a_recipe(name, host, goal, knobs)
             assert value_in(recipe_at(recipe, {knob.name: value}), knob.name) == value
 
 
-def test_the_hunch_for_experts_is_the_fewest_that_fit():
-    recipe, fewest = load_recipe("desktop-16gb"), int(space("desktop-16gb", cards(16))["cpu_experts"].hunch)
+def test_the_first_try_for_experts_is_the_fewest_that_fit():
+    recipe, fewest = load_recipe("desktop-16gb"), int(space("desktop-16gb", cards(16))["cpu_experts"].first_try)
     objections = [
         memory_objection(recipe_at(recipe, {"cpu_experts": str(n)}), cards(16), MODELS) for n in (fewest - 1, fewest)
     ]
@@ -114,7 +114,7 @@ def test_a_knob_brings_along_what_it_needs():
 
 def test_asked_knobs_replace_the_usual_and_gain_the_recipes_value():
     found = space("desktop-16gb", cards(16), asked=["cache=f16,q8_0", "Threads=16, 4,11", "ubatch-size=1k"])
-    assert [(knob.values, knob.hunch) for knob in found.values()] == [
+    assert [(knob.values, knob.first_try) for knob in found.values()] == [
         (("4", "10", "11", "16"), "11"),
         (("1024", "2048"), None),
         (("f16/f16", "q8_0/q8_0"), "f16/f16"),
@@ -127,3 +127,26 @@ def test_asked_knobs_replace_the_usual_and_gain_the_recipes_value():
 def test_a_bad_knob_is_refused(asked):
     with pytest.raises(InputError):
         validate_knobs(load_recipe("cpu-demo"), [parse_knob(text) for text in asked])
+
+
+@pytest.mark.parametrize(
+    ("knob", "value", "needs_proof"),
+    [
+        ("cache", "q4_0/q4_0", True),
+        ("kv_cache_type", "fp8", True),
+        ("cache", "f16/f16", False),
+        ("threads", "4", False),
+    ],
+)
+def test_a_less_exact_cache_must_prove_its_recall(knob, value, needs_proof):
+    assert is_as_exact({knob: value}, {knob: "q8_0/q8_0"}) != needs_proof
+
+
+@pytest.mark.parametrize(
+    ("name", "host", "methods"), [("qwen38-27b-24gb", cards(24), "mtp+ngram mtp"), ("gb10-awq", GB10, "ngram mtp")]
+)
+def test_a_rewrite_searches_methods_and_depths_up_to_eight(name, host, methods):
+    found = space(name, host, "rewrite")
+    assert (found["drafting"].values, found["speculative_tokens"].values[-1]) == (tuple(methods.split()), "8")
+    deepest = recipe_at(load_recipe(name), {"drafting": found["drafting"].first_try, "speculative_tokens": "8"})
+    assert ("ngram" in deepest.drafting, deepest.speculative_tokens) == (True, 8)
