@@ -53,7 +53,7 @@ def _usual_knobs(situation: Situation[Settings], goal: Goal) -> Iterator[Knob]:
 
 
 def _draft_knobs(situation: Situation[Settings], goal: Goal) -> Iterator[Knob]:
-    """The methods and the depth. Only a rewrite shows what n-gram drafts gain, so other goals leave them as they are."""
+    """The methods and the depth. Only a rewrite shows what n-gram drafts gain, so other goals leave them alone."""
     drafts, has_layer = drafts_of(situation.recipe), bool(situation.model and situation.model.shape.draft_layers)
     methods = [drafts.method, "mtp"] if drafts.method and has_layer else [drafts.method]
     choices = [Drafts(method, ngram=drafts.ngram) for method in methods]
