@@ -6,7 +6,7 @@
 name: qwenstack-cpu-demo
 services:
   engine:
-    image: ghcr.io/ggml-org/llama.cpp:server-b9265
+    image: ghcr.io/ggml-org/llama.cpp:server-b12464
     command: [--hf-repo, unsloth/Qwen3-0.6B-GGUF,
       --hf-file, Qwen3-0.6B-Q8_0.gguf,
       --no-mmproj,
@@ -63,7 +63,7 @@ services:
       io.qwenstack.port: "8080"
       io.qwenstack.files: "1b43121b3a59" # Changes with the scripts, so that new ones are applied.
   key:
-    image: ghcr.io/ggml-org/llama.cpp:server-b9265
+    image: ghcr.io/ggml-org/llama.cpp:server-b12464
     # Runs for a moment before the engine, so that the stack is never open.
     entrypoint: [sh, /etc/qwenstack/make.sh, "${COMPOSE_PROJECT_NAME}", engine, "${QWENSTACK_API_KEY:+exported}"]
     user: "0" # The volume is root's.

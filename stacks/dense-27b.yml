@@ -6,7 +6,7 @@
 name: qwenstack-dense-27b
 services:
   engine:
-    image: ghcr.io/ggml-org/llama.cpp:server-cuda-b9246
+    image: ghcr.io/ggml-org/llama.cpp:server-cuda-b12407
     command: [--hf-repo, unsloth/Qwen3.6-27B-GGUF,
       --hf-file, Qwen3.6-27B-Q4_K_M.gguf,
       --no-mmproj,
@@ -73,7 +73,7 @@ services:
       io.qwenstack.port: "8080"
       io.qwenstack.files: "1b43121b3a59" # Changes with the scripts, so that new ones are applied.
   key:
-    image: ghcr.io/ggml-org/llama.cpp:server-cuda-b9246
+    image: ghcr.io/ggml-org/llama.cpp:server-cuda-b12407
     # Runs for a moment before the engine, so that the stack is never open.
     entrypoint: [sh, /etc/qwenstack/make.sh, "${COMPOSE_PROJECT_NAME}", engine, "${QWENSTACK_API_KEY:+exported}"]
     user: "0" # The volume is root's.

@@ -6,7 +6,7 @@
 name: qwenstack-desktop-16gb
 services:
   engine:
-    image: ghcr.io/ggml-org/llama.cpp:server-cuda-b9246
+    image: ghcr.io/ggml-org/llama.cpp:server-cuda-b12407
     command: [--hf-repo, unsloth/Qwen3.6-35B-A3B-GGUF,
       --hf-file, Qwen3.6-35B-A3B-UD-Q4_K_M.gguf,
       --no-mmproj,
@@ -22,11 +22,10 @@ services:
       --flash-attn, "on",
       --cache-type-k, q8_0,
       --cache-type-v, q8_0,
+      --load-mode, mlock,
       --threads-batch, "10",
       --reasoning-budget, "-1",
       --fit-ctx, "128000",
-      --no-mmap,
-      --mlock,
       --temp, "0.6",
       --top-p, "0.95",
       --presence-penalty, "0",
@@ -81,7 +80,7 @@ services:
       io.qwenstack.port: "8080"
       io.qwenstack.files: "1b43121b3a59" # Changes with the scripts, so that new ones are applied.
   key:
-    image: ghcr.io/ggml-org/llama.cpp:server-cuda-b9246
+    image: ghcr.io/ggml-org/llama.cpp:server-cuda-b12407
     # Runs for a moment before the engine, so that the stack is never open.
     entrypoint: [sh, /etc/qwenstack/make.sh, "${COMPOSE_PROJECT_NAME}", engine, "${QWENSTACK_API_KEY:+exported}"]
     user: "0" # The volume is root's.

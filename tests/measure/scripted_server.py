@@ -101,7 +101,7 @@ class ScriptedServer:
         cached = max((_shared_start(words, earlier) for earlier in self._prompts), default=0)
         if "large-blocks" in self.faults:  # vLLM with a hybrid model and speculation
             cached = max(cached // 2128 - 1, 0) * 2128
-        cached = 0 if "no-cache" in self.faults else cached
+        cached = 0 if "no-cache" in self.faults or "cache_salt" in body else cached
         self._cached += cached
         self._prompts.append(words)
         self._drafted += 1
@@ -110,10 +110,20 @@ class ScriptedServer:
         usage = None if "no-usage" in self.faults else usage | {"prompt_tokens_details": details}
         self.chats.append(body | {"usage": usage})
         if not body.get("stream"):
-            return web.json_response({"choices": [{"message": message, "finish_reason": finish}], "usage": usage})
+            choice = {"message": message, "finish_reason": finish}
+            if body.get("logprobs"):
+                choice |= self._undecided(cached)
+            return web.json_response({"choices": [choice], "usage": usage})
         events = [{"choices": [{"delta": delta}]} for delta in _deltas(message)]
         end = [{"choices": [{"delta": {}, "finish_reason": finish}]}, {"choices": [], "usage": usage}]
         return await self._stream(request, events, end)
+
+    def _undecided(self, cached):
+        """One token, which the cache can change: by rounding, or by a wrong state."""
+        order = ["b", "a"] if cached and self.faults & {"rounding", "stale-drafts"} else ["a", "b"]
+        odds = zip(order, [-0.6, -0.8 if "rounding" in self.faults else -5], strict=True)
+        entry = {"token": order[0], "top_logprobs": [{"token": token, "logprob": value} for token, value in odds]}
+        return {"message": {"content": order[0]}, "logprobs": {"content": [entry]}}
 
     def _answer(self, body, question):
         last = body["messages"][-1]

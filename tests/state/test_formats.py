@@ -46,7 +46,8 @@ def test_files_that_were_stored_without_checksums_are_judged_by_their_times(stat
 
 def test_a_run(state):
     (run,) = load_runs(pytest.fail)
-    assert holds(run.to_json(), json.loads((state / "runs/sample01.json").read_text()))
+    stored = (state / "runs/sample01.json").read_text()
+    assert holds(run.to_json(), json.loads(stored.replace('"hunch"', '"first_try"')))
 
 
 def test_a_lock_and_a_pause(state):

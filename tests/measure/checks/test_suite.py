@@ -65,7 +65,7 @@ def test_an_agent_that_needs_a_setting_passes_and_is_told_which():
 def test_a_bare_chat_server_is_sized_from_usage_and_truncation_still_shows():
     with serve("chat-only") as server:
         results = check(server, recall="full")
-    assert (named(results, "skip"), named(results, "fail")) == ({"claude-code", "codex"}, set())
+    assert (named(results, "skip"), named(results, "fail")) == ({"claude-code", "codex", "drafts"}, set())
     assert 15_500 < server.chats[-1]["usage"]["prompt_tokens"] < 16_384
     with serve("chat-only", "truncate") as server:
         assert check(server, names=["recall"])["recall"].finding.code == "prompt-truncated"
@@ -92,7 +92,7 @@ def test_a_short_context_skips_what_cannot_fit():
     with serve(context=1024) as server:
         results = check(server)
     assert (named(results, "skip"), named(results, "fail")) == (
-        {"conversation", "claude-code", "codex", "extraction"},
+        {"drafts", "conversation", "claude-code", "codex", "extraction"},
         set(),
     )
 
@@ -156,3 +156,9 @@ def test_advice_fits_the_failure_and_the_engine(calls, text, engine, advised, no
         expect_call(calls, text, "f", {})
     fix = worded(wrong.value.findings[0].fix, engine, family_of("Qwen3.6-27B"))
     assert advised in fix and not_advised not in fix
+
+
+@pytest.mark.parametrize(("habit", "status"), [("stale-drafts", "fail"), ("rounding", "pass"), ("no-cache", "skip")])
+def test_a_cached_answer_may_differ_from_the_cold_one_only_by_a_tie(habit, status):
+    with serve(habit) as server:
+        assert check(server, names=["drafts"])["drafts"].status == status

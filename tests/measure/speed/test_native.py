@@ -10,7 +10,7 @@ OLD_HELP = (
 
 
 def settings(name, help_text):
-    recipe = load_recipe(name)
+    recipe = load_recipe(name, ["engine_version=b9246"] if name == "desktop-16gb" else [])
     engine = engine_for(recipe)
     flags = engine.dialect.read_flags(engine.launch(recipe).argv)
     argv, lacking = native.settings_argv(flags, engine.settings(recipe), help_text)

@@ -31,7 +31,7 @@ def space(name, host, goal="decode", asked=()):
 @pytest.mark.parametrize(
     ("name", "host", "goal", "knobs"),
     [
-        ("desktop-16gb", cards(16), "decode", "load_mode cpu_experts threads ubatch_size cache"),
+        ("desktop-16gb", cards(16), "decode", "load_mode cpu_experts flags.moe-cache-mib threads ubatch_size cache"),
         ("turboquant", cards(12, 16), "throughput", "parallel tensor_split threads ubatch_size batch_size cache"),
         (
             "qwen38-27b-dual",
