@@ -39,6 +39,8 @@ def without_our_parts(name: str, compose: ComposeFile, reading: Reading) -> tupl
     if fields["addons"]:
         cause = "The add-ons are written anew, with this release's images and settings."
         reading.note(cause, "`addon_images` chooses other images.", severity="info")
+    if "key" not in by_role and not any(variable.endswith("API_KEY") for variable in service["environment"]):
+        fields["require_api_key"] = False
     if not service.get("ports") and service.get("network_mode") != "host":
         fields["publish"] = False
     if (health := _health(mapping_of(service, "healthcheck"))) is not None:

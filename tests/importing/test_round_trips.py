@@ -30,6 +30,7 @@ MORE_MODELS = {"other": {"model": "a/b:Q8_0", "context": 2048, "sampling": "chat
 RECIPES = {name: {"extends": name} for name in builtin_names()} | {
     "several": {"extends": "cpu-demo", "model": "/m/a.gguf", "more_models": MORE_MODELS, "loaded_models": 2},
     "add-ons": {"extends": "cpu-demo", "addons": ["proxy", "webui", "monitoring"], "port": 81, "networks": ["edge"]},
+    "keyless": {"extends": "cpu-demo", "require_api_key": False},
     "keyed": {"extends": "gb10-nvfp4", "require_api_key": True, "health": {"hang_after": 240, "start_period": 77}},
 }
 
