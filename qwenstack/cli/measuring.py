@@ -1,7 +1,7 @@
 """What check, bench, tune and report share on the command line."""
 
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated
 
@@ -58,16 +58,28 @@ def print_table(table: "Table") -> None:
         output.data(note)
 
 
-def finish(run: "Run", table: "Table | None", as_json: bool) -> None:
+def finish(run: "Run", table: "Table | None", as_json: bool, *, is_whole: bool = True) -> None:
     from qwenstack.cli.run_outputs import FinishedRun
 
     if as_json:
-        output.json(FinishedRun(ok=not run.failures, **run.to_json()))
+        output.json(FinishedRun(ok=is_whole and not run.failures, **run.to_json()))
     else:
         if table:
             print_table(table)
         output.findings(run.failures)
+    if not is_whole:
+        raise typer.Exit(130)
     raise typer.Exit(1 if run.failures else 0)
+
+
+@contextmanager
+def shown_if_interrupted(table: "Callable[[Run], Table | None]", as_json: bool) -> Iterator[None]:
+    from qwenstack.measure.keeping import Interrupted
+
+    try:
+        yield
+    except Interrupted as interrupted:
+        finish(interrupted.run, table(interrupted.run), as_json, is_whole=False)
 
 
 @contextmanager

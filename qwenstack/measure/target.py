@@ -19,7 +19,7 @@ from qwenstack.measure.server import self_description
 from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.endpoint import Endpoint, open_endpoint
 from qwenstack.runtime.machine import machine_of
-from qwenstack.state.runs import Subject
+from qwenstack.state.runs import Run, Subject
 
 if TYPE_CHECKING:
     from qwenstack.recipe.schema import Recipe
@@ -120,13 +120,11 @@ def with_client(endpoint: Endpoint, timeout: float, work: Callable[[Client], Awa
     return asyncio.run(connected())
 
 
-def measured(
-    endpoint: Endpoint, place: ServerHost, timeout: float, work: Callable[[Client], Awaitable[T]]
-) -> tuple[T, Subject]:
-    """What the work gives, and what was measured. The server is asked first, as the work may be the end of it."""
+def measure_into(run: Run, endpoint: Endpoint, timeout: float, work: Callable[[Client], Awaitable[object]]) -> None:
+    """Do the work that fills the run in. The server is asked what it is first, as the work may be the end of it."""
 
-    async def described(client: Client) -> tuple[dict[str, str], T]:
-        return await self_description(client), await work(client)
+    async def described(client: Client) -> None:
+        run.subject = run.subject.model_copy(update=await self_description(client) | {"model": client.model})
+        await work(client)
 
-    (told, result), model = with_client(endpoint, timeout, described)
-    return result, place.subject.model_copy(update=told | {"model": model})
+    with_client(endpoint, timeout, described)

@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import signal
+import subprocess
 
 import pytest
 
@@ -12,6 +14,7 @@ from qwenstack.measure import amounts
 from qwenstack.state.paths import state_dir
 from qwenstack.state.runs import Run, Subject, save_run
 from tests.measure.scripted_server import serve
+from tests.rig.cli import QWENSTACK
 
 KEY = "plant-a-key-9f3a"
 SHORT = ("--prompt", "64", "--depth", "1k", "--concurrency", "2", "--generate", "8", "--repeats", "2")
@@ -46,6 +49,28 @@ def test_check_exits_1_and_shows_the_wrong_answer(cli):
     assert result.returncode == 1
     assert [line.split()[:2] for line in result.stdout.splitlines()[1:]] == [["chat", "fail"], ["tool-call", "pass"]]
     assert "seen: Lyon" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "words", "part"),
+    [
+        (["bench", *SHORT], "[2/", lambda run: run["speeds"]["measurements"]),
+        (["bench", "--agent"], "turn 1:", lambda run: run["session"]["turns"]),
+        (["check"], "chat: pass", lambda run: run["checks"][0]["status"] == "pass"),
+        (["check", "--soak", "5m"], "turn 1,", lambda run: run["session"]["turns"]),
+    ],
+)
+def test_ctrl_c_keeps_what_was_measured(command, words, part):
+    with serve() as server:
+        argv = [*QWENSTACK, *command, "--url", server.url, "--json"]
+        with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+            assert any(words in line for line in process.stderr)
+            server.faults.add("hang")
+            process.send_signal(signal.SIGINT)
+            shown = json.loads(process.stdout.read())
+    (stored,) = state_dir().glob("runs/*.json")
+    assert (process.returncode, shown["ok"], "interrupted" in stored.read_text()) == (130, False, True)
+    assert part(shown) and part(json.loads(stored.read_text()))
 
 
 def test_a_server_that_hangs_ends_in_a_message(cli):

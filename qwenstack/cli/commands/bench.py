@@ -1,10 +1,13 @@
-from contextlib import nullcontext
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from qwenstack.cli import measuring, output
 from qwenstack.cli.options import AsJson, StackArgument
+
+if TYPE_CHECKING:
+    from qwenstack.measure.report.tables import Table
+    from qwenstack.state.runs import Run
 
 
 def _numbers(about: str) -> Any:
@@ -38,7 +41,10 @@ def command(
     from qwenstack.measure.report.tables import session_table, speed_table
     from qwenstack.measure.speed.bench import bench
 
-    with measuring.signals_interrupt() if native else nullcontext():
+    def table(run: "Run") -> "Table":
+        return session_table(run) if agent else speed_table([run])
+
+    with measuring.signals_interrupt(), measuring.shown_if_interrupted(table, as_json):
         run = bench(
             measuring.target(stack, url),
             model=model,
@@ -55,4 +61,4 @@ def command(
             timeout=timeout,
             report=output.progress,
         )
-    measuring.finish(run, session_table(run) if agent else speed_table([run]), as_json)
+    measuring.finish(run, table(run), as_json)

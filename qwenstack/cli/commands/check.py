@@ -31,19 +31,20 @@ def command(
     from qwenstack.measure.checks.check import check
 
     target, say = measuring.target(stack, url), output.progress
-    run = check(
-        target,
-        model=model,
-        only=only,
-        skip=skip,
-        recall=recall,
-        quick=quick,
-        soak=None if soak is None else measuring.seconds(soak, "--soak"),
-        seed=seed,
-        timeout=timeout,
-        report=say,
-        on_result=None if as_json else _Rows(),
-    )
+    with measuring.signals_interrupt(), measuring.shown_if_interrupted(lambda _: None, as_json):
+        run = check(
+            target,
+            model=model,
+            only=only,
+            skip=skip,
+            recall=recall,
+            quick=quick,
+            soak=None if soak is None else measuring.seconds(soak, "--soak"),
+            seed=seed,
+            timeout=timeout,
+            report=say,
+            on_result=None if as_json else _Rows(),
+        )
     measuring.finish(run, None, as_json)
 
 

@@ -8,11 +8,12 @@ from qwenstack.facts.sessions import Session
 from qwenstack.measure.amounts import recall_length, words
 from qwenstack.measure.checks.suite import CheckOptions, run_checks, select
 from qwenstack.measure.client import DEFAULT_TIMEOUT, Client
-from qwenstack.measure.sessions.soak import run_soak
+from qwenstack.measure.keeping import kept
+from qwenstack.measure.sessions.soak import prepare_soak, run_soak
 from qwenstack.measure.sessions.verdicts import verdicts
-from qwenstack.measure.target import Target, measured, open_target
+from qwenstack.measure.target import Target, measure_into, open_target
 from qwenstack.progress import Report, silent
-from qwenstack.state.runs import Run, keep_run
+from qwenstack.state.runs import Run
 
 _LONGEST_SOAK_DAYS = 7
 
@@ -42,10 +43,12 @@ def check(
         return _soak(target, model, soak, seed, timeout, report, on_result)
     options = CheckOptions(select(words(only), words(skip)), recall_length(recall), quick, seed)
     with open_target(target, model) as (endpoint, place):
-        results, subject = measured(
-            endpoint, place, timeout, lambda client: run_checks(client, options, report, on_result)
-        )
-    return keep_run(Run(kind="check", subject=subject, checks=results), report)
+        run = Run(kind="check", subject=place.subject)
+        with kept(run, report):
+            measure_into(
+                run, endpoint, timeout, lambda client: run_checks(client, options, report, on_result, run.checks)
+            )
+    return run
 
 
 def _soak(
@@ -60,13 +63,19 @@ def _soak(
     if not 0 < seconds <= _LONGEST_SOAK_DAYS * 86_400:
         raise InputError(f"A soak lasts between a moment and {_LONGEST_SOAK_DAYS} days.", "Give a time such as 30m.")
     with open_target(target, model) as (endpoint, place):
+        run = Run(kind="check", subject=place.subject)
 
-        async def soaked(client: Client) -> tuple[Session, list[CheckResult]]:
-            seen = await run_soak(client, place, seconds, seed, report)
-            return Session(turns=seen.turns), verdicts(seen, client, place.recipe)
+        async def soak(client: Client) -> None:
+            seen = await prepare_soak(client, place)
+            try:
+                await run_soak(seen, client, place, seconds, seed, report)
+            finally:
+                if seen.turns or seen.failure:
+                    run.session, run.checks = Session(turns=seen.turns), verdicts(seen, client, place.recipe)
+                if on_result:
+                    for result in run.checks:
+                        on_result(result)
 
-        (session, results), subject = measured(endpoint, place, timeout, soaked)
-    if on_result:
-        for result in results:
-            on_result(result)
-    return keep_run(Run(kind="check", subject=subject, checks=results, session=session), report)
+        with kept(run, report):
+            measure_into(run, endpoint, timeout, soak)
+    return run

@@ -51,13 +51,17 @@ def select(only: Sequence[str], skip: Sequence[str]) -> list[str]:
 
 
 async def run_checks(
-    client: Client, options: CheckOptions, report: Report, on_result: Callable[[CheckResult], None] | None = None
+    client: Client,
+    options: CheckOptions,
+    report: Report,
+    on_result: Callable[[CheckResult], None] | None = None,
+    results: list[CheckResult] | None = None,
 ) -> list[CheckResult]:
-    """Each result goes to `on_result` as it comes, or else to `report`."""
+    """Each result is added to `results` as it comes, and goes to `on_result`, or else to `report`."""
     tell = on_result or (lambda result: report(f"{result.name}: {result.status}, {result.detail}"))
     context = await identify(client)
     recall_length = recall_tokens(options, context)
-    results: list[CheckResult] = []
+    results = [] if results is None else results
     given_up = ""
     for name in options.names:
         if given_up:

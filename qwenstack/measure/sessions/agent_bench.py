@@ -1,6 +1,7 @@
 """`bench --agent`: how long does each turn of a growing session keep an agent waiting, and is the cache working?"""
 
 import random
+from collections.abc import AsyncIterator
 from itertools import pairwise
 from statistics import median
 from typing import Literal
@@ -11,13 +12,14 @@ from qwenstack.facts.results import Speeds
 from qwenstack.facts.sessions import CacheVerdict, Session, Turn
 from qwenstack.measure.amounts import Amounts, counts, words
 from qwenstack.measure.client import Client, ServerError
+from qwenstack.measure.keeping import kept
 from qwenstack.measure.server import growth, identify, read_counters
 from qwenstack.measure.sessions.conversation import SHORTEST_SESSION, Conversation, need_room
 from qwenstack.measure.speed.gpu_memory import PeakMemory
-from qwenstack.measure.target import Target, measured, open_target
+from qwenstack.measure.target import Target, measure_into, open_target
 from qwenstack.progress import Report
 from qwenstack.recipe.schema import Recipe
-from qwenstack.state.runs import Run, keep_run
+from qwenstack.state.runs import Run
 
 _USUAL, _QUICK = (32768, 12), (16384, 6)
 """The depth and the turns. A cache of 2,100-token blocks shows its worth only at such depths."""
@@ -31,12 +33,28 @@ def agent_bench(
     target: Target, model: str | None, depth: Amounts, generate: int, quick: bool, timeout: float, report: Report
 ) -> Run:
     asked = _asked_depth(depth)
-    with open_target(target, model) as (endpoint, place), PeakMemory(place.gpu_bytes_in_use) as peak:
-        (session, speeds), subject = measured(
-            endpoint, place, timeout, lambda client: _replay(client, asked, generate, quick, place.recipe, report)
-        )
-    peak.record_in(speeds, counts_other_programs=place.counts_other_programs)
-    return keep_run(Run(kind="bench", subject=subject, speeds=speeds, session=session), report)
+    with open_target(target, model) as (endpoint, place):
+        run = Run(kind="bench", subject=place.subject)
+        speeds = run.speeds = Speeds()
+
+        async def replay(client: Client) -> None:
+            turns: list[Turn] = []
+            try:
+                async for turn in _turns(client, asked, generate, quick):
+                    turns.append(turn)
+                    report(f"turn {turn.number}: {turn.prompt_tokens} tokens, waited {turn.wait:.1f} s")
+            except ServerError as error:
+                if not turns:
+                    raise
+                speeds.failure = error.findings[0]
+            finally:
+                run.session = judged(turns, place.recipe.engine if place.recipe else client.engine, place.recipe)
+
+        with kept(run, report):
+            with PeakMemory(place.gpu_bytes_in_use) as peak:
+                measure_into(run, endpoint, timeout, replay)
+            peak.record_in(speeds, counts_other_programs=place.counts_other_programs)
+    return run
 
 
 def _asked_depth(depth: Amounts) -> int | Literal["full"] | None:
@@ -49,15 +67,9 @@ def _asked_depth(depth: Amounts) -> int | Literal["full"] | None:
     return counts(depth, "--depth", SHORTEST_SESSION)[0]
 
 
-async def _replay(
-    client: Client,
-    depth: int | Literal["full"] | None,
-    generate: int,
-    quick: bool,
-    recipe: Recipe | None,
-    report: Report,
-) -> tuple[Session, Speeds]:
-    """If the server fails after the first turn, the turns so far are kept beside the failure."""
+async def _turns(
+    client: Client, depth: int | Literal["full"] | None, generate: int, quick: bool
+) -> AsyncIterator[Turn]:
     context = await identify(client)
     need_room(context, "--agent")
     usual_depth, most_turns = _QUICK if quick else _USUAL
@@ -68,20 +80,12 @@ async def _replay(
         )
     # Unseeded: a session of an earlier run may still be in the server's cache.
     conversation = Conversation(client, random.Random(), tokens, most_turns, generate, {"temperature": 0})
-    turns: list[Turn] = []
-    speeds, before = Speeds(), await read_counters(client)
-    try:
-        async for turn, _ in conversation.replay():
-            after = await read_counters(client)
-            counted = min(max(round(growth(before, after, "prefix_cache_hits_total")), 0), turn.prompt_tokens)
-            turn.cached_tokens, before = turn.cached_tokens or counted, after
-            turns.append(turn)
-            report(f"turn {turn.number}: {turn.prompt_tokens} tokens, waited {turn.wait:.1f} s")
-    except ServerError as error:
-        if not turns:
-            raise
-        speeds.failure = error.findings[0]
-    return judged(turns, recipe.engine if recipe else client.engine, recipe), speeds
+    before = await read_counters(client)
+    async for turn, _ in conversation.replay():
+        after = await read_counters(client)
+        counted = min(max(round(growth(before, after, "prefix_cache_hits_total")), 0), turn.prompt_tokens)
+        turn.cached_tokens, before = turn.cached_tokens or counted, after
+        yield turn
 
 
 def _depth(asked: int | Literal["full"] | None, context: int | None, usual: int) -> int:

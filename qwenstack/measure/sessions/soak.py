@@ -33,6 +33,8 @@ class Observed:
     """All that a soak saw."""
 
     depth: int
+    cache: int
+    """A recipe's context is either one request's, or that of a cache which its requests divide."""
     concurrency: int
     turns: list[Turn] = field(default_factory=list)
     calls: int = 0
@@ -48,15 +50,20 @@ class Observed:
     """The bytes in use on the GPUs and in RAM after each round."""
 
 
-async def run_soak(client: Client, place: ServerHost, seconds: float, seed: int, report: Report) -> Observed:
-    """It ends early only if the server fails. A turn that has begun is waited for, or a late hang would pass."""
+async def prepare_soak(client: Client, place: ServerHost) -> Observed:
     context = await identify(client)
     need_room(context, "--soak")
     depth = context or _UNKNOWN_CONTEXT
-    # A recipe's context is either one request's, or that of a cache which its requests divide.
     cache = max(depth, (place.recipe and place.recipe.context) or 0)
-    seen = Observed(depth, min(await _concurrency(client, place), cache // SHORTEST_SESSION, MAX_STREAMS))
+    seen = Observed(depth, cache, min(await _concurrency(client, place), cache // SHORTEST_SESSION, MAX_STREAMS))
     seen.speed_before = await _yardstick(client)
+    return seen
+
+
+async def run_soak(
+    seen: Observed, client: Client, place: ServerHost, seconds: float, seed: int, report: Report
+) -> None:
+    """It ends early only if the server fails. A turn that has begun is waited for, or a late hang would pass."""
     started, numbers = time.monotonic(), count()
 
     async def session(number: int, tokens: int, together: int) -> bool:
@@ -77,7 +84,7 @@ async def run_soak(client: Client, place: ServerHost, seconds: float, seed: int,
     try:
         while not seen.failure and (not seen.turns or time.monotonic() - started < seconds):
             together = seen.concurrency if seen.rounds % 2 else 1
-            tokens = min(depth, cache // together)
+            tokens = min(seen.depth, seen.cache // together)
             report(f"round {seen.rounds + 1}: {together} at once, each to {tokens} tokens")
             async with asyncio.TaskGroup() as group:
                 sessions = [group.create_task(session(next(numbers), tokens, together)) for _ in range(together)]
@@ -90,8 +97,8 @@ async def run_soak(client: Client, place: ServerHost, seconds: float, seed: int,
         first = errors.exceptions[0]
         assert isinstance(first, ServerError)
         seen.failure = await _death_behind(place) or first.findings[0]
-    seen.seconds = time.monotonic() - started
-    return seen
+    finally:
+        seen.seconds = time.monotonic() - started
 
 
 async def _concurrency(client: Client, place: ServerHost) -> int:

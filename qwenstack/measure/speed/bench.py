@@ -1,16 +1,18 @@
 """`bench`: how fast is this server?"""
 
 from qwenstack.errors import InputError
+from qwenstack.facts.results import Speeds
 from qwenstack.measure.amounts import MAX_STREAMS, SHORTEST_PROMPT, Amounts, count, counts
 from qwenstack.measure.client import DEFAULT_TIMEOUT
+from qwenstack.measure.keeping import kept
 from qwenstack.measure.sessions.agent_bench import agent_bench
 from qwenstack.measure.speed.draft_gain import gain_notes
 from qwenstack.measure.speed.gpu_memory import PeakMemory
 from qwenstack.measure.speed.measure import run_workload
 from qwenstack.measure.speed.workload import QUICK, Workload
-from qwenstack.measure.target import Target, measured, name_of, open_target
+from qwenstack.measure.target import Target, measure_into, name_of, open_target
 from qwenstack.progress import Report, silent
-from qwenstack.state.runs import Run, keep_run
+from qwenstack.state.runs import Run
 
 
 def bench(
@@ -30,7 +32,7 @@ def bench(
     timeout: float = DEFAULT_TIMEOUT,
     report: Report = silent,
 ) -> Run:
-    """The stored run. If the server fails after the first case, what was measured is kept beside the failure."""
+    """The stored run. What was measured is kept if the server fails, or after Ctrl-C."""
     if rewrite and (agent or native):
         raise InputError("--rewrite adds a case to the usual ones, which --agent and --native replace.", "Keep one.")
     if agent:
@@ -55,10 +57,14 @@ def bench(
         from qwenstack.measure.speed.native import native_bench  # a URL needs none of Docker's libraries
 
         return native_bench(name_of(target), workload, report)
-    with open_target(target, model) as (endpoint, place), PeakMemory(place.gpu_bytes_in_use) as peak:
-        speeds, subject = measured(endpoint, place, timeout, lambda client: run_workload(client, workload, report))
-    peak.record_in(speeds, counts_other_programs=place.counts_other_programs)
-    speeds.notes += gain_notes(speeds, subject, report)
-    if place.is_relayed:
-        speeds.notes.append("Times to the first token include the relay to the Docker host; run bench there for less.")
-    return keep_run(Run(kind="bench", subject=subject, speeds=speeds), report)
+    with open_target(target, model) as (endpoint, place):
+        run = Run(kind="bench", subject=place.subject)
+        speeds = run.speeds = Speeds()
+        if place.is_relayed:
+            speeds.notes.append("First tokens wait for the relay to the Docker host; run bench there for less.")
+        with kept(run, report):
+            with PeakMemory(place.gpu_bytes_in_use) as peak:
+                measure_into(run, endpoint, timeout, lambda client: run_workload(client, workload, report, speeds))
+            peak.record_in(speeds, counts_other_programs=place.counts_other_programs)
+            speeds.notes += gain_notes(speeds, run.subject, report)
+    return run

@@ -19,10 +19,14 @@ _LEAST_HIT = 0.1
 """Of the prompt. The start of the chat template alone is no hit."""
 
 
-async def run_workload(client: Client, workload: Workload, report: Callable[[str], None]) -> Speeds:
+async def run_workload(
+    client: Client, workload: Workload, report: Callable[[str], None], speeds: Speeds | None = None
+) -> Speeds:
+    """Each case is added to `speeds` as it ends."""
     context = await identify(client)
     cases, too_long = workload.cases(context)
-    speeds = Speeds(notes=[f"{case.label} was left out: the context is {context}." for case in too_long])
+    speeds = speeds or Speeds()
+    speeds.notes += [f"{case.label} was left out: the context is {context}." for case in too_long]
     for number, planned in enumerate(cases, 1):
         report(f"[{number}/{len(cases)}] {planned.label}")
         try:

@@ -9,6 +9,7 @@ from qwenstack.engines.native import NativeBench
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.results import Speeds
 from qwenstack.host.probe import gpu_memory_in_use
+from qwenstack.measure.keeping import kept
 from qwenstack.measure.speed.gpu_memory import PeakMemory
 from qwenstack.measure.speed.workload import Workload
 from qwenstack.measure.target import place_of_stack
@@ -18,7 +19,7 @@ from qwenstack.runtime.inside import setup_of
 from qwenstack.runtime.oneshot import run_once
 from qwenstack.runtime.stacks import Stack, find_stack
 from qwenstack.stack.pausing import paused
-from qwenstack.state.runs import Run, keep_run
+from qwenstack.state.runs import Run
 
 _MOST_SECONDS = 4 * 3600
 
@@ -37,7 +38,9 @@ def native_bench(stack_name: str | None, workload: Workload, report: Report) -> 
     flags, version = dialect.read_flags(setup.argv), dialect.version_named(engine.version_in(stack.image) or "?")
     settings, lacking = native.settings_argv(flags, dialect.resolve(flags, setup.env, version), help_text)
     speeds = Speeds(notes=[f"This {native.title} has no --{flag}." for flag in lacking])
-    with paused(daemon, stack.name, report), PeakMemory(_taken_from_now(daemon)) as peak:
+    run = Run(kind="native", subject=place.subject)
+    run.speeds = speeds
+    with kept(run, report), paused(daemon, stack.name, report), PeakMemory(_taken_from_now(daemon)) as peak:
         for command in commands:
             argv = [*subcommand, *settings, *command]
             report(shlex.join([entrypoint, *argv]))
@@ -57,8 +60,8 @@ def native_bench(stack_name: str | None, workload: Workload, report: Report) -> 
                 cause = f"{native.title} gave no full result (exit code {status})."
                 raise QwenstackError(cause, "Try a shorter --depth, or leave --native out.", evidence=output[-800:])
             speeds.measurements += measurements
-    speeds.peak_gpu_mib = peak.mib
-    return keep_run(Run(kind="native", subject=place.subject, speeds=speeds), report)
+            speeds.peak_gpu_mib = peak.mib
+    return run
 
 
 def _taken_from_now(daemon: Daemon) -> Callable[[], int | None]:

@@ -157,7 +157,7 @@ def test_loops(text, loops):
 def test_speed_and_memory(after, grown, expected):
     """The first rounds may take any amount, and the engine's prompt cache may fill."""
     memory = [(0, 0), (9000 * MIB, 9000 * MIB), tuple((9000 + mib) * MIB for mib in grown)]
-    seen = Observed(4096, 2, speed_before=[50, 100, 101], speed_after=after, memory=memory)
+    seen = Observed(4096, 4096, 2, speed_before=[50, 100, 101], speed_after=after, memory=memory)
     recipe = with_changes(load_recipe("cpu-demo"), {"prompt_cache_mib": 8192})
     found = outcomes(verdicts(seen, Client("http://localhost:1"), recipe))
     assert (found["soak-speed"], found["soak-memory"]) == expected
