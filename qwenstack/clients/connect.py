@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from qwenstack.agents.repair import repaired
@@ -25,7 +26,7 @@ from qwenstack.hub.chat_template import chat_template
 from qwenstack.measure.address import root_url
 from qwenstack.measure.agent_trial import AgentOutcome
 from qwenstack.measure.client import Client, ServerError
-from qwenstack.measure.server import identify
+from qwenstack.measure.server import identify, takes_images
 from qwenstack.measure.target import with_client
 from qwenstack.preparing.inputs import input_files
 from qwenstack.preparing.prepare import prepare
@@ -34,12 +35,13 @@ from qwenstack.recipe.builtins import builtin_names
 from qwenstack.recipe.members import for_listed_model, member_named, members
 from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import API_KEY_VARIABLE
-from qwenstack.runtime.daemon import Daemon, connect
+from qwenstack.runtime.daemon import Daemon, connect, current_key
 from qwenstack.runtime.endpoint import Endpoint, open_endpoint
 from qwenstack.runtime.stacks import Stack, find_stack
 from qwenstack.state.output_file import OutputFile
 from qwenstack.state.stacks import load_record
 
+KEY_ADVICE = "key-in-variable"
 _PROBE_SECONDS = 20
 _PLACES = {"container": "From a container", "remote": "From another machine"}
 
@@ -97,11 +99,12 @@ def connection(
     recipe, served = member_named(whole, model) if whole else None, _served(stack, whole)
     is_here = daemon is None or daemon.is_local
     reviewed = review(recipe, shape_of(client), files_are_here=is_here) if recipe else Review()
+    about: dict[str, Any] = {"served": served, "with_images": _with_images(whole), "daemon_key": current_key()}
     if not (daemon and stack):
         assert recipe
         return describe(
             client,
-            replace(_planned(recipe), served=served),
+            replace(_planned(recipe), **about),
             place,
             None,
             Evidence({}, reviewed, [_not_live(recipe.name)]),
@@ -109,7 +112,7 @@ def connection(
         )
     if stack.models:
         stack = replace(stack, model=recipe.served_name if recipe else model or stack.model)
-    target, evidence = replace(_started(stack, recipe), served=served), Evidence({}, reviewed, [_not_live(stack.name)])
+    target, evidence = replace(_started(stack, recipe), **about), Evidence({}, reviewed, [_not_live(stack.name)])
     if stack.is_running:
         with open_endpoint(daemon, stack) as endpoint, suppress(ServerError):
             ask = partial(_ask, client=client, target=target)
@@ -144,10 +147,13 @@ def describe(
     if target.served:
         names = (f"{name} (context {context})" if context else name for name, context in target.served.items())
         advice.append(f"{target.name} serves {', '.join(names)}. These settings use {model}; --model picks another.")
-    if target.has_key:
+    if target.models[0] not in target.with_images:
+        advice.append(f"{model} takes no images.")
+    if target.has_key and not client.keeps_keys_itself:
         fetch = f": export {API_KEY_VARIABLE}=$({values.key_command})" if values.key_command else "."
-        advice.append(f"The stack has an API key. {API_KEY_VARIABLE} must hold it where the client runs{fetch}")
-    advice += values.fill(client.advice + (client.advice_with_key if target.has_key else []))
+        lines = [f"These settings take the API key from {API_KEY_VARIABLE}{fetch}", *client.advice_with_key]
+        found += [Finding("info", line, code=KEY_ADVICE) for line in values.fill(lines)]
+    advice += values.fill(client.advice)
     for other, words in _PLACES.items():
         if other in ways and ways[other] != ways[place]:
             setup = f", after: {ways[other].setup}" if ways[other].setup else ""
@@ -198,7 +204,7 @@ def _to_server(client: Definition, url: str, model: str | None) -> Connection:
     for outcome in outcomes.values():
         if outcome.error and outcome.error.findings[0].code == "server-key":
             raise outcome.error
-    return describe(client, target, evidence=Evidence(outcomes), url=url)
+    return replace(describe(client, target, evidence=Evidence(outcomes), url=url), api_key=key)
 
 
 def _not_live(name: str) -> Finding:
@@ -214,6 +220,10 @@ def _served(stack: Stack | None, recipe: Recipe | None) -> dict[str, int | None]
     listed = members(recipe) if recipe and recipe.more_models else []
     contexts = {member.served_name: engine_for(member).settings(member).request_context for member in listed}
     return {name: contexts.get(name) for name in stack.models} if stack else contexts
+
+
+def _with_images(recipe: Recipe | None) -> frozenset[str]:
+    return frozenset(member.served_name for member in (members(recipe) if recipe else []) if member.projector)
 
 
 def _planned(recipe: Recipe) -> ServedStack:
@@ -263,4 +273,5 @@ async def _ask(server: Client, client: Definition, target: ServedStack) -> tuple
     models = target.models if server.model in target.models else [server.model]
     if not target.is_stack:
         target = replace(target, engine=server.engine, family=server.family)
-    return replace(target, models=models, context=context), await outcomes_of(server, client)
+    with_images = target.with_images | {models[0]} if await takes_images(server) else target.with_images - {models[0]}
+    return replace(target, models=models, context=context, with_images=with_images), await outcomes_of(server, client)

@@ -1,5 +1,6 @@
 """A client's YAML file: what it needs of a stack, and its settings with `<placeholders>` in them."""
 
+import hashlib
 import json
 import re
 import shlex
@@ -18,6 +19,7 @@ from qwenstack.redaction import API_KEY_VARIABLE
 
 ASSUMED_CONTEXT = 32768
 _LONGEST_OUTPUT = 32768
+_LONGEST_ID = 36
 _PLACEHOLDER = re.compile(r"<(\w+)(?::(\w+))?>")
 _KEY_REFERENCES = {
     "sh": f'"${{{API_KEY_VARIABLE}:?}}"',
@@ -50,10 +52,16 @@ class SettingsFile(_Strict):
     """Set only where the file lacks them."""
     content: dict[str, Any]
     with_key: dict[str, Any] = {}
+    """More content for a stack with a key. It names a variable, so it can be printed."""
+    with_key_file: dict[str, Any] = {}
+    """What --write adds in its place. It names `<key_file>`."""
+    with_key_itself: dict[str, Any] = {}
+    """The same for a client that reads no key file. It holds `<secret>`, so --file does not take it."""
+    with_images: dict[str, Any] = {}
     cures: dict[str, dict[str, Any]] = {}
     """More content, for each cure of its shape."""
     for_each_model: str | None = None
-    """The key of `content` that is filled in again for every further model of a stack. `<entry>` names each."""
+    """The top key of `content` that is filled in again for every further model of a stack. `<entry>` names each."""
 
 
 class ClientCommand(_Strict):
@@ -62,6 +70,8 @@ class ClientCommand(_Strict):
     command: list[str]
     setting_flag: str = ""
     """Each of the first file's settings follows this flag, as `dotted.key=value`."""
+    arguments_from_version: dict[int, list[str]] = {}
+    """More arguments, by the first major version that takes them."""
     environment: dict[str, str] = {}
     key_variables: list[str] = []
     """They get the key, as QWENSTACK_API_KEY does."""
@@ -70,6 +80,7 @@ class ClientCommand(_Strict):
 
 
 class Definition(_Strict):
+    name: str
     title: str
     needs: Needs = Needs()
     usually_from: Literal["here", "container"] = "here"
@@ -80,13 +91,17 @@ class Definition(_Strict):
     script_cures: dict[str, str] = {}
     """One more line, for each cure of its shape."""
     files: list[SettingsFile] = []
+    key_file: str = "<secret>"
+    """The text of `<key_file>`."""
+    keeps_keys_itself: bool = False
+    """Its settings say nothing of a key, and its `advice` tells where one goes."""
     run: ClientCommand | None = None
     advice: list[str] = []
     advice_with_key: list[str] = []
 
 
 def load_definition(name: str) -> Definition:
-    return Definition.model_validate(YAML(typ="safe", pure=True).load(DATA_FOLDER / f"{name}.yml"))
+    return Definition.model_validate({"name": name} | YAML(typ="safe", pure=True).load(DATA_FOLDER / f"{name}.yml"))
 
 
 class Placeholders:
@@ -104,7 +119,8 @@ class Placeholders:
         output = min(_LONGEST_OUTPUT, context // 4)
         request = {"model": model, "messages": [{"role": "user", "content": "Say hello."}], "max_tokens": output}
         self.has_key, self.cures = target.has_key, cures
-        self._target, self._url = target, url
+        self.takes_images = target.models[0] in target.with_images
+        self._target, self._model, self._url, self._more = target, model, url, more or {}
         is_first = next(iter(target.served), model) in [model, *target.models]
         self.key_command = f"qwenstack key {target.name}" if target.is_stack else ""
         fetching = {"sh": f'"${{{API_KEY_VARIABLE}:-$({self.key_command})}}"'} if self.key_command else {}
@@ -114,18 +130,25 @@ class Placeholders:
             "api": f"{url}/v1",
             "model": model,
             "provider": project_name(target.name),
+            "short_id": _short_id(project_name(target.name)),
             "entry": project_name(target.name) + ("" if is_first else f"-{target.models[0]}"),
             "context": context,
             "output": output,
+            "input": context - output,
+            "takes_images": self.takes_images,
             "request": json.dumps(request),
             "key": "none",
+            "key_variable": f"{project_name(target.name)}_API_KEY".upper().replace("-", "_"),
             "key_helper": " || ".join(filter(None, [f"printenv {API_KEY_VARIABLE}", self.key_command])),
-            **(more or {}),
+            **self._more,
         }
+
+    def with_values(self, **more: str) -> "Placeholders":
+        return Placeholders(self._target, self._model, self._url, self.cures, {**self._more, **more})
 
     def of_other_models(self) -> list["Placeholders"]:
         return [
-            Placeholders(replace(self._target, models=[name], context=context), name, self._url, self.cures)
+            Placeholders(replace(self._target, models=[name], context=context), name, self._url, self.cures, self._more)
             for name, context in self._target.served.items()
             if name not in self._target.models
         ]
@@ -145,3 +168,9 @@ class Placeholders:
         if language in {None, "text"}:
             return text
         return shlex.quote(text) if language == "sh" else json.dumps(text, ensure_ascii=False)
+
+
+def _short_id(name: str) -> str:
+    if len(name) <= _LONGEST_ID:
+        return name
+    return f"{name[: _LONGEST_ID - 9]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"

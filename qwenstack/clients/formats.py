@@ -1,9 +1,11 @@
 """The formats of clients' settings files. Each reads to plain data, and takes changes without losing comments."""
 
 import io
+import re
 import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from typing import Any
 
 import tomlkit
@@ -16,12 +18,24 @@ from qwenstack.clients import jsonc
 from qwenstack.clients.patch import Change, applied, apply
 from qwenstack.plain import map_texts
 
+_HASH_COMMENT = re.compile(r""""(?:[^"\\\n]|\\.)*"|'[^'\n]*'|(?<!\S)(#.*)""")
+
 
 @dataclass(frozen=True)
 class SettingsFormat:
     title: str
     load: Callable[[str], Any]
     edit: Callable[[str, list[Change]], str]
+    comment: re.Pattern[str] = _HASH_COMMENT
+    """Matches strings too, so that its first group is a comment only outside them."""
+
+    def with_comments_of(self, old: str, new: str) -> str:
+        """Put back each comment that went with a removed setting, where that setting stood."""
+        before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
+        for _, start, end, place, _ in reversed(SequenceMatcher(None, before, after, autojunk=False).get_opcodes()):
+            comments = filter(None, self.comment.findall("".join(before[start:end])))
+            after[place:place] = [f"{each}\n" for each in comments if new.count(each) < old.count(each)]
+        return "".join(after)
 
 
 def _edit_json(text: str, changes: list[Change]) -> str:
@@ -70,7 +84,7 @@ def _edit_yaml(text: str, changes: list[Change]) -> str:
     return stream.getvalue()
 
 
-_JSON = SettingsFormat("JSON", jsonc.loads, _edit_json)
+_JSON = SettingsFormat("JSON", jsonc.loads, _edit_json, jsonc.COMMENT)
 _YAML = SettingsFormat("YAML", _load_yaml, _edit_yaml)
 _BY_SUFFIX = {
     "json": _JSON,

@@ -8,7 +8,7 @@ from typing import Any
 from qwenstack.yamlio import KeyPath
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
-_COMMENT = re.compile(rf"{_STRING}|(//[^\n]*|/\*.*?(?:\*/|\Z))", re.DOTALL)
+COMMENT = re.compile(rf"{_STRING}|(//[^\n]*|/\*.*?(?:\*/|\Z))", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"{_STRING}|[\[{{,]\s*+,|(,)(?=\s*+[\]}}])")
 _SEPARATORS = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
@@ -23,12 +23,12 @@ class _Member:
 
 def loads(text: str) -> Any:
     """Raises ValueError for text that is not JSON, or that sets a key twice."""
-    return json.loads(_plain(text), object_pairs_hook=_without_repeats) if _blanked(_COMMENT, text).strip() else {}
+    return json.loads(_plain(text), object_pairs_hook=_without_repeats) if _blanked(COMMENT, text).strip() else {}
 
 
 def edit(text: str, path: KeyPath, value: Any) -> str:
     """Sets, appends or, for None, removes one value. `loads` must accept the text."""
-    if not _blanked(_COMMENT, text).strip():
+    if not _blanked(COMMENT, text).strip():
         text = f"{text.strip()}\n{{}}\n".lstrip()
     plain = _plain(text)
     opener = len(plain) - len(plain.lstrip())
@@ -59,7 +59,7 @@ def _blanked(pattern: re.Pattern[str], text: str) -> str:
 
 def _plain(text: str) -> str:
     """Strict JSON in which every character is still in its place."""
-    return _blanked(_TRAILING_COMMA, _blanked(_COMMENT, text))
+    return _blanked(_TRAILING_COMMA, _blanked(COMMENT, text))
 
 
 def _after_separators(plain: str, position: int) -> int:
@@ -89,7 +89,7 @@ def _dumped(value: Any, margin: str, step: str) -> str:
 
 
 def _comma_after(text: str, member: _Member) -> int | None:
-    rest = _blanked(_COMMENT, text)[member.end :]
+    rest = _blanked(COMMENT, text)[member.end :]
     return len(text) - len(rest.lstrip()) if rest.lstrip().startswith(",") else None
 
 

@@ -79,7 +79,7 @@ def overlaid(base: Any, top: Any) -> Any:
     """One patch on top of another of the same shape."""
     if isinstance(base, dict) and isinstance(top, dict):
         return base | {key: overlaid(base.get(key), value) for key, value in top.items()}
-    if isinstance(base, list) and isinstance(top, list):
+    if isinstance(base, list) and isinstance(top, list) and all(isinstance(item, dict) for item in top):
         return [overlaid(*pair) for pair in zip(base, top, strict=True)]
     return top
 

@@ -30,12 +30,18 @@ def _variable(folder: str) -> str:
     return folder.partition("/")[0].removeprefix("$")
 
 
-def patch_for(file: SettingsFile, values: Placeholders) -> dict[str, Any]:
+def patch_for(file: SettingsFile, values: Placeholders, key_content: dict[str, Any] | None = None) -> dict[str, Any]:
+    """The settings for this stack. `key_content` takes the place of the file's `with_key`."""
+    key_content = key_content or (file.with_key if values.has_key else {})
     cures = [content for name, content in file.cures.items() if name in values.cures]
-    template = reduce(overlaid, [file.with_key if values.has_key else {}, *cures], file.content)
-    patch = dict(values.fill(template))
+
+    def filled(model: Placeholders) -> dict[str, Any]:
+        images = file.with_images if model.takes_images else {}
+        return dict(model.fill(reduce(overlaid, [key_content, images, *cures], file.content)))
+
+    patch = filled(values)
     if key := file.for_each_model:
-        patch[key] = reduce(joined, (other.fill(template[key]) for other in values.of_other_models()), patch[key])
+        patch[key] = reduce(joined, (filled(other)[key] for other in values.of_other_models()), patch[key])
     return patch
 
 
@@ -67,7 +73,7 @@ def edited_text(file: SettingsFile, text: str, source: str, find: Callable[[dict
     kind, old = format_of(file.names[0]), settings_in(file, text, source)
     try:
         found = list(find(old))
-        new = kind.edit(text, found) if found else text
+        new = kind.with_comments_of(text, kind.edit(text, found)) if found else text
         if repr(_ordered(kind.load(new))) == repr(_ordered(applied(_ordered(old), found))):
             return new
         cause = "the settings cannot be merged in without changing others"

@@ -28,3 +28,7 @@ class ServedStack:
     """False for a server that is known only by its URL."""
     served: dict[str, int | None] = field(default_factory=dict)
     """Where there are several models, the name and the context of each."""
+    with_images: frozenset[str] = frozenset()
+    """The models that take images."""
+    daemon_key: str = "url"
+    """Tells stacks of one name on different Docker hosts apart."""

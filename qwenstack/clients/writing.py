@@ -1,20 +1,36 @@
 """`connect --write` and `--remove`: puts a stack's settings into a client's files, and takes them out again."""
 
+import json
 import os
-import stat
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from qwenstack.clients.connect import Connection
-from qwenstack.clients.definition import Definition, SettingsFile
+from qwenstack.clients.connect import KEY_ADVICE, Connection
+from qwenstack.clients.definition import Definition, SettingsFile, load_definition
+from qwenstack.clients.key_files import NO_KEY, forget_unused_keys, key_file_of, write_key_file
 from qwenstack.clients.patch import reversals
 from qwenstack.clients.settings_file import edited_text, merged_text, patch_for, settings_in, usual_path
-from qwenstack.errors import InputError
-from qwenstack.state.client_files import ClientFile, load_client_file, save_client_file
+from qwenstack.errors import InputError, QwenstackError
+from qwenstack.findings import Finding
+from qwenstack.plain import map_texts
+from qwenstack.redaction import API_KEY_VARIABLE
+from qwenstack.runtime.daemon import current_key
+from qwenstack.state.client_files import (
+    ClientFile,
+    changing_client_files,
+    key_folder,
+    load_client_file,
+    save_client_file,
+    unused_backup,
+)
 from qwenstack.state.files import write_atomically
-from qwenstack.state.output_file import OutputFile, back_up
+from qwenstack.state.output_file import OutputFile
 from qwenstack.textfile import read_text
 from qwenstack.userpath import user_path
+
+_PRIVATE = 0o600
 
 
 @dataclass(frozen=True)
@@ -31,19 +47,73 @@ class _Update:
     new: str | None
     """None where there is no file."""
     record: ClientFile
+    is_secret: bool = False
 
 
+@changing_client_files()
 def write(made: Connection, path: Path | None = None) -> list[Written]:
-    """Merges into the client's files. `path` replaces the first, and the others go beside it."""
+    """Merge into the client's files. `path` replaces the first, and the others go beside it."""
+    key = made.api_key or (made.target.has_key and os.environ.get(API_KEY_VARIABLE)) or NO_KEY
+    key_file = key_file_of(made.client, made.target)
+    values = made.values.with_values(key_file=str(key_file), secret=key)
     updates = []
     for file, where in _files(made.client, path):
-        old, record, patch = _text(where), load_client_file(where), patch_for(file, made.values)
+        key_content = _key_content(file, path)
+        old, record, patch = _text(where), load_client_file(where), patch_for(file, values, key_content)
         new = merged_text(file, patch, old or "", str(where))
         original, others = _without(file, record, old, where, made.target.name) if record else (old, {})
-        updates.append(_Update(where, old, new, ClientFile(original, new, others | {made.target.name: patch})))
-    return _carried_out(updates)
+        record = ClientFile(original, new, others | {made.target.name: patch})
+        updates.append(_Update(where, old, new, record, is_secret=key_content is file.with_key_itself))
+    _check(updates)
+    if _is_key_kept(made.client, path):
+        write_key_file(key_file, made.client, key)
+    return [_replace(update) for update in updates]
 
 
+def findings_after_write(made: Connection, path: Path | None) -> list[Finding]:
+    """Without the advice on the key's variable, where the written settings do not need it."""
+    return [each for each in made.findings if each.code != KEY_ADVICE or not _is_key_kept(made.client, path)]
+
+
+def _key_content(file: SettingsFile, path: Path | None) -> dict[str, Any] | None:
+    """A file that the user names may lie in a project, where no key belongs."""
+    return file.with_key_file or (None if path else file.with_key_itself) or None
+
+
+def _is_key_kept(client: Definition, path: Path | None) -> bool:
+    return any(_key_content(file, path) for file in client.files)
+
+
+def pass_key_on(name: str, key: str | None) -> list[str]:
+    """Give a stack's key to the clients that --write set up for it, and name those to which it was new."""
+    changed = []
+    for key_file in sorted(key_folder(current_key(), name).glob("[!.]*")):
+        with changing_client_files():
+            client, before = load_definition(key_file.name), key_file.read_text("utf-8")
+            for file in client.files:
+                if file.with_key_itself and before != (key or NO_KEY):
+                    _swap_key(file, name, before, key or NO_KEY)
+            write_key_file(key_file, client, key or NO_KEY)
+            if key_file.read_text("utf-8") != before:
+                changed.append(client.title)
+    return changed
+
+
+def _swap_key(file: SettingsFile, stack: str, old_key: str, new_key: str) -> None:
+    path = usual_path(file)
+    if (record := load_client_file(path)) is None or stack not in record.patches or (text := _text(path)) is None:
+        return
+    old = record.patches[stack]
+    new = map_texts(old, lambda each: new_key if each == old_key else each)
+
+    def swapped(text: str) -> str:
+        return edited_text(file, text, str(path), lambda now: reversals(new, old, now))
+
+    record = replace(record, written=swapped(record.written), patches=record.patches | {stack: new})
+    _replace(_Update(path, text, swapped(text), record, is_secret=True))
+
+
+@changing_client_files()
 def remove(client: Definition, stack: str | None = None, path: Path | None = None) -> list[Written]:
     """Takes out what was written for this stack, or for any. What the user has changed since stays."""
     updates, stacks = [], set[str]()
@@ -64,7 +134,10 @@ def remove(client: Definition, stack: str | None = None, path: Path | None = Non
             f"It wrote those of: {', '.join(sorted(stacks))}." if stacks else "Name another file with --file.",
             code="nothing-written",
         )
-    return _carried_out(updates)
+    _check(updates)
+    written = [_replace(update) for update in updates]
+    forget_unused_keys()
+    return written
 
 
 def _files(client: Definition, path: Path | None) -> list[tuple[SettingsFile, Path]]:
@@ -95,24 +168,34 @@ def _without(
     return edited_text(file, text, str(path), lambda now: reversals(original, written, now)), others
 
 
-def _carried_out(updates: list[_Update]) -> list[Written]:
-    """All are planned and checked before any is written, so that a refusal leaves everything as it was."""
+def _check(updates: list[_Update]) -> None:
+    """All are checked before any is written, so that a refusal leaves everything as it was."""
     for update in updates:
         if update.new != update.old:
             OutputFile(update.path)
-    return [_replace(update) for update in updates]
 
 
 def _replace(update: _Update) -> Written:
-    path, backup = update.path, None
-    if update.new is None:
-        # It holds nothing but what qwenstack put there.
-        path.resolve().unlink(missing_ok=True)
-    elif update.new != update.old:
-        is_from_windows = bool(update.old) and b"\r\n" in path.read_bytes()
-        backup = None if update.old is None else back_up(path)
-        write_atomically(path, update.new.replace("\n", "\r\n") if is_from_windows else update.new)
-        if backup:
-            backup.chmod(stat.S_IRUSR | stat.S_IWUSR)  # whatever the original is: it may hold other keys
+    """The record is saved first, so that a full disk never leaves a change that --remove does not know."""
+    path, earlier = update.path, load_client_file(update.path)
+    backup = unused_backup(path) if update.new not in (None, update.old) and update.old is not None else None
+    if backup:
+        _write_like(path, backup, update.old or "", _PRIVATE)
     save_client_file(path, update.record)
+    try:
+        if update.new is None:
+            path.resolve().unlink(missing_ok=True)  # it holds nothing but what qwenstack put there
+        elif update.new != update.old:
+            _write_like(path, path, update.new, _PRIVATE if update.is_secret else None)
+    except QwenstackError:
+        with suppress(QwenstackError):
+            save_client_file(path, earlier or replace(update.record, patches={}))
+        raise
     return Written(path, update.new != update.old, backup)
+
+
+def _write_like(model: Path, path: Path, text: str, mode: int | None) -> None:
+    """Write with the encoding, byte order mark and line ends of `model`."""
+    saved = model.read_bytes() if model.exists() else b""
+    encoding = json.detect_encoding(saved)
+    write_atomically(path, text.replace("\n", "\r\n") if "\r\n" in saved.decode(encoding) else text, mode, encoding)

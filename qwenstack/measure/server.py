@@ -11,6 +11,11 @@ from qwenstack.facts.families import family_of
 from qwenstack.measure.client import Client, ServerError, excerpt
 from qwenstack.measure.reply import Json, member
 
+_BLACK_SQUARE = (
+    "data:image/png;base64,"
+    "iVBORw0KGgoAAAANSUhEUgAAAEAAAABAAQAAAACCEkxzAAAAD0lEQVR42mNgGAWjgHwAAAJAAAHgTR1EAAAAAElFTkSuQmCC"
+)
+
 
 async def identify(client: Client, *, was_refused: bool = False) -> int | None:
     """Give the client the server's model unless it has one. Returns the context of one request, if the server tells.
@@ -44,6 +49,20 @@ async def identify(client: Client, *, was_refused: bool = False) -> int | None:
             member(member(await optional(client, "/props"), "default_generation_settings", dict), "n_ctx", int) or None
         )
     return None
+
+
+async def takes_images(client: Client) -> bool:
+    """By the server's own word, or else by whether it reads an image into its prompt."""
+    if isinstance(modalities := (await optional(client, "/props")).get("modalities"), dict):
+        return bool(modalities.get("vision"))
+    text = {"type": "text", "text": "Hi"}
+    image = {"type": "image_url", "image_url": {"url": _BLACK_SQUARE}}
+    try:
+        seen = await client.chat([{"role": "user", "content": [text, image]}], max_tokens=1)
+        unseen = await client.chat([{"role": "user", "content": [text]}], max_tokens=1)
+    except ServerError:
+        return False
+    return seen.prompt_tokens > unseen.prompt_tokens
 
 
 async def self_description(client: Client) -> dict[str, str]:

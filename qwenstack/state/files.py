@@ -10,7 +10,7 @@ from typing import Any
 from qwenstack.errors import HostError, QwenstackError
 
 
-def write_atomically(path: Path, text: str, mode: int | None = None) -> None:
+def write_atomically(path: Path, text: str, mode: int | None = None, encoding: str = "utf-8") -> None:
     """Replace the file in one step. It keeps its owner, its permissions unless `mode` is given, and a symbolic link."""
     if path.exists() and not path.is_file() and not path.is_dir():
         path.write_text(text, encoding="utf-8")  # /dev/stdout or a pipe must not be replaced
@@ -23,7 +23,7 @@ def write_atomically(path: Path, text: str, mode: int | None = None) -> None:
             _hand_over(folder, folder)
         if mode is None and path.exists():
             mode = path.stat().st_mode & 0o777
-        with draft.open("x", encoding="utf-8", newline="") as file:
+        with draft.open("x", encoding=encoding, newline="") as file:
             _hand_over(draft, path)
             if mode is not None:
                 draft.chmod(mode)

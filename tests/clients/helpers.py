@@ -16,7 +16,7 @@ TARGET = ServedStack(
     "127.0.0.1",
     9001,
     "http://demo:8000",
-    "qwenstack-demo",
+    "qwenstack-demo_default",
     False,
     family_of("Qwen3.6"),
 )

@@ -1,11 +1,14 @@
 """The real agents get an answer from real engines, with the settings of `connect` and no route but to the stack."""
 
+import json
 import os
+import subprocess
 import sys
 from types import SimpleNamespace
 
 import pytest
 
+from qwenstack.agents.repair import repaired
 from qwenstack.agents.shapes import shapes
 from qwenstack.clients.connect import connection
 from qwenstack.clients.definition import load_definition
@@ -20,7 +23,14 @@ from tests.vllm.conftest import recipe_file, vllm_image  # noqa: F401
 
 pytestmark = pytest.mark.optin
 
-KEY = "planted-key-9120"
+THEIR_KEY = "their-own-key"
+# What a user of hosted models may have in the shell.
+THEIRS = {
+    **dict.fromkeys(["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY"], THEIR_KEY),
+    "ANTHROPIC_CUSTOM_HEADERS": f"X-Gateway: {THEIR_KEY}",
+    "CLAUDE_CODE_USE_BEDROCK": "1",
+    "OPENAI_BASE_URL": "http://127.0.0.1:9/v1",
+}
 QUESTION = "What is the capital of France?"
 ARGUMENTS = {
     # Every message is printed: after an answer that the server cuts short, it asks for more and prints only that.
@@ -51,13 +61,15 @@ TEMPLATE = (
 )
 
 
-@pytest.fixture(scope="module", params=["llamacpp", "vllm"])
+@pytest.fixture(scope="module", params=["llamacpp-up", "llamacpp-compose", "vllm-up", "vllm-compose"])
 def stack(request, run, engine, tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("stack"), unused_port()
-    (template := folder / "strict.jinja").write_text(TEMPLATE)
+    server, starter = request.param.split("-")
+    # Only `up` reads a template of the user's own, and repairs it.
+    (template := folder / "strict.jinja").write_text(TEMPLATE if starter == "up" else repaired(TEMPLATE))
     env = {f"XDG_{kind}_HOME": str(folder / kind) for kind in ("STATE", "CACHE", "DATA")}
     with unique_stack(engine) as name:
-        if request.param == "vllm":
+        if server == "vllm":
             flags = {"enforce-eager": True, "kv-cache-memory-bytes": "1G", "reasoning-parser": None}
             # The clients take the server's word for the context, and the model's own is too short for their prompts.
             flags["override-generation-config"] = '{"temperature": 0, "max_new_tokens": 48}'
@@ -77,10 +89,11 @@ def stack(request, run, engine, tmp_path_factory):
                 f"threads: 1\nchat_template: {template}\nsampling: null\n"
                 "flags: {temp: 0, n-predict: 48, override-kv: 'llama.context_length=int:32768'}\n"
             )
-            # Codex has no setting that suits a strict template on this engine.
-            run("connect", "codex", recipe, "--template", folder / "agents.jinja", env=env, check=True)
-            recipe.write_text(recipe.read_text().replace("strict.jinja", "agents.jinja"))
-        started = run("up", recipe, env=env | {"QWENSTACK_API_KEY": KEY}, timeout=580)
+        if starter == "up":
+            started = run("up", recipe, env=env, timeout=580)
+        else:
+            run("render", recipe, "--set=health.interval=5", "-o", file := folder / "compose.yml", check=True)
+            started = subprocess.run(["docker", "compose", "-f", file, "up", "--wait"], capture_output=True, text=True)
         assert started.returncode == 0, started.stderr
         yield SimpleNamespace(name=name, port=port, env=env)
 
@@ -108,11 +121,24 @@ def user(client, stack, tmp_path):
 
 
 @pytest.mark.parametrize("client", ARGUMENTS)
-def test_written_settings_get_an_answer(client, stack, user):
+def test_written_settings_get_an_answer_from_a_fresh_shell(client, stack, user):
     connected = user.does(*QWENSTACK, "connect", client, stack.name, "--write")
     assert "warning" not in connected.stderr
-    keys = {"QWENSTACK_API_KEY": KEY} | ({"OPENAI_API_KEY": KEY} if client == "aider" else {})
-    assert "Paris" in user.does(user.program, *ARGUMENTS[client], **keys).stdout
+    assert "Paris" in user.does(user.program, *ARGUMENTS[client]).stdout
+
+
+@pytest.mark.parametrize(
+    ("client", "way"),
+    [*((client, "written") for client in ARGUMENTS), ("claude-code", "printed"), ("aider", "printed")],
+)
+def test_the_users_other_keys_and_providers_stay_out(client, way, stack, user):
+    (user.home / ".claude").mkdir()
+    (user.home / ".claude/settings.json").write_text(json.dumps({"apiKeyHelper": f"echo {THEIR_KEY}", "env": THEIRS}))
+    (user.home / ".aider.conf.yml").write_text(f"openai-api-key: {THEIR_KEY}\nweak-model: gpt-4o-mini\n")
+    printed = user.does(*QWENSTACK, "connect", client, stack.name, *["--write"] if way == "written" else []).stdout
+    script = f'{printed if way == "printed" else ""}exec "$@"'
+    assert "Paris" in user.does("sh", "-c", script, "-", user.program, *ARGUMENTS[client], **THEIRS).stdout
+    assert THEIR_KEY not in user.cell.sent.read_text()
 
 
 @pytest.mark.parametrize("client", ARGUMENTS)
@@ -121,11 +147,10 @@ def test_run_gets_an_answer_although_the_clients_files_name_another_server(clien
     monkeypatch.delenv("XDG_CONFIG_HOME")
     files = write(connection(load_definition(client), "gb10-nvfp4"))
     before = [file.path.read_text() for file in files]
-    theirs = {"ANTHROPIC_API_KEY": "their-own-key", "OPENAI_API_KEY": "their-own-key"}
-    done = user.does(*QWENSTACK, "connect", client, stack.name, "--run", "--", *ARGUMENTS[client], **theirs)
+    done = user.does(*QWENSTACK, "connect", client, stack.name, "--run", "--", *ARGUMENTS[client], **THEIRS)
     assert "Paris" in done.stdout
     assert [file.path.read_text() for file in files] == before
-    assert "their-own-key" not in user.cell.sent.read_text()
+    assert THEIR_KEY not in user.cell.sent.read_text()
 
 
 @pytest.mark.parametrize(
@@ -138,8 +163,7 @@ def test_the_recorded_shape_is_what_the_client_sends(client, is_cured, stack, us
     made = connection(load_definition(client), stack.name)
     made.values.cures = shape.cures if is_cured else ()
     write(made)
-    env = {"QWENSTACK_API_KEY": KEY, "OPENAI_API_KEY": KEY}
-    user.does("sh", "-c", '"$@" || true', "-", user.program, *ARGUMENTS[client], **env)
+    user.does("sh", "-c", '"$@" || true', "-", user.program, *ARGUMENTS[client])
     head, body = user.cell.requests()[0]
     expected = shape.cured(made.values.cures)
     roles = ["system"] * ("system" in body) + [each["role"] for each in body.get("input") or body["messages"]]

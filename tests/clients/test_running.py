@@ -12,6 +12,8 @@ from tests.clients.helpers import connection, said
 
 TELLER = f"""#!{sys.executable}
 import json, os, sys
+if sys.argv[1:] == ["--version"]:
+    sys.exit(print(os.environ.get("VERSION", "1.18.0")))
 words = [*sys.argv[1:], *os.environ.values()]
 files = {{word: open(word).read() for word in words if "/qwenstack-" in word and os.path.isfile(word)}}
 json.dump({{"argv": sys.argv[1:], "env": dict(os.environ), "files": files}}, open(os.environ["TOLD"], "w"))
@@ -42,6 +44,14 @@ def test_the_key_is_in_the_environment_alone_and_nothing_stays(client, told, tmp
     assert "http://127.0.0.1:9001" in json.dumps(start)
     assert not any(map(os.path.exists, start["files"]))
     assert list((tmp_path / "home").iterdir()) == []
+
+
+def test_opencode_2_runs_without_its_shared_service_and_has_no_other_provider(told, monkeypatch):
+    monkeypatch.setenv("VERSION", "opencode v2.2.5")
+    run_client(connection("opencode"), ["run", "--", "Hello"])
+    assert told()["argv"] == ["run", "--standalone", "--", "Hello"]
+    settings = json.loads(told()["env"]["OPENCODE_CONFIG_CONTENT"])
+    assert settings["enabled_providers"] == list(settings["provider"])
 
 
 def test_codex_gets_its_settings_as_flags(told):

@@ -29,7 +29,7 @@ def test_every_client_names_the_stack_and_only_refers_to_the_key(client, monkeyp
     assert "qwen" in (plain.text + said(plain)).replace("qwenstack", "")
     assert plain.can_serve
     assert "QWENSTACK_API_KEY" not in plain.text
-    assert "QWENSTACK_API_KEY" in keyed.text
+    assert ("QWENSTACK_DEMO_API_KEY" in said(keyed)) if client == "zed" else ("QWENSTACK_API_KEY" in keyed.text)
     assert "planted-key" not in keyed.text + said(keyed)
 
 
@@ -44,6 +44,24 @@ def test_an_odd_model_name_stays_text():
     script = text("claude-code") + 'printf "%s %s" "$ANTHROPIC_MODEL" "$ANTHROPIC_AUTH_TOKEN"'
     shell = subprocess.run(["/bin/sh", "-c", script], capture_output=True, env={"QWENSTACK_API_KEY": "k"}, check=True)
     assert shell.stdout.decode() == f"{ODD_NAME} k"
+
+
+@pytest.mark.parametrize("client", [name for name in client_names() if load_definition(name).files])
+def test_every_client_is_told_whether_the_model_takes_images(client):
+    blind, seeing = (connection(client, with_images=frozenset(names)) for names in ([], ["qwen"]))
+    assert ["takes no images" in said(made) for made in (blind, seeing)] == [True, False]
+    told = [[patch_for(file, made.values) for file in made.client.files] for made in (blind, seeing)]
+    assert (told[0] != told[1]) == (client != "claude-code")  # it has no such setting
+
+
+def test_a_client_compacts_when_only_an_answers_room_is_left():
+    assert json.loads(connection("opencode", context=32768).text)["compaction"] == {"reserved": 8192}
+    assert tomllib.loads(connection("codex", context=32768).text)["model_auto_compact_token_limit"] == 24576
+
+
+def test_n8n_gets_an_id_that_its_database_takes():
+    first, second = (json.loads(connection("n8n", name="long-" * 8 + end).text)[0]["id"] for end in "ab")
+    assert (len(first), first != second) == (36, True)
 
 
 def test_names_as_people_type_them():

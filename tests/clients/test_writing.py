@@ -1,14 +1,17 @@
 import json
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from ruamel.yaml import YAML
 
-from qwenstack.clients import jsonc
+from qwenstack.clients import jsonc, writing
 from qwenstack.clients.definition import load_definition
 from qwenstack.clients.formats import format_of
-from qwenstack.clients.writing import remove, write
-from qwenstack.errors import InputError
+from qwenstack.clients.writing import pass_key_on, remove, write
+from qwenstack.errors import InputError, QwenstackError
+from qwenstack.runtime.daemon import current_key
 from tests.clients.helpers import connection
 
 THEIRS = {
@@ -18,6 +21,8 @@ THEIRS = {
     "codex": '# mine\nmodel = "gpt" # too\n\n[model_providers.other]\nname = "x"\n\n[projects."/a b"]\ntrust = true\n',
     "hermes": "# mine\nmodel:\n  default: 'x'\n  extra: off  # too\ntools:\n- a\n- \"b\"\n",
     "continue": "name: Mine\nversion: 2.0.0\nschema: v1\nmodels:\n  # mine\n  - uses: a/b\nrules:\n  - Be brief\n",
+    "zed": '// mine\n{"theme": "One", "agent": {"dock": "left"}}',
+    "cline": '{"version": 1, "providers": {"ollama": {"settings": {"provider": "ollama"}}}}',
     "aider": "# only comments\n#model: x\n",
 }
 
@@ -28,6 +33,7 @@ def home(tmp_path, monkeypatch):
     for variable in (
         "CLAUDE_CONFIG_DIR",
         "CODEX_HOME",
+        "CLINE_DATA_DIR",
         "HERMES_HOME",
         "QWEN_HOME",
         "CONTINUE_GLOBAL_DIR",
@@ -45,6 +51,8 @@ def home(tmp_path, monkeypatch):
         "codex": [".codex/config.toml"],
         "hermes": [".hermes/config.yaml"],
         "continue": [".continue/config.yaml"],
+        "cline": [".cline/data/settings/providers.json"],
+        "zed": [".config/zed/settings.json"],
         "aider": [".aider.conf.yml", ".aider.model.metadata.json"],
     }.items(),
 )
@@ -73,7 +81,7 @@ def test_merging_keeps_the_rest_and_settles(client, tmp_path):
     first = write(connection(client), path)[0]
     merged = path.read_text()
     assert first.backup.read_text() == THEIRS[client]
-    assert first.backup.stat().st_mode & 0o077 == 0
+    assert first.backup.stat().st_mode & 0o077 == 0 and not first.backup.is_relative_to(tmp_path)
     assert is_within(THEIRS[client].replace('"gpt"', "").replace("'x'", "").replace(" }", "}"), merged)
     assert not write(connection(client), path)[0].changed
     assert path.read_text() == merged
@@ -83,17 +91,62 @@ def test_merging_keeps_the_rest_and_settles(client, tmp_path):
     assert path.read_text() == merged.replace("9001", "9002")
 
 
-def test_a_key_that_comes_or_goes_changes_the_reference(tmp_path):
-    path = tmp_path / "settings"
-    for has_key in (False, True):
-        write(connection("claude-code", has_key=has_key), path)
-    settings = json.loads(path.read_text())
-    assert settings["apiKeyHelper"] == "printenv QWENSTACK_API_KEY || qwenstack key demo"
-    assert "ANTHROPIC_AUTH_TOKEN" not in settings["env"]
-    path.unlink()
-    for has_key in (True, False):
-        write(connection("codex", has_key=has_key), path)
-    assert "env_key" not in tomllib.loads(path.read_text())["model_providers"]["qwenstack-demo"]
+def holders(key, *folders):
+    return [path for folder in folders for path in folder.rglob("*") if path.is_file() and key in path.read_text()]
+
+
+@pytest.mark.parametrize("client", sorted(THEIRS.keys() - {"zed"}))
+def test_the_key_is_kept_privately_follows_the_stack_and_goes_with_the_settings(client, tmp_path, xdg_home):
+    path = write(connection(client, daemon_key=current_key()))[0].path
+
+    def is_read(key):
+        """From the client's own file, or from one that it names."""
+        assert all(holder.stat().st_mode & 0o077 == 0 for holder in holders(key, tmp_path, xdg_home))
+        return any(holder == path or str(holder) in path.read_text() for holder in holders(key, tmp_path, xdg_home))
+
+    assert pass_key_on("demo", "first-key") == [load_definition(client).title] and is_read("first-key")
+    assert pass_key_on("demo", "second-key") and is_read("second-key") and not is_read("first-key")
+    assert pass_key_on("demo", "second-key") == pass_key_on("other", "its-key") == []
+    remove(load_definition(client))
+    assert holders("second-key", tmp_path, xdg_home) == []
+
+
+@pytest.mark.parametrize("client", THEIRS)
+def test_no_key_goes_into_a_projects_file(client, tmp_path):
+    write(replace(connection(client, has_key=True), api_key="planted-key"), tmp_path / "settings")
+    assert holders("planted-key", tmp_path) == []
+
+
+@pytest.mark.parametrize("client", THEIRS)
+def test_remove_keeps_a_comment_wherever_the_user_put_it(client, tmp_path):
+    path, mark = tmp_path / "settings", "//" if THEIRS[client].strip().endswith("}") else "#"
+    path.write_text(THEIRS[client])
+    write(connection(client), path)
+    notes = [f"{mark} note {number}." for number in range(len(path.read_text().splitlines()))]
+    path.write_text(
+        "".join(f"{line}\n{note}\n" for line, note in zip(path.read_text().splitlines(), notes, strict=True))
+    )
+    remove(load_definition(client), None, path)
+    assert [note for note in notes if path.read_text().count(note) != 1] == []
+    assert "9001" not in path.read_text()
+
+
+def test_writes_at_once_all_arrive(tmp_path):
+    made = [connection("codex", name=f"stack-{number}") for number in range(6)]
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda each: write(each, tmp_path / "settings"), made))
+    assert len(tomllib.loads((tmp_path / "settings").read_text())["model_providers"]) == 6
+
+
+def test_without_room_for_the_record_nothing_changes(tmp_path, monkeypatch):
+    def full(*_):
+        raise QwenstackError("No space left on device.")
+
+    (path := tmp_path / "settings").write_text(THEIRS["codex"])
+    monkeypatch.setattr(writing, "save_client_file", full)
+    with pytest.raises(QwenstackError):
+        write(connection("codex"), path)
+    assert path.read_text() == THEIRS["codex"]
 
 
 @pytest.mark.parametrize("has_key", [False, True])
@@ -122,15 +175,17 @@ def test_two_stacks_stand_side_by_side(tmp_path):
     assert [model["name"] for model in models] == ["qwenstack-one", "qwenstack-two"]
 
 
-def test_a_linked_file_saved_on_windows_keeps_its_link_mode_and_line_ends(tmp_path):
-    (real := tmp_path / "real").write_bytes(b'\xef\xbb\xbf{\r\n  "a": 1\r\n}\r\n')
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_linked_file_saved_on_windows_keeps_its_link_mode_mark_and_line_ends(tmp_path, encoding):
+    (real := tmp_path / "real").write_bytes('{\r\n  "a": 1\r\n}\r\n'.encode(encoding))
     real.chmod(0o600)
     (link := tmp_path / "link").symlink_to(real)
     write(connection("opencode"), link)
     assert link.is_symlink()
     assert real.stat().st_mode & 0o777 == 0o600
-    assert real.read_bytes().count(b"\n") == real.read_bytes().count(b"\r\n")
-    assert jsonc.loads(real.read_text())["a"] == 1
+    text = real.read_bytes().decode(encoding)
+    assert (text.encode(encoding), text.count("\n")) == (real.read_bytes(), text.count("\r\n"))
+    assert jsonc.loads(text)["a"] == 1
 
 
 @pytest.mark.parametrize(
@@ -212,7 +267,7 @@ def test_removing_one_stack_leaves_the_other_whole(gone, left, tmp_path):
     for name in ("one", "two"):
         write(connection("codex", name=name), tmp_path / "settings")
     remove(load_definition("codex"), gone, tmp_path / "settings")
-    assert (tmp_path / "settings").read_text() == connection("codex", name=left).text
+    assert (tmp_path / "settings").read_text() == write(connection("codex", name=left))[0].path.read_text()
     with pytest.raises(InputError, match=f"no record of writing the settings of {gone}"):
         remove(load_definition("codex"), gone, tmp_path / "settings")
 

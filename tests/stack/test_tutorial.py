@@ -48,6 +48,7 @@ def test_from_nothing_to_a_keyed_endpoint_that_boots_and_that_a_laptop_uses(
                 flags=re.MULTILINE,
             )
             script = script.replace(f"check {demo.name} --quick", f"check {demo.name} --only stream")
+            script = script.replace("--quick", "--quick --prompt 64 --generate 4 --concurrency 1 --no-warm")
             done = subprocess.run(
                 ["bash", "-eo", "pipefail", "-c", script],
                 cwd=tmp_path / "far-home" if env else tmp_path,
@@ -84,7 +85,8 @@ def test_from_nothing_to_a_keyed_endpoint_that_boots_and_that_a_laptop_uses(
     laptop = {f"XDG_{kind.upper()}_HOME": str(tmp_path / "laptop" / kind) for kind in ("state", "config")}
     assert '"choices"' in follow(7, **laptop)
     settings = (tmp_path / "laptop/config/opencode/opencode.json").read_text()
-    assert f":{demo.port}/v1" in settings and "{env:QWENSTACK_API_KEY}" in settings and key not in settings
+    assert f":{demo.port}/v1" in settings and key not in settings
+    assert Path(re.search(r"{file:(.*?)}", settings)[1]).read_text() == key
 
     follow(8)
     assert [found.name for found in demo.leftovers(xdg_home / "state/qwenstack/keys")] == [f"{demo.name}.json"]

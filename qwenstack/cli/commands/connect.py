@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -50,7 +51,7 @@ def command(
     from qwenstack.clients.connect import connection, write_template
     from qwenstack.clients.definition import load_definition
     from qwenstack.clients.running import launch_of, run
-    from qwenstack.clients.writing import remove, write
+    from qwenstack.clients.writing import findings_after_write, remove, write
 
     definition, arguments = load_definition(client_named(client)), arguments or []
     # The parser drops the `--`, and so takes the client's first argument for a stack that was left out.
@@ -83,6 +84,8 @@ def command(
         output.findings(each for each in made.findings if each.severity != "info" or each.code == "reach")
         raise typer.Exit(run(made, arguments))
     written = write(made, file) if merge else []
+    if merge:
+        made = replace(made, findings=findings_after_write(made, file))
     if as_json:
         about = {"context": made.target.context, "needs_api_key": made.target.has_key}
         output.json(

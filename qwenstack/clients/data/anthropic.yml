@@ -2,7 +2,8 @@ title: the Anthropic SDK
 script: |
   from anthropic import Anthropic
 
-  client = Anthropic(base_url=<url:python>, auth_token=<key:python>, timeout=600)
+  key = <key:python>  # given twice, or ANTHROPIC_API_KEY would be sent too
+  client = Anthropic(base_url=<url:python>, auth_token=key, api_key=key, timeout=600)
   reply = client.messages.create(
       model=<model:python>,  # a context of <context> tokens
       messages=[{"role": "user", "content": "Say hello."}],

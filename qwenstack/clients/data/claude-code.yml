@@ -1,12 +1,17 @@
 title: Claude Code
 needs: {context: 32768, shape: claude-code, versions: {vllm: 0.23.0}, plain_model_name: true}
 # The key goes out as a Bearer token: vLLM ignores the header that ANTHROPIC_API_KEY fills.
-# That variable is emptied, or the user's key for Anthropic would be sent to the stack as well.
+# Whatever else would send the user's other keys to the stack, or the code to another provider, is emptied.
 script: |
   export ANTHROPIC_BASE_URL=<url:sh>
   export ANTHROPIC_AUTH_TOKEN=<key:sh>
   export ANTHROPIC_API_KEY=
+  export CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST=1  # the providers and keys in settings.json do not count
+  unset ANTHROPIC_CUSTOM_HEADERS ANTHROPIC_UNIX_SOCKET CLAUDE_CODE_OAUTH_TOKEN
+  unset CLAUDE_CODE_USE_BEDROCK CLAUDE_CODE_USE_VERTEX CLAUDE_CODE_USE_FOUNDRY CLAUDE_CODE_USE_MANTLE
+  unset CLAUDE_CODE_USE_GATEWAY CLAUDE_CODE_USE_ANTHROPIC_AWS CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD
   export ANTHROPIC_MODEL=<model:sh>
+  export ANTHROPIC_DEFAULT_FABLE_MODEL=<model:sh>
   export ANTHROPIC_DEFAULT_OPUS_MODEL=<model:sh>
   export ANTHROPIC_DEFAULT_SONNET_MODEL=<model:sh>
   export ANTHROPIC_DEFAULT_HAIKU_MODEL=<model:sh>
@@ -20,11 +25,23 @@ files:
   - folders: [$CLAUDE_CONFIG_DIR, ~/.claude]
     names: [settings.json]
     content:
+      apiKeyHelper: echo none
       env:
         ANTHROPIC_BASE_URL: <url>
-        ANTHROPIC_AUTH_TOKEN: none
+        ANTHROPIC_AUTH_TOKEN: ""
         ANTHROPIC_API_KEY: ""
+        ANTHROPIC_CUSTOM_HEADERS: ""
+        ANTHROPIC_UNIX_SOCKET: ""
+        CLAUDE_CODE_OAUTH_TOKEN: ""
+        CLAUDE_CODE_USE_BEDROCK: ""
+        CLAUDE_CODE_USE_VERTEX: ""
+        CLAUDE_CODE_USE_FOUNDRY: ""
+        CLAUDE_CODE_USE_MANTLE: ""
+        CLAUDE_CODE_USE_GATEWAY: ""
+        CLAUDE_CODE_USE_ANTHROPIC_AWS: ""
+        CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD: ""
         ANTHROPIC_MODEL: <model>
+        ANTHROPIC_DEFAULT_FABLE_MODEL: <model>
         ANTHROPIC_DEFAULT_OPUS_MODEL: <model>
         ANTHROPIC_DEFAULT_SONNET_MODEL: <model>
         ANTHROPIC_DEFAULT_HAIKU_MODEL: <model>
@@ -34,7 +51,8 @@ files:
     # This file expands no variables, so a helper command fetches the key.
     with_key:
       apiKeyHelper: <key_helper>
-      env: {ANTHROPIC_AUTH_TOKEN: null}
+    with_key_file:
+      apiKeyHelper: cat <key_file:sh>
     cures:
       reminders:
         env: {CLAUDE_CODE_MODEL_CAPABILITIES: -mid_conv_system}
@@ -43,5 +61,3 @@ files:
 # Variables would not do: those in the user's settings.json beat them.
 run:
   command: [claude, --settings, <file_1>]
-  content:
-    env: {ANTHROPIC_AUTH_TOKEN: ""}

@@ -19,5 +19,15 @@ files:
       models:
         - name: <entry>
           apiKey: ${{ secrets.QWENSTACK_API_KEY }}
+    with_key_itself:
+      models:
+        - name: <entry>
+          apiKey: <secret>
+    with_images:
+      models:
+        - name: <entry>
+          capabilities: [tool_use, image_input]
+advice:
+  - Continue is discontinued. Cline and Zed are editors' agents that are kept up.
 advice_with_key:
   - In an editor, Continue looks for the variable in ~/.continue/.env, not in your shell.

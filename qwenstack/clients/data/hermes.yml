@@ -10,5 +10,8 @@ files:
         base_url: <url>/v1
         api_key: none
         context_length: <context>
+        supports_vision: <takes_images>
     with_key:
       model: {api_key: "${QWENSTACK_API_KEY}"}
+    with_key_itself:
+      model: {api_key: <secret>}

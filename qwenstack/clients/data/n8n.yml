@@ -3,7 +3,7 @@ usually_from: container
 script: |
   [
     {
-      "id": <provider:json>,
+      "id": <short_id:json>,
       "name": <provider:json>,
       "type": "openAiApi",
       "data": {"url": <api:json>, "apiKey": <key:n8n>}

@@ -3,6 +3,7 @@ usually_from: container
 script: |
   export OPENAI_API_BASE_URL=<api:sh>
   export OPENAI_API_KEY=<key:sh>
+  unset OPENAI_API_BASE_URLS OPENAI_API_KEYS
   export ENABLE_OLLAMA_API=false
   export DEFAULT_MODELS=<model:sh>
 advice:

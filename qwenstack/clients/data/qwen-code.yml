@@ -13,6 +13,7 @@ files:
             envKey: QWENSTACK_NO_KEY
             generationConfig:
               contextWindowSize: <context>
+              modalities: {image: <takes_images>}
               samplingParams: {max_tokens: <output>}
       # Qwen Code insists on a key, whether the server has one or not.
       env: {QWENSTACK_NO_KEY: none}
@@ -26,6 +27,12 @@ files:
           - name: <entry>
             envKey: QWENSTACK_API_KEY
       env: {QWENSTACK_NO_KEY: null}
+    with_key_itself:
+      modelProviders:
+        openai:
+          - name: <entry>
+            envKey: <key_variable>
+      env: {<key_variable>: <secret>, QWENSTACK_NO_KEY: null}
 run:
   command: [qwen]
   environment: {QWEN_CODE_SYSTEM_SETTINGS_PATH: <file_1>}
