@@ -84,16 +84,16 @@ def _is_key_kept(client: Definition, path: Path | None) -> bool:
     return any(_key_content(file, path) for file in client.files)
 
 
-def pass_key_on(name: str, key: str | None) -> list[str]:
+def pass_key_on(name: str, key: str) -> list[str]:
     """Give a stack's key to the clients that --write set up for it, and name those to which it was new."""
     changed = []
     for key_file in sorted(key_folder(current_key(), name).glob("[!.]*")):
         with changing_client_files():
             client, before = load_definition(key_file.name), key_file.read_text("utf-8")
             for file in client.files:
-                if file.with_key_itself and before != (key or NO_KEY):
-                    _swap_key(file, name, before, key or NO_KEY)
-            write_key_file(key_file, client, key or NO_KEY)
+                if file.with_key_itself and before != key:
+                    _swap_key(file, name, before, key)
+            write_key_file(key_file, client, key)
             if key_file.read_text("utf-8") != before:
                 changed.append(client.title)
     return changed

@@ -13,6 +13,9 @@ def command(
     ] = False,
 ) -> None:
     """Print a stack's API key."""
+    from qwenstack.clients.renewing import renew_client_keys
     from qwenstack.stack.key import key
 
     output.data(key(stack, rotate=rotate, report=output.progress))
+    if rotate:
+        renew_client_keys(output.progress)

@@ -41,6 +41,7 @@ def command(
     A stack's name keeps its settings: `up mine --set context=4096` changes that alone. A model in RECIPE's place
     is sized for this host. Without a RECIPE or a qwenstack.yml, the model is picked too.
     """
+    from qwenstack.clients.renewing import renew_client_keys
     from qwenstack.compose.addons import addon_ports
     from qwenstack.preparing.hosts import Hardware
     from qwenstack.preparing.prepare import prepare
@@ -70,4 +71,5 @@ def command(
     except KeyboardInterrupt:
         output.progress("\nInterrupted. `qwenstack status` shows how far it got; `up` goes on and `down` removes it.")
         raise
+    renew_client_keys(output.progress)
     print_started(stack, host.daemon, as_json, addon_ports(loaded))
