@@ -10,7 +10,8 @@ fail() { echo "$1"; exit 1; }
 held() { stat -c %s "$1" 2>/dev/null || echo 0; }
 # The token goes through a pipe, to stay out of the process list.
 ask() {
-  printf '%s' "${HF_TOKEN:+Authorization: Bearer $HF_TOKEN}" | curl -fsSL -H @- --speed-limit 1 --speed-time 30 "$@"
+  printf '%s' "${HF_TOKEN:+Authorization: Bearer $HF_TOKEN}" |
+    curl -fsSL -H @- --speed-limit 1 --speed-time 30 --retry 5 --retry-max-time 330 "$@"
 }
 # The Hub's own x-linked-$1, or else $2 from the end of the redirects.
 header() {

@@ -1,25 +1,48 @@
 """Asks the Hugging Face Hub what a repository holds, and explains its refusals."""
 
+import os
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from multiprocessing.pool import ThreadPool
+from typing import TypeVar
+from urllib.parse import urlsplit
 
 from huggingface_hub import HfApi, constants, errors, get_hf_file_metadata, get_session, get_token, hf_hub_url
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, httpx  # type: ignore[attr-defined]
 
 from qwenstack.engines.weights import needed_files
 from qwenstack.errors import InputError, QwenstackError
+from qwenstack.progress import Report
 from qwenstack.recipe.locations import DEFAULT_REVISION, is_commit
 from qwenstack.recipe.schema import Recipe
 
 TIMEOUT_SECONDS = 20
 _PARALLEL_QUESTIONS = 8
+_MOST_WAITS = 6
+_LONGEST_WAIT_SECONDS = 301
+_THE_HUB = ("https", "huggingface.co")
+_REFUSALS = {401, 403}
+
+Result = TypeVar("Result")
 
 
 class HubUnreachable(QwenstackError):
     """No answer, as opposed to a refusal. What is in the cache may still do."""
+
+
+class HubBusy(HubUnreachable):
+    """The Hub limits how often it may be asked."""
+
+    seconds: int | None = None
+    """How long it wants us to wait, if it says."""
+
+
+class HubRefused(QwenstackError):
+    """The repository or the revision is gone, or needs a token that there is not."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +52,8 @@ class HubFile:
     size: int
     digest: str
     """Its name in the cache: the SHA-256 of a large file, the Git id of a small one."""
+    token: str | None = field(default=None, repr=False)
+    """Set only for a file that cannot be had without one."""
 
 
 def resolve(recipe: Recipe) -> tuple[str, list[str]]:
@@ -39,7 +64,8 @@ def resolve(recipe: Recipe) -> tuple[str, list[str]]:
 
 def listing(recipe: Recipe) -> tuple[str, list[str]]:
     with explained(recipe):
-        info = HfApi().model_info(recipe.model, revision=recipe.revision or DEFAULT_REVISION, timeout=TIMEOUT_SECONDS)
+        revision = recipe.revision or DEFAULT_REVISION
+        info, _ = _with_token_if_needed(partial(HfApi().model_info, recipe.model, revision=revision))
     names = sorted(sibling.rfilename for sibling in info.siblings or [])
     # These become paths on the disk.
     if not info.sha or not is_commit(info.sha) or any({"", ".."} & set(name.split("/")) for name in names):
@@ -52,10 +78,10 @@ def describe(recipe: Recipe, commit: str, names: list[str]) -> list[HubFile]:
 
     def ask(name: str) -> HubFile:
         url = hf_hub_url(recipe.model, name, revision=commit)
-        found = get_hf_file_metadata(url, timeout=TIMEOUT_SECONDS)
+        found, token = _with_token_if_needed(partial(get_hf_file_metadata, url))
         if found.size is None or not found.etag or not re.fullmatch(r"[\w-]+", found.etag):
             raise _not_a_hub()
-        return HubFile(name, url, found.size, found.etag)
+        return HubFile(name, url, found.size, found.etag, token)
 
     with explained(recipe), ThreadPool(_PARALLEL_QUESTIONS) as pool:
         return pool.map(ask, names)
@@ -64,10 +90,41 @@ def describe(recipe: Recipe, commit: str, names: list[str]) -> list[HubFile]:
 @contextmanager
 def fetching(file: HubFile, span: str = "") -> Iterator[httpx.Response]:
     """The file as it is stored, or the bytes of a span such as `100-`."""
-    headers = build_hf_headers() | {"Accept-Encoding": "identity"} | ({"Range": f"bytes={span}"} if span else {})
+    headers = build_hf_headers(token=file.token or False) | {"Accept-Encoding": "identity"}
+    if span:
+        headers["Range"] = f"bytes={span}"
     with get_session().stream("GET", file.url, headers=headers, timeout=TIMEOUT_SECONDS) as response:
         hf_raise_for_status(response)
         yield response
+
+
+def patiently(work: Callable[[], Result], report: Report) -> Result:
+    """Do the work, and wait whenever the Hub asks for that. A download goes on where it stopped."""
+    for attempt in range(_MOST_WAITS):
+        try:
+            return work()
+        except HubBusy as busy:
+            seconds = min(2**attempt if busy.seconds is None else busy.seconds + 1, _LONGEST_WAIT_SECONDS)
+            report(f"The Hub asks for a pause. Trying again in {seconds} s.")
+            time.sleep(seconds)
+    return work()
+
+
+def _token() -> str | None:
+    """The stored login goes to the Hub itself and nowhere else. A mirror gets only a token that is exported."""
+    if urlsplit(constants.ENDPOINT)[:2] == _THE_HUB:
+        return get_token()
+    return os.environ.get("HF_TOKEN", "").strip() or None
+
+
+def _with_token_if_needed(ask: Callable[..., Result]) -> tuple[Result, str | None]:
+    """Ask without a token, and with one only after a refusal. Returns the answer and the token that it took."""
+    try:
+        return ask(token=False, timeout=TIMEOUT_SECONDS), None
+    except errors.HfHubHTTPError as error:
+        if error.response.status_code not in _REFUSALS or not (token := _token()):
+            raise
+    return ask(token=token, timeout=TIMEOUT_SECONDS), token
 
 
 def _not_a_hub(evidence: str = "") -> HubUnreachable:
@@ -106,17 +163,26 @@ def _refusal(recipe: Recipe, error: errors.HfHubHTTPError) -> QwenstackError:
     evidence = f"HTTP {status} {error.server_message or ''}".strip()
     token_fix = f"set HF_TOKEN to a token from {constants.ENDPOINT}/settings/tokens that may read it."
     if isinstance(error, errors.GatedRepoError):
-        lack = "your token has no access to it" if get_token() else "no token is set"
+        lack = "your token has no access to it" if _token() else "no token is set"
         cause, fix = f"{recipe.model} is gated, and {lack}.", f"Accept its terms at {page}, then {token_fix}"
     elif isinstance(error, errors.RevisionNotFoundError):
         cause = f"{recipe.model} has no revision {recipe.revision or DEFAULT_REVISION}."
-        fix = f"Set `revision` to one from {page}/commits. If a lock pins it, run `qwenstack upgrade` on the recipe."
+        fix = f"Set `revision` to one from {page}/commits. `qwenstack upgrade` moves that of a lock or a stack."
     elif isinstance(error, errors.RepositoryNotFoundError) or status == 404:
         cause = f"The Hub has no repository {recipe.model}, or it is private."
         fix = f"Check the spelling at {page}. For a private one, {token_fix}"
     elif status in (401, 403):
         cause, fix = f"The Hub refuses access to {recipe.model}.", f"Unset an expired token, or {token_fix}"
+    elif status == httpx.codes.TOO_MANY_REQUESTS:
+        cause = f"The Hub limits how often it may be asked, and does not deliver {recipe.model} now."
+        busy = HubBusy(cause, "Try again in a few minutes.", evidence=evidence, code="hub-limit")
+        headers = error.response.headers
+        said = re.fullmatch(r"(\d+)", headers.get("Retry-After", "")) or re.search(
+            r"\bt=(\d+)", headers.get("RateLimit", "")
+        )
+        busy.seconds = int(said[1]) if said else None
+        return busy
     else:
         cause = f"The Hub cannot deliver {recipe.model} now."
         return HubUnreachable(cause, "Try again in a few minutes.", evidence=evidence, code="hub-unreachable")
-    return QwenstackError(cause, fix, evidence=evidence, code="repo-access")
+    return HubRefused(cause, fix, evidence=evidence, code="repo-access")

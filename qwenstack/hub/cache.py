@@ -63,6 +63,16 @@ class CachedRepository:
         commit = ref.read_text("ascii", "replace").strip() if is_readable_file(ref) else None
         return commit if is_commit(commit) else None
 
+    def commits_of(self, revision: str) -> list[str]:
+        """What the revision means now, and then, newest first, the stored commits that it may have meant before."""
+        if not (commit := self.commit_of(revision)):
+            return []
+        if is_commit(revision):
+            return [commit]
+        named = {self.commit_of(ref.name) for ref in (self.path / "refs").iterdir()}
+        others = [path for path in self.path.glob("snapshots/*") if is_commit(path.name) and path.name not in named]
+        return [commit, *(path.name for path in sorted(others, key=os.path.getmtime, reverse=True))]
+
     def names_in(self, commit: str) -> list[str]:
         snapshot = self.snapshot(commit)
         files = (Path(parent, name) for parent, _, names in os.walk(snapshot) for name in names)

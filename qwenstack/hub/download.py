@@ -115,7 +115,8 @@ def _fetch(files: list[hub.HubFile], cache: CachedRepository, commit: str, progr
     stop, transfers = threading.Event(), []
     for file in files:
         if file.size > MAX_HTTP_DOWNLOAD_SIZE:  # the Hub serves these through Xet only, which cannot resume
-            hf_hub_download(cache.repository, file.name, revision=commit, cache_dir=cache.path.parent)
+            folder, token = cache.path.parent, file.token or False
+            hf_hub_download(cache.repository, file.name, revision=commit, cache_dir=folder, token=token)
         else:
             transfers.append(Transfer(file, cache.blob(file.digest), progress, stop))
     # Unlike an executor's, this pool's threads are not waited for, so Ctrl-C ends a stalled download at once.

@@ -1,18 +1,15 @@
 """Gets a recipe's model to where its engine will look for it."""
 
 import os
-import re
-from collections.abc import Sequence
 from dataclasses import replace
 
 from pydantic import BaseModel
 
-from qwenstack.compose.fetch import fetch_command, own_cache, pinned_fetch_command
-from qwenstack.compose.names import MODELS_VARIABLE
-from qwenstack.engines import engine_for
+from qwenstack.compose.fetch import fetch_command
 from qwenstack.errors import InputError
 from qwenstack.facts.models.gguf_names import split_parts
 from qwenstack.hub.checkpoint import checkpoint_findings
+from qwenstack.hub.commits import at_commit, folder_on_host
 from qwenstack.hub.local import missing_files, resolve_local
 from qwenstack.hub.stored import StoredModel, find_stored
 from qwenstack.progress import Report
@@ -22,9 +19,6 @@ from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon, connect, points_at_remote
 from qwenstack.runtime.fetch import run_fetch
 from qwenstack.runtime.images import image_id, pull_image
-from qwenstack.runtime.machine import host_home
-
-_HUB_ID = re.compile(r"(?<![\w./-])\w[\w.-]*/[\w.-]+(?![\w./-])")
 
 
 class Pulled(BaseModel):
@@ -38,37 +32,18 @@ class Pulled(BaseModel):
     """Not counted on a remote host."""
 
 
-def model_variables(recipe: Recipe, daemon: Daemon) -> dict[str, str]:
-    """The Compose variables that lead the engine to the recipe's models, as far as those are stored."""
-    hub_models = [member for member in with_drafters(recipe) if not member.model_is_local]
-    if not daemon.is_local:
-        return {MODELS_VARIABLE: _folder_on_host(recipe, daemon) if hub_models else ""}
-    folders = {str(stored.folder) for member in hub_models if (stored := find_stored(member))}
-    if len(folders) > 1:
-        cause = f"The models are in different folders, {' and '.join(sorted(folders))}, and a stack mounts one."
-        raise InputError(cause, f"Choose one, into which the others are downloaded: export {MODELS_VARIABLE}=FOLDER")
-    if not folders:
-        return {MODELS_VARIABLE: ""}
-    offline = {} if _names_other_repositories(recipe) else {"HF_HUB_OFFLINE": "1"}
-    return {MODELS_VARIABLE: folders.pop()} | offline
+def fetch_model(model: Recipe, daemon: Daemon, report: Report) -> Recipe:
+    """Download one model to the Docker host, and return it tied to the commit that came."""
+    from qwenstack.hub.api import HubUnreachable
 
-
-def _names_other_repositories(recipe: Recipe) -> bool:
-    """Whether the engine's flags name something else on the Hub, such as a tokenizer, which it downloads itself."""
-    named = _HUB_ID.findall(" ".join(engine_for(recipe).launch(recipe).argv))
-    return not set(named) <= {name for member in with_drafters(recipe) for name in [member.model, *member.served_names]}
-
-
-def fetch_model(recipe: Recipe, daemon: Daemon, report: Report) -> None:
-    """Download the recipe's models unless they are stored, in which case the Hub is not asked."""
-    for member in with_drafters(recipe):
-        if member.model_is_local:
-            continue
-        if daemon.is_local:
-            if not find_stored(member):
-                _download(member, report)
-        elif command := pinned_fetch_command(member):
-            _fetch_on_host(member, daemon, command, _folder_on_host(member, daemon), report)
+    if daemon.is_local:
+        stored = _download(model, report)
+        return at_commit(model, stored.commit, stored.names)
+    try:
+        return at_commit(model, *_download_on_host(model, daemon, report))
+    except HubUnreachable:
+        report(f"The Hub is out of reach from here, so {model.model} is left to {daemon.host_name} and its cache.")
+        return model
 
 
 def pull(recipe: Recipe, report: Report) -> Pulled:
@@ -86,7 +61,10 @@ def _pull_one(recipe: Recipe, report: Report) -> Pulled:
         if finding.severity != "info":
             report(str(replace(finding, severity="warning")))  # the files are the same under any method
     if points_at_remote():
-        return _pull_on_host(recipe, connect(), report)
+        daemon = connect()
+        commit, names = _download_on_host(recipe, daemon, report)
+        files = _paths(recipe, folder_on_host(recipe, daemon), commit, names)
+        return Pulled(model=recipe.model, files=files, revision=commit, host=daemon.host_name)
     stored = _download(recipe, report)
     files = _paths(recipe, str(stored.folder), stored.commit, stored.names)
     return Pulled(model=recipe.model, files=files, revision=stored.commit, downloaded_bytes=stored.downloaded_bytes)
@@ -94,15 +72,15 @@ def _pull_one(recipe: Recipe, report: Report) -> Pulled:
 
 def _download(recipe: Recipe, report: Report) -> StoredModel:
     # Imported here, as the Hub client takes longer to load than all else that `up` does for a stored model.
-    from qwenstack.hub.api import HubUnreachable
+    from qwenstack.hub.api import HubRefused, HubUnreachable, patiently
     from qwenstack.hub.download import download
 
     try:
-        return download(recipe, report)
-    except HubUnreachable:
+        return patiently(lambda: download(recipe, report), report)
+    except (HubUnreachable, HubRefused, InputError) as error:
         if not (stored := find_stored(recipe)):
             raise
-        report("The Hub is out of reach, so the stored copy is taken without looking for a newer one.")
+        report(f"{error.cause} So the stored copy is taken.")
         return stored
 
 
@@ -119,25 +97,15 @@ def _local_model(recipe: Recipe) -> Pulled:
     return Pulled(model=recipe.model, files=split_parts(recipe.model), downloaded_bytes=0)
 
 
-def _folder_on_host(recipe: Recipe, daemon: Daemon) -> str:
-    folder = own_cache(recipe) or os.environ.get(MODELS_VARIABLE) or "~/.cache/huggingface"
-    return host_home(daemon) + folder[1:] if folder.startswith("~") else folder
-
-
-def _pull_on_host(recipe: Recipe, daemon: Daemon, report: Report) -> Pulled:
+def _download_on_host(recipe: Recipe, daemon: Daemon, report: Report) -> tuple[str, list[str]]:
+    """Download on a remote host, in a container of the engine's image. Returns the commit and its files."""
     from qwenstack.hub import api as hub
 
-    commit, names = hub.resolve(recipe)
-    hub.describe(recipe, commit, names[-1:])  # for its words on a gated repository; curl would say only "401"
-    folder = _folder_on_host(recipe, daemon)
-    _fetch_on_host(recipe, daemon, fetch_command(recipe, commit, names), folder, report)
-    files = _paths(recipe, folder, commit, names)
-    return Pulled(model=recipe.model, files=files, revision=commit, host=daemon.host_name)
-
-
-def _fetch_on_host(recipe: Recipe, daemon: Daemon, command: Sequence[str], folder: str, report: Report) -> None:
-    from huggingface_hub import get_token
-
+    commit, names = hub.patiently(lambda: hub.resolve(recipe), report)
+    (weights,) = hub.patiently(lambda: hub.describe(recipe, commit, names[-1:]), report)
+    if weights.token and not os.environ.get("HF_TOKEN"):
+        cause = f"{recipe.model} needs a token, and your stored login is not sent to {daemon.host_name}."
+        raise InputError(cause, "export HF_TOKEN with a token that may go there.", code="repo-access")
     if not image_id(daemon, recipe.image):
         if recipe.build:
             cause = f"The download runs in {recipe.image}, which {daemon.host_name} does not have yet."
@@ -145,8 +113,9 @@ def _fetch_on_host(recipe: Recipe, daemon: Daemon, command: Sequence[str], folde
         report(f"pulling {recipe.image}, in which the download runs")
         pull_image(daemon, recipe.image, report)
     handed_on = {name: os.environ[name] for name in ["HF_ENDPOINT", *recipe.pass_env] if name in os.environ}
-    env = handed_on | recipe.env | {"HF_TOKEN": get_token() or ""}
-    run_fetch(daemon, recipe.image, command, folder, env, report)
+    env = handed_on | recipe.env | {"HF_TOKEN": weights.token or ""}
+    run_fetch(daemon, recipe.image, fetch_command(recipe, commit, names), folder_on_host(recipe, daemon), env, report)
+    return commit, names
 
 
 def _paths(recipe: Recipe, folder: str, commit: str, names: list[str]) -> list[str]:

@@ -21,10 +21,13 @@ class StoredModel:
 
 
 def find_stored(recipe: Recipe) -> StoredModel | None:
-    """The first folder that holds every file that the recipe needs."""
+    """The first folder that holds every file that the recipe needs.
+
+    An earlier commit will do where the branch has moved on to one whose files were renamed or never downloaded.
+    """
     for folder in model_folders(recipe):
         cache = CachedRepository(folder, recipe.model)
-        if commit := cache.commit_of(recipe.revision or DEFAULT_REVISION):
+        for commit in cache.commits_of(recipe.revision or DEFAULT_REVISION):
             try:
                 names = needed_files(recipe, cache.names_in(commit))
             except InputError:

@@ -1,5 +1,6 @@
 """A stack's name in a recipe's place. It stands for the last recipe that answered under that name."""
 
+import itertools
 import os
 import re
 from pathlib import Path
@@ -47,17 +48,23 @@ def as_source(name: str) -> str:
 
 
 def refuse_stack(source: str) -> None:
-    """For a command that keeps something beside the recipe's file."""
+    """Raise for a stack or a model, in a command that keeps something beside the recipe's file."""
     if names_a_model(source):
         raise InputError(
             f"{source} is a model, and pins are kept beside a recipe.",
-            f"Save its recipe first: qwenstack show {source} > qwenstack.yml",
+            f"Save its recipe first: qwenstack show {source} > {_unused_file('qwenstack')}",
         )
     if recipe := stack_meant_by(source):
         raise InputError(
             f"{recipe.name} is a stack, and pins are kept beside a recipe.",
-            f"Name its recipe, or save one first: qwenstack show {source} > {recipe.name}.yml",
+            f"Name its recipe, or save one first: qwenstack show {source} > {_unused_file(recipe.name)}",
         )
+
+
+def _unused_file(stem: str) -> str:
+    """A name for a command that is there to be pasted, and whose `>` would overwrite a file."""
+    names = (f"{stem}-{number}.yml" if number > 1 else f"{stem}.yml" for number in itertools.count(1))
+    return next(name for name in names if not os.path.lexists(name))
 
 
 def is_recipe(source: str | Path) -> bool:

@@ -30,7 +30,7 @@ def run_fetch(
             environment=env,
             labels={ROLE_LABEL: FETCH},
             healthcheck={"test": ["NONE"]},
-            host_config=api.create_host_config(binds=[f"{folder}:{HUB_CACHE}:z"], auto_remove=True, init=True),
+            host_config=api.create_host_config(binds=[f"{folder}/hub:{HUB_CACHE}/hub:z"], auto_remove=True, init=True),
         )["Id"]
     except APIError as error:
         raise _failed(daemon, str(error.explanation)) from None

@@ -8,6 +8,7 @@ from qwenstack.building.build import ensure_image
 from qwenstack.compose import names
 from qwenstack.compose.caches import kept_caches
 from qwenstack.compose.render import compose_data
+from qwenstack.hub.commits import source_of, with_each_model
 from qwenstack.hub.pull import fetch_model
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.images import image_id, pull_image
@@ -18,12 +19,17 @@ from qwenstack.stack.resolve import with_stored_model
 
 
 def fetch(plan: Plan, host: DockerHost) -> Plan:
-    """Get what the plan needs, and return it with the place of a model that had to be downloaded."""
+    """Get what the plan needs, and return it with the commit and the place of each model that had to be downloaded."""
     if plan.is_guest:
         return plan
     wanted = plan.wanted
     _fetch_images(wanted.running, host)
-    fetch_model(wanted.running, host.daemon, host.progress.within("download"))
+    missing, report = {source_of(model) for model in plan.downloads}, host.progress.within("download")
+
+    def stored(model: Recipe) -> Recipe:
+        return fetch_model(model, host.daemon, report) if source_of(model) in missing else model
+
+    wanted = replace(wanted, running=with_each_model(wanted.running, stored))
     fetched = replace(plan, wanted=with_stored_model(wanted, host))
     report_template_faults(fetched, host)  # the template comes with the model
     if host.daemon.is_local:

@@ -4,6 +4,7 @@ import re
 import shlex
 from contextlib import suppress
 
+from qwenstack.compose.keys import guarded_launch
 from qwenstack.engines import engine_for
 from qwenstack.errors import QwenstackError
 from qwenstack.preparing.remembered import is_recipe
@@ -48,7 +49,7 @@ def refuse_changes(wanted: Deployment, guest: Stack, daemon: Daemon) -> None:
     launch, setup = engine_for(recipe).launch(recipe), setup_of(daemon, guest)
     differs = {
         "image": not is_same_name(recipe.image, guest.image),
-        "command": list(launch.argv) != setup.argv,
+        "command": setup.argv not in (list(launch.argv), list(guarded_launch(recipe).argv)),
         "environment": not launch.env.items() <= setup.env.items(),
         "API key": wanted.key != guest.api_key or (recipe.require_api_key and not wanted.key),
     }

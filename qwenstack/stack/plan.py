@@ -10,9 +10,12 @@ from qwenstack.agents.review import template_findings
 from qwenstack.compose import names
 from qwenstack.compose.render import compose_data
 from qwenstack.engines import engine_for
+from qwenstack.hub.commits import hub_models, source_of
+from qwenstack.hub.stored import find_stored
 from qwenstack.preparing.remembered import as_source
 from qwenstack.recipe.differences import differences, dotted
 from qwenstack.recipe.layers import setting_layer
+from qwenstack.recipe.locations import is_commit
 from qwenstack.recipe.members import of_each
 from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import printable, redact
@@ -49,6 +52,8 @@ class Plan:
     replaces_containers: bool = False
     reloads: bool = False
     """The engine must start again to read a file, even if its container stays."""
+    downloads: Sequence[Recipe] = ()
+    """The models that the host lacks."""
     changes: Sequence[str] = ()
     dropped: Sequence[str] = ()
     """The fields that an earlier `--set` gave and that now lose that value."""
@@ -77,6 +82,7 @@ class Plan:
     def lines(self) -> list[str]:
         lines = [f"{self.name} {_HEADINGS[self.action]}{':' if self.changes else '.'}"]
         lines += [f"  {change}" for change in self.changes]
+        lines += [f"That downloads {model.model}." for model in self.downloads]
         lines += [f"That stops {other}." for other in self.stops]
         if self.dropped:
             command = f"qwenstack up {as_source(self.name)} --set KEY=VALUE"
@@ -123,10 +129,14 @@ def _compare(
     set_before = set(good.set_fields if good else ())
     dropped = sorted(set_before.intersection(moved) - set_now)
     stamps, replaced = _mounted_files(wanted.running, before, good, host)
+    downloads = _missing_models(wanted.running, good, host)
     stale = _stale_services(wanted, host)
     images = list(_moved_images(wanted.running, host))
 
     changes = [_describe(name, old, new, is_dropped=name in dropped) for name, (old, new) in moved.items()]
+    if good:
+        settled = differences(good.running, wanted.running).items()
+        changes += [_describe(name, old, new) for name, (old, new) in settled if new and name not in moved]
     if before and not good and not is_same_name(before.image, recipe.image):
         changes.append(f"image: {before.image} -> {recipe.image}")
     if key := key_change(recipe.name, held_key(host.daemon, recipe.name), wanted.key):
@@ -142,12 +152,21 @@ def _compare(
         before,
         stops,
         replaces_containers=bool(stale or images),
-        reloads=bool(replaced),
+        reloads=bool(before and (replaced or downloads)),
+        downloads=downloads,
         changes=[printable(redact(change)) for change in changes],
         dropped=dropped,
         set_fields=sorted(set_now | set_before.difference(moved)),
         stamps=stamps,
     )
+
+
+def _missing_models(running: Recipe, good: LastGood | None, host: DockerHost) -> list[Recipe]:
+    """A remote host's cache cannot be read from here, so it is taken to hold what has run there."""
+    if host.daemon.is_local:
+        return [model for model in hub_models(running) if not find_stored(model)]
+    has_run = {source_of(model) for model in hub_models(good.running) if is_commit(model.revision)} if good else set()
+    return [model for model in hub_models(running) if source_of(model) not in has_run]
 
 
 def _stale_services(wanted: Deployment, host: DockerHost) -> list[str]:
@@ -191,7 +210,7 @@ def _mounted_files(
     return stamps, sorted(replaced)
 
 
-def _describe(name: str, old: Any, new: Any, *, is_dropped: bool) -> str:
+def _describe(name: str, old: Any, new: Any, *, is_dropped: bool = False) -> str:
     return f"{name}: {_shown(old)} -> {_shown(new)}" + (" (drops an earlier --set)" if is_dropped else "")
 
 

@@ -11,9 +11,9 @@ from qwenstack.engines import checked
 from qwenstack.errors import QwenstackError
 from qwenstack.host.access import gpu_variables
 from qwenstack.host.flavour import adapted
+from qwenstack.hub.commits import as_before, as_stored, model_variables, with_each_model
 from qwenstack.hub.local import resolve_local
 from qwenstack.hub.lookup import models_for
-from qwenstack.hub.pull import model_variables
 from qwenstack.loading import with_changes
 from qwenstack.preparing.preflight import host_for
 from qwenstack.recipe.differences import differences
@@ -26,7 +26,7 @@ from qwenstack.stack.docker_host import DockerHost
 from qwenstack.stack.guest import guest_named
 from qwenstack.stack.keys import choose_key, exported_key, held_key, with_key
 from qwenstack.stack.pausing import stacks_to_replace
-from qwenstack.state.stacks import load_record
+from qwenstack.state.stacks import load_last_good, load_record
 from qwenstack.userpath import user_path
 
 
@@ -65,13 +65,17 @@ def resolve(request: UpRequest, host: DockerHost) -> Deployment:
         recipe = recipe.model_copy(update={"loaded_models": _models_at_once(recipe, request, host)})
     variables = cache_variables(recipe, host) | gpu_variables(recipe, daemon)
     key = request.api_key or choose_key(recipe, held_key(daemon, recipe.name))
-    wanted = Deployment(recipe, with_key(recipe, key), variables, key, _passed_on_before(recipe, host))
+    running = with_key(recipe, key)
+    if good := load_last_good(daemon.key, recipe.name):
+        running = as_before(running, good.recipe, good.running)
+    wanted = Deployment(recipe, running, variables, key, _passed_on_before(recipe, host))
     return with_stored_model(wanted, host)
 
 
 def with_stored_model(wanted: Deployment, host: DockerHost) -> Deployment:
     """Settle what depends on the model's files, if they are there. After a download, `fetch` calls this again."""
-    return replace(wanted, variables=wanted.variables | model_variables(wanted.running, host.daemon))
+    running = with_each_model(wanted.running, as_stored) if host.daemon.is_local else wanted.running
+    return replace(wanted, running=running, variables=wanted.variables | model_variables(running, host.daemon))
 
 
 def with_exported_address(recipe: Recipe) -> Recipe:

@@ -28,6 +28,9 @@ class StandInHub:
     damage: bool = False
     claimed_size: int | None = None
     status: int | None = None
+    busy: list[int] = field(default_factory=list)
+    """The requests, by their number, that are told to wait."""
+    tokens: list[str] = field(default_factory=list)
     requests: list[str] = field(default_factory=list)
     downloads: list[tuple[str, int]] = field(default_factory=list)
     """Each file that was asked for, and from which byte."""
@@ -49,6 +52,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, path = self.hub, urlsplit(self.path).path
         hub.requests.append(path)
+        hub.tokens += self.headers.get_all("Authorization", [])
+        if len(hub.requests) in hub.busy:
+            return self._reply(429, {"RateLimit": '"api";r=0;t=0'})
         route = re.fullmatch(rf"(?:/api/models)?/{REPOSITORY}/(refs|revision|tree|resolve)/?([^/]*)/?(.*)", path)
         if hub.status or not route:
             return self._reply(hub.status or 401, {} if hub.status else {"X-Error-Code": "RepoNotFound"})

@@ -8,11 +8,12 @@ import signal
 import subprocess
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from huggingface_hub import constants, scan_cache_dir, try_to_load_from_cache
 
-from qwenstack.hub import download
+from qwenstack.hub import api, download
 from qwenstack.hub.stored import find_stored
 from qwenstack.loading import load_recipe
 from tests.hub.fixtures import use_hub
@@ -171,6 +172,36 @@ def test_a_gated_repository_is_explained_and_opens_to_a_token(cli, hub, monkeypa
     assert ("your token has no access" in wrong, TOKEN in wrong) == (True, False)
     monkeypatch.setenv("HF_TOKEN", TOKEN)
     pulled(cli(*PULL))
+
+
+def test_a_token_goes_only_where_a_model_needs_it_and_the_login_only_to_the_hub(cli, hub, monkeypatch, tmp_path):
+    hub.publish({"m.gguf": b"weights", "gated.gguf": b"others"})
+    monkeypatch.setenv("HF_TOKEN", TOKEN)
+    pulled(cli(*PULL))
+    monkeypatch.delenv("HF_TOKEN")
+    (tmp_path / "token").write_text(TOKEN)
+    monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "token"))
+    hub.token = TOKEN
+    assert "no token is set" in refused(cli(*PULL, "--set=model_file=gated.gguf"))
+    assert hub.tokens == []
+    monkeypatch.setattr(api, "_THE_HUB", urlsplit(hub.url)[:2])
+    pulled(cli(*PULL, "--set=model_file=gated.gguf"))
+
+
+@pytest.mark.parametrize("request_number", [1, 2, 3], ids=["listing", "size", "download"])
+def test_a_pull_waits_when_the_hub_asks_for_that(cli, hub, request_number):
+    hub.publish({"m.gguf": b"weights"})
+    hub.busy = [request_number]
+    assert Path(pulled(cli(*PULL))["files"][0]).read_bytes() == b"weights"
+    assert len(hub.requests) > 3
+
+
+def test_a_stored_file_outlives_its_renaming(cli, hub):
+    commit = hub.publish({"m.gguf": b"weights"})
+    pulled(cli(*PULL))
+    hub.publish({"renamed.gguf": b"weights"})
+    pulled(cli(*PULL, "--set=model_file=renamed.gguf"))
+    assert pulled(cli(*PULL))["revision"] == commit
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ import pytest
 import requests
 
 from qwenstack.hub import pull
+from qwenstack.hub.commits import model_variables
 from qwenstack.loading import load_recipe
 from qwenstack.runtime.daemon import Daemon
 from tests.hub.fixtures import use_hub
@@ -89,14 +90,29 @@ def wait_until_healthy(port):
     raise AssertionError("the server did not come up")
 
 
-def test_llamacpp_uses_what_was_pulled_even_without_the_hub(cli, hub, recipe, small_model, stack_name):
-    hub.publish({FILE: small_model.read_bytes()})
+def test_what_ran_once_runs_again_whatever_becomes_of_the_hubs_file(
+    cli, hub, recipe, small_model, stack_name, engine, monkeypatch
+):
+    monkeypatch.setenv("HF_TOKEN", "hf_" + "planted" * 5)
+
+    def container():
+        (found,) = engine.containers.list(filters={"label": f"io.qwenstack.stack={stack_name}"})
+        return found
+
+    commit = hub.publish({FILE: small_model.read_bytes()})
     succeeded(cli("up", *recipe))
-    assert hub.downloads == [(FILE, 0)]
-    assert f"/api/models/{REPOSITORY}/refs" in hub.requests  # the engine did look
-    succeeded(cli("down", stack_name))
-    hub.status = 503
-    succeeded(cli("up", *recipe))
+    hub.publish({FILE: b"a broken upload"})
+    assert Path(succeeded(cli("pull", *recipe)).stdout.strip()).read_bytes() == b"a broken upload"
+    hub.requests.clear()
+    assert "already runs" in succeeded(cli("up", *recipe, "--dry-run")).stdout
+    succeeded(cli("restart", stack_name))
+    hub.publish({"renamed.gguf": b"a broken upload"})
+    assert "Rolled back" in cli("up", stack_name, "--", "--no-such-flag").stderr
+    hub.commits.clear()
+    container().remove(force=True)
+    succeeded(cli("restart", stack_name))
+    assert f"snapshots/{commit}/{FILE}" in " ".join(container().attrs["Config"]["Cmd"])
+    assert (hub.requests, container().exec_run(["sh", "-c", "echo -n $HF_TOKEN"]).output) == ([], b"")
 
 
 def test_a_pinned_revision_is_served_although_the_branch_has_moved(cli, hub, recipe, small_model):
@@ -129,7 +145,7 @@ def test_plain_compose_then_pull_as_an_ordinary_user(cli, hub, recipe, small_mod
     with as_an_ordinary_user():
         same = json.loads(succeeded(cli("pull", own, "--json")).stdout)
         more = succeeded(cli("pull", own, "--set=projector=eyes.gguf"))
-        variables = pull.model_variables(load_recipe(own, ["projector=eyes.gguf"]), Daemon("unix://", None))
+        variables = model_variables(load_recipe(own, ["projector=eyes.gguf"]), Daemon("unix://", None))
         monkeypatch.setenv("QWENSTACK_MODELS", "/no-such-disk/models")
         mistyped = cli("pull", own)
 
@@ -194,21 +210,16 @@ class TestOnARemoteHost:
         assert (failed.returncode, cause in failed.stderr) == (1, True), failed.stderr
         assert list(far_folder.glob("hub/*/blobs/*")) == []
 
-    def test_up_fetches_only_what_the_engine_cannot(self, hub, engine, llama_image, far_folder):
+    def test_up_fetches_there_and_sends_no_token_for_a_public_model(
+        self, hub, engine, llama_image, far_folder, monkeypatch
+    ):
         commit = hub.publish({FILE: b"weights"})
-        settings, far = (
-            [f"image={llama_image}", f"model={REPOSITORY}", f"model_file={FILE}"],
-            Daemon("tcp://far", engine),
-        )
-        pull.fetch_model(load_recipe("cpu-demo", settings), far, print)
-        assert hub.requests == []
-
-        pinned = load_recipe("cpu-demo", [*settings, f"revision={commit}"])
-        pull.fetch_model(pinned, far, print)
+        hub.busy = [4]
+        monkeypatch.setenv("HF_TOKEN", "hf_" + "planted" * 5)
+        model = load_recipe("cpu-demo", [f"image={llama_image}", f"model={REPOSITORY}", "model_file=Q8_0"])
+        fetched = pull.fetch_model(model, Daemon("tcp://far", engine), print)
+        assert (fetched.revision, fetched.model_file, hub.tokens) == (commit, FILE, [])
         assert (far_folder / f"hub/models--acme--tiny/snapshots/{commit}/{FILE}").read_bytes() == b"weights"
-        hub.requests.clear()
-        pull.fetch_model(pinned, far, print)
-        assert hub.requests == []
 
 
 @pytest.mark.optin

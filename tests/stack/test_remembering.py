@@ -37,14 +37,15 @@ def shown(run, *arguments, **more):
     return json.loads(run("show", "--json", *arguments, check=True, **more).stdout)
 
 
-def test_a_stacks_name_stands_for_its_recipe(run, stored):
+def test_a_stacks_name_stands_for_its_recipe(run, stored, tmp_path):
     stored("mine", "port=9123", "context=2048", had_key=True)
     found = shown(run, "Mine", "--set=context=4096")
     assert [found[key] for key in ("name", "port", "context")] == ["mine", 9123, 4096]
     text = run("render", "mine", check=True).stdout
     assert ":-9123}" in text and "${QWENSTACK_API_KEY:?" in text
-    refused = run("lock", "mine")
-    assert (refused.returncode, "qwenstack show mine > mine.yml" in refused.stderr) == (2, True)
+    (tmp_path / "mine.yml").touch()
+    refused = run("lock", "mine", cwd=tmp_path)
+    assert (refused.returncode, "qwenstack show mine > mine-2.yml" in refused.stderr) == (2, True)
 
 
 def test_a_built_in_name_and_a_file_win_over_a_stack_and_a_folder_does_not(run, stored, tmp_path):

@@ -1,4 +1,4 @@
-"""What an earlier release stored opens whole. The samples in formats/ hold made-up values and must never change."""
+"""What an earlier release stored opens whole. The samples in formats/ must never change."""
 
 import json
 import os
@@ -10,14 +10,18 @@ import pytest
 from qwenstack import QwenstackError, load_recipe
 from qwenstack.preparing.pins import apply_pins
 from qwenstack.state.files import write_atomically
+from qwenstack.state.keys import load_key
 from qwenstack.state.pauses import load_pause
+from qwenstack.state.pins import read_pins
 from qwenstack.state.runs import load_runs
-from qwenstack.state.stacks import hand_edits, load_last_good
+from qwenstack.state.stacks import hand_edits, load_last_good, save_last_good
+
+SAMPLES = Path(__file__).with_name("formats")
 
 
-@pytest.fixture(params=sorted(Path(__file__).with_name("formats").iterdir()), ids=lambda path: path.name)
-def state(request, xdg_home):
-    return shutil.copytree(request.param, xdg_home / "state", dirs_exist_ok=True) / "qwenstack"
+@pytest.fixture
+def state(xdg_home):
+    return shutil.copytree(SAMPLES / "1", xdg_home / "state", dirs_exist_ok=True) / "qwenstack"
 
 
 def holds(opened, stored):
@@ -48,6 +52,17 @@ def test_a_run(state):
     (run,) = load_runs(pytest.fail)
     stored = (state / "runs/sample01.json").read_text()
     assert holds(run.to_json(), json.loads(stored.replace('"hunch"', '"first_try"')))
+
+
+def test_the_fields_that_were_added_to_format_1(xdg_home):
+    state = shutil.copytree(SAMPLES / "1-extended", xdg_home / "state", dirs_exist_ok=True) / "qwenstack"
+    stored = json.loads((state / "stacks/local/mine/last-good.json").read_text())
+    save_last_good("local", load_last_good("local", "mine"))
+    assert holds(json.loads((state / "stacks/local/mine/last-good.json").read_text()), stored | {"version": 2})
+    assert load_key("local", "mine").key == "sk-qwenstack-sample"
+    (run,) = load_runs(pytest.fail)
+    assert holds(run.to_json(), json.loads((state / f"runs/{run.id}.json").read_text()))
+    assert read_pins(state / "pins/cpu-demo.lock")["image"].pinned == {"image": stored["image_id"]}
 
 
 def test_a_lock_and_a_pause(state):
