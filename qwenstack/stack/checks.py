@@ -27,7 +27,7 @@ def check_needs(wanted: Deployment, leaving: Collection[str], host: DockerHost) 
     """Report the recipe's warnings, and raise if something that it names is missing or taken."""
     recipe = wanted.recipe
     require_compose()
-    for warning in [*checked(recipe), *exposure(wanted.running)]:
+    for warning in [*checked(wanted.running), *exposure(wanted.running)]:
         host.report(str(warning))
     _check_files(recipe, host)
     _check_networks(recipe, host.daemon)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from qwenstack.building.verify import with_version_of_image
 from qwenstack.compose import names
 from qwenstack.compose.caches import kept_caches
 from qwenstack.engines import checked
@@ -69,12 +70,14 @@ def resolve(request: UpRequest, host: DockerHost) -> Deployment:
     if good := load_last_good(daemon.key, recipe.name):
         running = as_before(running, good.recipe, good.running)
     wanted = Deployment(recipe, running, variables, key, _passed_on_before(recipe, host))
-    return with_stored_model(wanted, host)
+    return with_fetched(wanted, host)
 
 
-def with_stored_model(wanted: Deployment, host: DockerHost) -> Deployment:
-    """Settle what depends on the model's files, if they are there. After a download, `fetch` calls this again."""
-    running = with_each_model(wanted.running, as_stored) if host.daemon.is_local else wanted.running
+def with_fetched(wanted: Deployment, host: DockerHost) -> Deployment:
+    """Settle what depends on the image and the model, if they are there. After a download, `fetch` calls this again."""
+    running = with_version_of_image(wanted.running, host.daemon)
+    if host.daemon.is_local:
+        running = with_each_model(running, as_stored)
     return replace(wanted, running=running, variables=wanted.variables | model_variables(running, host.daemon))
 
 
