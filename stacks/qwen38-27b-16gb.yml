@@ -35,6 +35,7 @@ services:
       --api-key-file, /run/qwenstack/key]
     environment:
       CUDA_DEVICE_ORDER: PCI_BUS_ID
+      GGML_CUDA_DISABLE_GRAPHS: "1"
       HF_TOKEN: "${HF_TOKEN:-}" # Only gated and private models need it.
       HF_ENDPOINT: null # null hands a variable on from your shell, if it is set.
       HF_HUB_OFFLINE: null

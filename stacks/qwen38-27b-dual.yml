@@ -1,4 +1,4 @@
-# qwen38-27b-dual: Qwen3.8-27B on two cards of 16 GB, llama.cpp, tensor split, drafting
+# qwen38-27b-dual: Qwen3.8-27B on two cards of 16 GB, llama.cpp, drafting
 # Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up
 # Optional variables: QWENSTACK_PORT, QWENSTACK_BIND, QWENSTACK_MODELS, HF_TOKEN
 # To include two stacks in one project, render each with its own `--set service=NAME`.
@@ -31,7 +31,6 @@ services:
       --repeat-penalty, "1.0",
       --fit, "off",
       --chat-template-kwargs, '{"preserve_thinking":true}',
-      --split-mode, tensor,
       --spec-type, draft-mtp,
       --api-key-file, /run/qwenstack/key]
     environment:

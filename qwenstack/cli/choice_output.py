@@ -4,14 +4,23 @@ from pathlib import Path
 from typing import Any, Self
 
 from qwenstack.cli.json_outputs import Output
-from qwenstack.sizing.choose import Choice, RankedModel
+from qwenstack.sizing.choice import Choice, RankedModel
 
 
 class Alternative(Output):
     model: str
     quant: str
+    engine: str
+    score: float
+    """The model's published result for the aim, at full precision."""
+    benchmark: str
+    score_is_estimated: bool
+    loss_percent: float
+    """What the quant loses of that score."""
+    loss_is_measured: bool
+    licence: str
     rank: int
-    """The model's place by its maker's published scores; 1 is the best."""
+    """The model's place by that score among those that can be picked; 1 is the best."""
     bits: float
     context: int
     decode_tps: float | None
@@ -21,12 +30,19 @@ class Alternative(Output):
 
     @classmethod
     def of_option(cls, option: RankedModel) -> Self:
-        found = option.candidate
+        found, measured = option.candidate, option.candidate.weights.loss
         return cls.of(
             option,
             model=option.entry.title,
             quant=found.quant,
-            bits=round(found.bits, 1),
+            engine=found.situation.recipe.engine,
+            score=option.score.value,
+            benchmark=option.score.benchmark,
+            score_is_estimated=bool(option.score.estimate),
+            loss_percent=measured.percent if measured else round(found.loss, 1),
+            loss_is_measured=bool(measured),
+            licence=option.entry.licence,
+            bits=round(found.model.bits, 1),
             context=found.context,
             decode_tps=round(found.speed.decode_tps, 1) if found.speed else None,
             download_bytes=found.download,
@@ -39,7 +55,9 @@ class ChosenRecipe(Output):
     reasons: list[str]
     file: Path | None
     options: list[Alternative]
-    """The choice itself, and then the runners-up."""
+    """The rows of the table, the best first."""
+    row: int
+    """The one that was taken, from 1."""
 
     @classmethod
     def of_choice(cls, choice: Choice, file: Path | None) -> Self:

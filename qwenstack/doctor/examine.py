@@ -25,7 +25,8 @@ from qwenstack.host.toolkit import INSTALL_TOOLKIT, REGISTER_RUNTIME, gpu_access
 from qwenstack.hub.cache import model_folders
 from qwenstack.hub.lookup import Models, models_for
 from qwenstack.hub.stored import find_stored
-from qwenstack.loading import load_recipe, with_changes
+from qwenstack.loading import load_recipe
+from qwenstack.preparing.identity import recipe_data, stored_pick
 from qwenstack.preparing.preflight import image_findings, memory_findings, with_stacks
 from qwenstack.progress import Report, silent
 from qwenstack.recipe.schema import Recipe
@@ -123,7 +124,7 @@ def _pick(host: Host, daemon: Daemon | None) -> tuple[Recipe, Finding]:
     # A stack that an earlier `up` picked holds memory, and would make this pick a smaller one than it is.
     without = Probe("the stacks", "docker ps", lambda: _without_pick(host, daemon), PROBE_SECONDS).outcome()[0]
     choice = choose(without or host, Models(ask_hub=False))
-    recipe = with_changes(load_recipe(choice.extends), choice.changes)
+    recipe = load_recipe(recipe_data(choice))
     cause = f"{choice.reasons[0]} The checks below are for {choice.extends}, which `up` would pick."
     if host.gpus or host.gpu_problem:
         return recipe, Finding("info", cause, code="recipe")
@@ -132,7 +133,7 @@ def _pick(host: Host, daemon: Daemon | None) -> tuple[Recipe, Finding]:
 
 
 def _without_pick(host: Host, daemon: Daemon | None) -> Host:
-    return with_stacks(host, choose(host.emptied(), Models(ask_hub=False)).extends, daemon) if daemon else host
+    return with_stacks(host, earlier.name, daemon) if daemon and (earlier := stored_pick(None)) else host
 
 
 def _recipe_checks(recipe: Recipe, host: Host, daemon: Daemon | None) -> list[Check]:

@@ -5,7 +5,7 @@ from typing import Any, Generic, Protocol
 
 from qwenstack.engines import engine_for
 from qwenstack.engines.devices import UNSEEN_GPU, visible_gpus
-from qwenstack.engines.values import S
+from qwenstack.engines.values import S, Settings
 from qwenstack.errors import QwenstackError
 from qwenstack.facts.host import Gpu, Host
 from qwenstack.facts.makers import makers
@@ -56,7 +56,7 @@ def situation_of(recipe: Recipe, host: Host, models: ModelSource, *, must_size: 
     return replace(
         situation,
         model=model,
-        plan=replace(planned, findings=(*gpu_findings(recipe, host), *warnings, *planned.findings)),
+        plan=replace(planned, findings=(*gpu_findings(recipe, host, situation.settings), *warnings, *planned.findings)),
     )
 
 
@@ -67,7 +67,7 @@ def plan(recipe: Recipe, host: Host, models: ModelSource) -> MemoryEstimate:
     return planned
 
 
-def gpu_findings(recipe: Recipe, host: Host) -> list[Finding]:
+def gpu_findings(recipe: Recipe, host: Host, settings: Settings | None = None) -> list[Finding]:
     """Whether the GPUs that the recipe names are there. This needs no model."""
     gpus, engine = visible_gpus(recipe, host), engine_for(recipe)
     if not recipe.uses_gpu or (host.gpu_problem and not gpus):
@@ -83,4 +83,4 @@ def gpu_findings(recipe: Recipe, host: Host) -> list[Finding]:
         listed = ", ".join(f"GPU {gpu.index} ({gpu.name})" for gpu in present)
         cause = f"The recipe names a GPU that this host lacks. The host has {listed}."
         return [Finding("error", cause, "--set container.gpus=all", code="gpu-missing")]
-    return list(engine.rules.of_gpus(engine.settings(recipe), gpus))
+    return list(engine.rules.of_gpus(settings or engine.settings(recipe), gpus))

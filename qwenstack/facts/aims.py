@@ -2,44 +2,44 @@
 
 from dataclasses import dataclass
 from math import log2
+from typing import Literal
 
 from qwenstack.errors import InputError
 
-_POINTS_AT_THREE_BITS = 10
-_POINTS_PER_HALVING_BELOW_FLOOR = 8
+# What each halving costs, in percent of a model's score. These are a judgement, not a measurement.
+_CONTEXT_BELOW_WANTED, _CONTEXT_BELOW_NEEDED = 1.5, 35
+_SPEED_BELOW_WANTED, _SPEED_BELOW_NEEDED = 2.5, 45
 
 
 @dataclass(frozen=True)
 class Aim:
-    """The weights are a judgement, not a measurement. Ten points are about one step in the order of the models."""
+    """Falling short of what is wanted costs about as much as a smaller quant. Of what is needed, a weaker model."""
 
     name: str
-    context: int
-    """Tokens beyond which more context earns nothing."""
-    context_points: float
-    """Lost each time that the context halves."""
-    speed: float
-    """Tokens a second beyond which more speed earns nothing."""
-    speed_points: float
-    slowest: float
-    """Tokens a second below which waiting starts to hurt."""
+    scored_by: Literal["coding", "chat"]
+    """Which of a model's scores counts, and which of its sampling presets is used."""
+    needed_context: int
+    wanted_context: int
+    needed_speed: float
+    wanted_speed: float
+    """Both in tokens a second."""
     requests: int = 1
-    sampling: str = "chat"
 
     def context_cost(self, context: int) -> float:
-        return self.context_points * _halvings(self.context, context)
+        wanted, needed = _halvings(self.wanted_context, context), _halvings(self.needed_context, context)
+        return _CONTEXT_BELOW_WANTED * wanted + _CONTEXT_BELOW_NEEDED * needed
 
     def speed_cost(self, speed: float) -> float:
-        hurt = _POINTS_PER_HALVING_BELOW_FLOOR * _halvings(self.slowest, speed)
-        return self.speed_points * _halvings(self.speed, speed) + hurt
+        wanted, needed = _halvings(self.wanted_speed, speed), _halvings(self.needed_speed, speed)
+        return _SPEED_BELOW_WANTED * wanted + _SPEED_BELOW_NEEDED * needed
 
 
 AIMS = {
     aim.name: aim
     for aim in (
-        Aim("coding", context=131072, context_points=4, speed=100, speed_points=3, slowest=25, sampling="coding"),
-        Aim("chat", context=32768, context_points=4, speed=50, speed_points=2, slowest=15),
-        Aim("throughput", context=131072, context_points=4, speed=400, speed_points=9, slowest=25, requests=4),
+        Aim("coding", "coding", needed_context=65536, wanted_context=131072, needed_speed=20, wanted_speed=150),
+        Aim("chat", "chat", needed_context=32768, wanted_context=32768, needed_speed=15, wanted_speed=75),
+        Aim("throughput", "chat", 32768, 131072, needed_speed=100, wanted_speed=400, requests=4),
     )
 }
 DEFAULT_AIM = "coding"
@@ -49,11 +49,6 @@ def aim_named(name: str | None) -> Aim:
     if (aim := AIMS.get((name or DEFAULT_AIM).strip().lower())) is None:
         raise InputError(f"{str(name)[:40]!r} is no aim.", f"Use one of: {', '.join(AIMS)}.")
     return aim
-
-
-def quant_cost(bits: float) -> float:
-    """Each bit less for a weight costs three times as much as the one before."""
-    return float(_POINTS_AT_THREE_BITS * 3 ** (3 - bits))
 
 
 def _halvings(wanted: float, got: float) -> float:

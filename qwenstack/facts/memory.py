@@ -1,6 +1,7 @@
 """What the planner answers with: memory by purpose, on each device. All sizes are bytes."""
 
 from dataclasses import dataclass, field
+from operator import add
 from typing import Any
 
 from qwenstack.findings import Finding, errors_in
@@ -18,7 +19,7 @@ class Usage:
     """Saved prompts and checkpoints, once they have grown to their limits."""
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(**{part: size + getattr(other, part) for part, size in vars(self).items()})
+        return Usage(*map(add, vars(self).values(), vars(other).values()))
 
     @property
     def total(self) -> int:

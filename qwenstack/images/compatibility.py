@@ -4,6 +4,8 @@ import re
 from dataclasses import replace
 
 from qwenstack.engines import engine_for
+from qwenstack.engines.devices import visible_gpus
+from qwenstack.engines.hazards import hazard_findings
 from qwenstack.engines.risks import risks
 from qwenstack.engines.values import image_tag
 from qwenstack.facts import cuda
@@ -62,7 +64,10 @@ def foreseen_findings(recipe: Recipe, host: Host) -> list[Finding]:
     """What the engine is known to run into on a host of this kind."""
     cards = [f"sm{gpu.capability}" for gpu in host.gpus_for(recipe.container.gpus) if gpu.capability]
     kinds = [name for name, holds in (("wsl", host.is_wsl), ("unified", host.shares_ram)) if holds]
-    return risks(engine_for(recipe), recipe, " ".join(kinds + cards)) if recipe.uses_gpu else []
+    if not recipe.uses_gpu:
+        return []
+    reported = hazard_findings(recipe, visible_gpus(recipe, host))
+    return risks(engine_for(recipe), recipe, " ".join(kinds + cards)) + reported
 
 
 def architecture_findings(recipe: Recipe, host: Host, image_architecture: str | None = None) -> list[Finding]:

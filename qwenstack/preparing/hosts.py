@@ -23,6 +23,11 @@ class Hardware:
     aim: str | None = None
     desktop: bool | None = None
 
+    @property
+    def steers(self) -> bool:
+        """Whether anything is given, so that an earlier pick is not simply kept."""
+        return bool(self.gpus or self.ram or self.aim) or self.desktop is not None
+
     def host(self, stack: str | None, *, needs_gpus: bool = True) -> Host:
         if self.gpus or (self.ram is not None and not needs_gpus):
             return described_host(self.gpus, self.ram)

@@ -1,23 +1,45 @@
 """`init`: picks a model and its settings for a host, and writes them as a short recipe."""
 
-from qwenstack.errors import InputError
+from contextlib import suppress
+from pathlib import Path
+
+from qwenstack.errors import InputError, QwenstackError
 from qwenstack.hub.lookup import Models
-from qwenstack.loading import recipe_text
+from qwenstack.loading import load_recipe, recipe_text
 from qwenstack.preparing.hosts import Hardware
+from qwenstack.preparing.identity import PICK_NAME, in_place_of, recipe_data, stored_pick
 from qwenstack.progress import Report, silent
+from qwenstack.recipe.default import DEFAULT_RECIPE
 from qwenstack.recipe.layers import name_from_file
-from qwenstack.sizing.choose import Choice, choose
+from qwenstack.recipe.schema import Recipe
+from qwenstack.sizing.choice import Choice
+from qwenstack.sizing.choose import choose
 from qwenstack.state.output_file import OutputFile
 
 
-def init(file: OutputFile | None, hardware: Hardware, *, force: bool = False, report: Report = silent) -> Choice:
+def init(
+    file: OutputFile | None, hardware: Hardware, *, row: int = 1, force: bool = False, report: Report = silent
+) -> Choice:
     """Pick a recipe, and write it to `file` if there is one. Only `force` replaces a file that exists."""
     path = file.path if file and not file.is_stream else None
     if path and path.is_file() and not force:
         raise InputError(f"{path} exists already.", "Name another file with -o, or replace it with --force.")
-    host = hardware.host(name_from_file(str(path)) if path else None)
-    choice = choose(host, Models(ask_hub=False), hardware.preferences())
+    name, earlier = _stack_of(path, hardware)
+    choice = choose(hardware.host(name), Models(ask_hub=False), hardware.preferences(), row=row)
     if file:
         comments = "".join(f"# {' '.join(reason.split())}\n" for reason in choice.reasons)
-        file.write(comments + recipe_text({"extends": choice.extends} | choice.changes), report)
+        data = in_place_of(earlier, recipe_data(choice) | ({"name": name} if name else {}), report)
+        file.write(comments + recipe_text(data), report)
     return choice
+
+
+def _stack_of(path: Path | None, hardware: Hardware) -> tuple[str | None, Recipe | None]:
+    """The name of the stack that the file will start, and the recipe that it replaces."""
+    if path is None:
+        return None, None
+    with suppress(QwenstackError):  # the file is new, or no recipe
+        earlier = load_recipe(path)
+        return earlier.name, earlier
+    is_default = path.name == DEFAULT_RECIPE
+    earlier_pick = stored_pick(None) if is_default and not hardware.gpus else None
+    return earlier_pick.name if earlier_pick else PICK_NAME if is_default else name_from_file(path), earlier_pick

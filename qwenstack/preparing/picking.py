@@ -1,29 +1,32 @@
 """Recipes that nobody wrote: for a host, when none is named, and for a model that is named in a recipe's place."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from qwenstack.engines import engine_for
+from qwenstack.engines.known_models import known_quants
 from qwenstack.engines.values import Fields
-from qwenstack.errors import QwenstackError
+from qwenstack.errors import InputError, QwenstackError
+from qwenstack.facts.models.entries import entries_named, entry_of
+from qwenstack.facts.models.gguf_names import quant_in
 from qwenstack.findings import Finding
 from qwenstack.hub.lookup import models_for
 from qwenstack.hub.offer import Scaled, offer_of
 from qwenstack.hub.stored import find_stored
 from qwenstack.loading import load_recipe, with_changes
 from qwenstack.preparing.hosts import Hardware
+from qwenstack.preparing.identity import PICK_NAME, in_place_of, recipe_data, stored_pick
 from qwenstack.progress import Report
+from qwenstack.recipe.default import PICKED
 from qwenstack.recipe.layers import as_stack_name, setting_layer
-from qwenstack.recipe.locations import model_title
+from qwenstack.recipe.locations import is_short_name, model_title
 from qwenstack.recipe.schema import Recipe
 from qwenstack.sizing.any_model import first_recipe, suited
+from qwenstack.sizing.choice import licence_notice
 from qwenstack.sizing.choose import choose
 from qwenstack.sizing.room import with_desktop_settled
-from qwenstack.state.stacks import load_record, stored_names
 
-_PICKED = "Picked for this host"
 _UNSIZED = {"unknown-architecture", "model-remote"}
 
 
@@ -42,26 +45,61 @@ def picked(
 
 
 def _for_host(target: Hardware, name: str | None, report: Report) -> Fields:
-    if kept := _earlier_pick(target, name, _PICKED, report):
-        return kept.to_data()
+    earlier = stored_pick(name)
+    if earlier and not target.steers:
+        report(_keeping(earlier.name))
+        return earlier.to_data()
+    name = name or (earlier.name if earlier else PICK_NAME)
     host = target.host(name)
     choice = choose(host, models_for(host, ask_hub=False), target.preferences())
     report("\n".join([f"Picked {choice.extends}.", *(f"  {line}".rstrip() for line in choice.lines())]))
-    return {"extends": choice.extends, "description": _PICKED} | choice.changes
+    return in_place_of(earlier, {"name": name, "description": PICKED} | recipe_data(choice), report)
+
+
+def _repository_named(name: str, target: Hardware, stack: str | None) -> str:
+    """The Hub id that a short name such as qwen3.8:27b stands for. Of several, it is the best for this host."""
+    quant, entries = quant_in(name), entries_named(name)
+    if quant:
+        holders = [each for entry in entries for each in entry.gguf if _has_quant(each, quant)]
+        repositories = [each for entry in entries for each in entry.gguf]
+        return f"{(holders or repositories or entries[0].repositories)[0]}:{quant}"
+    if any(entry.picks for entry in entries):
+        host = target.host(stack)
+        options = choose(host, models_for(host, ask_hub=False), target.preferences(), among=entries).options
+        if options:
+            return options[0].candidate.situation.recipe.model
+        entries = [min((entry for entry in entries if entry.picks), key=lambda entry: entry.shape.parameters)]
+    if len(entries) > 1:
+        listed = ", ".join(entry.title.lower() for entry in entries)
+        raise InputError(f"{name} may mean {len(entries)} models.", f"Name one of them: {listed}.")
+    return entries[0].repositories[0]
+
+
+def _has_quant(repository: str, quant: str) -> bool:
+    return any(quant_in(each.name).lower().endswith(quant.lower()) for each in known_quants(repository))
 
 
 def _for_model(
     model: str, settings: Sequence[str], flags: Sequence[str], target: Hardware, name: str | None, report: Report
 ) -> Fields:
     """Sized around what the settings and flags hold fixed."""
+    if is_short := is_short_name(model):
+        name = name or as_stack_name(model)
+        earlier = stored_pick(name)
+        # Free memory varies, and the same name must not come to mean another model.
+        is_same = earlier and not target.steers and entry_of(earlier.model) in entries_named(model)
+        model = earlier.model if earlier and is_same else _repository_named(model, target, name)
     offer = offer_of(model)
     title = model_title(offer.recipe.model)
     name = name or as_stack_name(title) or "model"
-    description = f"{_PICKED}: {title}" + f", {offer.recipe.model_file}" * bool(offer.is_one_file)
-    kept = _earlier_pick(target, name, description, lambda _: None)
-    if kept and kept.model == offer.recipe.model and load_recipe(kept.to_data(), settings, flags) == kept:
-        report(_keeping(name))
-        return kept.to_data()
+    description = f"{PICKED}: {title}" + (f", {offer.recipe.model_file}" if offer.is_one_file else "")
+    earlier = stored_pick(name)
+    is_same = (
+        earlier and not target.steers and (earlier.description, earlier.model) == (description, offer.recipe.model)
+    )
+    if earlier and is_same and load_recipe(earlier.to_data(), settings, flags) == earlier:
+        report(_keeping(name, f" {model}"))
+        return earlier.to_data()
 
     bare = load_recipe(offer.recipe.to_data(), settings, flags)
     host = target.host(name, needs_gpus=bare.uses_gpu)
@@ -69,9 +107,10 @@ def _for_model(
         with_desktop_settled(target.preferences(), host), held=_keys_set_by(settings, flags, offer.recipe)
     )
     models = Scaled(offer, models_for(host))
-    named = {"name": name, "description": description, "served_names": [title.lower().replace(",", "-")]}
+    served = entry.title if is_short and (entry := entry_of(bare.model)) else title
+    named = {"name": name, "description": description, "served_names": [served.lower().replace(",", "-")]}
     first = first_recipe(bare, host, models, preferences)
-    data = (first if "extends" in first else offer.recipe.to_data() | first) | named
+    data = in_place_of(earlier, (first if "extends" in first else offer.recipe.to_data() | first) | named, report)
     recipe = load_recipe(data, settings, flags)
     serving = f"{title} runs on {engine_for(recipe).title}, {'with' if recipe.uses_gpu else 'without'} a GPU."
     try:
@@ -85,27 +124,12 @@ def _for_model(
     quants = [] if preferences.held & {"model", "model_file"} else offer.variants
     stored = [quant.name for quant in quants if find_stored(recipe.model_copy(update=quant.changes))]
     sizing = suited(recipe, quants, stored, host, models, preferences)
-    report("\n  ".join([serving, *sizing.reasons]))
+    report("\n  ".join([serving, *sizing.reasons, *licence_notice(entry_of(recipe.model))]))
     return with_changes(load_recipe(data), sizing.changes).to_data()
 
 
-def _earlier_pick(target: Hardware, name: str | None, description: str, report: Report) -> Recipe | None:
-    """Free memory varies, and a second `up` must change nothing."""
-    if target.gpus or target.ram or target.aim or target.desktop is not None:
-        return None
-    from qwenstack.runtime.daemon import current_key
-
-    with suppress(QwenstackError):
-        for stored in stored_names(key := current_key()):
-            recipe = load_record(key, stored) if name in {None, stored} else None
-            if recipe and recipe.description == description:
-                report(_keeping(stored))
-                return recipe
-    return None
-
-
-def _keeping(stack: str) -> str:
-    return f"Keeping {stack}, which was picked earlier. To pick again: qwenstack down {stack}"
+def _keeping(stack: str, model: str = "") -> str:
+    return f"Keeping {stack}, which was picked earlier. To pick again: qwenstack up{model} --for coding"
 
 
 def _keys_set_by(settings: Sequence[str], flags: Sequence[str], recipe: Recipe) -> frozenset[str]:

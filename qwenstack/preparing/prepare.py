@@ -11,7 +11,8 @@ from qwenstack.loading import load_recipe, with_changes
 from qwenstack.preparing.pins import apply_pins
 from qwenstack.preparing.remembered import stack_meant_by
 from qwenstack.progress import Report, silent
-from qwenstack.recipe.locations import names_a_model
+from qwenstack.recipe.default import PICKED
+from qwenstack.recipe.locations import is_short_name, names_a_model
 from qwenstack.recipe.schema import Recipe
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ def prepare(
     A stack stands for its recipe. A model gets one that is sized for `target`, by default the Docker host, and with
     None the model is picked too.
     """
-    if source is None or (not isinstance(source, Mapping) and names_a_model(source)):
+    if source is None or (not isinstance(source, Mapping) and _means_a_model(source)):
         from qwenstack.preparing.picking import picked  # which probes the host, as no recipe's file needs to
 
         source = picked(source, settings or (), engine_flags or (), target, name, report)
@@ -58,6 +59,14 @@ def prepare(
             )
         recipe = with_changes(recipe, {"cluster": {"node": node}}, "--node")
     return recipe
+
+
+def _means_a_model(source: str | Path) -> bool:
+    """A stack that the user has called qwen3 goes before the models of that name."""
+    if not names_a_model(source):
+        return False
+    stack = stack_meant_by(source) if is_short_name(str(source)) else None
+    return stack is None or stack.description.startswith(PICKED)
 
 
 def render(recipe: Recipe, *, home: str | None = None) -> str:

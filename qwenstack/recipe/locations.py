@@ -54,7 +54,15 @@ def names_a_model(source: str | Path) -> bool:
     if os.path.isdir(path):  # noqa: PTH112 - never raises
         return any(any(path.glob(pattern)) for pattern in ("*.[gG][gG][uU][fF]", "config.json"))
     # `stacks/gb10` is a recipe's file without its ending.
-    return bool(hub) and not any(os.path.lexists(f"{path}{ending}") for ending in ("", ".yml", ".yaml"))
+    is_file = any(os.path.lexists(f"{path}{ending}") for ending in ("", ".yml", ".yaml"))
+    return not is_file and (bool(hub) or is_short_name(text))
+
+
+def is_short_name(text: str) -> bool:
+    """Whether this names a model as qwen3.8 or qwen3.8:27b do."""
+    from qwenstack.facts.models.entries import entries_named  # reading every model's file is slow
+
+    return "/" not in text and not text.lower().endswith(".gguf") and bool(entries_named(text))
 
 
 def is_commit(revision: str | None) -> bool:

@@ -38,7 +38,7 @@ def limits(situation: Situation[Any], plan: MemoryEstimate, model_context: int) 
     contexts = range(_CONTEXT_STEP, max(model_context, plan.context) + 1, _CONTEXT_STEP)
     longest = last_true(contexts, lambda context: fits_with(context=context * shares))
     if "full_requests" in plan.details:
-        return Limits(longest, plan.details["full_requests"] * situation.fits)
+        return Limits(longest, plan.details["full_requests"] if situation.fits else 0)
     counts = range(1, _MOST_SEQUENCES + 1)
     return Limits(
         longest, last_true(counts, lambda count: fits_with(parallel=count, context=plan.context * count)) or 0

@@ -1,7 +1,7 @@
 """One model on one host: the best quant, context and drafting that fit, for an aim."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Any
 
@@ -11,34 +11,55 @@ from qwenstack.engines.plan import Situation
 from qwenstack.engines.preferences import Preferences, Sizing
 from qwenstack.engines.speed import speed_of
 from qwenstack.engines.values import Fields
-from qwenstack.facts.aims import quant_cost
+from qwenstack.errors import QwenstackError
 from qwenstack.facts.models.gguf_names import quant_in
 from qwenstack.facts.models.shape import Model
 from qwenstack.facts.speed import Speed
 from qwenstack.findings import errors_in
 from qwenstack.sizing.ladder import after, first_fitting
+from qwenstack.sizing.quality import loss_of
 
-_CONTEXTS = (131072, 98304, 65536, 32768, 16384, 8192)
+_CONTEXTS = (262144, 196608, 131072, 98304, 65536, 49152, 32768, 16384, 8192)
+_CPU_CONTEXT = 32768
+"""A CPU takes minutes over a longer prompt."""
 _DRAFT_TOKENS = 2
 _USUAL_DEPTH = 16384
 """Speeds are compared with this much in the context, so that a longer context is not held against a choice."""
-_BYTES_FOR_A_POINT = 20e9
-"""Enough to prefer the smaller of two downloads that are otherwise alike."""
 _KEPT = 2
-_OWN_POINTS = 0.5
-"""The file that a recipe was written for wins a near tie."""
-_STORED_POINTS = 1.5
+_STORED_MERIT = 1.5
 """A quant that is here already beats a slightly better one that is a long download away."""
+_SPEED_KEPT, _SPEED_KEPT_WHEN_SLOW = 0.55, 0.8
+"""The share of the best form's speed that a larger quant must keep."""
+_COMFORTABLE = 1.5
+"""How many times the needed speed is no longer slow."""
+_OWN_WEIGHTS = Variant("", 0, {})
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """A recipe on some of a host's GPUs, and the quants that it may take. Without any, it keeps its weights."""
+
+    situation: Situation[Any]
+    quants: Sequence[Variant] = ()
+    extends: str = ""
+    sizing: Sizing = field(default_factory=Sizing)
+    """What made `situation` of the recipe that it extends."""
 
 
 @dataclass(frozen=True)
 class Candidate:
+    start: Start
+    weights: Variant
     situation: Situation[Any]
     sizing: Sizing
-    bits: float
-    """For each weight, on average."""
     speed: Speed | None
-    score: float
+    merit: float
+    """What it loses by its quant, context and speed, in percent of the model's score. It is negative."""
+
+    @property
+    def model(self) -> Model:
+        assert self.situation.model
+        return self.situation.model
 
     @property
     def context(self) -> int:
@@ -46,120 +67,171 @@ class Candidate:
         return self.situation.plan.context
 
     @property
+    def loss(self) -> float:
+        return loss_of(self.weights, self.model.bits)
+
+    @property
+    def usual_speed(self) -> float:
+        return 1 / self.speed.seconds_at(min(_USUAL_DEPTH, self.context)) if self.speed else inf
+
+    @property
     def download(self) -> int:
-        assert self.situation.model
-        return self.situation.model.size
+        return self.model.size + self.model.table_bytes
 
     @property
     def summary(self) -> str:
         drafts = self.situation.settings.draft_tokens
-        drafting = f", drafting {drafts} tokens" * bool(drafts)
+        drafting = f", drafting {drafts} tokens" if drafts else ""
         return f"{self.quant} weights and a context of {self.context:,}{drafting}"
 
     @property
     def quant(self) -> str:
-        recipe = self.situation.recipe
-        return quant_in(recipe.model_file or recipe.model) or ("full" if self.bits > 12 else f"{self.bits:.0f}-bit")
+        recipe, bits = self.situation.recipe, self.model.bits
+        return quant_in(recipe.model_file or recipe.model) or ("full" if bits > 12 else f"{bits:.0f}-bit")
 
 
-def candidates(
-    start: Situation[Any], quants: Sequence[Variant], preferences: Preferences, stored: Collection[str] = ()
+def candidates(starts: Sequence[Start], preferences: Preferences, stored: Collection[str] = ()) -> list[Candidate]:
+    """The best form of the model, grown into the memory that is spare, and then the best forms of other quants."""
+    aim = preferences.aim
+    found = _best_forms(starts, replace(preferences, at_any_speed=False), stored, aim.wanted_context, [])
+    is_enough = found and (found[0].context >= aim.needed_context or "context" in preferences.held)
+    if preferences.at_any_speed and not is_enough:  # whole layers go to the CPU only for the context that is needed
+        found = _best_forms(starts, preferences, stored, aim.needed_context, found)
+    if not found or found[0].sizing.spills:
+        return found
+    best = found[0] if found[0].weights.name in stored else _with_best_quant(found[0], starts, preferences)
+    grown = _with_longest_context(best, preferences)
+    return [replace(grown, merit=found[0].merit), *(each for each in found if each.weights.name != grown.weights.name)]
+
+
+def _best_forms(
+    starts: Sequence[Start], preferences: Preferences, stored: Collection[str], longest: int, found: list[Candidate]
 ) -> list[Candidate]:
-    """The two best quants that fit, each in its best form. Without `quants`, the recipe keeps its weights."""
-    found: list[Candidate] = []
-    own = (start.recipe.model, start.recipe.model_file)
-    for quant in sorted(quants, key=lambda quant: -quant.size) or [Variant("", 0, {})]:
-        situation = start.with_fields(**quant.changes)
-        bonus = _STORED_POINTS * (quant.name in stored) + _OWN_POINTS * ((situation.recipe.model, quant.name) == own)
-        to_beat = found[-1].score - bonus if len(found) == _KEPT else -inf
-        if situation.model and (best := _best_form(situation, quant.changes, preferences, to_beat)):
-            found = sorted([*found, replace(best, score=best.score + bonus)], key=lambda each: -each.score)[:_KEPT]
+    """The two best quants, each in its best form, among those `found` already and those of these starts."""
+    for start, quant in _largest_first(starts):
+        bonus = _STORED_MERIT if quant.name in stored else 0
+        same = [each for each in found if each.weights.name == quant.name]
+        to_beat = same[0].merit if same else found[-1].merit if len(found) == _KEPT else -inf
+        if best := _best_form(start, quant, preferences, longest, to_beat - bonus):
+            others = (each for each in found if each.weights.name != quant.name)
+            found = sorted([*others, replace(best, merit=best.merit + bonus)], key=lambda each: -each.merit)[:_KEPT]
     return found
 
 
+def _largest_first(starts: Sequence[Start]) -> list[tuple[Start, Variant]]:
+    pairs = [(start, quant) for start in starts for quant in start.quants or [_OWN_WEIGHTS]]
+    return sorted(pairs, key=lambda pair: -pair[1].size)
+
+
+def _loss_with(start: Start, quant: Variant) -> float:
+    """Infinite for weights that cannot be sized."""
+    try:
+        model = start.situation.models.of(start.situation.recipe.model_copy(update=quant.changes))
+    except QwenstackError:
+        return inf
+    return loss_of(quant, model.bits)
+
+
 def _best_form(
-    situation: Situation[Any], weights: Fields, preferences: Preferences, to_beat: float
+    start: Start, quant: Variant, preferences: Preferences, longest: int, to_beat: float
 ) -> Candidate | None:
     """Sizing is slow, so a form is skipped when it could not win at any speed, or when a smaller one did not fit."""
-    assert situation.model
-    best, ceiling, contexts = None, -_weights_cost(situation.model), _contexts(situation, preferences)
-
-    def form(context: int, drafts: Fields) -> Candidate | None:
-        changes = preferences.allowed({"context": context} | drafts)
-        return _sized(situation.with_fields(**changes), weights | changes, preferences)
-
-    for drafts in _draftings(situation, preferences) if ceiling > to_beat else ():
-        if not (shortest := form(contexts[-1], drafts)):
+    if -_loss_with(start, quant) <= to_beat:
+        return None
+    situation, aim = start.situation.with_fields(**quant.changes), preferences.aim
+    best, contexts = None, _contexts(situation, preferences, longest)
+    for drafts in _draftings(situation, preferences):
+        if not (shortest := _form(start, quant, drafts | {"context": contexts[-1]}, preferences)):
             continue
         # No longer context is faster than the shortest.
-        without_context = shortest.score + preferences.aim.context_cost(shortest.context)
+        without_context = shortest.merit + aim.context_cost(shortest.context)
         for context in contexts:
-            if without_context - preferences.aim.context_cost(context) <= to_beat:
+            if without_context - aim.context_cost(context) <= to_beat:
                 break
-            if (tried := shortest if context == contexts[-1] else form(context, drafts)) and tried.score > to_beat:
-                best, to_beat = tried, tried.score
+            is_tried = context == contexts[-1]
+            tried = shortest if is_tried else _form(start, quant, drafts | {"context": context}, preferences)
+            if tried and tried.merit > to_beat:
+                best, to_beat = tried, tried.merit
     return best
 
 
-def _contexts(situation: Situation[Any], preferences: Preferences) -> list[int]:
+def _with_best_quant(best: Candidate, starts: Sequence[Start], preferences: Preferences) -> Candidate:
+    """Spare memory buys quality first, as long as the context and the drafting stay, and it is still fast."""
+    comfortable = _COMFORTABLE * preferences.aim.needed_speed
+    slowest = max(_SPEED_KEPT * best.usual_speed, min(comfortable, _SPEED_KEPT_WHEN_SLOW * best.usual_speed))
+    same = _drafting_of(best) | {"context": best.situation.recipe.context}
+    alike = [start for start in starts if start.situation.recipe.engine == best.situation.recipe.engine]
+    for start, quant in _largest_first(alike):
+        if quant.size <= best.weights.size or _loss_with(start, quant) >= best.loss:
+            continue
+        tried = _form(start, quant, same, preferences)
+        if tried and not tried.sizing.spills and tried.usual_speed >= slowest:
+            return tried
+    return best
+
+
+def _with_longest_context(best: Candidate, preferences: Preferences) -> Candidate:
+    longer = (context for context in _contexts(best.situation, preferences, _CONTEXTS[0]) if context > best.context)
+    for context in () if "context" in preferences.held else longer:
+        tried = _form(best.start, best.weights, _drafting_of(best) | {"context": context}, preferences)
+        if tried and not tried.sizing.spills:
+            return tried
+    return best
+
+
+def _drafting_of(found: Candidate) -> Fields:
+    return {"speculative_tokens": found.situation.recipe.speculative_tokens}
+
+
+def _contexts(situation: Situation[Any], preferences: Preferences, longest: int) -> list[int]:
     assert situation.model
-    longest = min(situation.model.shape.context, preferences.aim.context)
-    if not situation.recipe.uses_gpu:  # a CPU takes minutes over a long prompt
-        longest = min(longest, situation.recipe.context or 32768)
+    longest = min(longest, situation.model.shape.context)
+    if not situation.recipe.uses_gpu:
+        longest = min(longest, situation.recipe.context or _CPU_CONTEXT)
     return [longest, *(context for context in _CONTEXTS if context < longest and "context" not in preferences.held)]
 
 
-def _draftings(situation: Situation[Any], preferences: Preferences) -> list[Fields]:
+def _draftings(situation: Situation[Any], preferences: Preferences) -> Iterator[Fields]:
     """Drafting gains nothing once several requests share each step."""
     assert situation.model
-    off = {"speculative_tokens": 0} if situation.settings.draft_tokens else {}
-    on = {"speculative_tokens": situation.settings.draft_tokens or _DRAFT_TOKENS}
-    if not situation.model.shape.draft_layers or preferences.aim.requests > 1 or not situation.recipe.uses_gpu:
-        return [off]
-    is_safe = len(lint(situation.recipe.model_copy(update=on))) <= len(lint(situation.recipe.model_copy(update=off)))
-    return [on, off] if is_safe and "speculative_tokens" not in preferences.held else [off]
+    recipe, drafts = situation.recipe, situation.settings.draft_tokens
+    off = {"speculative_tokens": 0} if drafts else {}
+    on = {"speculative_tokens": drafts or _DRAFT_TOKENS}
+    may_draft = recipe.uses_gpu and preferences.aim.requests == 1 and "speculative_tokens" not in preferences.held
+    can_draft = may_draft and situation.model.shape.draft_layers
+    if can_draft and (drafts or len(lint(recipe.model_copy(update=on))) <= len(lint(recipe))):
+        yield on
+    yield off
 
 
-def _sized(situation: Situation[Any], changes: Fields, preferences: Preferences) -> Candidate | None:
-    sizing = engine_for(situation.recipe).sizing.sized(situation, preferences)
-    if sizing is None:
+def _form(start: Start, quant: Variant, changes: Fields, preferences: Preferences) -> Candidate | None:
+    changes = quant.changes | preferences.allowed(changes)
+    situation = start.situation.with_fields(**changes)
+    if situation.model is None or not (sizing := engine_for(situation.recipe).sizing.sized(situation, preferences)):
         return None
     flags = situation.recipe.flags | sizing.changes.get("flags", {})
-    return scored(
-        situation.with_fields(**sizing.changes | {"flags": flags}),
-        replace(sizing, changes=changes | sizing.changes),
-        preferences,
-    )
+    placed = situation.with_fields(**sizing.changes | {"flags": flags})
+    if placed.plan is None or not placed.plan.fits:
+        return None
+    return _weighed(start, quant, placed, replace(sizing, changes=changes | sizing.changes), preferences)
 
 
 def cut_down(situation: Situation[Any], preferences: Preferences) -> Candidate | None:
     """The recipe as it stands, or with the cheapest changes that make it fit."""
+    start = Start(situation)
     if situation.fits:
-        return scored(situation, Sizing(), preferences)
+        return _weighed(start, _OWN_WEIGHTS, situation, Sizing(), preferences)
     step = first_fitting(situation) if situation.plan else None
-    if (
-        step is None
-        or preferences.held & step.changes.keys()
-        or errors_in(lint((then := after(situation, step)).recipe))
-    ):
+    if step is None or preferences.held & step.changes.keys():
         return None
-    return scored(
-        then, Sizing(step.changes, (f"It is cut down to the memory that is free. {step.gave_up}",)), preferences
-    )
+    smaller = after(situation, step)
+    sizing = Sizing(step.changes, (f"It is cut down to the memory that is free. {step.gave_up}",))
+    return None if errors_in(lint(smaller.recipe)) else _weighed(start, _OWN_WEIGHTS, smaller, sizing, preferences)
 
 
-def scored(situation: Situation[Any], sizing: Sizing, preferences: Preferences) -> Candidate:
-    assert situation.model and situation.plan
-    speed = speed_of(situation) or None
-    costs = _weights_cost(situation.model) + preferences.aim.context_cost(situation.plan.context)
-    if speed:
-        costs += preferences.aim.speed_cost(1 / speed.seconds_at(min(_USUAL_DEPTH, situation.plan.context)))
-    return Candidate(situation, sizing, _bits(situation.model), speed, -costs)
-
-
-def _bits(model: Model) -> float:
-    return 8 * model.size / (model.shape.parameters + model.shape.draft_parameters)
-
-
-def _weights_cost(model: Model) -> float:
-    return quant_cost(_bits(model)) + model.size / _BYTES_FOR_A_POINT
+def _weighed(
+    start: Start, quant: Variant, situation: Situation[Any], sizing: Sizing, preferences: Preferences
+) -> Candidate:
+    found, aim = Candidate(start, quant, situation, sizing, speed_of(situation) or None, 0), preferences.aim
+    speed_cost = aim.speed_cost(found.usual_speed) if found.speed else 0
+    return replace(found, merit=-found.loss - aim.context_cost(found.context) - speed_cost)

@@ -1,213 +1,166 @@
-"""Chooses a model, a quant and their settings for a host, among the shortlist."""
+"""Chooses a model, a quant and their settings for a host, among the models whose data files offer a pick."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
+from qwenstack.engines import engine_for
 from qwenstack.engines.known_models import known_quants
 from qwenstack.engines.plan import ModelSource, situation_of
 from qwenstack.engines.preferences import Preferences, Sizing
-from qwenstack.facts.cards import card_of
+from qwenstack.errors import InputError
+from qwenstack.facts.aims import Aim
 from qwenstack.facts.host import GIB, Gpu, Host
-from qwenstack.facts.makers import DEFAULT_MAKER, makers
-from qwenstack.facts.targets import targets
+from qwenstack.facts.makers import makers
+from qwenstack.facts.models.entries import ModelEntry, Pick, model_entries
 from qwenstack.images.compatibility import cuda_findings, foreseen_findings
 from qwenstack.loading import load_recipe, with_changes
-from qwenstack.recipe.schema import Recipe
-from qwenstack.sizing.candidates import Candidate, candidates, cut_down
+from qwenstack.sizing.candidates import Candidate, Start, candidates, cut_down
+from qwenstack.sizing.choice import Choice, RankedModel, merit_of
+from qwenstack.sizing.gpus import arrangements, image_for, maker_for, precautions_for, untried, usable_gpus
 from qwenstack.sizing.room import room_on, with_desktop_settled
-from qwenstack.sizing.shortlist import Entry, rank_of, shortlist
-from qwenstack.tables import aligned
 
-_CPU, _SPARK = "cpu-demo", "gb10-nvfp4"
+_DEMO, _SPARK = "cpu-demo", "gb10-nvfp4"
 _TOO_SMALL = "No model for this GPU fits the memory that is free, with room to spare"
-_DATACENTER_MEMORY = 70 * GIB
-_MOST_MODELS = 3
-_OTHER_QUANT = 0.3
-"""Bits by which a quant must differ to be worth a row."""
-_QUALITY_NOTE = (
-    "Quality is the model's place by Qwen's own published scores, then the bits for each weight; qwenstack measured "
-    "neither. Speeds are estimates for one request at an empty context."
-)
+_MODELS_SHOWN = 3
+_SOLD_AS_MORE = 0.94
+"""A card has a little less memory than it is sold with."""
+
+_recipe_named = cache(load_recipe)
 
 
-@dataclass(frozen=True, eq=False)
-class RankedModel:
-    entry: Entry
-    extends: str
-    candidate: Candidate
-    changes: dict[str, Any]
-    """Only what differs from the recipe that it extends."""
-    reasons: tuple[str, ...]
-
-    @property
-    def score(self) -> float:
-        return self.entry.points + self.candidate.score
-
-    @property
-    def rank(self) -> int:
-        return rank_of(self.entry.title)
-
-
-@dataclass(frozen=True)
-class Choice:
-    extends: str
-    changes: dict[str, Any] = field(default_factory=dict)
-    reasons: tuple[str, ...] = ()
-    options: tuple[RankedModel, ...] = ()
-    """The choice itself, and then the runners-up."""
-
-    def lines(self) -> list[str]:
-        if len(self.options) < 2:
-            return list(self.reasons)
-        header = ["", "Model", "Quant", "Quality", "Context", "Tokens/s", "Download"]
-        table = aligned(header, (_row(option, option is self.options[0]) for option in self.options))
-        return [*self.reasons, "", *table, _QUALITY_NOTE, ""]
-
-
-def choose(host: Host, models: ModelSource, preferences: Preferences = Preferences()) -> Choice:  # noqa: B008 - it is frozen
-    if not (gpus := usable_gpus(host)):
-        return _demo(host, models, _why_no_card(host))
-    preferences = with_desktop_settled(preferences, host)
-    reach = maker_for(gpus, host)
-    options, assumed = [] if reach else list(_as_written(host, gpus, models, preferences)), list[str]()
-    if not options and gpus[0].is_gb10:  # other work holds the memory, and a CPU demo would hide that
-        return Choice(_SPARK, {}, (f"{_TOO_SMALL} ({host.describe()}), so {_SPARK} starts only once more is.",))
+def choose(
+    host: Host,
+    models: ModelSource,
+    preferences: Preferences = Preferences(),  # noqa: B008 - it is frozen
+    *,
+    among: Sequence[ModelEntry] | None = None,
+    row: int = 1,
+) -> Choice:
+    """Rank the models that this host can run, and take that `row` of the table."""
+    entries = [entry for entry in (model_entries() if among is None else among) if entry.picks]
+    gpus, preferences = usable_gpus(host), with_desktop_settled(preferences, host)
+    # A large download for the CPU would be a poor answer to a GPU that only could not be seen.
+    if not gpus and (host.gpu_problem or host.gpus):
+        return _only_row(_demo(host, models, _why_no_card(host)), row)
+    room, assumed = room_on(replace(host, gpus=gpus), preferences)
+    options = _ranked(entries, host, room, models, preferences)
+    if not options and gpus and gpus[0].is_gb10:  # other work holds the memory, and a pick for the CPU would hide that
+        reason = f"{_TOO_SMALL} ({host.describe()}), so {_SPARK} starts only once more is."
+        return _only_row(Choice(_SPARK, {}, (reason,)), row)
+    if not options and gpus:
+        room, assumed = room_on(replace(host, gpus=()), preferences)
+        options = _ranked(entries, host, room, models, preferences)
+        gpus, assumed = (), [f"{_TOO_SMALL}, so this one runs on the CPU.", *assumed]
     if not options:
-        room, assumed = room_on(replace(host, gpus=gpus), preferences)
-        options = list(_on_cards(room, reach, models, preferences))
-    if not options and preferences.desktop:
-        room, assumed = room_on(replace(host, gpus=gpus), replace(preferences, desktop=False))
-        options = list(_on_cards(room, reach, models, preferences))
-        assumed.append("The card is too small to leave a desktop any room to grow.")
-    if not options:
-        return _demo(host, models, f"{_TOO_SMALL} ({host.describe()})")
-    best, *others = _shown(options)
-    first = f"For {preferences.aim.name} on {host.describe()}: {best.entry.title}, with {best.candidate.summary}."
-    return Choice(best.extends, best.changes, (first, *best.reasons, *assumed, *untried(gpus)), (best, *others))
+        return _only_row(_demo(host, models, f"No larger model fits {host.describe()}"), row)
+    _check_row(row, len(options))
+    taken = options[row - 1]
+    found = taken.candidate
+    first = f"For {preferences.aim.name} on {host.describe()}: {taken.entry.title}, with {found.summary}."
+    reasons = (first, *taken.reasons, *assumed, *untried(gpus))
+    return Choice(taken.extends, taken.changes, reasons, tuple(options), row)
 
 
-def usable_gpus(host: Host) -> tuple[Gpu, ...]:
-    """An engine runs on one maker's: that of the largest. Cards go before a unified GPU."""
-    gpus = [gpu for gpu in host.gpus if gpu.is_gb10 or (gpu.memory_total and not gpu.is_jetson)]
-    gpus = [gpu for gpu in gpus if not gpu.is_unified] or gpus
-    # One that the table lacks may be a processor's graphics with much RAM set aside.
-    known = [gpu for gpu in gpus if gpu.maker == DEFAULT_MAKER or card_of(gpu)] or gpus
-    maker = max(known, key=lambda gpu: gpu.memory_total or 0).maker if known else ""
-    return tuple(gpu for gpu in gpus if gpu.maker in (maker, ""))
+def picks_for(entry: ModelEntry, gpus: Sequence[Gpu], aim: Aim) -> list[Pick]:
+    """For each engine, the pick that is written for the most memory that these GPUs have."""
+    hosts = "cpu" if not gpus else "spark" if gpus[0].is_gb10 else "gpus"
+    offered = [pick for pick in entry.picks if pick.hosts == hosts and aim.name in pick.aims]
+    memory = sum(gpu.memory_total or 0 for gpu in gpus) / _SOLD_AS_MORE / GIB
+    by_engine: dict[str, Pick] = {}
+    for pick in sorted(offered, key=lambda pick: pick.gib):
+        engine = _recipe_named(pick.recipe).engine
+        if engine not in by_engine or pick.gib <= memory:
+            by_engine[engine] = pick
+    return list(by_engine.values())
 
 
-def maker_for(gpus: Sequence[Gpu], host: Host) -> dict[str, Any]:
-    """The recipe fields that reach these GPUs. All render nodes would bring the host's other GPUs along."""
-    if not (maker := next((gpu.maker for gpu in gpus if gpu.maker not in (DEFAULT_MAKER, "")), None)):
-        return {}
-    has_others = any(gpu.maker != DEFAULT_MAKER for gpu in set(host.gpus) - set(gpus))
-    return {"maker": maker} | ({"container": {"gpus": ",".join(str(gpu.index) for gpu in gpus)}} if has_others else {})
+def _ranked(
+    entries: Sequence[ModelEntry], host: Host, room: Host, models: ModelSource, preferences: Preferences
+) -> list[RankedModel]:
+    """The best form of each of the best models, and another quant of the winner."""
+    scored_by = preferences.aim.scored_by
+    found: list[list[RankedModel]] = []
+    for entry in sorted(entries, key=lambda entry: -entry.scores[scored_by].value):
+        proven = [forms[0].merit for forms in found if forms[0].is_proven]
+        if len(found) >= _MODELS_SHOWN and proven and max(proven) > merit_of(entry.scores[scored_by]):
+            break
+        if forms := _forms_of(entry, host, room, models, preferences):
+            found.append(forms)
+    if not any(forms[0].is_proven for forms in found):
+        return []
+    winner = max(found, key=lambda forms: (forms[0].is_proven, forms[0].merit))
+    others = sorted((forms[0] for forms in found if forms is not winner), key=lambda option: -option.merit)
+    return [*winner[:2], *others[: _MODELS_SHOWN - 1]]
 
 
-def untried(gpus: Sequence[Gpu]) -> list[str]:
-    others = {makers()[gpu.maker].title for gpu in gpus if gpu.maker not in (DEFAULT_MAKER, "")}
-    return [f"No {title} GPU has run these settings; `qwenstack prove` tests them on yours." for title in others]
+def _forms_of(
+    entry: ModelEntry, host: Host, room: Host, models: ModelSource, preferences: Preferences
+) -> list[RankedModel]:
+    aim = preferences.aim
+    starts = [
+        start
+        for gpus in arrangements(room.gpus) or [()]
+        for pick in picks_for(entry, gpus, aim)
+        for start in _starts(entry, pick, maker_for(gpus, host), room, models, aim)
+    ]
+    needs_whole = any(pick.needs_whole for pick in picks_for(entry, room.gpus, aim))
+    suits_cpu = any(pick.hosts == "cpu" for pick in entry.picks)  # then some of its layers may run there too
+    spilling = replace(preferences, at_any_speed=suits_cpu)
+    found = candidates(starts, replace(preferences, may_spill=False)) if needs_whole else []
+    return [
+        RankedModel(entry, entry.scores[aim.scored_by], each, _changes(each), not (needs_whole and each.sizing.spills))
+        for each in found or candidates(starts, spilling)
+    ]
 
 
-def image_for(recipe: Recipe, host: Host) -> Sizing:
-    """An engine that can be built is built where its official image cannot run."""
-    if recipe.engine in targets() and cuda_findings(recipe, host):
-        reason = "The official image does not suit this driver or card, so one is built for them."
-        return Sizing({"build": recipe.engine}, (reason,))
-    return Sizing()
+def _starts(
+    entry: ModelEntry, pick: Pick, reach: dict[str, Any], room: Host, models: ModelSource, aim: Aim
+) -> Iterator[Start]:
+    """The pick's recipe with this model in it, if its engine can run on these GPUs without a known risk."""
+    base = _recipe_named(pick.recipe)
+    if "maker" in reach and not makers()[reach["maker"]].backends.keys() & engine_for(base).backends:
+        return
+    quants = [quant for repository in pick.repositories for quant in known_quants(repository)]
+    served = {"served_names": [entry.title.lower()], "model_context": entry.shape.context, "sampling": aim.scored_by}
+    sizing = Sizing(quants[0].changes | served | reach)
+    for suited in (image_for, precautions_for):
+        sizing += suited(with_changes(base, sizing.changes), room)
+    recipe = with_changes(base, sizing.changes)
+    if not foreseen_findings(recipe, room) and (recipe.build or not cuda_findings(recipe, room)):
+        yield Start(situation_of(recipe, room, models), quants, pick.recipe, sizing)
+
+
+def _changes(found: Candidate) -> dict[str, Any]:
+    base = _recipe_named(found.start.extends)
+    changes = (found.start.sizing + found.sizing).changes
+    if "flags" in changes:
+        flags = {name: value for name, value in changes["flags"].items() if base.flags.get(name) != value}
+        changes = changes | {"flags": flags or base.flags}
+    # Another model clears what the recipe says of its own.
+    kept = {"model_file", "model_context", "served_names"} if changes["model"] != base.model else set()
+    return {key: value for key, value in changes.items() if key in kept or value != getattr(base, key)}
 
 
 def _why_no_card(host: Host) -> str:
     if host.gpu_problem:
         return f"The GPUs could not be listed ({host.gpu_problem})"
-    return f"No built-in recipe is made for {host.gpus[0].name}" if host.gpus else "This host has no GPU"
+    return f"No built-in recipe is made for {host.gpus[0].name}"
 
 
 def _demo(host: Host, models: ModelSource, why: str) -> Choice:
-    cut = cut_down(situation_of(load_recipe(_CPU), host, models), Preferences())
+    cut = cut_down(situation_of(load_recipe(_DEMO), host, models), Preferences())
     sizing = cut.sizing if cut else Sizing()
-    return Choice(_CPU, sizing.changes, (f"{why}, so it gets a small model on the CPU.", *sizing.reasons))
+    return Choice(_DEMO, sizing.changes, (f"{why}, so it gets a small model on the CPU.", *sizing.reasons))
 
 
-def _free(gpu: Gpu) -> int:
-    return (gpu.memory_total or 0) - (gpu.memory_used or 0)
+def _only_row(choice: Choice, row: int) -> Choice:
+    _check_row(row, 1)
+    return choice
 
 
-def _as_written(
-    host: Host, gpus: Sequence[Gpu], models: ModelSource, preferences: Preferences
-) -> Iterator[RankedModel]:
-    """A Spark and a datacenter card have recipes of their own, which are changed only when they do not fit."""
-    largest = max(gpus, key=_free)
-    kind = "spark" if largest.is_gb10 else "datacenter" if _free(largest) >= _DATACENTER_MEMORY else None
-    one_card = {"container": {"gpus": str(largest.index)}} if len(host.gpus) > 1 else {}
-    for entry in (entry for entry in shortlist() if entry.hosts == kind):
-        name, changes = entry.recipe_for([largest]), entry.changes | one_card
-        recipe = with_changes(load_recipe(name), changes)
-        if kind == "datacenter" and (cuda_findings(recipe, host) or foreseen_findings(recipe, host)):
-            continue
-        # These recipes draft without prefix caching, which costs an agent, or many requests, more than it gains.
-        if recipe.speculative_tokens and preferences.aim.name != "chat":
-            continue
-        found = cut_down(situation_of(recipe, host, models), preferences)
-        if found and found.situation.plan and not found.situation.plan.is_tight:
-            yield RankedModel(entry, name, found, changes | found.sizing.changes, found.sizing.reasons)
-
-
-def _on_cards(
-    room: Host, reach: dict[str, Any], models: ModelSource, preferences: Preferences
-) -> Iterator[RankedModel]:
-    fitting: set[str] = set()
-    for entry in (entry for entry in shortlist() if entry.hosts == "cards" and len(fitting) < _MOST_MODELS):
-        quants = [quant for repository in entry.repositories for quant in known_quants(repository)]
-        for name, cards in _arrangements(entry, room.gpus):
-            base = load_recipe(name)
-            fixed = entry.changes | reach | cards | {"sampling": preferences.aim.sampling}
-            image = image_for(with_changes(base, fixed), room)
-            situation = situation_of(with_changes(base, fixed | image.changes), room, models)
-            for found in candidates(situation, quants, preferences):
-                changes = _differing(base, fixed | image.changes | found.sizing.changes)
-                fitting.add(entry.title)
-                yield RankedModel(entry, name, found, changes, (*found.sizing.reasons, *image.reasons))
-
-
-def _arrangements(entry: Entry, gpus: Sequence[Gpu]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """All cards in turn, two alike side by side, or the largest alone: a slow card can cost more than it brings."""
-    yield entry.recipe_for(gpus), {}
-    if len(gpus) > 1:
-        largest = max(gpus, key=_free)
-        yield entry.recipe_for([largest]), {"container": {"gpus": str(largest.index)}}
-    has_cuda = gpus[0].maker in (DEFAULT_MAKER, "")  # the reports of cards that share every layer are from CUDA
-    if entry.pair and has_cuda and len(gpus) == 2 and len({(gpu.name, gpu.memory_total) for gpu in gpus}) == 1:
-        yield entry.pair, {}
-
-
-def _differing(base: Recipe, changes: dict[str, Any]) -> dict[str, Any]:
-    if "flags" in changes:
-        flags = {name: value for name, value in changes["flags"].items() if base.flags.get(name) != value}
-        changes = changes | {"flags": flags or base.flags}
-    is_other_model = changes.get("model", base.model) != base.model  # which clears the inherited file
-    kept = {"model_file"} if is_other_model else set()
-    return {key: value for key, value in changes.items() if key in kept or value != getattr(base, key)}
-
-
-def _shown(options: list[RankedModel]) -> list[RankedModel]:
-    """The best of each model, and the winner's next quant."""
-    ranked = sorted(options, key=lambda option: -option.score)
-    best_of = {option.entry.title: option for option in reversed(ranked)}
-    winner, bits = ranked[0], ranked[0].candidate.bits
-    further = [o for o in ranked if o.entry is winner.entry and abs(o.candidate.bits - bits) > _OTHER_QUANT]
-    return sorted([*best_of.values(), *further[:1]], key=ranked.index)
-
-
-def _row(option: RankedModel, is_chosen: bool) -> list[str]:
-    found = option.candidate
-    return [
-        "*" if is_chosen else "",
-        option.entry.title,
-        found.quant,
-        f"#{option.rank}, {found.bits:.1f} bits",
-        f"{found.context:,}",
-        f"{found.speed.low:.0f} to {found.speed.high:.0f}" if found.speed else "unknown",
-        f"{found.download / 1e9:.1f} GB",
-    ]
+def _check_row(row: int, rows: int) -> None:
+    if not 1 <= row <= rows:
+        has = "one row" if rows == 1 else f"{rows} rows"
+        raise InputError(f"There is no row {row}: the table for this host has {has}.", "Leave --pick out to see it.")

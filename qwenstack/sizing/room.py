@@ -7,6 +7,8 @@ from qwenstack.facts.host import GIB, MIB, Gpu, Host, gib
 
 DESKTOP = round(1.8 * GIB)
 """What a desktop with a browser was seen to hold on an RTX 5070 Ti."""
+_DESKTOP_SHARE = 1 / 6
+"""A small card drives a smaller desktop, so no more of it than this is set aside."""
 _DESKTOP_FROM = 200 * MIB
 _SPARE_ON_EACH_CARD = 512 * MIB
 _SYSTEM_RAM, _DESKTOP_RAM = 2 * GIB, 4 * GIB
@@ -21,7 +23,7 @@ def with_desktop_settled(preferences: Preferences, host: Host) -> Preferences:
 
 def _with_shared_margin(host: Host) -> Host:
     """Either the RAM or what the kernel lends of it is the limit, so both keep the margin."""
-    if not host.gpus or host.ram_total is None:
+    if host.ram_total is None:
         return host
     gpus = tuple(replace(gpu, memory_used=(gpu.memory_used or 0) + _SPARE_ON_EACH_CARD) for gpu in host.gpus)
     return replace(host, gpus=gpus, ram_available=max(host.ram_total - host.ram_used - _SPARE_ON_EACH_CARD, 0))
@@ -30,14 +32,15 @@ def _with_shared_margin(host: Host) -> Host:
 def room_on(host: Host, preferences: Preferences) -> tuple[Host, list[str]]:
     """The host with its margins counted as in use, and what was assumed."""
     cards = [gpu for gpu in host.gpus if not gpu.shares_ram]
-    if not cards:
+    if host.gpus and not cards:
         return _with_shared_margin(host), []
-    screen, reasons = max(cards, key=lambda gpu: gpu.memory_used or 0), []
-    if preferences.desktop and (screen.memory_used or 0) < DESKTOP:
-        reasons.append(f"A desktop is left {gib(DESKTOP)} of GPU {screen.index}; --no-desktop gives that to the model.")
+    screen, reasons = max(cards, key=lambda gpu: gpu.memory_used or 0, default=None), []
+    desktop = min(DESKTOP, round((screen.memory_total or 0) * _DESKTOP_SHARE)) if screen and preferences.desktop else 0
+    if screen and (screen.memory_used or 0) < desktop:
+        reasons.append(f"A desktop is left {gib(desktop)} of GPU {screen.index}; --no-desktop gives that to the model.")
 
     def with_margin(gpu: Gpu) -> Gpu:
-        used = max(gpu.memory_used or 0, DESKTOP if preferences.desktop and gpu is screen else 0)
+        used = max(gpu.memory_used or 0, desktop if gpu is screen else 0)
         return replace(gpu, memory_used=used + _SPARE_ON_EACH_CARD)
 
     if host.ram_total is None:

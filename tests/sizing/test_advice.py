@@ -28,6 +28,10 @@ HARDWARE = {
     "dense-27b": machine("rtx3090", ram=32),
     "datacenter-80gb": machine("h100"),
     "cpu-demo": machine(ram=4),
+    "qwen36-35b-cpu": machine(ram=32),
+    "qwen38-flash-96gb": machine("rtx pro 6000", ram=32),
+    "qwen38-flash-spark": machine("gb10", ram=128),
+    "qwen38-27b-spark-gguf": machine("gb10", ram=64),
     "qwen35-9b-8gb": machine("rtx3070", ram=8),
     "qwen35-4b-6gb": machine(6, ram=8),
 } | {

@@ -69,6 +69,26 @@ def test_a_qwen_model_gets_a_recipe_that_fits_offline(offline, model, gpus, engi
     assert (planned.fits, codes([*lint(recipe), *planned.findings], "warning")) == (True, [])
 
 
+@pytest.mark.parametrize(
+    ("name", "gpu", "served", "file"),
+    [
+        ("qwen3.8", "gb10", "qwen3.8-flash-next", "UD-Q4_K_XL"),
+        ("qwen3.8", "rtx3090", "qwen3.8-27b", "Q4_K"),
+        ("Qwen3.8:27B", "rtx5070ti", "qwen3.8-27b", "GSQ-RCO"),
+        ("qwen3.8:27b-q8_0", "h100", "qwen3.8-27b", "Q8_0"),
+        ("qwen3:8b", "rtx3060", "qwen3-8b", "Q4_K_M"),
+    ],
+)
+def test_a_short_name_means_the_best_such_model_for_the_host(offline, name, gpu, served, file):
+    recipe = picked(name, gpu, ram=128)
+    assert (recipe.served_name, file in recipe.model_file) == (served, True)
+
+
+def test_a_short_name_that_stands_for_several_unranked_models_lists_them():
+    with pytest.raises(qwenstack.InputError, match="may mean"):
+        picked("qwen3-coder", 24)
+
+
 def test_more_memory_gets_a_larger_quant_and_a_named_one_is_kept(offline):
     small, large = (picked("unsloth/Qwen3.8-27B-GGUF", size) for size in (16, 32))
     assert plan(small, machine(32)).usage.weights < plan(large, machine(32)).usage.weights

@@ -16,6 +16,7 @@ def command(
     ram: Ram = None,
     aim: AimOption = None,
     desktop: Desktop = None,
+    row: Annotated[int, typer.Option("--pick", metavar="N", min=1, help="Take row N of the table.")] = 1,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -30,7 +31,7 @@ def command(
     target = OutputFile(file)
     path = None if target.is_stream else target.path
     hardware = Hardware(gpus or (), ram, aim, desktop)
-    choice = init(target if path or not as_json else None, hardware, force=force, report=output.progress)
+    choice = init(target if path or not as_json else None, hardware, row=row, force=force, report=output.progress)
     if path:
         output.progress("\n".join([*choice.lines(), f"Wrote {path}. Start it: qwenstack up {shlex.quote(str(path))}"]))
     if as_json:

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 
 from qwenstack.engines.backends import official_image
-from qwenstack.engines.llamacpp.memory.offloading import for_experts_in_ram, unmapped, with_split
+from qwenstack.engines.llamacpp.memory.offloading import TABLE_ON_DISK, for_experts_in_ram, unmapped, with_split
 from qwenstack.engines.llamacpp.settings import ALL_LAYERS, DEFAULT_UBATCH, LlamaSettings
 from qwenstack.engines.llamacpp.versions import OFFICIAL_IMAGE
 from qwenstack.engines.moves import USEFUL_CONTEXT
 from qwenstack.engines.plan import Situation
 from qwenstack.engines.preferences import Preferences, Sizing
 from qwenstack.engines.values import Fields
-from qwenstack.facts.host import Host
+from qwenstack.facts.host import Host, gib
 from qwenstack.search import first_true
 
-_SPARK_IMAGE = f"{OFFICIAL_IMAGE}:server-cuda13-b12098"
+_SPARK_IMAGE = f"{OFFICIAL_IMAGE}:server-cuda13-b12316"
 _CPU_IMAGE = f"{OFFICIAL_IMAGE}:server-b12464"
 _Q8_BLOCK = 32
 _MOST_THREADS_BEYOND_CORES = 12
@@ -27,17 +27,9 @@ _RAM_SAVINGS: tuple[Fields, ...] = (
 
 def starter(situation: Situation[LlamaSettings], preferences: Preferences) -> Fields:
     """Tool calls and reasoning need no flags: the server takes its parsers from the file's chat template."""
-    usual = official_image(situation.recipe.engine, situation.recipe.gpu_backend.name)
-    image = (
-        _CPU_IMAGE
-        if not situation.recipe.uses_gpu
-        else _SPARK_IMAGE
-        if any(gpu.is_gb10 for gpu in situation.gpus)
-        else usual
-    )
-    fields: Fields = {"image": image, "port": 8080, "parallel": 1, "flags": {"metrics": True}}
+    fields: Fields = {"image": _image(situation), "port": 8080, "parallel": 1, "flags": {"metrics": True}}
     if situation.recipe.family.names:
-        fields["sampling"] = preferences.aim.sampling
+        fields["sampling"] = preferences.aim.scored_by
     if situation.model is None:
         # The server's own fitting is the only one that knows this architecture.
         return fields | {"context": USEFUL_CONTEXT if situation.recipe.uses_gpu else USEFUL_CONTEXT // 4}
@@ -47,10 +39,20 @@ def starter(situation: Situation[LlamaSettings], preferences: Preferences) -> Fi
     return fields
 
 
+def _image(situation: Situation[LlamaSettings]) -> str | None:
+    if not situation.recipe.uses_gpu:
+        return _CPU_IMAGE
+    if any(gpu.is_gb10 for gpu in situation.gpus):
+        return _SPARK_IMAGE
+    return official_image(situation.recipe.engine, situation.recipe.gpu_backend.name)
+
+
 def sized(situation: Situation[LlamaSettings], preferences: Preferences) -> Sizing | None:
     changes: Fields = {}
     if situation.recipe.uses_gpu:
         changes = {"gpu_layers": ALL_LAYERS, "flags": {"fit": "off"}}
+    if situation.model and situation.model.table_bytes and "lazy-mode" not in situation.recipe.flags:
+        changes = _merged(changes, TABLE_ON_DISK)
     if preferences.aim.requests > 1:
         changes = _merged(changes, {"parallel": preferences.aim.requests, "flags": {"kv-unified": True}})
     for cache in _expert_caches(situation):
@@ -61,7 +63,8 @@ def sized(situation: Situation[LlamaSettings], preferences: Preferences) -> Sizi
         for saving in _RAM_SAVINGS:
             tried = preferences.allowed(_merged(start, saving))
             if (then := _with(situation, tried)).fits:
-                return Sizing(tried, tuple(_explained(then, saving)))
+                spills = bool(then.recipe.cpu_experts) or then.recipe.gpu_layers not in (None, ALL_LAYERS)
+                return Sizing(tried, tuple(_explained(then, saving)), spills)
     return None
 
 
@@ -77,17 +80,17 @@ def _placement(situation: Situation[LlamaSettings], preferences: Preferences) ->
     shape, takes_layers = situation.model.shape, len(situation.gpus) > 1 and situation.settings.split_mode == "layer"
     # Moving experts would end drafting, and the form without drafting is tried by itself.
     drafts = situation.settings.draft_tokens and "speculative_tokens" not in preferences.held
-    movable = shape.layers if shape.experts and not drafts else 0
+    movable = shape.layers if shape.experts and preferences.may_spill and not drafts else 0
 
     def placed(steps: int) -> Fields:
-        """Each step moves one layer's experts, and after those a whole layer."""
-        experts, spilt = min(steps, movable), max(steps - movable, 0)
+        """Each step moves one layer's experts, the next gives up the large pass, and each after that a layer."""
+        experts, spilt = min(steps, movable), max(steps - movable - 1, 0)
         where = {"cpu_experts": experts, "gpu_layers": shape.layers + 1 - spilt if spilt else ALL_LAYERS}
         where |= {key: getattr(situation.recipe, key) or 0 for key in where.keys() & preferences.held}
         companions: Fields = {"ubatch_size": DEFAULT_UBATCH}
-        if where["cpu_experts"] and not spilt:
+        if where["cpu_experts"] and steps <= movable:
             companions = for_experts_in_ram(situation.settings)
-        elif where["gpu_layers"] <= shape.layers or situation.host.shares_ram:
+        elif where["cpu_experts"] or where["gpu_layers"] <= shape.layers or situation.host.shares_ram:
             companions |= unmapped(situation.settings)
         companions = preferences.allowed(companions)
         changes = with_split(situation.with_fields(**companions), **where) if takes_layers else where
@@ -100,7 +103,11 @@ def _placement(situation: Situation[LlamaSettings], preferences: Preferences) ->
 
     if gpus_suffice(0):
         return placed(0)
-    most = movable + (shape.layers - 1) * (preferences.at_any_speed and (bool(movable) or not shape.experts))
+    most = movable + 1 if movable else 0
+    if situation.settings.expert_cache_mib:  # the cache is given up before the large pass or a layer is
+        most = movable
+    elif preferences.at_any_speed and (movable or not shape.experts):
+        most = movable + shape.layers
     steps = None if situation.host.shares_ram else first_true(range(1, most + 1), gpus_suffice)
     return None if steps is None else placed(steps)
 
@@ -126,10 +133,12 @@ def _explained(situation: Situation[LlamaSettings], saving: Fields) -> Iterator[
     if recipe.uses_gpu and recipe.gpu_layers not in (None, ALL_LAYERS):
         yield f"Only {recipe.gpu_layers} layers run on the GPU, which is much slower than all."
     elif recipe.cpu_experts:
-        cached = ", and the GPU caches the most used" * bool(situation.settings.expert_cache_mib)
+        cached = ", and the GPU caches the most used" if situation.settings.expert_cache_mib else ""
         yield f"The experts of {recipe.cpu_experts} layers stay in RAM{cached}."
     elif recipe.uses_gpu:
         yield "The whole model is on the GPU."
+    if situation.model and situation.model.table_bytes and situation.settings.lazy_mode == "on":
+        yield f"Its n-gram table of {gib(situation.model.table_bytes)} stays on disk, which should be a fast SSD."
     if recipe.tensor_split and situation.settings.split_mode == "layer":
         yield f"The cards take {' and '.join(f'{share:g}' for share in recipe.tensor_split)} layers (unmeasured)."
     elif situation.settings.split_mode == "tensor":

@@ -61,6 +61,8 @@ class LlamaSettings(values.Settings):
     offloads_operations: bool
     offloads_projector: bool
     load_mode: str
+    lazy_mode: str
+    """Whether an n-gram table is read from the disk as it is needed: on, off or auto."""
     sleeps: bool
 
     fit: bool
@@ -151,6 +153,7 @@ def resolve(flags: Flags, env: Mapping[str, str], version: Version) -> LlamaSett
         offloads_operations=flags.get("op-offload") is not False,
         offloads_projector=flags.get("mmproj-offload") is not False,
         load_mode=flags.get("load-mode", "auto"),
+        lazy_mode=str(flags.get("lazy-mode", "auto")),
         sleeps=bool(number_flag(flags, "sleep-idle-seconds")),
         fit=fit,
         mentions_fit=bool({"fit", "fit-target", "fit-ctx"} & flags.keys()),

@@ -6,6 +6,7 @@ from math import floor
 from qwenstack.engines.plan import Situation
 from qwenstack.engines.preferences import Preferences, Sizing
 from qwenstack.engines.values import Fields
+from qwenstack.engines.vllm.memory.axes import table_on_disk
 from qwenstack.engines.vllm.memory.pool import blocks_of
 from qwenstack.engines.vllm.memory.weights import loaded_bytes
 from qwenstack.engines.vllm.settings import DEFAULT_BATCH, OFFICIAL_IMAGE, VllmSettings
@@ -30,7 +31,7 @@ def starter(situation: Situation[VllmSettings], preferences: Preferences) -> Fie
         fields["flags"] |= {"enable-auto-tool-choice": True, "tool-call-parser": family.tool_parser}
     if family.names and family.reasons:
         fields["flags"]["reasoning-parser"] = family.reasoning_parser
-        fields["sampling"] = "coding" if preferences.aim.sampling == "coding" else None
+        fields["sampling"] = "coding" if preferences.aim.scored_by == "coding" else None
     if situation.model is None:
         fields["flags"]["max-model-len"] = "auto"
     return fields
@@ -44,8 +45,11 @@ def sized(situation: Situation[VllmSettings], preferences: Preferences) -> Sizin
         and "speculative_tokens" not in preferences.held
     ):
         return None
-    for changes in ({}, preferences.allowed({"batch_size": DEFAULT_BATCH // 2})):
-        if (plan := situation.with_fields(**changes).plan) and not plan.shortfall and not plan.is_tight:
+    table = next((step.changes for step in table_on_disk(situation)), {})
+    for batch in ({}, preferences.allowed({"batch_size": DEFAULT_BATCH // 2})):
+        changes, flags = table | batch, situation.recipe.flags | table.get("flags", {})
+        plan = situation.with_fields(**changes | {"flags": flags}).plan
+        if plan and not plan.shortfall and not plan.is_tight:
             return Sizing(changes)
     return None
 

@@ -38,6 +38,9 @@ class VllmSettings(values.Settings):
     stages: int
     nodes: int
 
+    keeps_table_on_disk: bool
+    """Whether an n-gram table is read from the checkpoint's files as it is needed."""
+    is_text_only: bool
     quantization: str
     dtype: str
     replaces_config: bool
@@ -89,6 +92,8 @@ def resolve(flags: Flags, env: Mapping[str, str], version: Version) -> VllmSetti
         tensor_parallel=tensor,
         stages=stages,
         nodes=number_flag(flags, "nnodes") or 1,
+        keeps_table_on_disk=bool(json_flag(flags, "engram-config").get("disk_offload")),
+        is_text_only=bool(flags.get("language-model-only")),
         quantization=flags.get("quantization", "auto").lower(),
         dtype=str(flags.get("dtype", "auto")).lower(),
         replaces_config=bool({"hf-overrides", "hf-config-path", "config-format"} & flags.keys()),

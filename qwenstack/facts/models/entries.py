@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 
 from qwenstack.errors import InputError
 from qwenstack.facts.models.from_config import shape_from_config
-from qwenstack.facts.models.gguf_names import split_parts
+from qwenstack.facts.models.gguf_names import quant_in, split_parts
 from qwenstack.facts.models.shape import Shape
 
 USUAL_LICENCE = "apache-2.0"
@@ -84,7 +84,10 @@ class Pick(_Data):
     repositories: list[_Repository] = Field(min_length=1)
     """Every quant that is listed for these is tried."""
     hosts: Literal["gpus", "spark", "cpu"] = "gpus"
-    """`gpus` are cards and GPUs that share the RAM. A Spark takes its own picks in place of those."""
+    """`gpus` are cards and GPUs that share the RAM. A Spark needs images of its own, and so picks of its own.
+
+    A model with a pick for the CPU may also run some whole layers there, beside a small card.
+    """
     gib: int = Field(0, ge=0)
     """The GPU memory that the recipe is written for. Of an engine's picks, the largest that the host has is taken."""
     aims: list[Literal["coding", "chat", "throughput"]] = ["coding", "chat", "throughput"]
@@ -150,7 +153,8 @@ def entry_of(repository: str) -> ModelEntry | None:
 
 
 def entries_named(name: str) -> list[ModelEntry]:
-    """The models that `qwen3.8`, `qwen3.8:27b` or a whole title stands for."""
+    """The models that `qwen3.8`, `qwen3.8:27b` or a whole title stands for. A quant may follow."""
     wanted = name.strip().lower().removesuffix(":latest").replace(":", "-")
+    wanted = wanted.removesuffix(f"-{quant_in(wanted)}")
     exact = [entry for entry in model_entries() if entry.title.lower() == wanted]
     return exact or [entry for entry in model_entries() if entry.title.lower().startswith(f"{wanted}-")]

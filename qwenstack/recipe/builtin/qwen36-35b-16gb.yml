@@ -9,3 +9,6 @@ load_mode: none
 speculative_tokens: 0
 flags:
   moe-cache-mib: 3200
+env:
+  # CUDA graphs are reported to hang RTX 50 cards. On other cards, 0 turns them back on, which is faster.
+  GGML_CUDA_DISABLE_GRAPHS: 1

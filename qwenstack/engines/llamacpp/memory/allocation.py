@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from qwenstack.engines.llamacpp.memory import drafting, scratch, sharing
-from qwenstack.engines.llamacpp.memory.cache import kv_bytes_per_token, saved_prompt_bytes, state_bytes
+from qwenstack.engines.llamacpp.memory.cache import kv_bytes_per_token, row_bytes, saved_prompt_bytes, state_bytes
 from qwenstack.engines.llamacpp.memory.placement import RAM, Placement, balanced_counts, tensors_of
 from qwenstack.engines.llamacpp.settings import LlamaSettings
-from qwenstack.facts.host import MIB
+from qwenstack.facts.host import GIB, MIB
 from qwenstack.facts.memory import Usage
 from qwenstack.facts.models.shape import Model
+
+_LAZY_FROM = 4 * GIB
 
 
 class Allocation:
@@ -19,8 +21,10 @@ class Allocation:
         self.tensors = tensors_of(model, with_drafts=bool(settings.draft_tokens))
         shape = model.shape
         state = state_bytes(shape) * settings.parallel * (1 + settings.draft_tokens)
+        # Sparse attention keeps each token's key for picking, and a pooled key beside it.
+        index = row_bytes(settings.cache_types[0], 1, 2 * shape.index_size)
         self._caches = [
-            Usage(kv_cache=size * settings.cells, recurrent_state=0 if size else state)
+            Usage(kv_cache=(size + index) * settings.cells) if size else Usage(recurrent_state=state)
             for size in kv_bytes_per_token(settings, shape)
         ]
         draft = drafting.cache_bytes(shape, settings) if settings.draft_tokens else 0
@@ -38,6 +42,8 @@ class Allocation:
             usage[gpu] += Usage(weights=size, overhead=scratch.EXPERT_CACHE)
         offloads_projector = self.gpu_count and settings.offloads_projector
         usage[0 if offloads_projector else RAM].weights += self.model.projector_bytes
+        if settings.lazy_mode == "off" or (settings.lazy_mode == "auto" and self.model.table_bytes <= _LAZY_FROM):
+            usage[RAM].weights += self.model.table_bytes
         if settings.draft_tokens:
             usage[RAM] += drafting.in_ram(shape, settings, computes=placement.layers[-2] == RAM)
         for gpu in range(self.gpu_count):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from qwenstack.engines.llamacpp.memory.fitting import gpus_in_use
-from qwenstack.engines.llamacpp.memory.offloading import for_experts_in_ram, unmapped, with_split
+from qwenstack.engines.llamacpp.memory.offloading import TABLE_ON_DISK, for_experts_in_ram, unmapped, with_split
 from qwenstack.engines.llamacpp.settings import ALL_LAYERS, DEFAULT_UBATCH, LlamaSettings
 from qwenstack.engines.moves import Axis, Concession, no_speculation, shorter_context, smaller_quant, useful_context
 from qwenstack.engines.plan import Situation
@@ -14,6 +14,11 @@ _Q8_BLOCK = 32
 
 def _engine_places(situation: Situation[LlamaSettings]) -> bool:
     return situation.settings.places_weights(several_gpus=len(gpus_in_use(situation)) > 1)
+
+
+def table_on_disk(situation: Situation[LlamaSettings]) -> Iterator[Concession]:
+    if situation.model and situation.model.table_bytes and situation.settings.lazy_mode != "on":
+        yield Concession(TABLE_ON_DISK, "The n-gram table stays on disk, which costs little on a fast SSD.")
 
 
 def better_split(situation: Situation[LlamaSettings]) -> Iterator[Concession]:
@@ -89,7 +94,7 @@ def experts_in_ram(situation: Situation[LlamaSettings]) -> Iterator[Concession]:
     if situation.model and _can_move_experts(situation):
         companions = for_experts_in_ram(situation.settings)
         prepared = situation.with_fields(**companions)
-        drafting = " Drafting is off." * bool(situation.settings.draft_tokens)
+        drafting = " Drafting is off." if situation.settings.draft_tokens else ""
         for layers in range(situation.settings.cpu_experts + 1, situation.model.shape.layers + 1):
             which = f"{layers} layers" if layers > 1 else "one layer"
             cost = f"The experts of {which} stay in RAM, which is slower.{drafting}"
@@ -122,6 +127,7 @@ def layers_in_ram(situation: Situation[LlamaSettings]) -> Iterator[Concession]:
 
 
 AXES: tuple[Axis[LlamaSettings], ...] = (
+    table_on_disk,
     better_split,
     smaller_prompt_cache,
     fewer_checkpoints,

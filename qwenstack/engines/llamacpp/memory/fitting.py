@@ -40,6 +40,8 @@ def free_memory(gpus: Sequence[Gpu], host: Host) -> list[int] | None:
 
 
 def layout_of(settings: LlamaSettings, model: Model, gpus: Sequence[Gpu], host: Host) -> Layout:
+    if settings.lazy_mode == "auto" and any(gpu.shares_ram for gpu in gpus):
+        settings = replace(settings, lazy_mode="off")  # for such a GPU, llama.cpp maps nothing unless it is told to
     allocation = Allocation(model, settings.for_model(model.shape), len(gpus))
     free = free_memory(gpus, host)
     layout = Layout(allocation, _as_written(allocation, free or [1] * len(gpus)))

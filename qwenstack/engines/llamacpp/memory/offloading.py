@@ -9,6 +9,7 @@ from qwenstack.engines.plan import Situation
 from qwenstack.engines.values import Fields
 
 LARGE_UBATCH = 2048
+TABLE_ON_DISK: Fields = {"flags": {"lazy-mode": "on"}}
 _UNMAPPED = {"auto": "none", "mmap": "none", "mmap+mlock": "mlock"}
 
 

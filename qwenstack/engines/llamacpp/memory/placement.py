@@ -39,7 +39,7 @@ class Tensors:
         shape = model.shape
         self.inputs: dict[str, int] = {}
         self.layers: list[dict[str, int]] = [{} for _ in range(shape.layers + shape.draft_layers + 1)]
-        loaded = shape.layers + shape.draft_layers * with_drafts
+        loaded = shape.layers + (shape.draft_layers if with_drafts else 0)
         for name, size in model.tensors.items():
             if not (layer := _LAYER.match(name)):
                 (self.layers[-1] if name.startswith("output") else self.inputs)[name] = size

@@ -24,7 +24,7 @@ def compute_bytes(shape: Shape, settings: LlamaSettings, *, on_gpu: bool, has_ou
         min(settings.parallel * (1 + settings.draft_tokens), settings.ubatch) if settings.is_lean else settings.ubatch
     )
     logits = outputs * shape.vocabulary * _FLOAT + per_value * shape.width * (2 if on_gpu else 3)
-    return max(_mask_bytes(settings) + layer, logits * has_output)
+    return max(_mask_bytes(settings) + layer, logits if has_output else 0)
 
 
 def input_bytes(shape: Shape, settings: LlamaSettings) -> int:
@@ -60,9 +60,11 @@ def _attention_bytes(shape: Shape, settings: LlamaSettings, on_gpu: bool) -> int
     if not settings.flash_attention:
         extra = settings.ubatch * settings.sequence_context * shape.heads * _FLOAT
     elif settings.is_lean:
-        extra = _unpacked_cache(shape, settings) * on_gpu
+        extra = _unpacked_cache(shape, settings) if on_gpu else 0
     else:
         extra = _mask_bytes(settings) // 2  # its 16-bit copy
+    if shape.index_size:  # every token's score for picking, and the mask that is made of those
+        extra += 2 * settings.ubatch * settings.sequence_context * _FLOAT
     return round(settings.ubatch * values * _FLOAT) + extra
 
 

@@ -6,6 +6,8 @@ from qwenstack.engines.moves import Axis, Concession, no_speculation, shorter_co
 from qwenstack.engines.plan import Situation
 from qwenstack.engines.vllm.settings import DEFAULT_BATCH, VllmSettings
 
+TABLE_ON_DISK = {"flags": {"engram-config": '{"disk_offload": true}'}}
+FIRST_WITH_TABLE_ON_DISK = (0, 34)
 _LARGEST_SHARE = 95
 _FEW_SEQUENCES = 4
 
@@ -22,6 +24,13 @@ def idle_gpus(situation: Situation[VllmSettings]) -> Iterator[Concession]:
             if situation.model.shape.heads % count == 0:
                 changes = {"flags": {"tensor-parallel-size": count}}
                 yield Concession(changes, f"The model is spread over {count} cards, which costs no context or quality.")
+
+
+def table_on_disk(situation: Situation[VllmSettings]) -> Iterator[Concession]:
+    settings = situation.settings
+    has_table = situation.model and situation.model.table_bytes and not settings.keeps_table_on_disk
+    if has_table and not settings.is_before(*FIRST_WITH_TABLE_ON_DISK):
+        yield Concession(TABLE_ON_DISK, "The n-gram table stays on disk, which costs little on a fast SSD.")
 
 
 def other_share(situation: Situation[VllmSettings]) -> Iterator[Concession]:
@@ -66,6 +75,7 @@ def no_graphs(situation: Situation[VllmSettings]) -> Iterator[Concession]:
 
 
 AXES: tuple[Axis[VllmSettings], ...] = (
+    table_on_disk,
     idle_gpus,
     other_share,
     smaller_batch,

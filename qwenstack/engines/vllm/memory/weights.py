@@ -10,4 +10,6 @@ def loaded_bytes(settings: VllmSettings, model: Model) -> int:
     unused = 0 if settings.draft_tokens else shape.draft_parameters
     # Qwen's hybrids rotate a quarter of each head, in a table four times as long as the context.
     rotary_table = shape.context * shape.key_size * 2
-    return model.size - model.size * unused // (shape.parameters + shape.draft_parameters) + rotary_table
+    weights = model.size - model.size * unused // (shape.parameters + shape.draft_parameters)
+    table = 0 if settings.keeps_table_on_disk else model.table_bytes
+    return weights - (model.vision_bytes if settings.is_text_only else 0) + table + rotary_table

@@ -74,6 +74,5 @@ picks:
     repositories: &gguf [unsloth/Qwen3.8-27B-GGUF, ISTA-DASLab/Qwen3.8-27B-GSQ-RCO-GGUF]
   - {recipe: qwen38-27b-24gb, gib: 24, repositories: *gguf}
   - {recipe: qwen38-27b-32gb, gib: 32, repositories: *gguf}
-  - {recipe: qwen38-27b-24gb, hosts: spark, repositories: *gguf}
+  - {recipe: qwen38-27b-spark-gguf, hosts: spark, repositories: *gguf}
   - {recipe: qwen38-27b-spark, hosts: spark, repositories: [unsloth/Qwen3.8-27B-NVFP4]}
-  - {recipe: qwen36-35b-cpu, hosts: cpu, repositories: *gguf}
