@@ -59,9 +59,8 @@ def relative_paths(layers: Sequence[Layer]) -> set[str]:
 
 def _paths_in(data: Fields) -> list[str]:
     mounts = (data.get("container") or {}).get("mounts") or []
-    named = [data.get(key) for key in ("model", "drafter", "projector", "chat_template")] + [
-        mount["source"] for mount in mounts
-    ]
+    keys = ("model", "drafter", "projector", "chat_template", "https_certificate", "https_key")
+    named = [data.get(key) for key in keys] + [mount["source"] for mount in mounts]
     return [path for path in named if path]
 
 
@@ -181,7 +180,7 @@ def _with_paths(data: Fields, folder: Path) -> Fields:
     if isinstance(data.get("drafter"), str) and data["drafter"].strip():
         located = model_fields(data.pop("drafter"), folder)
         data = {key: located[own] for key, own in DRAFTER_KEYS.items() if own in located} | data
-    for key in ("chat_template", "compose_override"):
+    for key in ("chat_template", "compose_override", "https_certificate", "https_key"):
         if isinstance(data.get(key), str):
             data[key] = local_path(data[key], folder)
     if isinstance(projector := data.get("projector"), str) and ("/" in projector or (folder / projector).is_file()):

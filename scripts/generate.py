@@ -54,6 +54,7 @@ JSON_OUTPUTS = {
     "up": outputs.StackStatus,
     "up-dry-run": outputs.DryRun,
     "upgrade": outputs.Upgrade,
+    "usage": outputs.UsageList,
     "verify": outputs.Verification,
 }
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from qwenstack.clients.reach import Route
 from qwenstack.engines.activity import Activity, ModelState
 from qwenstack.facts.host import Host
+from qwenstack.facts.team import DayOfUse
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
 
@@ -45,6 +46,10 @@ class Verification(Findings):
 
 class ImportedRecipe(Findings):
     recipe: dict[str, Any]
+
+
+class UsageList(Output):
+    usage: list[DayOfUse]
 
 
 class ListedRecipe(Output):

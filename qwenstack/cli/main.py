@@ -21,7 +21,7 @@ _GROUPS = {
     "Choose a model": ["init", "list", "fit", "pull"],
     "When something is wrong": ["doctor", "diagnose", "check"],
     "Make it faster": ["bench", "tune", "report", "prove"],
-    "Keep it running": ["key", "upgrade", "lock", "service"],
+    "Keep it running": ["key", "usage", "upgrade", "lock", "service"],
     "Work with recipes and images": ["show", "render", "import", "build", "verify"],
 }
 _COMMANDS = [name for names in _GROUPS.values() for name in names]

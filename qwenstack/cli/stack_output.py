@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 def print_started(stack: "Stack", daemon: "Daemon", as_json: bool, pages: dict[str, str] | None = None) -> None:
     from qwenstack.cli.json_outputs import StackStatus
+    from qwenstack.compose.addons.webui import login_hint
     from qwenstack.runtime.addresses import listening_urls
     from qwenstack.stack.status import Status
 
@@ -34,6 +35,8 @@ def print_started(stack: "Stack", daemon: "Daemon", as_json: bool, pages: dict[s
             output.data(f"key:   `qwenstack key {stack.name}` prints it")
         for service, port in (pages or {}).items():
             output.data(f"{service}: http://127.0.0.1:{port}{where}")
+        if "webui" in (pages or {}):
+            output.data(f"       {login_hint(stack.project, stack.service)}")
 
 
 def print_plan(plan: "Plan", as_json: bool) -> None:

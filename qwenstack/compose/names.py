@@ -4,6 +4,8 @@ ENGINE_SERVICE = "engine"
 PROXY_SERVICE = "proxy"
 """These two are also the roles of those containers, whatever their services are called."""
 PROXY_PORT = 8080
+PROXY_HTTPS_PORT = 8443
+PROXY_DATA = "/var/lib/qwenstack"
 KEY_SERVICE = "key"
 """Also a role. It ends once KEY_FILE holds a key, which serves where none is exported."""
 KEY_FOLDER = "/run/qwenstack"
@@ -33,6 +35,7 @@ PORT_VARIABLE = "QWENSTACK_PORT"
 BIND_VARIABLE = "QWENSTACK_BIND"
 MODELS_VARIABLE = "QWENSTACK_MODELS"
 CACHE_VARIABLE = "QWENSTACK_CACHE"
+HOST_NAMES_VARIABLE = "QWENSTACK_HOST_NAMES"
 GPU_GROUP_VARIABLE = "QWENSTACK_GPU_GROUP"
 
 

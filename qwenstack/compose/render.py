@@ -65,7 +65,7 @@ def compose_data(recipe: Recipe, home: str | None = None, relative: Mapping[str,
     if recipe.addons:
         from qwenstack.compose.addons import addon_parts
 
-        parts += addon_parts(recipe, launch.port)
+        parts += addon_parts(recipe, launch.port, home, relative)
     data: dict[str, Any] = {"name": names.project_name(recipe.name)}
     for section in ("services", "networks", "volumes", "configs"):
         if entries := {name: entry for part in parts for name, entry in part.get(section, {}).items()}:

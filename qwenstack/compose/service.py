@@ -100,11 +100,7 @@ def _volumes(recipe: Recipe, launch: Launch, home: str | None, relative: Mapping
     root = f"${{{names.CACHE_VARIABLE}:-${{HOME}}/.cache}}"
     if kernels := [f"{root}/{cache.folder}:{cache.target}:z" for cache in kept_caches(recipe)]:
         volumes += [Noted(kernels[0], "Kernels are kept for each image, so a restart compiles nothing."), *kernels[1:]]
-    relabel = recipe.container.selinux == "relabel"
-    for mount in launch.mounts:
-        source = literal(relative[mount.source]) if mount.source in relative else _host_path(mount.source, home)
-        volumes.append(_bind(mount, source, is_model(recipe, mount), relabel))
-    return volumes
+    return volumes + [bind_mount(recipe, mount, home, relative) for mount in launch.mounts]
 
 
 def is_model(recipe: Recipe, mount: Mount) -> bool:
@@ -126,11 +122,12 @@ def _host_path(path: str, home: str | None) -> str:
     return literal(path)
 
 
-def _bind(mount: Mount, source: str, movable: bool, relabel: bool) -> dict[str, Any]:
-    if movable:
+def bind_mount(recipe: Recipe, mount: Mount, home: str | None, relative: Mapping[str, str]) -> dict[str, Any]:
+    source = literal(relative[mount.source]) if mount.source in relative else _host_path(mount.source, home)
+    if is_model(recipe, mount):
         folder, _, name = source.rpartition("/")
         source = f"${{{names.MODELS_VARIABLE}:-{folder}}}/{name}"
-    if relabel:
+    if recipe.container.selinux == "relabel":
         bind = Noted({"selinux": "z", "create_host_path": True}, "Docker labels only a mount that it may also create.")
     else:
         bind = Noted({"create_host_path": False}, "A missing path is an error, not a new empty folder.")

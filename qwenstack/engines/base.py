@@ -73,6 +73,8 @@ class Engine(ABC):
     """Folders of compiled kernels in the container, which are kept between starts."""
     reads_key_file: ClassVar[bool] = False
     """Whether `guarded` can make it take its key from a file. If not, plain Compose needs an exported key."""
+    cache_salt_field: ClassVar[str] = ""
+    """The field of a request that keeps its cached prompt apart from those with another value."""
     answers_to_any_name: ClassVar[bool] = False
     fetches_revisions: ClassVar[bool] = True
     """Whether it can download a given commit of a model by itself."""

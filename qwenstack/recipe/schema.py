@@ -28,6 +28,7 @@ from qwenstack.recipe.values import (
     DraftMethods,
     Duration,
     GpuList,
+    HostName,
     Labels,
     Mebibytes,
     Name,
@@ -169,6 +170,15 @@ class Recipe(Section):
         "false: serve without a key. true: plain Compose stops unless `QWENSTACK_API_KEY` is exported. "
         "Unset: it makes a key then. `up` makes one unless this is false."
     )
+    requests_per_key: Count = _about("Requests at once that the proxy allows each person's key.", 4)
+    https: bool | None = _about("Serve HTTPS through the proxy add-on. Unset: only if there is an `https_certificate`.")
+    https_names: Annotated[list[HostName], COMMA_LIST] = _about(
+        "More names for the stack's own authority to certify.", []
+    )
+    https_certificate: Name | None = _about(
+        "A PEM file with your own certificate and its chain. Unset: the stack makes one."
+    )
+    https_key: Name | None = _about("Its private key, unless the same file holds that.")
 
     context: Count | None = _about("Context length in tokens; `128k` is 131072.")
     parallel: Count | None = _about("Sequences served at once.")
@@ -228,8 +238,8 @@ class Recipe(Section):
     )
     env: dict[Variable, Scalar] = _about("Environment variables. Secrets are refused here.", {})
     pass_env: Annotated[list[Variable], COMMA_LIST] = _about("Variables handed on from your shell, by name.", [])
-    addons: Annotated[list[Annotated[Literal["webui", "monitoring", "proxy"], LOWER_CASE]], COMMA_LIST] = _about(
-        "Services beside the engine; `--with` sets this.", []
+    addons: Annotated[list[Annotated[Literal["webui", "monitoring", "proxy"], LOWER_CASE]], COMMA_LIST] = Field(
+        [], description="Services beside the engine; `--with` sets this.", validate_default=True
     )
     addon_images: dict[Word, Name] = _about("Other images for those services, by service name.", {})
     service: str = Field(
@@ -244,6 +254,19 @@ class Recipe(Section):
     compose_override: Name | None = _about("A Compose file of yours, which `up` merges over the one that it writes.")
     container: Container = Field(default_factory=Container, description="Docker settings.")
     health: Health = Field(default_factory=Health, description="Docker's health check.")
+
+    @field_validator("https_key")
+    @classmethod
+    def _has_its_certificate(cls, key: str | None, earlier: ValidationInfo) -> str | None:
+        if key and not earlier.data.get("https_certificate"):
+            raise ValueError("needs https_certificate too")
+        return key
+
+    @field_validator("addons")
+    @classmethod
+    def _https_brings_the_proxy(cls, addons: list[str], earlier: ValidationInfo) -> list[str]:
+        uses_https = _uses_https(earlier.data.get("https"), earlier.data.get("https_certificate"))
+        return [*addons, "proxy"] if uses_https and "proxy" not in addons else addons
 
     @field_validator("backend")
     @classmethod
@@ -279,6 +302,10 @@ class Recipe(Section):
     @property
     def uses_cdi(self) -> bool:
         return self.uses_gpu and bool(self.container.cdi and self.gpu_maker.cdi_kind)
+
+    @property
+    def uses_https(self) -> bool:
+        return _uses_https(self.https, self.https_certificate)
 
     @property
     def model_is_local(self) -> bool:
@@ -318,6 +345,10 @@ MODEL_KEYS = [
     *(key for key in ENGINE_KEYS if key not in {"cluster", "more_models", "loaded_models"}),
 ]
 """What an entry of `more_models` can set. The rest belongs to the container."""
+
+
+def _uses_https(https: bool | None, certificate: str | None) -> bool:
+    return bool(certificate) if https is None else https
 
 
 def is_local_path(location: str) -> bool:

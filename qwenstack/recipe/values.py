@@ -175,6 +175,7 @@ Address = Annotated[str, AfterValidator(_check_address)]
 Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_.]*$")]
 Size = Annotated[str, Field(pattern=r"^\d+(\.\d+)?([kmgt]b?|b)?$"), BeforeValidator(_parse_size)]
 DockerName = Annotated[str, Field(pattern=DOCKER_NAME)]
+HostName = Annotated[str, Field(pattern=r"^(\*\.)?[A-Za-z0-9:][A-Za-z0-9.:_-]{0,252}$")]
 Labels = Annotated[
     dict[Name, Scalar],
     AfterValidator(_check_labels),

@@ -14,10 +14,14 @@ def listening_urls(daemon: Daemon, stack: Stack) -> tuple[str, ...]:
     """`stack.url` first. Where the host's addresses cannot be listed, the wildcard stands for them."""
     if not stack.port or stack.bind not in _FAMILIES:
         return (stack.url,) if stack.url else ()
-    machine = machine_of(daemon)
-    listed = machine.run(["ip", "-json", "address", "show", "up"]).stdout if machine else ""
-    hosts = outward_addresses(listed, stack.bind) or [stack.bind or "0.0.0.0"]
-    return (stack.url, *(f"http://{f'[{host}]' if ':' in host else host}:{stack.port}" for host in hosts))
+    hosts = host_addresses(daemon, stack.bind) or [stack.bind or "0.0.0.0"]
+    return (stack.url, *(f"{stack.scheme}://{f'[{host}]' if ':' in host else host}:{stack.port}" for host in hosts))
+
+
+def host_addresses(daemon: Daemon, bind: str) -> list[str]:
+    """Those that a wildcard stands for. Empty for any other address, and where the host cannot be asked."""
+    machine = machine_of(daemon) if bind in _FAMILIES else None
+    return outward_addresses(machine.run(["ip", "-json", "address", "show", "up"]).stdout, bind) if machine else []
 
 
 def outward_addresses(listed: str, bind: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Reads small files in a container, whether it runs or not."""
+"""Reads and writes small files in a container, whether it runs or not."""
 
 import io
 import tarfile
@@ -22,3 +22,11 @@ def read_files(daemon: Daemon, container_id: str, path: str) -> dict[str, bytes]
 
 def read_file(daemon: Daemon, container_id: str, path: str) -> bytes | None:
     return read_files(daemon, container_id, path).get(PurePosixPath(path).name)
+
+
+def write_file(daemon: Daemon, container_id: str, path: str, content: bytes) -> None:
+    member, packed = tarfile.TarInfo(PurePosixPath(path).name), io.BytesIO()
+    member.size = len(content)
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        archive.addfile(member, io.BytesIO(content))
+    daemon.sdk.api.put_archive(container_id, str(PurePosixPath(path).parent), packed.getvalue())

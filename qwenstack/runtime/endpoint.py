@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from qwenstack.compose.names import PROXY_PORT
 from qwenstack.errors import QwenstackError
 from qwenstack.runtime.relay import relayed
 
@@ -27,14 +28,20 @@ class Endpoint:
 
 @contextmanager
 def open_endpoint(daemon: "Daemon", stack: "Stack") -> Iterator[Endpoint]:
-    """Connections to a stack on another host's loopback, or with no published port, are relayed through Docker."""
+    """Connections to a stack on another host's loopback, or with no published port, are relayed through Docker.
+
+    So are those to one with HTTPS, whose certificate may be for a name that does not lead there from here.
+    """
     if not stack.container_port:
         raise QwenstackError(f"{stack.name} serves no HTTP on this host.", "Use the cluster's node 0.")
-    if daemon.is_local and stack.port:
+    if daemon.is_local and stack.port and not stack.https_proxy_id:
         yield Endpoint(stack.url, stack.model, stack.api_key)
         return
     address = stack.bind if stack.on_host_network and stack.bind not in {"0.0.0.0", "::"} else "127.0.0.1"
-    command = ["docker", "exec", "-i", stack.container_id, "bash", "-c", _RELAY, address, str(stack.container_port)]
+    container, port = stack.container_id, stack.container_port
+    if stack.https_proxy_id:
+        container, port = stack.https_proxy_id, PROXY_PORT
+    command = ["docker", "exec", "-i", container, "bash", "-c", _RELAY, address, str(port)]
 
     listener = socket.create_server(("127.0.0.1", 0))
     with relayed(listener, command):

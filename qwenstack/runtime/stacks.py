@@ -58,6 +58,12 @@ class Stack:
     """Where other containers reach it."""
     models: tuple[str, ...]
     """Where it serves several, all their names, starting with `model`."""
+    https_proxy_id: str = ""
+    """The proxy's container, if its published port speaks HTTPS."""
+
+    @property
+    def scheme(self) -> str:
+        return "https" if self.https_proxy_id else "http"
 
     @property
     def is_guest(self) -> bool:
@@ -67,7 +73,7 @@ class Stack:
     def url(self) -> str:
         """Where the stack answers on the Docker host, or on its networks if it publishes no port."""
         host = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.bind, self.bind)
-        return f"http://{f'[{host}]' if ':' in host else host}:{self.port}" if self.port else self.inner_url
+        return f"{self.scheme}://{f'[{host}]' if ':' in host else host}:{self.port}" if self.port else self.inner_url
 
     @property
     def is_running(self) -> bool:
@@ -146,7 +152,9 @@ def _read(daemon: Daemon, engine: dict[str, Any], front: dict[str, Any]) -> Stac
     if front["Id"] != engine["Id"]:
         inner_host, inner_port = front["Name"].lstrip("/"), names.PROXY_PORT
     port: int | None
-    published = (front["HostConfig"]["PortBindings"] or {}).get(f"{inner_port}/tcp")
+    bindings = front["HostConfig"]["PortBindings"] or {}
+    encrypted = front["Id"] != engine["Id"] and bindings.get(f"{names.PROXY_HTTPS_PORT}/tcp")
+    published = encrypted or bindings.get(f"{inner_port}/tcp")
     if published and published[0]["HostPort"].isdigit():
         bind, port = published[0]["HostIp"], int(published[0]["HostPort"])
     else:
@@ -181,6 +189,7 @@ def _read(daemon: Daemon, engine: dict[str, Any], front: dict[str, Any]) -> Stac
         service=labels.get(names.SERVICE_LABEL, ""),
         networks=tuple(engine["NetworkSettings"]["Networks"] or ()),
         models=tuple(filter(None, labels.get(names.MODELS_LABEL, "").split(","))),
+        https_proxy_id=front["Id"] if encrypted else "",
         inner_url=f"http://{inner_host}:{inner_port}" if inner_port else "",
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from qwenstack.compose.addons import addon_ports
+from qwenstack.compose.addons.proxy import certificate_mounts
 from qwenstack.compose.addons.sidecar import port_variable
 from qwenstack.compose.exposure import exposure
 from qwenstack.engines import checked, engine_for
@@ -56,10 +57,13 @@ def _check_files(recipe: Recipe, host: DockerHost) -> None:
     # Without a shell on the host, the mounts are left to Docker, which the Compose file forbids to create them.
     if not (machine := machine_of(host.daemon)):
         return
-    for mount in engine_for(recipe).launch(recipe).mounts:
+    certificates = certificate_mounts(recipe)
+    for mount in [*engine_for(recipe).launch(recipe).mounts, *certificates]:
         path = host.path(mount.source)
         if not mount.create and not machine.has(path):
             where = "" if host.daemon.is_local else f" on {host.daemon.host_name}"
+            if mount in certificates:
+                raise InputError(f"{path} does not exist{where}.", "Correct https_certificate or https_key.")
             fix = "Correct the path. A model from the Hub is named as owner/name."
             raise InputError(f"{path} does not exist{where}.", fix, code="model-path-wrong")
 

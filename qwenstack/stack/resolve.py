@@ -27,6 +27,7 @@ from qwenstack.stack.docker_host import DockerHost
 from qwenstack.stack.guest import guest_named
 from qwenstack.stack.keys import choose_key, exported_key, held_key, with_key
 from qwenstack.stack.pausing import stacks_to_replace
+from qwenstack.stack.team.https import host_name_variables
 from qwenstack.state.stacks import load_last_good, load_record
 from qwenstack.userpath import user_path
 
@@ -64,7 +65,7 @@ def resolve(request: UpRequest, host: DockerHost) -> Deployment:
     recipe = adapted(recipe, daemon, host.report)
     if recipe.more_models and not recipe.loaded_models:
         recipe = recipe.model_copy(update={"loaded_models": _models_at_once(recipe, request, host)})
-    variables = cache_variables(recipe, host) | gpu_variables(recipe, daemon)
+    variables = cache_variables(recipe, host) | gpu_variables(recipe, daemon) | host_name_variables(recipe, daemon)
     key = request.api_key or choose_key(recipe, held_key(daemon, recipe.name))
     running = with_key(recipe, key)
     if good := load_last_good(daemon.key, recipe.name):

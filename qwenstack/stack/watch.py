@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+from qwenstack.compose import names
 from qwenstack.engines import engine_named
 from qwenstack.errors import HostError, QwenstackError
 from qwenstack.progress import Progress
@@ -18,7 +19,7 @@ from qwenstack.runtime.endpoint import Endpoint, open_endpoint
 from qwenstack.runtime.inside import output_of, received_bytes
 from qwenstack.runtime.logs import read_log, stream_log
 from qwenstack.runtime.model_states import model_states
-from qwenstack.runtime.stacks import Stack, get_stack
+from qwenstack.runtime.stacks import Stack, containers_of, get_stack
 
 T = TypeVar("T")
 
@@ -135,10 +136,19 @@ class Watch:
             how = f"with exit code {stack.exit_code}" if stack.exit_code else "unexpectedly"
             raise EngineDied(f"The engine ended {how}.", f"Its whole log: qwenstack logs {stack.name}", code="died")
 
+    def _check_proxy(self) -> None:
+        """The engine answers through it, and it ends at once over a certificate that it cannot use."""
+        for found in containers_of(self._daemon, self.stack.name):
+            if found["Labels"].get(names.ROLE_LABEL) == names.PROXY_SERVICE and found["State"] != "running":
+                log = "".join(stream_log(self._daemon, replace(self.stack, container_id=found["Id"]), tail=1))
+                fix = "Check https_certificate and https_key. An image of your own needs nginx's JavaScript module."
+                raise QwenstackError("The proxy does not start.", fix, evidence=log.strip(), code="proxy-failed")
+
     def _follow_start(self) -> None:
         now = time.monotonic()
         if now - self._looked < _LOOK_SECONDS:
             return
+        self._check_proxy()
         received = received_bytes(self._daemon, self.stack)
         # A rate, since the probes alone add up to any total during a long start.
         rate = 0 if self._received is None else (received - self._received) / (now - self._looked)

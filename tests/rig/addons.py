@@ -7,12 +7,11 @@ from contextlib import suppress
 import docker
 import requests
 
-_PACKAGES = "curl nginx libnginx-mod-http-js prometheus python3"
-_INSTALL = f"RUN apt-get update && apt-get install -y --no-install-recommends {_PACKAGES}"
+_INSTALL = "RUN apt-get update && apt-get install -y --no-install-recommends curl nginx prometheus"
 _STAND_INS = {
-    "proxy": 'CMD ["nginx", "-g", "daemon off;"]',
+    "proxy": "RUN apt-get install -y --no-install-recommends libnginx-mod-http-js",
     "prometheus": "RUN install -d -o nobody /prometheus\nUSER nobody",
-    "webui": "WORKDIR /app/backend\nRUN echo 'exec sleep infinity' >start.sh\nSTOPSIGNAL SIGKILL",
+    "webui": "RUN printf '#!/bin/sh\\nexec sleep infinity' | install /dev/stdin /usr/bin/python3\nSTOPSIGNAL SIGKILL",
     "idle": 'USER 472\nSTOPSIGNAL SIGKILL\nCMD ["sleep", "infinity"]',
 }
 

@@ -1,6 +1,7 @@
 """Services that run beside the engine: a chat page, monitoring, and a proxy."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from qwenstack.compose.addons import monitoring, proxy, webui
@@ -12,12 +13,15 @@ from qwenstack.recipe.schema import Recipe
 _ADDONS = {"proxy": proxy, "webui": webui, "monitoring": monitoring}
 
 
-def addon_parts(recipe: Recipe, engine_port: int) -> list[dict[str, dict[str, Any]]]:
+def addon_parts(
+    recipe: Recipe, engine_port: int, home: str | None = None, relative: Mapping[str, str] | None = None
+) -> list[dict[str, dict[str, Any]]]:
     """Each service's entries in the file's `services`, `volumes` and `configs`."""
     _check(recipe)
     upstream = f"{engine_host(recipe)}:{engine_port}"
     addons = [addon for name, addon in _ADDONS.items() if name in recipe.addons]
-    return [sidecar.entries(recipe) for addon in addons for sidecar in addon.sidecars(recipe, upstream)]
+    sidecars = [sidecar for addon in addons for sidecar in addon.sidecars(recipe, upstream)]
+    return [sidecar.entries(recipe, home, relative or {}) for sidecar in sidecars]
 
 
 def addon_ports(recipe: Recipe) -> dict[str, str]:

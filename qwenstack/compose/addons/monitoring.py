@@ -5,7 +5,7 @@ from qwenstack.compose.addons.dashboard import DATASOURCE, dashboard
 from qwenstack.compose.addons.sidecar import Sidecar, loopback_port
 from qwenstack.compose.document import Noted, literal
 from qwenstack.compose.keys import exported_key
-from qwenstack.compose.names import KEY_FILE, addon_service
+from qwenstack.compose.names import KEY_FILE, PROXY_PORT, PROXY_SERVICE, addon_service
 from qwenstack.recipe.schema import Recipe
 
 IMAGES = {"prometheus": "prom/prometheus:v3.5.0", "grafana": "grafana/grafana:12.3.1"}
@@ -28,6 +28,10 @@ def _prometheus(recipe: Recipe, upstream: str) -> Sidecar:
         "authorization": {"credentials_file": _KEY_FILE},
         "static_configs": [{"targets": [upstream], "labels": {"stack": recipe.name}}],
     }
+    jobs = [job]
+    if PROXY_SERVICE in recipe.addons:
+        proxy = f"{addon_service(recipe.service, PROXY_SERVICE)}:{PROXY_PORT}"
+        jobs.append(job | {"job_name": "usage", "metrics_path": "/usage", "static_configs": [{"targets": [proxy]}]})
     key = f"${{API_KEY:-$(cat {KEY_FILE} 2>/dev/null || echo none)}}"
     start = f'printf %s "{key}" > {_KEY_FILE} && exec prometheus "$@"'
     settings = {
@@ -39,7 +43,7 @@ def _prometheus(recipe: Recipe, upstream: str) -> Sidecar:
         "environment": {"API_KEY": exported_key(recipe)},
         "ports": loopback_port("prometheus", HOST_PORTS["prometheus"], 9090),
     }
-    config = yamlio.dump({"global": {"scrape_interval": f"{_SCRAPE_SECONDS}s"}, "scrape_configs": [job]})
+    config = yamlio.dump({"global": {"scrape_interval": f"{_SCRAPE_SECONDS}s"}, "scrape_configs": jobs})
     return Sidecar("prometheus", IMAGES["prometheus"], settings, {_CONFIG: config}, _DATA, reads_key=True)
 
 
@@ -57,7 +61,7 @@ def _grafana(recipe: Recipe) -> Sidecar:
     files = {
         f"{_PROVISIONING}/datasources/datasource.yml": yamlio.dump({"apiVersion": 1, "datasources": [source]}),
         f"{_PROVISIONING}/dashboards/provider.yml": yamlio.dump({"apiVersion": 1, "providers": [provider]}),
-        home: dashboard(recipe.engine, recipe.name),
+        home: dashboard(recipe.engine, recipe.name, with_usage=PROXY_SERVICE in recipe.addons),
     }
     environment = {
         "GF_AUTH_ANONYMOUS_ENABLED": Noted("true", "Read-only, with no login and no default password."),

@@ -1,5 +1,6 @@
 """What every add-on's service has in common."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,8 +9,8 @@ from qwenstack.compose.configs import declared_configs, files_label, mounted_con
 from qwenstack.compose.document import Noted, literal
 from qwenstack.compose.front import outside_networks, own_labels
 from qwenstack.compose.keys import after_the_key, key_mounts
-from qwenstack.compose.service import log_rotation
-from qwenstack.recipe.schema import Recipe
+from qwenstack.compose.service import bind_mount, log_rotation
+from qwenstack.recipe.schema import Mount, Recipe
 
 
 def port_variable(service: str) -> str:
@@ -31,18 +32,20 @@ class Sidecar:
     """Path in the container to text. The text is kept in the Compose file, which so needs no other file."""
     data_folder: str | None = None
     """Kept in a named volume."""
+    mounts: Sequence[Mount] = ()
     waits_for_engine: bool = True
     reads_key: bool = False
 
-    def entries(self, recipe: Recipe) -> dict[str, dict[str, Any]]:
+    def entries(self, recipe: Recipe, home: str | None, relative: Mapping[str, str]) -> dict[str, dict[str, Any]]:
         name = names.addon_service(recipe.service, self.name)
+        mounts = [bind_mount(recipe, mount, home, relative) for mount in self.mounts]
         return {
-            "services": {name: self._service(recipe, name)},
+            "services": {name: self._service(recipe, name, mounts)},
             "volumes": {name: {"labels": names.labels(recipe.name, self.name)}} if self.data_folder else {},
             "configs": declared_configs(name, self.files),
         }
 
-    def _service(self, recipe: Recipe, name: str) -> dict[str, Any]:
+    def _service(self, recipe: Recipe, name: str, mounts: list[Any]) -> dict[str, Any]:
         outside = outside_networks(recipe, self.name)
         volumes = [f"{name}:{self.data_folder}"] if self.data_folder else []
         after_the_engine = Noted(
@@ -54,7 +57,7 @@ class Sidecar:
             **self.settings,
             "networks": outside and ["default", *outside],
             "configs": mounted_configs(name, self.files),
-            "volumes": [*volumes, *self.settings.get("volumes", []), *(key_mounts(recipe) if self.reads_key else [])],
+            "volumes": [*volumes, *mounts, *(key_mounts(recipe) if self.reads_key else [])],
             "depends_on": after_the_engine if self.waits_for_engine else after_the_key(recipe),
             "restart": recipe.container.restart,
             "logging": log_rotation(),

@@ -5,6 +5,7 @@ from pathlib import Path
 from qwenstack.compose.addons.sidecar import Sidecar, loopback_port, port_variable
 from qwenstack.compose.document import Noted, literal
 from qwenstack.compose.keys import exported_key
+from qwenstack.compose.names import PROXY_PORT, PROXY_SERVICE, addon_service
 from qwenstack.engines.hangs import SCRIPT_FOLDER
 from qwenstack.recipe.schema import Recipe
 
@@ -17,15 +18,28 @@ PASSWORD_FILE = f"{_DATA}/admin-password"
 _SCRIPT = f"{SCRIPT_FOLDER}/start.py"
 
 
+def login_hint(project: str, engine_service: str) -> str:
+    command = f"docker compose -p {project} exec {addon_service(engine_service, 'webui')} cat {PASSWORD_FILE}"
+    return f"The web UI's first login is {ADMINISTRATOR}, with the password from: {command}"
+
+
+def address(recipe: Recipe) -> str:
+    return f"{addon_service(recipe.service, 'webui')}:{PORT}"
+
+
 def sidecars(recipe: Recipe, upstream: str) -> list[Sidecar]:
     port = f"${{{port_variable('webui')}:-{HOST_PORTS['webui']}}}"
+    origins = [f"http://127.0.0.1:{port}", f"http://localhost:{port}"]
+    if PROXY_SERVICE in recipe.addons:  # which counts its requests, and serves its pages too
+        upstream = f"{addon_service(recipe.service, PROXY_SERVICE)}:{PROXY_PORT}"
+        origins.append(f"http://{address(recipe)}")
     environment = {
         "OPENAI_API_BASE_URL": f"http://{upstream}/v1",
         "OPENAI_API_KEY": exported_key(recipe),
         "DEFAULT_MODELS": literal(recipe.served_name),
         "WEBUI_ADMIN_EMAIL": ADMINISTRATOR,
         "ENABLE_SIGNUP": Noted("false", "The administrator adds people."),
-        "CORS_ALLOW_ORIGIN": f"http://127.0.0.1:{port};http://localhost:{port}",
+        "CORS_ALLOW_ORIGIN": ";".join(origins),
         "ENABLE_OLLAMA_API": "false",
         "ENABLE_EVALUATION_ARENA_MODELS": "false",
         "WEBUI_SECRET_KEY_FILE": Noted(f"{_DATA}/.webui_secret_key", "In the volume, so that logins last."),

@@ -21,6 +21,7 @@ class Vllm(Engine):
     # The last holds what the driver compiles for a GPU that the image has no machine code for.
     caches = ("/root/.cache/vllm", "/root/.cache/flashinfer", "/root/.triton", "/root/.nv")
     reads_key_file = True
+    cache_salt_field = "cache_salt"
     lacks = {
         "idle_unload": "vLLM does not wake for a request, and waking it by hand is reported to hang a GB10. "
         "`qwenstack stop` frees its memory.",

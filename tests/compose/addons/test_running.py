@@ -65,7 +65,8 @@ def test_llamacpp_s_key_guards_all_that_the_proxy_adds(stack):
     assert not any(stack.container("engine").ports.values())
     for path in ("/v1/chat/completions", "/tokenize", "/detokenize", "/apply-template", "/props", "/metrics"):
         assert requests.post(f"http://127.0.0.1:{stack.port}{path}", json={}, timeout=30).status_code == 401
-    assert [send(stack.port, path)[0] for path in ("/health", "/", "/models", "/slots")] == [200, 404, 404, 404]
+    # Other routes lead to the web UI, whose stand-in serves nothing.
+    assert [send(stack.port, path)[0] for path in ("/health", "/", "/models", "/slots")] == [200, 502, 502, 502]
 
 
 def test_prometheus_scrapes_the_engine_and_answers_every_panel(stack):
@@ -75,6 +76,7 @@ def test_prometheus_scrapes_the_engine_and_answers_every_panel(stack):
         stack.container("grafana").exec_run(["sh", "-c", "cat $GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"]).output
     )
     expressions = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
+    assert any("qwenstack_usage_requests" in expression for expression in expressions)
     assert len(expressions) >= len(engine_named("llamacpp").vitals.panels)
     for expression in expressions:
         eventually(lambda expression=expression: query(stack, expression))
@@ -103,12 +105,11 @@ def test_open_webui_s_settings_reach_the_model(stack):
 @pytest.fixture
 def before_vllm(images, stack_name, free_port):
     """The proxy's port. The engine behind it answers everything with what it was asked, and /v1/slow stalls midway."""
-    settings = ["addons=proxy", f"addon_images.proxy={images['proxy']}", f"port={free_port}"]
+    settings = ["addons=proxy", "require_api_key=false", f"addon_images.proxy={images['proxy']}", f"port={free_port}"]
     data = compose_data(load_recipe("gb10-fp8", settings, name=stack_name))
     slow = f"location /v1/slow {{ limit_rate_after 500; limit_rate 1; return 200 'data: {'x' * 1000}'; }}"
     rest = "location / { return 200 'engine $$http_host $$request_uri'; }"
     echo = f"events {{}} http {{ server {{ listen 8000; {slow} {rest} }} }}"
-    del data["services"]["key"], data["services"]["proxy"]["depends_on"]
     data["configs"]["echo"] = {"content": echo}
     data["services"]["engine"] = {
         "image": images["proxy"],
