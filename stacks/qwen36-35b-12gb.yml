@@ -25,6 +25,7 @@ services:
       --load-mode, none,
       --cache-ram, "2048",
       --reasoning-budget, "-1",
+      --chat-template-file, /etc/qwenstack/qwen3.6.jinja,
       --temp, "0.6",
       --top-p, "0.95",
       --presence-penalty, "0",
@@ -51,6 +52,7 @@ services:
       - "${QWENSTACK_MODELS:-${HF_HOME:-${HOME}/.cache/huggingface}}/hub:/root/.cache/huggingface/hub:z"
       - key:/run/qwenstack:ro
     configs:
+      - {source: engine-qwen3.6, target: /etc/qwenstack/qwen3.6.jinja}
       - {source: engine-watch, target: /etc/qwenstack/watch.sh}
       - {source: engine-probe, target: /etc/qwenstack/probe.sh}
     deploy:
@@ -75,7 +77,7 @@ services:
       io.qwenstack.model: qwen3.6-35b-a3b
       io.qwenstack.context: "131072"
       io.qwenstack.port: "8080"
-      io.qwenstack.files: "1b43121b3a59" # Changes with the scripts, so that new ones are applied.
+      io.qwenstack.files: "8af22760f765" # Changes with the scripts, so that new ones are applied.
   key:
     image: ghcr.io/ggml-org/llama.cpp:server-cuda-b12407
     # Runs for a moment before the engine, so that the stack is never open.
@@ -90,6 +92,70 @@ volumes:
   key:
     labels: {io.qwenstack.stack: qwen36-35b-12gb, io.qwenstack.role: key, io.qwenstack.format: "1"}
 configs:
+  engine-qwen3.6:
+    content: |
+      {#- Qwen's prompt format, with every instruction kept: leading ones are joined, and later ones become user turns. #}
+      {%- macro text(message) %}
+        {{- message.content if message.content is string else (message.content or []) | map(attribute='text') | join }}
+      {%- endmacro %}
+      {%- set tool_guide %}
+      # Tools
+
+      You have access to the following functions:
+
+      <tools>
+      {% for tool in tools or [] %}{{ tool | tojson ~ '\n' }}{% endfor %}</tools>
+
+      If you choose to call a function ONLY reply in the following format with NO suffix:
+
+      {{ '<tool_call>\n<function=example_function_name>\n<parameter=example_parameter_1>\nvalue_1\n</parameter>' }}
+      {{ '<parameter=example_parameter_2>\nThis is the value for the second parameter\nthat can span\nmultiple lines' }}
+      {{ '</parameter>\n</function>\n</tool_call>' }}
+
+      <IMPORTANT>
+      Reminder:
+      - Function calls MUST follow the specified format: an inner <function=...></function> block must be nested within <tool_call></tool_call> XML tags
+      - Required parameters MUST be specified
+      - You may provide optional reasoning for your function call in natural language BEFORE the function call, but NOT after
+      - If there is no function call available, answer the question like normal with your current knowledge and do not tell the user about function calls
+      </IMPORTANT>
+      {%- endset %}
+      {%- set chat = namespace(rules=([effort_guide] if effort_guide else []) + ([tool_guide] if tools else []), turns=[], asked=0) %}
+      {%- for message in messages %}
+        {%- if chat.turns or message.role not in ['system', 'developer'] %}
+          {%- if message.role not in ['assistant', 'tool'] %}{% set chat.asked = chat.turns | length %}{% endif %}
+          {%- set chat.turns = chat.turns + [message] %}
+        {%- elif text(message) | trim %}
+          {%- set chat.rules = chat.rules + [text(message) | trim] %}
+        {%- endif %}
+      {%- endfor %}
+      {%- if chat.rules %}{{ '<|im_start|>system\n' ~ chat.rules | join('\n\n') ~ '<|im_end|>\n' }}{% endif %}
+      {%- for message in chat.turns %}
+        {%- set said = text(message) | trim %}
+        {%- if message.role == 'assistant' %}
+          {%- set is_inline = message.reasoning_content is not string and '</think>' in said %}
+          {%- set thought = said.split('</think>')[0].split('<think>')[-1] if is_inline else message.reasoning_content or '' %}
+          {%- set answer = said.split('</think>')[-1] | trim if is_inline else said %}
+          {{- '<|im_start|>assistant\n' }}
+          {%- if preserve_thinking is not false or loop.index0 > chat.asked %}{{ '<think>\n' ~ thought | trim ~ '\n</think>\n\n' }}{% endif %}
+          {{- answer }}
+          {%- for call in message.tool_calls or [] %}
+            {{- ('\n' if not loop.first else '\n\n' if answer else '') ~ '<tool_call>\n<function=' ~ call.function.name ~ '>\n' }}
+            {%- for name, value in (call.function.arguments or {}) | items %}
+              {{- '<parameter=' ~ name ~ '>\n' ~ (value if value is string else value | tojson) ~ '\n</parameter>\n' }}
+            {%- endfor %}
+            {{- '</function>\n</tool_call>' }}
+          {%- endfor %}
+          {{- '<|im_end|>\n' }}
+        {%- elif message.role == 'tool' %}
+          {%- if loop.first or loop.previtem.role != 'tool' %}{{ '<|im_start|>user' }}{% endif %}
+          {{- '\n<tool_response>\n' ~ said ~ '\n</tool_response>' }}
+          {%- if loop.last or loop.nextitem.role != 'tool' %}{{ '<|im_end|>\n' }}{% endif %}
+        {%- else %}
+          {{- '<|im_start|>user\n' ~ said ~ '<|im_end|>\n' }}
+        {%- endif %}
+      {%- endfor %}
+      {%- if add_generation_prompt %}{{ '<|im_start|>assistant\n<think>\n' ~ ('\n</think>\n\n' if enable_thinking is false else '') }}{% endif %}
   engine-watch:
     content: |
       # Runs a probe. After $$1 seconds of failures it ends the engine, and Docker starts that again.

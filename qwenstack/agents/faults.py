@@ -49,6 +49,18 @@ def faults_in(trials: Sequence[TemplateTest]) -> list[list[Fault]]:
     return found
 
 
+def is_ended(fault: Fault, after: list[Fault]) -> bool:
+    """A template that raises hides its other faults."""
+    return fault not in after and all(other.code != RAISES for other in after)
+
+
+def prompts_of(trial: TemplateTest) -> list[Rendered]:
+    """Each turn's prompt, with thinking on and off."""
+    ends = [{"enable_thinking": thinks, "add_generation_prompt": True} for thinks in (True, False)]
+    turns = session(trial.shape).turns
+    return render([(trial.template, _variables(trial, turn, at_top=False) | end) for turn in turns for end in ends])
+
+
 def _engine_gathers(trial: TemplateTest, is_refused: bool) -> bool:
     if "developer" in trial.shape.opening:
         return trial.templating.developer_role == "gathered" and not _knows_developer(trial.template)

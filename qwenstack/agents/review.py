@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from qwenstack.agents.faults import LOSES, RAISES, Fault, TemplateTest, faults_in, listed
+from qwenstack.agents.faults import LOSES, Fault, TemplateTest, faults_in, is_ended, listed
 from qwenstack.agents.repair import repaired
 from qwenstack.agents.shapes import RequestShape, shapes
 from qwenstack.engines.templating import Templating, templating_for
@@ -77,7 +77,7 @@ def flaws_of(template: str, templating: Templating, clients: Mapping[str, Reques
         Flaw(client, fault, f"Set {clients[client].cures[cure].setting}, as `qwenstack connect {client}` does.", cure)
         for (client, cure), faults in found.items()
         for fault in faults
-        if cure and _is_ended(fault, found[client, ""])
+        if cure and is_ended(fault, found[client, ""])
     ]
     if not (left := [client for client in clients if found[client, ""]]):
         return flaws
@@ -89,7 +89,7 @@ def flaws_of(template: str, templating: Templating, clients: Mapping[str, Reques
     for client in left:
         outcomes = {fix: next(after) for fix, _, _ in ways}
         for fault in found[client, ""]:
-            fix = next((fix for fix, faults in outcomes.items() if _is_ended(fault, faults)), _no_fix(fault))
+            fix = next((fix for fix, faults in outcomes.items() if is_ended(fault, faults)), _no_fix(fault))
             flaws.append(Flaw(client, fault, fix))
     return flaws
 
@@ -97,11 +97,6 @@ def flaws_of(template: str, templating: Templating, clients: Mapping[str, Reques
 def _no_fix(fault: Fault) -> str:
     other_model = "For agents, take a model that is trained for tools. " if fault.code == LOSES else ""
     return f"{other_model}No setting ends this, but you can name another template: --set chat_template=FILE"
-
-
-def _is_ended(fault: Fault, after: list[Fault]) -> bool:
-    """A template that raises hides its other faults."""
-    return fault not in after and all(other.code != RAISES for other in after)
 
 
 def _ways(template: str, templating: Templating, stack: str) -> list[tuple[str, str, dict[str, bool]]]:
@@ -113,6 +108,6 @@ def _ways(template: str, templating: Templating, stack: str) -> list[tuple[str, 
 
 def repair_advice(stack: str) -> str:
     return (
-        f"`qwenstack connect codex {stack} --template agents.jinja` writes a template that suits every agent. "
-        "Start the stack with --set chat_template=agents.jinja"
+        f"On the stack's host, `qwenstack up {stack}` repairs the template, unless `repair_template` is false. "
+        f"For plain Compose, `qwenstack connect codex {stack} --template FILE` writes one for `chat_template`."
     )

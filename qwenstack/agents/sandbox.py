@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +26,14 @@ def render(jobs: Sequence[tuple[str, dict[str, Any]]]) -> list[Rendered]:
     """Each job is a template and its variables. Raises for a template that does not parse or goes past a limit."""
     templates = list(dict.fromkeys(template for template, _ in jobs))
     task = {"templates": templates, "jobs": [(templates.index(template), values) for template, values in jobs]}
+    return list(_run(json.dumps(task)))
+
+
+@lru_cache(maxsize=16)  # `up` asks the same before and after a download
+def _run(task: str) -> list[Rendered]:
     command = [sys.executable, "-P", str(Path(__file__).with_name("sandboxed.py")), str(PROCESSOR_SECONDS)]
     try:
-        done = subprocess.run(command, input=json.dumps(task).encode(), capture_output=True, timeout=_WALL_SECONDS)
+        done = subprocess.run(command, input=task.encode(), capture_output=True, timeout=_WALL_SECONDS)
     except subprocess.TimeoutExpired:
         raise _failed(f"it did not end within {_WALL_SECONDS} s") from None
     if done.returncode < 0:

@@ -25,6 +25,7 @@ codex:  # 0.173.0
   title: Codex
   api: responses
   opening: [developer, developer, user, user]
+  follow_up: [developer, user]  # it sends one when permissions or the mode change
   tool_types: [function, namespace, web_search]
   fields:
     tool_choice: auto

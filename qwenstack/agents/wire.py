@@ -77,7 +77,7 @@ def _items(message: Message) -> list[dict[str, Any]]:
     if message["role"] == "tool":
         return [{"type": "function_call_output", "call_id": message["tool_call_id"], "output": message["content"]}]
     if "tool_calls" not in message:
-        text = {"type": "input_text", "text": message["content"]}
+        text = {"type": "output_text" if message["role"] == "assistant" else "input_text", "text": message["content"]}
         return [{"type": "message", "role": message["role"], "content": [text]}]
     (call,) = message["tool_calls"]
     thought = {"type": "reasoning_text", "text": message["reasoning_content"]}

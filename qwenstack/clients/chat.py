@@ -9,6 +9,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from qwenstack.errors import InputError
+from qwenstack.facts.families import Family
 from qwenstack.findings import Finding
 from qwenstack.measure.client import Client, ServerError
 from qwenstack.measure.reply import Json, OnText, Reply
@@ -25,7 +26,19 @@ _MOST_PIPED_BYTES = 8 << 20
 
 
 class Chat:
-    def __init__(self, endpoint: Endpoint, *, system: str | None, max_tokens: int | None, timeout: float) -> None:
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        *,
+        system: str | None,
+        max_tokens: int | None,
+        timeout: float,
+        no_think: bool = False,
+        effort: str | None = None,
+    ) -> None:
+        if effort and no_think:
+            raise InputError("--effort and --no-think do not go together.", "Leave one of them out.")
+        self._no_think, self._effort = no_think, effort and effort.lower()
         self._endpoint = endpoint
         self._timeout = timeout
         self._fields: dict[str, Any] = {"max_tokens": max_tokens} if max_tokens else {}
@@ -37,10 +50,11 @@ class Chat:
         question = {"role": "user", "content": text}
 
         async def send(client: Client) -> Reply:
-            if not client.model:
+            if not client.model or self._effort or self._no_think:
                 await identify(client)
+            fields = self._fields | self._thinking_fields(client.family)
             try:
-                return await client.chat([*self._opening, *self._turns, question], on_text=on_text, **self._fields)
+                return await client.chat([*self._opening, *self._turns, question], on_text=on_text, **fields)
             except ServerError as error:
                 await self._explain(error, client)
                 raise
@@ -49,6 +63,16 @@ class Chat:
         self._endpoint = replace(self._endpoint, model=model)
         self._turns += [question, reply.as_message()]
         return reply
+
+    def _thinking_fields(self, family: Family) -> dict[str, Any]:
+        if self._no_think:  # the sampling that suits thinking does not suit a direct answer
+            sampling = family.preset("non-thinking") if family.names else {}
+            return {"chat_template_kwargs": {"enable_thinking": False}, **sampling}
+        if not self._effort:
+            return {}
+        if fault := family.effort_fault(self._effort):
+            raise InputError(*fault, code="no-such-effort")
+        return {"chat_template_kwargs": {"reasoning_effort": self._effort}}
 
     async def _explain(self, error: ServerError, client: Client) -> None:
         if error.diagnosis == "context-exceeded":

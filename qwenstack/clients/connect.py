@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from qwenstack.agents.repair import repaired
 from qwenstack.agents.review import Review, review
+from qwenstack.agents.sound_template import with_sound_templates
 from qwenstack.clients.definition import Definition, Placeholders
 from qwenstack.clients.fitness import CANNOT_SERVE, cures_for, model_for, obstacles, outcomes_of, shape_of
 from qwenstack.clients.reach import Route, routes
@@ -98,7 +99,9 @@ def connection(
     daemon, stack, whole = _find(stack_name)
     recipe, served = member_named(whole, model) if whole else None, _served(stack, whole)
     is_here = daemon is None or daemon.is_local
-    reviewed = review(recipe, shape_of(client), files_are_here=is_here) if recipe else Review()
+    reviewed = Review()
+    if recipe and is_here and client.needs.shape:
+        reviewed = review(with_sound_templates(recipe), shape_of(client), files_are_here=True)
     about: dict[str, Any] = {"served": served, "with_images": _with_images(whole), "daemon_key": current_key()}
     if not (daemon and stack):
         assert recipe
@@ -165,7 +168,8 @@ def describe(
 def write_template(stack_name: str | None, path: Path, report: Report = silent) -> tuple[Path, Path | None]:
     """Writes the stack's chat template, made to suit agents. Returns the file, and its backup if it needed one."""
     daemon, _, recipe = _find(stack_name)
-    template = chat_template(recipe) if recipe and (daemon is None or daemon.is_local) else None
+    is_here = daemon is None or daemon.is_local
+    template = chat_template(recipe.model_copy(update={"repair_template": False})) if recipe and is_here else None
     if not (recipe and template):
         raise InputError(
             "The stack's chat template is not on this machine.",

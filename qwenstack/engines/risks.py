@@ -24,7 +24,7 @@ def foretold(engine: Engine, code: str, severity: Severity, **values: object) ->
 
 def _facts(engine: Engine, recipe: Recipe) -> dict[str, str]:
     launch = engine.launch(recipe)
-    mounted = (HUB_CACHE, *(mount.target for mount in launch.mounts))
+    mounted = (HUB_CACHE, *launch.files, *(mount.target for mount in launch.mounts))
     return {
         "command": " ".join(launch.argv),
         "unmounted": " ".join("MOUNTED" if word.startswith(mounted) else word for word in launch.argv),

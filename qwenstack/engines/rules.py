@@ -15,6 +15,8 @@ from qwenstack.recipe.schema import Recipe
 
 def shared_rules(engine: Engine, recipe: Recipe, settings: Settings) -> Iterator[Finding]:
     yield from backend_rules(engine, recipe)
+    if recipe.effort and (fault := recipe.family.effort_fault(recipe.effort)):
+        yield Finding("error", *fault, code="no-such-effort")
     if not engine.has("dialect"):
         return
     version = settings.version

@@ -13,7 +13,9 @@ from qwenstack.recipe.schema import Recipe
 @dataclass(frozen=True)
 class Templating:
     is_ours_to_read: bool = True
-    """False where a flag picks a template that is neither the model's nor the recipe's."""
+    """False where a flag picks a template that is neither the model's nor one at `path`."""
+    path: str = ""
+    """Of the template in the container. Empty for the model's own."""
     variables: Mapping[str, Any] = field(default_factory=dict)
     """What every request gives the template."""
     variables_flag: str = ""

@@ -1,16 +1,19 @@
 """The plain values in which every engine answers."""
 
+import hashlib
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from qwenstack.engines.argv import Flags
+from qwenstack.facts.families import template_named
 from qwenstack.recipe.schema import Mount, Recipe
 
 HUB_CACHE = "/root/.cache/huggingface"
 MODEL_FOLDER = "/models"
-CHAT_TEMPLATE = "/etc/qwenstack/chat-template.jinja"
+_OUR_FOLDER = "/etc/qwenstack"
+CHAT_TEMPLATE = f"{_OUR_FOLDER}/chat-template.jinja"
 
 Fields = dict[str, Any]
 """Recipe fields as one layer gives them. None takes an inherited value away."""
@@ -84,6 +87,19 @@ def field_flags(recipe: Recipe, fields: Mapping[str, str]) -> Flags:
 def shared_mounts(recipe: Recipe) -> list[Mount]:
     template = [Mount(source=recipe.chat_template, target=CHAT_TEMPLATE)] if recipe.chat_template else []
     return template + recipe.container.mounts
+
+
+def inline_template(recipe: Recipe, built_in: str = "") -> dict[str, str]:
+    """The chat template that the Compose file holds, by its path in the container. Empty if it holds none."""
+    if recipe.chat_template:
+        return {}
+    if text := recipe.template_text:
+        return {f"{_OUR_FOLDER}/template-{hashlib.sha256(text.encode()).hexdigest()[:8]}.jinja": text}
+    return {f"{_OUR_FOLDER}/{built_in}.jinja": template_named(built_in)} if built_in else {}
+
+
+def template_path(recipe: Recipe, inline: Mapping[str, str]) -> str | None:
+    return CHAT_TEMPLATE if recipe.chat_template else next(iter(inline), None)
 
 
 def image_tag(image: str) -> str:

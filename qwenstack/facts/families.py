@@ -16,10 +16,26 @@ class Family:
     tool_parser: str = "PARSER"
     reasoning_parser: str = "PARSER"
     wrong_tool_parsers: list[str] = field(default_factory=list)
+    template: str = ""
+    efforts: list[str] = field(default_factory=list)
     sampling: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def preset(self, name: str | None) -> dict[str, float]:
         return _families()["default"].sampling[name] | self.sampling.get(name, {}) if name else {}
+
+    def effort_fault(self, effort: str) -> tuple[str, str] | None:
+        """Why the model cannot take this effort, and what it can take. A model of no known family may take any."""
+        if not self.names or effort in self.efforts:
+            return None
+        if self.efforts:
+            return f"{self.title} has no effort {effort}.", f"Use one of: {', '.join(self.efforts)}."
+        return f"{self.title} has no levels of effort.", "Leave the effort out, or turn thinking off."
+
+
+def template_named(name: str) -> str:
+    """A built-in chat template, with those that it includes written out, since an engine takes one text."""
+    text = (Path(__file__).with_name("templates") / f"{name}.jinja").read_text("utf-8")
+    return re.sub(r"\{% include '(.+)' %\}\n", lambda included: template_named(included[1]), text)
 
 
 def family_of(model: str | None, file: str | None = None) -> Family:

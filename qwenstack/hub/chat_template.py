@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+from qwenstack.engines import engine_for
 from qwenstack.engines.templating import templating_for
+from qwenstack.engines.values import CHAT_TEMPLATE
 from qwenstack.engines.weights import loads_gguf
 from qwenstack.facts.models.from_config import MAX_CONFIG_BYTES
 from qwenstack.facts.models.gguf import CHAT_TEMPLATE_KEY, MAX_TEMPLATE_BYTES
@@ -18,10 +20,13 @@ from qwenstack.textfile import read_text
 
 def chat_template(recipe: Recipe) -> str | None:
     """None if the model is not downloaded or has none, or if the engine's flags choose one that cannot be read here."""
-    if not templating_for(recipe).is_ours_to_read:
+    templating = templating_for(recipe)
+    if not templating.is_ours_to_read:
         return None
-    if recipe.chat_template:
+    if templating.path == CHAT_TEMPLATE and recipe.chat_template:
         return _text(path_of(recipe.chat_template), MAX_TEMPLATE_BYTES)
+    if templating.path:
+        return engine_for(recipe).launch(recipe).files.get(templating.path)
     if (model := _model(recipe)) is None:
         return None
     if loads_gguf(recipe):

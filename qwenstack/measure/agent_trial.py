@@ -51,7 +51,7 @@ async def try_shape(client: Client, shape: RequestShape) -> AgentOutcome:
 
 async def _objection(client: Client, shape: RequestShape) -> ServerError | None:
     """A message that reaches the model makes the prompt longer when it grows. That shows on any server."""
-    messages = session(shape).turns[1]
+    messages = session(shape).turns[-1]
     last = max(position for position, message in enumerate(messages) if message["role"] in INSTRUCTING)
     padded = [
         *messages[:last],

@@ -27,7 +27,7 @@ def outdated_by_model(inherited: dict[str, Any], layer: dict[str, Any]) -> dict[
     gone = ["thinking"] if str(layer.get("sampling")).lower() == "non-thinking" else []
     old = str(inherited.get("model", ""))
     if str(layer.get("model", old)) != old:
-        gone += ["model_file", "revision"]
+        gone += ["model_file", "revision", "template_text"]
         gone += [] if is_local_path(str(inherited.get("projector"))) else ["projector"]
         gone += [] if family(str(layer["model"])) == family(old) else ["model_context"]
     changes: dict[str, Any] = dict.fromkeys(gone)

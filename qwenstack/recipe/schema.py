@@ -193,11 +193,18 @@ class Recipe(Section):
         "Tokens that the drafter or multi-token prediction drafts at once; 0 turns that off. Unset: 2, or 7 for DFlash."
     )
     thinking: bool | None = _about("Whether the model reasons before it answers.")
+    effort: Annotated[Literal["minimal", "low", "medium", "high", "xhigh", "max"] | None, LOWER_CASE] = _about(
+        "How long the model reasons unless a request says otherwise. Qwen3.8 takes `low`, `medium` and `xhigh`."
+    )
     sampling: Annotated[Literal["coding", "chat", "non-thinking", "engine"] | None, LOWER_CASE] = _about(
         "Default sampling, from the model card. `non-thinking` also turns thinking off, and `thinking: false` brings "
         "that preset. `engine` leaves sampling to the engine in either mode."
     )
     chat_template: Name | None = _about("A Jinja file on the host that replaces the model's chat template.")
+    template_text: Annotated[str | None, Field(min_length=1)] = _about(
+        "The same as text, which goes into the Compose file. `chat_template` wins over it."
+    )
+    repair_template: bool = _about("false keeps a chat template that refuses or drops an agent's messages.", True)
 
     memory_share: Share | None = _engine_key("The share of GPU memory that the engine takes.")
     kv_cache_type: Word | None = _engine_key("The KV cache type, such as `fp8` or `auto`.")
@@ -341,7 +348,8 @@ class Recipe(Section):
 ENGINE_KEYS = [name for name, field in Recipe.model_fields.items() if field.json_schema_extra]
 MODEL_KEYS = [
     *("model", "revision", "model_context", "served_names", "context", "parallel", "batch_size"),
-    *("speculative_tokens", "thinking", "sampling", "chat_template", "flags"),
+    *("speculative_tokens", "thinking", "effort", "sampling", "flags"),
+    *("chat_template", "template_text", "repair_template"),
     *(key for key in ENGINE_KEYS if key not in {"cluster", "more_models", "loaded_models"}),
 ]
 """What an entry of `more_models` can set. The rest belongs to the container."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from qwenstack.agents.sound_template import with_sound_templates
 from qwenstack.building.verify import with_version_of_image
 from qwenstack.compose import names
 from qwenstack.compose.caches import kept_caches
@@ -78,7 +79,7 @@ def with_fetched(wanted: Deployment, host: DockerHost) -> Deployment:
     """Settle what depends on the image and the model, if they are there. After a download, `fetch` calls this again."""
     running = with_version_of_image(wanted.running, host.daemon)
     if host.daemon.is_local:
-        running = with_each_model(running, as_stored)
+        running = with_sound_templates(with_each_model(running, as_stored))
     return replace(wanted, running=running, variables=wanted.variables | model_variables(running, host.daemon))
 
 

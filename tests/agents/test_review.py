@@ -13,6 +13,8 @@ from tests.agents import templates
 from tests.sizing.gguf_maker import write_gguf
 
 LLAMACPP, VLLM = "desktop-16gb", "gb10-nvfp4"
+# Without that word in the template, vLLM moves Codex's late messages to the top.
+KNOWS_DEVELOPER = "{# 'developer' #}"
 
 
 @pytest.fixture
@@ -30,23 +32,24 @@ def said(findings):
 
 @pytest.mark.parametrize("recipe", [LLAMACPP, VLLM])
 def test_a_sound_template_gets_no_word(found, recipe):
-    assert found(templates.SOUND, recipe) == []
+    assert found(KNOWS_DEVELOPER + templates.SOUND, recipe) == []
 
 
 def test_a_dropped_system_message(found):
-    (finding,) = found(templates.DROPS_LATE_SYSTEM)
+    finding, codex = found(templates.DROPS_LATE_SYSTEM)
+    assert codex.cause == "For Codex, the chat template silently leaves out later developer messages."
     assert finding.cause == "For Claude Code, the chat template silently leaves out later system messages."
     assert "-mid_conv_system" in finding.fix
 
 
 def test_a_refused_effort(found):
-    (finding,) = found(templates.REFUSES_HIGH, VLLM)
+    (finding,) = found(KNOWS_DEVELOPER + templates.REFUSES_HIGH, VLLM)
     assert (finding.severity, finding.evidence) == ("warning", "Unexpected reasoning effort high")
     assert "CLAUDE_CODE_EFFORT_LEVEL=medium" in finding.fix
 
 
 def test_an_effort_that_the_server_replaces_is_no_fault(found):
-    assert found(templates.REFUSES_HIGH, VLLM, "--reasoning-effort-map", '{"high": "xhigh"}') == []
+    assert found(KNOWS_DEVELOPER + templates.REFUSES_HIGH, VLLM, "--reasoning-effort-map", '{"high": "xhigh"}') == []
 
 
 def test_one_refusal_does_not_hide_another(found):
@@ -59,16 +62,17 @@ def test_a_strict_template_is_judged_as_each_engine_feeds_it(found):
     assert (claude.code, codex.code) == ("template-raises", "template-raises")
     assert "For Codex" in codex.cause
     assert "--template" in codex.fix
-    # vLLM gathers all system messages at the top. Codex's are there anyway, but Claude Code's move.
-    (moved,) = found(templates.STRICT, VLLM)
+    # vLLM gathers all system messages at the top. That loses nothing, but the late ones move.
+    moved, _ = found(templates.STRICT, VLLM)
     assert (moved.code, moved.fix) == ("template-rewrites-turns", claude.fix)
 
 
 @pytest.mark.parametrize("recipe", ["cpu-demo", "datacenter-80gb"])
 def test_forgotten_reasoning_and_the_flag_that_keeps_it(found, recipe):
-    (finding,) = found(templates.FORGETS_REASONING, recipe, *_NO_VARIABLES[recipe])
+    template = KNOWS_DEVELOPER + templates.FORGETS_REASONING
+    (finding,) = found(template, recipe, *_NO_VARIABLES[recipe])
     assert "drops earlier reasoning" in finding.cause
-    assert found(templates.FORGETS_REASONING, recipe, *shlex.split(finding.fix.partition(" -- ")[2])) == []
+    assert found(template, recipe, *shlex.split(finding.fix.partition(" -- ")[2])) == []
 
 
 _NO_VARIABLES = {

@@ -39,6 +39,16 @@ def test_piped_input_is_one_question_and_stdout_only_the_answer(run):
     assert [chat["messages"] for chat in server.chats] == [[{"role": "user", "content": "Sums.\nWhat is 2 + 3?"}]]
 
 
+def test_thinking_is_set_for_one_request(run):
+    with serve(model="qwen3.8-27b") as server:
+        options = (["--no-think"], ["--effort", "Low"], ["--effort", "high"])
+        *_, refused = (run("chat", "--url", server.url, "-m", "What is 2 + 3?", *each) for each in options)
+    direct, brief = server.chats
+    assert (direct["chat_template_kwargs"], direct["temperature"]) == ({"enable_thinking": False}, 0.7)
+    assert (brief["chat_template_kwargs"], "temperature" in brief) == ({"reasoning_effort": "low"}, False)
+    assert (refused.returncode, "low, medium, xhigh" in refused.stderr) == (2, True)
+
+
 def test_json(run):
     with serve() as server:
         answer = json.loads(run("chat", "--url", server.url, "-m", "What is 2 + 3?", "--json").stdout)

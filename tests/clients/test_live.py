@@ -19,7 +19,11 @@ KEY = {"QWENSTACK_API_KEY": "planted-key-4417"}
 def stack(engine, run, llama_image, small_model, tmp_path_factory):
     (template := tmp_path_factory.mktemp("template") / "lossy.jinja").write_text(DROPS_SECOND_SYSTEM)
     settings = [f"image={llama_image}", f"model={small_model}", f"port={unused_port()}", "context=1024", "parallel=2"]
-    options = [word for setting in [*settings, "threads=1", f"chat_template={template}"] for word in ("--set", setting)]
+    options = [
+        word
+        for setting in [*settings, "threads=1", f"chat_template={template}", "repair_template=false"]
+        for word in ("--set", setting)
+    ]
     with unique_stack(engine) as name:
         started = run("up", "cpu-demo", "--name", name, *options, env=KEY)
         assert started.returncode == 0, started.stderr

@@ -14,7 +14,7 @@ def state(run, name):
 
 
 def test_plain_compose_serves_the_rendered_file_and_up_adopts_it(run, engine, recipe_file, stack_name, free_port):
-    recipe = recipe_file(stack_name, port=free_port, health={"interval": 5})
+    recipe = recipe_file(stack_name, port=free_port, health={"interval": 5}, repair_template=False)
     file = recipe.with_name("compose.yml")
     run("render", recipe, "-o", file, check=True)
     subprocess.run(["docker", "compose", "-f", file, "up", "--detach", "--wait"], check=True)

@@ -22,6 +22,8 @@ def command(
     ] = None,
     system: Annotated[str | None, typer.Option(help="A system prompt.")] = None,
     max_tokens: Annotated[int | None, typer.Option(min=1, help="The longest answer.")] = None,
+    no_think: Annotated[bool, typer.Option("--no-think", help="Answer without reasoning first.")] = False,
+    effort: Annotated[str | None, typer.Option(metavar="LEVEL", help="How long it reasons, such as low.")] = None,
     url: measuring.Url = None,
     model: measuring.ModelOption = None,
     timeout: measuring.Timeout = 120,
@@ -33,7 +35,9 @@ def command(
 
     stack, message = read_question(stack, text, message, url)
     with open_target(measuring.target(stack, url), model) as (endpoint, _):
-        conversation = Chat(endpoint, system=system, max_tokens=max_tokens, timeout=timeout)
+        conversation = Chat(
+            endpoint, system=system, max_tokens=max_tokens, timeout=timeout, no_think=no_think, effort=effort
+        )
         if message is None:
             _converse(conversation, as_json)
         else:

@@ -3,16 +3,17 @@
 from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 
-from qwenstack.engines.argv import Flags, Syntax
+from qwenstack.engines.argv import Flags, Syntax, json_object, json_text
 from qwenstack.engines.llamacpp.settings import ALL_LAYERS, is_on
 from qwenstack.engines.values import (
-    CHAT_TEMPLATE,
     HUB_CACHE,
     MODEL_FOLDER,
     Launch,
     field_flags,
+    inline_template,
     list_flag,
     shared_mounts,
+    template_path,
 )
 from qwenstack.engines.weights import is_pinned
 from qwenstack.facts.models.gguf_names import is_gguf, split_parts
@@ -21,6 +22,7 @@ from qwenstack.recipe.locations import repository_folder
 from qwenstack.recipe.schema import Mount, Recipe, is_local_path
 
 PORT = 8080
+TEMPLATE_VARIABLES = "chat-template-kwargs"
 FIELDS = {
     "context": "ctx-size",
     "parallel": "parallel",
@@ -58,7 +60,7 @@ def server_flags(recipe: Recipe) -> Flags:
         "threads-batch": recipe.threads and str(recipe.threads),
         "reasoning": {None: None, True: "on", False: "off"}[recipe.thinks],
         "reasoning-budget": "0" if recipe.thinks is False else None,
-        "chat-template-file": CHAT_TEMPLATE if recipe.chat_template else None,
+        "chat-template-file": template_path(recipe, template_files(recipe)),
     }
     if recipe.context and is_on(recipe.flags.get("fit", False)):
         flags["fit-ctx"] = str(recipe.context)
@@ -71,6 +73,10 @@ def server_flags(recipe: Recipe) -> Flags:
         flags[_SAMPLING_FLAGS.get(key, key.replace("_", "-"))] = str(value)
     flags |= recipe.flags
     flags["spec-type"] = ",".join(_draft_types(recipe, list_flag(flags, "spec-type"))) or None
+    if recipe.effort:  # as a variable of the template, which builds without --reasoning-effort take too
+        variables = json_object(TEMPLATE_VARIABLES, flags.get(TEMPLATE_VARIABLES) or "{}")
+        flags[TEMPLATE_VARIABLES] = json_text(variables | {"reasoning_effort": recipe.effort})
+        flags["reasoning-effort"] = None
     if "monitoring" in recipe.addons:
         flags["metrics"] = True
     return flags
@@ -85,6 +91,13 @@ def _draft_types(recipe: Recipe, by_flag: Sequence[str]) -> Sequence[str]:
     return [kind for kind in by_flag if recipe.speculative_tokens != 0 or not kind.startswith("draft-")]
 
 
+def template_files(recipe: Recipe) -> dict[str, str]:
+    """llama-server hands late instructions to the template as they come, and Qwen's own refuse or drop them."""
+    if {"chat-template", "chat-template-file"} & recipe.flags.keys() or recipe.flags.get("jinja") is False:
+        return {}
+    return inline_template(recipe, recipe.family.template if recipe.repair_template else "")
+
+
 def versioned_flags(recipe: Recipe, syntax: Syntax, snapshot: str) -> Flags:
     flags = server_flags(recipe)
     if not syntax.catalog.flags["load-mode"].spelling(snapshot):
@@ -97,7 +110,7 @@ def launch(recipe: Recipe, syntax: Syntax, snapshot: str) -> Launch:
     env = (recipe.gpu_backend.pci_order if recipe.uses_gpu else {}) | recipe.env
     health = ["curl", "-fsS", "--noproxy", "*", f"http://127.0.0.1:{PORT}/health"]
     argv = [*syntax.write(flags, snapshot), *recipe.extra_args]
-    return Launch(argv, env, PORT, model_source(recipe)[1] + shared_mounts(recipe), health)
+    return Launch(argv, env, PORT, model_source(recipe)[1] + shared_mounts(recipe), health, template_files(recipe))
 
 
 def _in_model_folder(name: str) -> str:

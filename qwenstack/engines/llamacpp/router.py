@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from qwenstack.engines.activity import Ask, ModelState
 from qwenstack.engines.argv import Flags, Syntax, dashed
 from qwenstack.engines.llamacpp import ENGINE
-from qwenstack.engines.llamacpp.launch import launch, model_source, versioned_flags
+from qwenstack.engines.llamacpp.launch import launch, model_source, template_files, versioned_flags
 from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.engines.llamacpp.versions import build_number
 from qwenstack.engines.parts import Router
@@ -44,9 +44,9 @@ def router_launch(recipe: Recipe, syntax: Syntax, snapshot: str) -> Launch:
     # The router offers whatever it finds in the download cache too, with no settings and no regard for memory.
     env = ({} if downloads else {"LLAMA_CACHE": "/tmp/no-cached-models"}) | single.env
     argv = [*syntax.write(own, snapshot), *recipe.extra_args]
-    return Launch(
-        argv, env, single.port, mounts + recipe.container.mounts, single.health, {PRESETS: "\n".join(sections)}
-    )
+    templates = {path: text for model in models for path, text in template_files(model).items()}
+    files = {PRESETS: "\n".join(sections)} | templates
+    return Launch(argv, env, single.port, mounts + recipe.container.mounts, single.health, files)
 
 
 def _routers_own(flags: Flags) -> Flags:

@@ -4,12 +4,13 @@ from pathlib import PurePosixPath
 
 from qwenstack.engines.argv import Flags, Syntax, json_text
 from qwenstack.engines.values import (
-    CHAT_TEMPLATE,
     MODEL_FOLDER,
     Launch,
     Version,
     field_flags,
+    inline_template,
     shared_mounts,
+    template_path,
     version_number,
 )
 from qwenstack.engines.vllm.drafting import drafter_mounts, speculation
@@ -47,7 +48,7 @@ def server_flags(recipe: Recipe, version: Version) -> Flags:
         "allowed-media-domains": None if recipe.language_only else "none.invalid",
         "quantization": None if recipe.quantization == "auto" else recipe.quantization,
         "dtype": "float16" if recipe.quantization == "awq" else None,
-        "chat-template": CHAT_TEMPLATE if recipe.chat_template else None,
+        "chat-template": template_path(recipe, inline_template(recipe)),
     }
     return flags | _cluster_flags(recipe) | recipe.flags | _json_flags(recipe)
 
@@ -61,7 +62,8 @@ def launch(recipe: Recipe, syntax: Syntax, version: Version) -> Launch:
     argv = [model, *syntax.write(flags, version.snapshot), *recipe.extra_args]
     probe = f'import urllib.request; urllib.request.urlopen("http://{local_address(recipe)}/health", timeout=5)'
     env = {"VLLM_NO_USAGE_STATS": "1"} | _triton_env(recipe) | _cluster_env(recipe) | recipe.env
-    return Launch(argv, env, port, mounts, [] if flags.get("headless") else ["python3", "-c", probe])
+    health = [] if flags.get("headless") else ["python3", "-c", probe]
+    return Launch(argv, env, port, mounts, health, inline_template(recipe))
 
 
 def local_address(recipe: Recipe) -> str:
@@ -91,9 +93,10 @@ def _caches_prefixes(recipe: Recipe, version: Version) -> bool:
 def _json_flags(recipe: Recipe) -> Flags:
     """Flags whose JSON comes partly from a field and partly from the recipe's own flag."""
     thinking = {} if recipe.thinks is None else {"enable_thinking": recipe.thinks}
+    effort = {"reasoning_effort": recipe.effort} if recipe.effort else {}
     contents = {
         "speculative-config": speculation(recipe),
-        "default-chat-template-kwargs": thinking | json_flag(recipe.flags, "default-chat-template-kwargs"),
+        "default-chat-template-kwargs": thinking | json_flag(recipe.flags, "default-chat-template-kwargs") | effort,
         "override-generation-config": recipe.sampling_values | json_flag(recipe.flags, "override-generation-config"),
     }
     return {flag: json_text(content) if content else None for flag, content in contents.items()}

@@ -2,7 +2,7 @@
 
 from qwenstack.engines.argv import Flags, json_object
 from qwenstack.engines.templating import Templating
-from qwenstack.engines.values import CHAT_TEMPLATE, Version, version_number
+from qwenstack.engines.values import Version, version_number
 
 _VARIABLES = "default-chat-template-kwargs"
 _SERVES_AGENTS = (0, 23)
@@ -12,7 +12,8 @@ def templating(flags: Flags, version: Version) -> Templating:
     variables, efforts = (json_object(name, flags.get(name, "{}")) for name in (_VARIABLES, "reasoning-effort-map"))
     gathers = version_number(version.label) >= _SERVES_AGENTS
     return Templating(
-        is_ours_to_read=flags.get("chat-template", CHAT_TEMPLATE) == CHAT_TEMPLATE and "tokenizer" not in flags,
+        is_ours_to_read="tokenizer" not in flags,
+        path=str(flags.get("chat-template", "")),
         variables=variables,
         variables_flag=f"--{_VARIABLES}",
         effort_map=efforts,
