@@ -18,6 +18,7 @@ from qwenstack.clients.fitness import CANNOT_SERVE, cures_for, model_for, obstac
 from qwenstack.clients.reach import Route, routes
 from qwenstack.clients.settings_file import merged_text, patch_for
 from qwenstack.clients.target import ServedStack
+from qwenstack.clients.trust import exported_authorities, trust_file
 from qwenstack.compose.names import network_name
 from qwenstack.engines import engine_for, engine_named
 from qwenstack.errors import InputError, QwenstackError
@@ -39,6 +40,7 @@ from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.daemon import Daemon, connect, current_key
 from qwenstack.runtime.endpoint import Endpoint, open_endpoint
 from qwenstack.runtime.stacks import Stack, find_stack
+from qwenstack.stack.team.https import authority_of
 from qwenstack.state.output_file import OutputFile
 from qwenstack.state.stacks import load_record
 
@@ -78,7 +80,8 @@ class Connection:
             return merged_text(client.files[0], patch_for(client.files[0], self.values))
         script = client.preamble_with_key + (client.script_with_key or client.script) if has_key else client.script
         cures = [f"{line}\n" for name, line in client.script_cures.items() if name in self.values.cures]
-        return str(self.values.fill(script)) + "".join(cures)
+        trust = f"{client.trust_line}\n" if client.trust_line and self.target.trust_file else ""
+        return str(self.values.fill(trust + script)) + "".join(cures)
 
 
 def connection(
@@ -123,6 +126,8 @@ def connection(
                 replace(endpoint, model=stack.model if served else ""), _PROBE_SECONDS, ask
             )
             evidence = Evidence(outcomes, reviewed)
+    if authority := authority_of(daemon, stack):
+        target = replace(target, trust_file=str(trust_file(target, authority)))
     made = describe(client, target, place, None if is_here else daemon.url, evidence, url)
     return replace(made, api_key=stack.api_key)
 
@@ -140,12 +145,17 @@ def describe(
     if place not in ways:
         fix = "Give the address of your proxy with --url, or use --from container."
         raise InputError(f"{target.name} publishes no port.", fix, code="not-published")
+    if not ways[place].url.startswith("https:"):
+        target = replace(target, trust_file="")
     values = Placeholders(target, model, ways[place].url, cures_for(client, seen.outcomes, seen.review))
     found = [*seen.findings, *obstacles(client, target, seen.outcomes, seen.review)]
     if target.served and target.models[0] != next(iter(target.served)):
         found = [replace(each, fix=for_listed_model(target.models[0], each.fix)) for each in found]
     if ways[place].setup:
         found.append(Finding("info", f"Reach {ways[place].url} by running: {ways[place].setup}", code="reach"))
+    if target.trust_file and not client.trust_line and not any(file.with_trust_file for file in client.files):
+        export = values.fill(f"export {client.trust_variable}=<trust_file:sh>")
+        found.append(Finding("info", f"{client.title} trusts the stack only after: {export}", code="trust"))
     advice = []
     if target.served:
         names = (f"{name} (context {context})" if context else name for name, context in target.served.items())
@@ -208,6 +218,8 @@ def _to_server(client: Definition, url: str, model: str | None) -> Connection:
     for outcome in outcomes.values():
         if outcome.error and outcome.error.findings[0].code == "server-key":
             raise outcome.error
+    if url.startswith("https:") and (authority := exported_authorities()):
+        target = replace(target, trust_file=str(trust_file(target, authority)))
     return replace(describe(client, target, evidence=Evidence(outcomes), url=url), api_key=key)
 
 
@@ -246,6 +258,7 @@ def _planned(recipe: Recipe) -> ServedStack:
         network=network_name(recipe.name),
         on_host_network=recipe.cluster is not None,
         family=recipe.family,
+        scheme="https" if recipe.uses_https else "http",
     )
 
 
@@ -268,6 +281,7 @@ def _started(stack: Stack, recipe: Recipe | None) -> ServedStack:
         network=next(iter(stack.networks), network_name(stack.name)),
         on_host_network=stack.on_host_network,
         family=planned.family if planned else family_of(stack.model),
+        scheme=stack.scheme,
     )
 
 

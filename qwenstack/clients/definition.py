@@ -57,6 +57,8 @@ class SettingsFile(_Strict):
     """What --write adds in its place. It names `<key_file>`."""
     with_key_itself: dict[str, Any] = {}
     """The same for a client that reads no key file. It holds `<secret>`, so --file does not take it."""
+    with_trust_file: dict[str, Any] = {}
+    """More content for a stack with its own certificate authority. It names `<trust_file>`."""
     with_images: dict[str, Any] = {}
     cures: dict[str, dict[str, Any]] = {}
     """More content, for each cure of its shape."""
@@ -95,6 +97,10 @@ class Definition(_Strict):
     """The text of `<key_file>`."""
     keeps_keys_itself: bool = False
     """Its settings say nothing of a key, and its `advice` tells where one goes."""
+    trust_variable: str = "NODE_EXTRA_CA_CERTS"
+    """Names a file of certificate authorities to it."""
+    trust_line: str = ""
+    """Goes before its script for a stack with its own authority."""
     run: ClientCommand | None = None
     advice: list[str] = []
     advice_with_key: list[str] = []
@@ -119,6 +125,7 @@ class Placeholders:
         output = min(_LONGEST_OUTPUT, context // 4)
         request = {"model": model, "messages": [{"role": "user", "content": "Say hello."}], "max_tokens": output}
         self.has_key, self.cures = target.has_key, cures
+        self.has_trust_file = bool(target.trust_file)
         self.takes_images = target.models[0] in target.with_images
         self._target, self._model, self._url, self._more = target, model, url, more or {}
         is_first = next(iter(target.served), model) in [model, *target.models]
@@ -138,6 +145,7 @@ class Placeholders:
             "takes_images": self.takes_images,
             "request": json.dumps(request),
             "key": "none",
+            "trust_file": target.trust_file,
             "key_variable": f"{project_name(target.name)}_API_KEY".upper().replace("-", "_"),
             "key_helper": " || ".join(filter(None, [f"printenv {API_KEY_VARIABLE}", self.key_command])),
             **self._more,

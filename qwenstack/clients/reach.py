@@ -38,10 +38,10 @@ def routes(target: ServedStack, docker_url: str | None) -> dict[str, Route]:
             *ssh_port,
             f"{user}@{host}" if user else host,
         ]
-        remote = Route(f"http://127.0.0.1:{target.port}", shlex.join(tunnel))
+        remote = Route(f"{target.scheme}://127.0.0.1:{target.port}", shlex.join(tunnel))
     else:
-        remote = Route(f"http://{_bracketed(host) if address.is_unspecified else local}:{target.port}")
-    on_host = f"http://{local}:{target.port}"
+        remote = Route(f"{target.scheme}://{_bracketed(host) if address.is_unspecified else local}:{target.port}")
+    on_host = f"{target.scheme}://{local}:{target.port}"
     if target.on_host_network:
         container = Route(on_host, "docker run --network host ...")
     return {"here": remote if docker_url else Route(on_host), "container": container, "remote": remote}

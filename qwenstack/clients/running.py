@@ -52,7 +52,8 @@ def run(made: Connection, arguments: Sequence[str]) -> int:
         settings = _dotted(pruned(patches[0])) if launch.setting_flag else ()
         flags = [word for setting in settings for word in (launch.setting_flag, setting)]
         keys = dict.fromkeys([API_KEY_VARIABLE, *launch.key_variables], key)
-        environment = {**os.environ, **values.fill(launch.environment), **keys}
+        trust = {made.client.trust_variable: made.target.trust_file} if made.target.trust_file else {}
+        environment = {**os.environ, **values.fill(launch.environment), **keys, **trust}
         return _wait_for(
             [*values.fill(launch.command), *flags, *_with_version_arguments(launch, arguments)], environment
         )

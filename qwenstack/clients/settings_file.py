@@ -34,10 +34,11 @@ def patch_for(file: SettingsFile, values: Placeholders, key_content: dict[str, A
     """The settings for this stack. `key_content` takes the place of the file's `with_key`."""
     key_content = key_content or (file.with_key if values.has_key else {})
     cures = [content for name, content in file.cures.items() if name in values.cures]
+    trust = file.with_trust_file if values.has_trust_file else {}
 
     def filled(model: Placeholders) -> dict[str, Any]:
         images = file.with_images if model.takes_images else {}
-        return dict(model.fill(reduce(overlaid, [key_content, images, *cures], file.content)))
+        return dict(model.fill(reduce(overlaid, [key_content, trust, images, *cures], file.content)))
 
     patch = filled(values)
     if key := file.for_each_model:

@@ -30,5 +30,9 @@ class ServedStack:
     """Where there are several models, the name and the context of each."""
     with_images: frozenset[str] = frozenset()
     """The models that take images."""
+    scheme: str = "http"
+    """Of its published port."""
+    trust_file: str = ""
+    """The certificates that vouch for it, where the public authorities do not."""
     daemon_key: str = "url"
     """Tells stacks of one name on different Docker hosts apart."""

@@ -175,6 +175,12 @@ class Client:
                         raise self.garbage(path, f"it is larger than the limit of {limit >> 20} MiB", "")
                     if take(chunk) and not deadline.expired():
                         deadline.reschedule(clock() + patience)
+        except aiohttp.ClientConnectorCertificateError as error:
+            fix = "Use a name that it certifies. For a stack's own authority, set SSL_CERT_FILE to a copy of: "
+            fix += "qwenstack key STACK --authority"
+            raise self._error(
+                "server-untrusted", f"{self.url} has a certificate that is not trusted.", fix, str(error)
+            ) from None
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL) as error:
             fix = "Check the URL and that the server runs; `qwenstack status` lists the stacks."
             raise self._error("server-away", f"Cannot connect to {self.url}.", fix, str(error)) from None

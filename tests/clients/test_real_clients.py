@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -15,6 +16,7 @@ from qwenstack.clients.definition import load_definition
 from qwenstack.clients.writing import write
 from tests.agents import templates
 from tests.rig import clients
+from tests.rig.addons import addon_images
 from tests.rig.cli import QWENSTACK
 from tests.rig.daemon import unique_stack
 from tests.rig.need import Unavailable, unavailable
@@ -61,10 +63,14 @@ TEMPLATE = (
 )
 
 
-@pytest.fixture(scope="module", params=["llamacpp-up", "llamacpp-compose", "vllm-up", "vllm-compose"])
+@pytest.fixture(scope="module", params=["llamacpp-up", "llamacpp-compose", "llamacpp-https", "vllm-up", "vllm-compose"])
 def stack(request, run, engine, tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("stack"), unused_port()
     server, starter = request.param.split("-")
+    settings_of_up = []
+    if starter == "https":
+        proxy = addon_images(engine, request.getfixturevalue("base_image"))["proxy"]
+        starter, settings_of_up = "up", ["--set=https=true", f"--set=addon_images.proxy={proxy}"]
     # Only `up` reads a template of the user's own, and repairs it.
     (template := folder / "strict.jinja").write_text(TEMPLATE if starter == "up" else repaired(TEMPLATE))
     env = {f"XDG_{kind}_HOME": str(folder / kind) for kind in ("STATE", "CACHE", "DATA")}
@@ -90,7 +96,7 @@ def stack(request, run, engine, tmp_path_factory):
                 "flags: {temp: 0, n-predict: 48, override-kv: 'llama.context_length=int:32768'}\n"
             )
         if starter == "up":
-            started = run("up", recipe, env=env, timeout=580)
+            started = run("up", recipe, *settings_of_up, env=env, timeout=580)
         else:
             run("render", recipe, "--set=health.interval=5", "-o", file := folder / "compose.yml", check=True)
             started = subprocess.run(["docker", "compose", "-f", file, "up", "--wait"], capture_output=True, text=True)
@@ -124,7 +130,8 @@ def user(client, stack, tmp_path):
 def test_written_settings_get_an_answer_from_a_fresh_shell(client, stack, user):
     connected = user.does(*QWENSTACK, "connect", client, stack.name, "--write")
     assert "warning" not in connected.stderr
-    assert "Paris" in user.does(user.program, *ARGUMENTS[client]).stdout
+    trust = dict(re.findall(r"trusts the stack only after: export (\w+)=(\S+)", " ".join(connected.stderr.split())))
+    assert "Paris" in user.does(user.program, *ARGUMENTS[client], **trust).stdout
 
 
 @pytest.mark.parametrize(

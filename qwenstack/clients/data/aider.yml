@@ -8,6 +8,8 @@ script: |
   export OPENAI_API_KEY="$AIDER_OPENAI_API_KEY"
   export AIDER_MODEL=openai/<model:sh>
   export AIDER_WEAK_MODEL="$AIDER_MODEL" AIDER_EDITOR_MODEL="$AIDER_MODEL" AIDER_ENV_FILE=/dev/null
+trust_variable: SSL_CERT_FILE
+trust_line: export SSL_CERT_FILE=<trust_file:sh>
 files:
   - folders: ["~"]
     names: [.aider.conf.yml]
@@ -20,6 +22,8 @@ files:
       openai-api-key: none
     with_key_file:
       env-file: <key_file>
+    with_trust_file:
+      set-env: [SSL_CERT_FILE=<trust_file>]
   - folders: ["~"]
     names: [.aider.model.metadata.json]
     content:

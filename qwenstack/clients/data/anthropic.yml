@@ -1,4 +1,8 @@
 title: the Anthropic SDK
+trust_line: |
+  import os
+
+  os.environ["SSL_CERT_FILE"] = <trust_file:python>
 script: |
   from anthropic import Anthropic
 

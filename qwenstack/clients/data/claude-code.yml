@@ -18,6 +18,7 @@ script: |
   export CLAUDE_CODE_MAX_CONTEXT_TOKENS=<context>
   export CLAUDE_CODE_MAX_OUTPUT_TOKENS=<output>
   export CLAUDE_CODE_ATTRIBUTION_HEADER=0
+trust_line: export NODE_EXTRA_CA_CERTS=<trust_file:sh>
 script_cures:
   reminders: export CLAUDE_CODE_MODEL_CAPABILITIES=-mid_conv_system
   effort: export CLAUDE_CODE_EFFORT_LEVEL=medium
@@ -53,6 +54,8 @@ files:
       apiKeyHelper: <key_helper>
     with_key_file:
       apiKeyHelper: cat <key_file:sh>
+    with_trust_file:
+      env: {NODE_EXTRA_CA_CERTS: <trust_file>}
     cures:
       reminders:
         env: {CLAUDE_CODE_MODEL_CAPABILITIES: -mid_conv_system}

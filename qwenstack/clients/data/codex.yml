@@ -1,5 +1,6 @@
 title: Codex
 needs: {context: 32768, shape: codex, versions: {vllm: 0.23.0}}
+trust_variable: CODEX_CA_CERTIFICATE
 files:
   - folders: [$CODEX_HOME, ~/.codex]
     names: [config.toml]

@@ -1,4 +1,5 @@
 title: curl
+trust_line: export CURL_CA_BUNDLE=<trust_file:sh>
 script: |
   curl -sS <api:sh>/chat/completions \
     -H 'Content-Type: application/json' \

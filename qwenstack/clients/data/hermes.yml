@@ -1,5 +1,6 @@
 title: Hermes
 needs: {context: 64000, refuses_less: true, shape: tools}
+trust_variable: SSL_CERT_FILE
 files:
   - folders: [$HERMES_HOME, ~/.hermes]
     names: [config.yaml]

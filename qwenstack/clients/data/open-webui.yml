@@ -1,5 +1,6 @@
 title: Open WebUI
 usually_from: container
+trust_line: export SSL_CERT_FILE=<trust_file:sh>
 script: |
   export OPENAI_API_BASE_URL=<api:sh>
   export OPENAI_API_KEY=<key:sh>

@@ -1,4 +1,8 @@
 title: the OpenAI SDK
+trust_line: |
+  import os
+
+  os.environ["SSL_CERT_FILE"] = <trust_file:python>
 script: |
   from openai import OpenAI
 

@@ -1,5 +1,6 @@
 title: Zed
 needs: {context: 32768, shape: tools}
+trust_variable: SSL_CERT_FILE
 files:
   - folders: [$XDG_CONFIG_HOME/zed, ~/.config/zed]
     names: [settings.json]

@@ -1,6 +1,7 @@
 """People's keys, limits, usage and HTTPS, with real nginx in front of real llama.cpp."""
 
 import json
+import os
 import re
 import subprocess
 from types import SimpleNamespace
@@ -137,3 +138,11 @@ def test_a_certificate_of_ones_own(run, engine, base_image, stack_name, demo_set
     assert (without_key.returncode, "cannot load certificate key" in without_key.stderr) == (1, True)
     run(*up, "--set=https_key=k", cwd=tmp_path, check=True)
     assert requests.get(f"https://localhost:{free_port}/health", verify=tmp_path / "c", timeout=30).ok
+
+
+def test_connect_on_a_laptop_gives_settings_that_trust_the_stack(team, run):
+    connect, env = ["connect", "curl", "--url", f"https://localhost:{team.port}"], {"QWENSTACK_API_KEY": team.owner}
+    assert "--authority" in run(*connect, env=env).stderr
+    script = run(*connect, env=env | {"SSL_CERT_FILE": str(team.authority)}, check=True).stdout
+    script = re.sub(r'"max_tokens": \d+', '"max_tokens": 2', script)
+    assert json.loads(subprocess.check_output(["sh", "-c", script], env=os.environ | env))["choices"]
