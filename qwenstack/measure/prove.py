@@ -1,5 +1,6 @@
 """`prove`: every check that qwenstack has, in order, on this hardware, written up for a bug ticket."""
 
+from qwenstack.compose.keys import has_key
 import platform
 import re
 from collections.abc import Callable, Sequence
@@ -101,7 +102,7 @@ def prove(recipe: Recipe, *, quick: bool, force: bool, report: Report) -> Proof:
         return proof  # doctor has said why
     existed = get_stack(daemon, recipe.name) is not None
     had_key, recorded = held_key(daemon, recipe.name).exists, load_record(daemon.key, recipe.name)
-    changes_key = recipe.require_api_key not in {None, had_key}
+    changes_key = has_key(recipe) != had_key
     if existed and (recorded is None or differences(recorded, recipe) or changes_key):
         raise InputError(
             f"The stack {recipe.name} exists with other settings, and proving would replace it.",

@@ -1,5 +1,6 @@
 """What check and bench work on: a stack, or any URL. A URL never needs Docker."""
 
+from contextlib import suppress
 import asyncio
 import os
 from collections.abc import Awaitable, Callable, Iterator
@@ -57,6 +58,20 @@ def place_of_url(url: str) -> ServerHost:
     return ServerHost(Subject(name=name, host=host_record(probe_host())), gpu_memory_in_use)
 
 
+def key_for_url(url: str) -> str | None:
+    """The exported key, or else that of the stack on this machine that answers at this address."""
+    if (exported := os.environ.get(API_KEY_VARIABLE)) or not is_this_machine(url := root_url(url)):
+        return exported
+    from qwenstack.runtime.daemon import connect, points_at_remote
+    from qwenstack.runtime.stacks import list_stacks
+
+    with suppress(QwenstackError):
+        stacks = [] if points_at_remote() else list_stacks(connect())
+        address = url.replace("//localhost:", "//127.0.0.1:")
+        return next((stack.api_key for stack in stacks if stack.is_running and stack.url == address), None)
+    return None
+
+
 def place_of_stack(daemon: "Daemon", stack: "Stack", model: str | None = None) -> ServerHost:
     from qwenstack.recipe.members import member_named
     from qwenstack.runtime.inside import ram_in_use
@@ -97,7 +112,7 @@ def name_of(target: Target) -> str | None:
 def open_target(target: Target, model: str | None = None) -> Iterator[tuple[Endpoint, ServerHost]]:
     name = name_of(target)
     if name and "://" in name:
-        yield Endpoint(root_url(name), model or "", os.environ.get(API_KEY_VARIABLE)), place_of_url(name)
+        yield Endpoint(root_url(name), model or "", key_for_url(name)), place_of_url(name)
         return
     from qwenstack.runtime.daemon import connect
     from qwenstack.runtime.stacks import find_stack

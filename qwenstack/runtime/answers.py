@@ -1,5 +1,7 @@
 """Asks a server whether it is ready, and whether it answers."""
 
+from contextlib import suppress
+from dataclasses import replace
 import http.client
 import json
 from contextlib import closing
@@ -12,6 +14,10 @@ from qwenstack.runtime.endpoint import Endpoint
 _HEALTH_SECONDS = 5
 _METRICS_SECONDS = 1
 _MOST_BYTES = 1 << 20
+# One inside /v1, and one outside it, which some servers' own key does not guard.
+_INFERENCE_ROUTES = ("/v1/chat/completions", "/invocations")
+# A server that is still loading refuses everybody, and so does a proxy whose engine is.
+_REFUSALS = {401, 403, 404, 502, 503}
 
 
 class NoAnswer(QwenstackError):
@@ -33,6 +39,17 @@ def is_ready(endpoint: Endpoint) -> bool:
         return _request(endpoint, "/health", None, _HEALTH_SECONDS)[0] == 200
     except (OSError, http.client.HTTPException):
         return False
+
+
+def routes_without_key(endpoint: Endpoint) -> list[str]:
+    """The routes for inference that do not refuse a request with no key. The request is too empty to compute."""
+    routes = []
+    for path in _INFERENCE_ROUTES:
+        with suppress(OSError, http.client.HTTPException):
+            status, _ = _request(replace(endpoint, api_key=None), path, {"model": endpoint.model}, _HEALTH_SECONDS)
+            if status not in _REFUSALS:
+                routes.append(path)
+    return routes
 
 
 def metrics_text(endpoint: Endpoint) -> str:

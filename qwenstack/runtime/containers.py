@@ -53,8 +53,8 @@ def stop_stack(daemon: Daemon, name: str) -> None:
             daemon.sdk.api.stop(container["Id"], timeout=_STOP_SECONDS)
 
 
-def remove_stack(daemon: Daemon, name: str, *, volumes: bool = False) -> list[str]:
-    """Remove what carries the stack's label. Returns what had to stay, and why."""
+def remove_stack(daemon: Daemon, name: str, *, volumes: bool = False, key: bool = False) -> list[str]:
+    """Remove what carries the stack's label, volumes and a key's volume only if asked. Returns what stays, and why."""
     stop_stack(daemon, name)
     networks = _own_networks(daemon, name)
     for container in containers_of(daemon, name):
@@ -71,7 +71,7 @@ def remove_stack(daemon: Daemon, name: str, *, volumes: bool = False) -> list[st
         except APIError:
             kept.append(f"The network {network['Name']} stays, because another container is attached to it.")
     for volume in daemon.sdk.api.volumes(filters=ours)["Volumes"] or []:
-        if volumes:
+        if volumes or (key and volume["Labels"].get(names.ROLE_LABEL) == names.KEY_SERVICE):
             daemon.sdk.api.remove_volume(volume["Name"])
         else:
             kept.append(f"The volume {volume['Name']} stays; `qwenstack down {name} --volumes` removes it.")

@@ -1,5 +1,6 @@
 """The fourth step of `up`: run the Compose file and await the answer, or put back what was there."""
 
+from qwenstack.stack.doors import open_doors
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -53,6 +54,9 @@ def _deploy(deployment: Deployment, host: DockerHost, *, reload: bool = False) -
                 project.up(later)
             except QwenstackError as error:
                 raise StartFailed.from_findings(error.findings) from None
+    if deployment.key and (open_routes := open_doors(daemon, stack)):
+        stop_stack(daemon, recipe.name)
+        raise StartFailed.from_findings(open_routes)
     return stack
 
 

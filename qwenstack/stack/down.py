@@ -29,16 +29,14 @@ def down(
     with stack_lock(daemon.key, name):
         remove_leftovers(daemon, name, report)
         guest = guest_named(daemon, name)
-        has_key = keep_key_past_removal(daemon, name)
-        for kept in remove_stack(daemon, name, volumes=volumes):
+        keep_key_past_removal(daemon, name)
+        for kept in remove_stack(daemon, name, volumes=volumes, key=forget_key):
             report(kept)
         if guest:
             report(f"The rest of the Compose project {guest.project} stays. Its next `up` makes {name} again.")
         forget(daemon.key, name, report)
         if forget_key:
             keys.forget_key(daemon.key, name)
-        elif has_key and name in existing:
-            report(f"{name} will have an API key at its next `up` too. To end that: qwenstack down {name} --forget-key")
     for command in uninstall_commands(name) if daemon.is_local else []:
         report(f"warning: the boot unit of {name} has nothing to start now, and will fail.\n  fix: {command}")
     return name if name in existing else None

@@ -50,12 +50,13 @@ def _rotate(daemon: Daemon, name: str, report: Report) -> str:
         if stack and stack.is_guest:
             raise not_ours_to_change(stack, "API key")
         recipe = remembered(daemon.key, name) if stack else None
+        # First, so that a full disk changes nothing, and so that the old key is retired even if the start fails.
+        save_key(daemon.key, name, fresh, retires=stack.container_id if stack else None)
         if recipe and stack and (stack.state not in {"exited", "created"} or recipe.require_api_key is False):
             if recipe.require_api_key is False:
                 recipe = with_changes(recipe, {"require_api_key": None})
             bring_up(UpRequest(recipe, api_key=fresh, keep_address=True), DockerHost(daemon, Progress(report)))
         else:
-            save_key(daemon.key, name, fresh, retires=stack.container_id if stack else None)
             report(f"{name} is not running. It takes its new key at the next `up` or `restart`.")
     if os.environ.get(API_KEY_VARIABLE):
         report(

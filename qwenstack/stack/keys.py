@@ -1,5 +1,7 @@
 """Which API key a start uses. Authentication goes off only when the user says so."""
 
+from qwenstack.compose.keys import has_key
+from qwenstack.errors import HostError
 import os
 import re
 from contextlib import suppress
@@ -38,8 +40,8 @@ def held_key(daemon: Daemon, name: str) -> HeldKey:
 
 
 def choose_key(recipe: Recipe, held: HeldKey) -> str | None:
-    """The exported key, or else the stack's own, or else a new one if the recipe requires one."""
-    if recipe.require_api_key is False:
+    """The exported key, or else the stack's own, or else a new one. None only if the recipe says so."""
+    if not has_key(recipe):
         return None
     if key := exported_key() or held.value:
         return key
@@ -50,7 +52,7 @@ def choose_key(recipe: Recipe, held: HeldKey) -> str | None:
             "To run without a key: --set require_api_key=false",
             code="key-missing",
         )
-    return new_key() if recipe.require_api_key else None
+    return new_key()
 
 
 def exported_key() -> str | None:
@@ -65,7 +67,7 @@ def exported_key() -> str | None:
     if key is not None and not re.fullmatch(r"[!#-+\--~]+", key):
         raise InputError(
             f"{API_KEY_VARIABLE} holds a comma, a quote, a space or a character outside ASCII.",
-            f"Use a plain key, or unset {API_KEY_VARIABLE} and have one made with --set require_api_key=true",
+            f"Use a plain key, or unset {API_KEY_VARIABLE} and have one made.",
             code="key-unusable",
         )
     return key
@@ -77,8 +79,10 @@ def key_change(name: str, held: HeldKey, key: str | None) -> str | None:
     which = f"the one in {API_KEY_VARIABLE}" if is_exported else f"one that `qwenstack key {name}` prints"
     if key is None:
         return "API key: turned off, so anyone who reaches the port is served" if held.exists else None
-    if held.is_open or not held.exists:
-        return f"API key: none -> {which}"
+    if held.is_open:
+        return f"API key: none -> {which}; clients need it from now on"
+    if not held.exists:
+        return None
     if (before := held.in_container or held.value) is None:
         return f"API key: {which}; the earlier one was not kept, so it may differ"
     return None if key == before else f"API key: changed to {which}; clients need the new key"
@@ -90,25 +94,24 @@ def with_key(recipe: Recipe, key: str | None) -> Recipe:
 
 
 def keep_key(daemon: Daemon, name: str, key: str | None) -> None:
-    """Once the stack has answered with this key."""
+    """Store the key with which the stack has answered."""
     if key:
-        save_key(daemon.key, name, key)
+        _replace_stored(daemon, name, key)
     else:
         forget_key(daemon.key, name)
 
 
-def keep_key_past_removal(daemon: Daemon, name: str) -> bool:
-    """Whether the stack has a key. What is about to be removed may be all that tells of it."""
+def keep_key_past_removal(daemon: Daemon, name: str) -> None:
+    """Store what the stack's container knows of its key, as that is about to go."""
+    with suppress(QwenstackError):  # `down` must work on a full disk, and leaves a damaged key file alone
+        if (held := held_key(daemon, name)).exists:
+            _replace_stored(daemon, name, held.value)
+
+
+def _replace_stored(daemon: Daemon, name: str, key: str | None) -> None:
     try:
-        held = held_key(daemon, name)
-    except QwenstackError:
-        return key_path(daemon.key, name).exists()  # a damaged one stays, so `up` cannot start without a key
-    with suppress(QwenstackError):  # `down` must work on a full disk
-        if held.exists:
-            save_key(daemon.key, name, held.value)
-    return held.exists
-
-
-def key_for_candidates(daemon: Daemon, recipe: Recipe) -> str | None:
-    """The stand-ins of a stack that has a key get a passing one, which no client knows."""
-    return new_key() if recipe.require_api_key is not False and held_key(daemon, recipe.name).exists else None
+        save_key(daemon.key, name, key)
+    except HostError:
+        if (stored := load_key(daemon.key, name)) and stored.key != key:
+            forget_key(daemon.key, name)  # a key that was replaced must never come back
+        raise

@@ -1,5 +1,7 @@
 """The one routine that starts a stack's containers and awaits the answer."""
 
+from dataclasses import replace
+from qwenstack.stack.doors import open_doors
 from collections.abc import Callable
 
 from qwenstack.diagnosis.root import UNKNOWN
@@ -68,10 +70,10 @@ def start(name: str, host: DockerHost, patience: int | None = None, launch: Call
 
 
 def announce(stack: Stack, host: DockerHost) -> Stack:
-    """Say that the stack is ready, with what its log gives away, and whether a hang would go unnoticed."""
-    for finding in [*start_warnings(host.daemon, stack), *watch_gaps(host.daemon, stack)]:
-        if finding.severity == "warning":
-            host.report(str(finding))
+    """Say that the stack is ready, and warn if it is open, or if nothing would restart it after a hang."""
+    for finding in [*open_doors(host.daemon, stack), *watch_gaps(host.daemon, stack)]:
+        if finding.severity != "info":
+            host.report(str(replace(finding, severity="warning")))
     host.progress.enter("ready")
     return stack
 

@@ -1,5 +1,7 @@
 """`status`: what each stack is doing, and what to do about it."""
 
+from qwenstack.stack.doors import PublishedPort, open_doors, published_ports
+from qwenstack.findings import errors_in
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -36,7 +38,7 @@ _GONE = {404, 409}
 class Status:
     name: str
     state: str
-    """ready, asleep, degraded, starting, running, unhealthy, crashing, failed, stopped, paused or incomplete."""
+    """ready, open, asleep, degraded, starting, running, unhealthy, crashing, failed, stopped, paused or incomplete."""
     detail: str
     stack: Stack | None
     urls: tuple[str, ...] = ()
@@ -48,6 +50,7 @@ class Status:
     """Of a stack that serves several and answers."""
     findings: list[Finding] = field(default_factory=list)
     """What is wrong with a stack although it runs."""
+    ports: list[PublishedPort] = field(default_factory=list)
 
 
 def status(name: str | None = None, *, daemon: Daemon | None = None) -> list[Status]:
@@ -82,7 +85,11 @@ def _status(daemon: Daemon, name: str, stack: Stack | None) -> Status:
     urls = listening_urls(daemon, stack) if stack.is_running else ()
     busy = activity(daemon, stack) if state == "ready" else None
     death = None if state == "stopped" else last_death(daemon, stack)
-    return Status(name, state, detail, stack, urls, busy, death, models, watch_gaps(daemon, stack))
+    doors = [] if state == "unhealthy" else open_doors(daemon, stack)
+    if errors_in(doors):
+        state = "open"
+    findings = doors + watch_gaps(daemon, stack)
+    return Status(name, state, detail, stack, urls, busy, death, models, findings, published_ports(daemon, name))
 
 
 def _state(daemon: Daemon, name: str, stack: Stack | None) -> tuple[str, str]:

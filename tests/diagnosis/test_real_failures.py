@@ -67,7 +67,7 @@ def test_a_taken_port(run, recipe, free_port, tmp_path):
 
 
 def test_a_healthy_stack_has_no_error_until_a_prompt_is_too_long(run, recipe, stack_name, free_port):
-    run("up", *recipe, check=True)
+    run("up", *recipe, "--set=require_api_key=false", check=True)
     assert errors(run("diagnose", stack_name, "--json")) == {}
     with pytest.raises(urllib.error.HTTPError, match="400"):
         urllib.request.urlopen(

@@ -22,7 +22,7 @@ def test_the_cpu_image_serves_a_chat(run, engine, base_image, tag, small_model, 
     settings = [f"image={tag}", "engine_version=b12651", f"model={small_model}", f"port={free_port}"]
     started = run("up", "cpu-demo", "--name", stack_name, *(f"--set={setting}" for setting in settings))
     assert started.returncode == 0, started.stderr
-    client = openai.OpenAI(base_url=f"http://127.0.0.1:{free_port}/v1", api_key="none")
+    client = openai.OpenAI(base_url=f"http://127.0.0.1:{free_port}/v1", api_key=run("key", stack_name).stdout.strip())
     question = [{"role": "user", "content": "What is the capital of France?"}]
     reply = client.chat.completions.create(model="any", messages=question, temperature=0, max_tokens=20)
     assert "Paris" in reply.choices[0].message.content

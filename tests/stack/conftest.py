@@ -1,3 +1,5 @@
+from qwenstack.runtime.daemon import connect
+from qwenstack.runtime.stacks import find_stack
 import io
 import json
 import subprocess
@@ -53,6 +55,10 @@ class Demo:
                 return process
         raise AssertionError("".join(said))
 
+    @property
+    def key(self):
+        return find_stack(connect(), self.name).api_key
+
     def status(self, **more):
         return json.loads(self.run("status", self.name, "--json", **more).stdout)["stacks"][0]
 
@@ -63,14 +69,15 @@ class Demo:
 
     def await_container(self):
         for _ in range(600):
-            if running := [found for found in self.containers() if found.status == "running"]:
+            engines = [found for found in self.containers() if found.labels["io.qwenstack.role"] == "engine"]
+            if running := [found for found in engines if found.status == "running"]:
                 return running[0]
             time.sleep(0.1)
         raise AssertionError("no container started")
 
     def leftovers(self, home):
         networks = self.engine.networks.list(names=[f"qwenstack-{self.name}"])
-        return [*self.containers(), *networks, *(path for path in home.rglob(f"*{self.name}*"))]
+        return [*self.containers(), *networks, *(path for path in home.rglob(f"*{self.name}*") if "keys" not in path.parts)]
 
 
 @pytest.fixture

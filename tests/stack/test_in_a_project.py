@@ -30,7 +30,7 @@ def test_a_project_includes_two_stacks_and_each_command_keeps_to_one(demo, run, 
     project, other = f"qwenstack-{demo.name}-shop", f"{demo.name}-b"
     run(
         "render",
-        *demo.arguments("publish=false", f"served_names={other}"),
+        *demo.arguments("publish=false", "require_api_key=false", f"served_names={other}"),
         "--name",
         other,
         "-o",
@@ -42,7 +42,7 @@ def test_a_project_includes_two_stacks_and_each_command_keeps_to_one(demo, run, 
     (tmp_path / "compose.yml").write_text(json.dumps(parent))
     compose(tmp_path, "up", "-d")
     before = members(engine, project)
-    assert set(before) == {"web", "engine", demo.name}
+    assert set(before) == {"web", "engine", demo.name, f"{demo.name}-key"}
 
     assert demo.url in demo.started().stdout
     changed = demo.up("context=512")

@@ -1,5 +1,9 @@
 """The key belongs to the stack: it is made, kept and rotated, and goes off only when asked."""
 
+from types import SimpleNamespace
+from qwenstack.errors import HostError
+from qwenstack.stack.keys import keep_key
+from tests.rig.ports import unused_port
 import json
 import subprocess
 
@@ -19,14 +23,17 @@ from tests.stack.test_secrets import chat_status
 NONE = HeldKey(exists=False, value=None, in_container=None, is_open=False)
 OLD = HeldKey(exists=True, value="old", in_container="old", is_open=False)
 LOST = HeldKey(exists=True, value=None, in_container=None, is_open=False)
+NEVER_HAD = HeldKey(exists=False, value=None, in_container=None, is_open=True)
 OPENED = HeldKey(exists=True, value="old", in_container=None, is_open=True)
 
 
 @pytest.mark.parametrize(
     ("held", "required", "exported", "key", "words"),
     [
-        (NONE, "null", None, None, None),
-        (NONE, "null", "new", "new", "none -> the one in QWENSTACK_API_KEY"),
+        (NONE, "null", None, "made", None),
+        (NONE, "false", None, None, None),
+        (NEVER_HAD, "null", None, "made", "none -> one that `qwenstack key mine` prints; clients need it"),
+        (NEVER_HAD, "null", "new", "new", "none -> the one in QWENSTACK_API_KEY"),
         (OLD, "null", None, "old", None),
         (OLD, "true", "old", "old", None),
         (OLD, "null", "new", "new", "changed to the one in QWENSTACK_API_KEY"),
@@ -36,6 +43,7 @@ OPENED = HeldKey(exists=True, value="old", in_container=None, is_open=True)
     ],
 )
 def test_which_key_a_start_uses_and_what_it_says(monkeypatch, held, required, exported, key, words):
+    monkeypatch.setattr("qwenstack.stack.keys.new_key", lambda: "made")
     if exported:
         monkeypatch.setenv("QWENSTACK_API_KEY", exported)
     assert choose_key(load_recipe("cpu-demo", [f"require_api_key={required}"]), held) == key
@@ -72,9 +80,9 @@ def test_a_made_key_stays_with_its_stack(demo, run, xdg_home):
     def printed(*options):
         return run("key", demo.name, *options, check=True).stdout.strip()
 
-    results = [demo.started("require_api_key=true", "env.BEFORE=echo $LLAMA_API_KEY")]
+    results = [demo.started("env.BEFORE=echo $LLAMA_API_KEY")]
     first = printed()
-    assert "API key: none -> " in results[0].stderr and accepted(first) == [first]
+    assert accepted(first) == [first]
     results.append(run("chat", demo.name, "-m", "Hi", "--max-tokens=2", check=True))
 
     folder = stack_folder(current_key(), demo.name)
@@ -102,7 +110,7 @@ def test_a_made_key_stays_with_its_stack(demo, run, xdg_home):
     assert printed() == third
     assert "API key" not in demo.started().stderr and accepted(third) == [third]
     run("down", demo.name, "--forget-key", check=True)
-    assert demo.leftovers(xdg_home) == []
+    assert not key_path(current_key(), demo.name).exists()
 
 
 def test_a_key_of_the_users_own_stays_with_the_container(demo, run):
@@ -117,11 +125,37 @@ def test_a_key_of_the_users_own_stays_with_the_container(demo, run):
     assert (refused.returncode, "last ran with an API key" in refused.stderr, demo.containers()) == (2, True, [])
 
 
+def test_a_key_that_cannot_be_stored_does_not_leave_the_old_one(monkeypatch):
+    def full_disk(*_):
+        raise HostError("No space left on device.")
+
+    save_key("local", "mine", new_key())
+    monkeypatch.setattr("qwenstack.stack.keys.save_key", full_disk)
+    with pytest.raises(HostError):
+        keep_key(SimpleNamespace(key="local"), "mine", new_key())
+    assert load_key("local", "mine") is None
+
+
+def test_a_stack_that_is_open_fails_and_every_published_port_is_listed(demo, run, tmp_path):
+    ignores_its_key = "env.BEFORE=unset LLAMA_API_KEY"
+    refused = demo.up(ignores_its_key)
+    assert (refused.returncode, "without its API key" in refused.stderr) == (1, True)
+    (container,) = demo.containers()
+    assert container.status == "exited"
+    assert "without its API key" in run("restart", demo.name, check=True).stderr
+    assert (run("status", demo.name).returncode, demo.status()["state"]) == (1, "open")
+
+    extra = unused_port()
+    (override := tmp_path / "extra.yml").write_text(f"services: {{engine: {{ports: ['127.0.0.2:{extra}:8080']}}}}")
+    demo.started("require_api_key=false", f"compose_override={override}")
+    assert f"127.0.0.2:{extra}" in run("status", demo.name, check=True).stdout
+
+
 @pytest.mark.optin
 def test_measurements_find_the_key_and_no_candidate_is_open(demo, run, tmp_path):
-    """The recipe does not ask for a key, and its engine refuses to start without one."""
+    """Its engine refuses to start without a key."""
     demo.started()
-    key = run("key", demo.name, "--rotate", check=True).stdout.strip()
+    key = demo.key
     short = ["--prompt=64", "--generate=4", "--repeats=2"]
     guarded = demo.arguments("env.BEFORE=[[ $LLAMA_API_KEY ]] || exit 1")
     search = [*short, "--only=stream", "--space=threads=1,2", "--budget=1s", "--json"]

@@ -13,7 +13,7 @@ from qwenstack.runtime import stacks
 from tests.rig.ports import unused_port
 
 
-def ask(url, key="none"):
+def ask(url, key):
     client = openai.OpenAI(base_url=url, api_key=key, max_retries=0)
     question = [{"role": "user", "content": "What is the capital of France?"}]
     return client.chat.completions.create(model="cpu-demo", messages=question, temperature=0, max_tokens=30)
@@ -21,9 +21,9 @@ def ask(url, key="none"):
 
 def test_up_answers_a_second_up_changes_nothing_and_down_leaves_nothing(demo, run, llama_image, xdg_home):
     result = demo.started(f"image={llama_image}")
-    assert result.stdout == f"url:   {demo.url}/v1\nmodel: cpu-demo\n"
+    assert result.stdout.startswith(f"url:   {demo.url}/v1\nmodel: cpu-demo\nkey:   `qwenstack key {demo.name}`")
     assert "s] ready" in result.stderr
-    assert "Paris" in ask(f"{demo.url}/v1").choices[0].message.content
+    assert "Paris" in ask(f"{demo.url}/v1", demo.key).choices[0].message.content
     (first,) = demo.containers()
 
     demo.started(f"image={llama_image}")
@@ -41,16 +41,17 @@ def test_up_answers_a_second_up_changes_nothing_and_down_leaves_nothing(demo, ru
     assert run("down", demo.name).returncode == 0
 
 
-def test_a_stack_from_plain_compose_is_adopted_with_its_text_intact(demo, run, tmp_path):
+def test_a_stack_from_plain_compose_is_adopted_with_its_text_and_its_key(demo, run, tmp_path):
     text = """$HOME "é" it's {"a": 1}"""
     settings = [f"env.TEXT={text}", f"flags.reasoning-budget-message={text}"]
     run("render", *demo.arguments(*settings), "-o", tmp_path / "c.yml", check=True)
     subprocess.run(["docker", "compose", "-f", tmp_path / "c.yml", "up", "-d"], check=True, capture_output=True)
-    (started,) = demo.containers()
+    started, key = demo.await_container(), demo.key
     assert text in started.attrs["Config"]["Cmd"] and f"TEXT={text}" in started.attrs["Config"]["Env"]
     assert demo.status()["state"] in {"starting", "ready"}
     demo.started(*settings)
-    assert [found.id for found in demo.containers()] == [started.id]
+    (adopted,) = demo.containers()
+    assert (text in adopted.attrs["Config"]["Cmd"], demo.key) == (True, key)
 
 
 def test_stacks_run_side_by_side_through_the_python_api(demo, run):

@@ -8,7 +8,8 @@ from tests.rig.model import smaller_quant
 
 
 def ask(demo, path, body=None, timeout=60):
-    request = Request(demo.url + path, body and json.dumps(body).encode(), {"Content-Type": "application/json"})
+    headers = {"Content-Type": "application/json", "Authorization": f"Bearer {demo.key}"}
+    request = Request(demo.url + path, body and json.dumps(body).encode(), headers)
     with build_opener(ProxyHandler({})).open(request, timeout=timeout) as answer:
         return json.load(answer)
 

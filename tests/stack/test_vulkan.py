@@ -77,7 +77,7 @@ def test_real_vulkan_answers(engine, on_amd, vulkan_image):
     recipe = on_amd(vulkan_image, ON_SOFTWARE, "flags.verbosity=4", "flash_attention=off")  # slow to compile there
     assert deep_check(recipe).severity == "info"
     stack = qwenstack.up(recipe)
-    client = openai.OpenAI(base_url=f"http://127.0.0.1:{recipe.port}/v1", api_key="none")
+    client = openai.OpenAI(base_url=f"http://127.0.0.1:{recipe.port}/v1", api_key=stack.api_key)
     question = [{"role": "user", "content": "What is the capital of France?"}]
     reply = client.chat.completions.create(model="any", messages=question, temperature=0, max_tokens=10)
     assert "Paris" in reply.choices[0].message.content

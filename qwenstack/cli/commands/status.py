@@ -1,9 +1,12 @@
+import typer
+
 from qwenstack.cli import output
+from qwenstack.findings import errors_in
 from qwenstack.cli.options import AsJson, StackArgument
 
 
 def command(stack: StackArgument = None, as_json: AsJson = False) -> None:
-    """Show what each stack is doing."""
+    """Show what each stack is doing. Exits 1 if one is open that should have a key."""
     from qwenstack.cli.json_outputs import StackList, StackStatus
     from qwenstack.stack.status import status
     from qwenstack.stack.vitals import summary
@@ -22,8 +25,12 @@ def command(stack: StackArgument = None, as_json: AsJson = False) -> None:
             if row.models:
                 output.data(f"\nThe models of {row.name}:")
                 output.table(["MODEL", "STATE"], [list(pair) for pair in row.models.items()])
+            if others := [f"{port} ({port.service})" for port in row.ports if f"//{port}" not in (row.url or "")]:
+                output.data(f"\nDocker publishes for {row.name}: {', '.join(others)}")
             output.findings(row.findings)
             if row.last_death:
                 output.data(f"\nThe last death of {row.name}:\n{row.last_death}")
     else:
         output.progress("There is no stack. Start one with `qwenstack up`.")
+    if any(errors_in(row.findings) for row in rows):
+        raise typer.Exit(1)

@@ -137,7 +137,7 @@ def model_source(recipe: Recipe, target: Callable[[str], str] = _in_model_folder
     elif file and not is_gguf(file):
         flags = {"hf-repo": f"{recipe.model}:{file}"}
     else:
-        flags = {"hf-repo": recipe.model, "hf-file": file}
+        flags = {"hf-repo": recipe.model, "hf-file": file and split_parts(file)[0]}
     if recipe.projector and is_local_path(recipe.projector):
         flags["mmproj"] = mounted(recipe.projector)
     elif recipe.projector and "model" in flags:

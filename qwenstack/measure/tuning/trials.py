@@ -56,7 +56,6 @@ class DockerLab:
     subject: Subject
     """The first start fills in its image, and the context of `tuning`."""
     report: Report
-    api_key: str | None = field(default=None, repr=False)
 
     def objection(self, point: Point) -> str:
         try:
@@ -78,7 +77,7 @@ class DockerLab:
         try:
             with _as_crash():
                 candidate = with_changes(recipe_at(self.recipe, point), apart)
-                request = UpRequest(candidate, rollback=False, api_key=self.api_key, keep_address=True)
+                request = UpRequest(candidate, rollback=False, keep_address=True)
                 stack = bring_up(request, DockerHost(self.daemon, Progress(self.report if is_first else silent)))
             with open_endpoint(self.daemon, stack) as endpoint:
                 if is_first:

@@ -27,7 +27,6 @@ from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.stacks import get_stack
 from qwenstack.stack.down import down
-from qwenstack.stack.keys import key_for_candidates
 from qwenstack.stack.leftovers import trial_stack_name
 from qwenstack.stack.pausing import paused
 from qwenstack.state.pauses import load_pause
@@ -71,9 +70,8 @@ def tune(
                 fix = "Stop other stacks, or start from a smaller recipe: see `qwenstack fit`."
                 raise QwenstackError(f"{recipe.name} is not safe to tune here. {objection}", fix, code="near-limit")
             run, tuning = _resumed_or_new(recipe, search, daemon, host, models, report)
-            key = key_for_candidates(daemon, recipe)
             lab = DockerLab(
-                daemon, recipe, models, search.goal, search.checks, search.timeout, tuning, run.subject, report, key
+                daemon, recipe, models, search.goal, search.checks, search.timeout, tuning, run.subject, report
             )
             start = {knob.name: value_in(recipe, knob.name) for knob in tuning.space}
             TuningSession(tuning, start, lab, lambda: save_run(run), report).run(search.budget, search.most_trials)
