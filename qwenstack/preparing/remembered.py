@@ -1,5 +1,7 @@
 """A stack's name in a recipe's place. It stands for the last recipe that answered under that name."""
 
+from qwenstack.loading import load_recipe
+from qwenstack.state.pins import lock_path
 import itertools
 import os
 import re
@@ -10,7 +12,7 @@ from qwenstack.recipe.builtins import builtin_names
 from qwenstack.recipe.locations import names_a_model
 from qwenstack.recipe.schema import STACK_NAME, Recipe
 from qwenstack.state.paths import state_dir
-from qwenstack.state.stacks import load_last_good, stored_names
+from qwenstack.state.stacks import LastGood, load_last_good, stored_names
 
 STACK_PREFIX = "stack:"
 
@@ -32,14 +34,19 @@ def stack_meant_by(source: str | Path) -> Recipe | None:
 
 
 def remembered(daemon_key: str, name: str) -> Recipe:
-    """A stack that has a key asks for one, so that no file rendered from it serves without."""
+    """The stack's recipe. If the stack has a key it asks for that one, so a file rendered from it makes no other."""
+    good = last_good_of(daemon_key, name)
+    return good.recipe.model_copy(update={"require_api_key": True}) if good.had_key else good.recipe
+
+
+def last_good_of(daemon_key: str, name: str) -> LastGood:
     if (good := load_last_good(daemon_key, name)) is None:
         raise QwenstackError(
             f"The stack {name} has not answered after an `up` yet, so its recipe is not known.",
             f"Start it from its recipe: qwenstack up RECIPE --name {name}",
             code="no-record",
         )
-    return good.recipe.model_copy(update={"require_api_key": True}) if good.had_key else good.recipe
+    return good
 
 
 def as_source(name: str) -> str:
@@ -73,3 +80,18 @@ def is_recipe(source: str | Path) -> bool:
 
 def _is_stored_somewhere(name: str) -> bool:
     return bool(re.fullmatch(STACK_NAME, name)) and any(state_dir().glob(f"stacks/*/{name}"))
+
+
+def stack_to_upgrade(source: str | None) -> str | None:
+    """The stack that `upgrade` is about, by name. None for a recipe that has a lock, or that has no stack."""
+    from qwenstack.runtime.daemon import current_key
+
+    name = source.strip().lower().removeprefix(STACK_PREFIX) if source else None
+    if source and is_recipe(source):
+        name = None if lock_path(source).exists() else load_recipe(source).name
+        return name if name and _is_stored_somewhere(name) and name in stored_names(current_key()) else None
+    if name is None:
+        from qwenstack.runtime.stacks import choose_name
+
+        return choose_name(None, stored_names(current_key()))
+    return name if re.fullmatch(STACK_NAME, name) else None

@@ -13,7 +13,7 @@ from tests.rig.need import Unavailable
 from tests.rig.tools import call
 
 _SUITE = "bookworm"
-_LLAMA_BUILD = 9222
+_LLAMA_BUILD, _OLDER_LLAMA_BUILD = 9222, 8646
 _PROGRAMS = ("llama-server", "llama-cli", "llama-bench")
 # Opened at run time, so ldd does not list them.
 _MKL_PARTS = ("core", "intel_lp64", "gnu_thread", "def", "avx2")
@@ -28,6 +28,12 @@ def base_image() -> str:
 def llama_image() -> str:
     """llama.cpp's server for the CPU."""
     return obtain(load_recipe("cpu-demo").image, f"qwenstack-rig/llama:server-b{_LLAMA_BUILD}", _pack_llama)
+
+
+def older_llama_image() -> str:
+    """An earlier build, to upgrade from."""
+    official = f"ghcr.io/ggml-org/llama.cpp:server-b{_OLDER_LLAMA_BUILD}"
+    return obtain(official, f"qwenstack-rig/llama:server-b{_OLDER_LLAMA_BUILD}", _pack_llama)
 
 
 def obtain(official: str, stand_in: str, build: Callable[[str, Path], None]) -> str:
@@ -68,7 +74,7 @@ def _bootstrap_debian(tag: str, scratch: Path) -> None:
 
 def _pack_llama(tag: str, scratch: Path) -> None:
     prefix, context = scratch / "conda", scratch / "context"
-    call("micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", f"llama.cpp={_LLAMA_BUILD}=cpu*")
+    call("micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", f"llama.cpp={tag.rpartition('-b')[2]}=cpu*")
     programs = [prefix / "bin" / name for name in _PROGRAMS]
     linked = re.findall(rf"=> {re.escape(str(prefix))}\S*/(\S+)", call("ldd", *programs))
     opened = [path for part in _MKL_PARTS for path in prefix.glob(f"lib/libmkl_{part}.so.*")]
