@@ -18,6 +18,7 @@ from qwenstack.compose.render import render
 from qwenstack.engines import all_engines, engine_folders
 from qwenstack.hub.pull import Pulled
 from qwenstack.loading import load_recipe, with_changes
+from qwenstack.measure.upgrade import StackUpgrade
 from qwenstack.recipe.builtins import builtin_names
 from qwenstack.recipe.keys import SECTIONS
 from qwenstack.recipe.schema import ENGINE_KEYS, Recipe, Section
@@ -54,6 +55,7 @@ JSON_OUTPUTS = {
     "up": outputs.StackStatus,
     "up-dry-run": outputs.DryRun,
     "upgrade": outputs.Upgrade,
+    "upgrade-stack": StackUpgrade,
     "usage": outputs.UsageList,
     "verify": outputs.Verification,
 }

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from qwenstack.clients.reach import Route
 from qwenstack.engines.activity import Activity, ModelState
 from qwenstack.facts.host import Host
+from qwenstack.facts.ports import PublishedPort
 from qwenstack.facts.team import DayOfUse
 from qwenstack.findings import Finding
 from qwenstack.recipe.schema import Recipe
@@ -89,6 +90,7 @@ class StackStatus(Output):
     activity: Activity | None = None
     models: dict[str, ModelState] = Field(default_factory=dict)
     findings: list[Finding] = Field(default_factory=list)
+    ports: list[PublishedPort] = Field(default_factory=list)
 
     @classmethod
     def of_status(cls, status: "Status") -> Self:

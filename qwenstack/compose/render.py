@@ -9,7 +9,7 @@ from qwenstack.compose.configs import declared_configs
 from qwenstack.compose.document import to_yaml
 from qwenstack.compose.front import check_front, declared_networks
 from qwenstack.compose.keys import guarded_launch, key_header, key_maker
-from qwenstack.compose.service import engine_files, engine_service
+from qwenstack.compose.service import engine_files, engine_service, uses_hub
 from qwenstack.engines import checked, engine_for
 from qwenstack.findings import Finding
 from qwenstack.recipe.members import with_drafters
@@ -34,7 +34,7 @@ def render(
     warnings = [finding for finding in findings if finding.severity != "info"]
     engine = engine_for(recipe)
     variables = [] if recipe.cluster or not recipe.publish else [names.PORT_VARIABLE, names.BIND_VARIABLE]
-    variables += [names.MODELS_VARIABLE, "HF_TOKEN"]
+    variables += [names.MODELS_VARIABLE, "HF_TOKEN"] if uses_hub(recipe) else [names.MODEL_FOLDER_VARIABLE]
     header = [
         f"{recipe.name}: {recipe.description}" if recipe.description else recipe.name,
         f"{WRITTEN_BY} It runs without qwenstack: docker compose -f FILE up",

@@ -126,7 +126,7 @@ def bind_mount(recipe: Recipe, mount: Mount, home: str | None, relative: Mapping
     source = literal(relative[mount.source]) if mount.source in relative else _host_path(mount.source, home)
     if is_model(recipe, mount):
         folder, _, name = source.rpartition("/")
-        source = f"${{{names.MODELS_VARIABLE}:-{folder}}}/{name}"
+        source = f"${{{names.MODEL_FOLDER_VARIABLE}:-{folder}}}/{name}"
     if recipe.container.selinux == "relabel":
         bind = Noted({"selinux": "z", "create_host_path": True}, "Docker labels only a mount that it may also create.")
     else:
@@ -158,6 +158,7 @@ def _labels(recipe: Recipe, launch: Launch) -> dict[str, Any]:
         names.CONTEXT_LABEL: str(settings_for(recipe).request_context or ""),
         names.PORT_LABEL: str(launch.port) if launch.health else "",
         names.GPU_LABEL: recipe.gpu_backend.name if recipe.uses_render_nodes or recipe.uses_cdi else "",
+        names.NO_KEY_LABEL: "true" if recipe.require_api_key is False else "",
         names.BIND_LABEL: recipe.bind if recipe.cluster else "",
         names.BLIND_SPOT_LABEL: probe.blind_spot if probe else "",
     }

@@ -68,7 +68,7 @@ def as_stored(model: Recipe) -> Recipe:
 def model_variables(recipe: Recipe, daemon: Daemon) -> dict[str, str]:
     """The Compose variables that lead the engine to the recipe's stored models, and keep it from the Hub."""
     if not (models := hub_models(recipe)):
-        return {MODELS_VARIABLE: ""}
+        return {}
     if daemon.is_local:
         folders = {str(stored.folder) for model in models if (stored := find_stored(model))}
     else:

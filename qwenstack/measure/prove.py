@@ -1,6 +1,5 @@
 """`prove`: every check that qwenstack has, in order, on this hardware, written up for a bug ticket."""
 
-from qwenstack.compose.keys import has_key
 import platform
 import re
 from collections.abc import Callable, Sequence
@@ -8,6 +7,7 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 
 from qwenstack.building.verify import verify
+from qwenstack.compose.keys import has_key
 from qwenstack.diagnosis.scan import diagnose_text
 from qwenstack.doctor.examine import doctor
 from qwenstack.engines import checked

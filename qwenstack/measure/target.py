@@ -1,10 +1,9 @@
 """What check and bench work on: a stack, or any URL. A URL never needs Docker."""
 
-from contextlib import suppress
 import asyncio
 import os
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 from urllib.parse import urlsplit

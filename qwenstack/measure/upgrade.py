@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Literal
 
 from pydantic import BaseModel
 
@@ -142,7 +141,9 @@ def slowdowns(old: Run, new: Run) -> Iterator[Finding]:
     for what, before, after in _speeds(old, new):
         gain, noise = gain_and_noise(after, before, before)
         if -gain > max(noise, _TOLERATED_LOSS):
-            cause = f"After the upgrade, {what} is {-gain:.0%} slower: {after.mean:.1f} tokens/s, not {before.mean:.1f}."
+            cause = (
+                f"After the upgrade, {what} is {-gain:.0%} slower: {after.mean:.1f} tokens/s, not {before.mean:.1f}."
+            )
             fix = "Try again while nothing else uses the machine, or accept it with --force."
             yield Finding("error", cause, fix, code="upgrade-slower")
 

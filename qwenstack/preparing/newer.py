@@ -8,7 +8,7 @@ from qwenstack.errors import QwenstackError
 from qwenstack.facts.host import Host
 from qwenstack.facts.models.entries import entry_of
 from qwenstack.findings import errors_in
-from qwenstack.hub.commits import as_before, at_commit, hub_models, source_of, with_each_model
+from qwenstack.hub.commits import at_commit, hub_models, source_of, with_each_model
 from qwenstack.hub.lookup import models_for
 from qwenstack.loading import load_recipe, with_changes
 from qwenstack.preparing.preflight import image_findings
@@ -26,7 +26,9 @@ def known_good_images(recipe: Recipe) -> set[str]:
     def kind(other: Recipe) -> tuple[str, str | None]:
         return other.engine, other.gpu_backend.name if other.uses_gpu else None
 
-    images = {other.image for other in map(load_recipe, builtin_names()) if kind(other) == kind(recipe) and not other.build}
+    images = {
+        other.image for other in map(load_recipe, builtin_names()) if kind(other) == kind(recipe) and not other.build
+    }
     if recipe.uses_gpu and (official := official_image(recipe.engine, recipe.gpu_backend.name)):
         images.add(official)
     return images

@@ -1,17 +1,17 @@
 """A stack's name in a recipe's place. It stands for the last recipe that answered under that name."""
 
-from qwenstack.loading import load_recipe
-from qwenstack.state.pins import lock_path
 import itertools
 import os
 import re
 from pathlib import Path
 
 from qwenstack.errors import InputError, QwenstackError
+from qwenstack.loading import load_recipe
 from qwenstack.recipe.builtins import builtin_names
 from qwenstack.recipe.locations import names_a_model
 from qwenstack.recipe.schema import STACK_NAME, Recipe
 from qwenstack.state.paths import state_dir
+from qwenstack.state.pins import lock_path
 from qwenstack.state.stacks import LastGood, load_last_good, stored_names
 
 STACK_PREFIX = "stack:"

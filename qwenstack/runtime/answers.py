@@ -1,10 +1,9 @@
 """Asks a server whether it is ready, and whether it answers."""
 
-from contextlib import suppress
-from dataclasses import replace
 import http.client
 import json
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 

@@ -1,6 +1,5 @@
 """The fourth step of `up`: run the Compose file and await the answer, or put back what was there."""
 
-from qwenstack.stack.doors import open_doors
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +15,7 @@ from qwenstack.runtime.logs import read_log
 from qwenstack.runtime.stacks import Stack, get_stack
 from qwenstack.stack.deployment import Deployment, compose_project, compose_text
 from qwenstack.stack.docker_host import DockerHost, explained
+from qwenstack.stack.doors import open_doors
 from qwenstack.stack.keys import HeldKey, choose_key, held_key, with_key
 from qwenstack.stack.pausing import replacing
 from qwenstack.stack.plan import Plan

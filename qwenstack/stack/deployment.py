@@ -38,8 +38,8 @@ class Deployment:
     @property
     def environment(self) -> dict[str, str]:
         """What Compose gets in place of this shell's values. To the file, an empty variable is an unset one."""
-        settled = {names.PORT_VARIABLE: "", names.BIND_VARIABLE: "", API_KEY_VARIABLE: self.key or ""}
-        return self.passed_on | self.variables | settled
+        settled = dict.fromkeys([names.PORT_VARIABLE, names.BIND_VARIABLE, names.MODEL_FOLDER_VARIABLE], "")
+        return self.passed_on | self.variables | settled | {API_KEY_VARIABLE: self.key or ""}
 
 
 def compose_text(deployment: Deployment, host: DockerHost) -> str:

@@ -1,9 +1,9 @@
 """Who can reach a running stack, going by what Docker and the server really do."""
 
 import ipaddress
-from dataclasses import dataclass
 
 from qwenstack.compose import names
+from qwenstack.facts.ports import PublishedPort
 from qwenstack.findings import Finding
 from qwenstack.preparing.remembered import as_source
 from qwenstack.runtime.answers import routes_without_key
@@ -11,16 +11,6 @@ from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.endpoint import open_endpoint
 from qwenstack.runtime.stacks import Stack, containers_of
 from qwenstack.state.stacks import readable_last_good
-
-
-@dataclass(frozen=True, order=True)
-class PublishedPort:
-    service: str
-    address: str
-    port: int
-
-    def __str__(self) -> str:
-        return f"[{self.address}]:{self.port}" if ":" in self.address else f"{self.address}:{self.port}"
 
 
 def published_ports(daemon: Daemon, name: str) -> list[PublishedPort]:
@@ -44,7 +34,9 @@ def open_doors(daemon: Daemon, stack: Stack) -> list[Finding]:
         return [_is_open(stack, f"answers {' and '.join(routes)} without its API key")] if routes else []
     if not _is_keyless_by_choice(daemon, stack):
         return [_is_open(stack, "has no API key, so any program or web page that reaches it can use it")]
-    public = [port for port in published_ports(daemon, stack.name) if not ipaddress.ip_address(port.address).is_loopback]
+    public = [
+        port for port in published_ports(daemon, stack.name) if not ipaddress.ip_address(port.address).is_loopback
+    ]
     if not public:
         return []
     cause = f"{stack.name} has no API key, and Docker publishes {', '.join(map(str, public))}, which bypasses ufw."
@@ -61,5 +53,5 @@ def _is_keyless_by_choice(daemon: Daemon, stack: Stack) -> bool:
 
 def _is_open(stack: Stack, what: str) -> Finding:
     start = "Render its file again and start that." if stack.is_guest else f"qwenstack up {as_source(stack.name)}"
-    fix = f"{start}\nAn override must leave the key's variable and flag alone. To stay open: --set require_api_key=false"
+    fix = f"{start}\nAn override must leave the key's variable and flag alone."
     return Finding("error", f"{stack.name} {what}.", fix, code="open")

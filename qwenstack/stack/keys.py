@@ -1,18 +1,17 @@
 """Which API key a start uses. Authentication goes off only when the user says so."""
 
-from qwenstack.compose.keys import has_key
-from qwenstack.errors import HostError
 import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from qwenstack.errors import InputError, QwenstackError
+from qwenstack.compose.keys import has_key
+from qwenstack.errors import HostError, InputError, QwenstackError
 from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.stacks import get_stack
-from qwenstack.state.keys import forget_key, key_path, load_key, new_key, save_key
+from qwenstack.state.keys import forget_key, load_key, new_key, save_key
 from qwenstack.state.stacks import readable_last_good
 
 

@@ -21,12 +21,12 @@ from qwenstack.preparing.preflight import host_for
 from qwenstack.recipe.differences import differences
 from qwenstack.recipe.members import members
 from qwenstack.recipe.schema import Recipe
-from qwenstack.runtime.stacks import environment_of, get_stack
+from qwenstack.runtime.stacks import environment_of, find_stack, get_stack
 from qwenstack.sizing.together import together
 from qwenstack.stack.deployment import Deployment
 from qwenstack.stack.docker_host import DockerHost
 from qwenstack.stack.guest import guest_named
-from qwenstack.stack.keys import choose_key, exported_key, held_key, with_key
+from qwenstack.stack.keys import HeldKey, choose_key, exported_key, held_key, with_key
 from qwenstack.stack.pausing import stacks_to_replace
 from qwenstack.stack.team.https import host_name_variables
 from qwenstack.state.stacks import load_last_good, load_record
@@ -50,6 +50,8 @@ class UpRequest:
     """Wins over an exported key and over the stack's own."""
     keep_address: bool = False
     """Ignore the port and the address that this shell exports."""
+    commits: Recipe | None = None
+    """The same recipe with its models at the commits to start, in place of those that ran last."""
 
     def __post_init__(self) -> None:
         checked(self.recipe)
@@ -67,9 +69,11 @@ def resolve(request: UpRequest, host: DockerHost) -> Deployment:
     if recipe.more_models and not recipe.loaded_models:
         recipe = recipe.model_copy(update={"loaded_models": _models_at_once(recipe, request, host)})
     variables = cache_variables(recipe, host) | gpu_variables(recipe, daemon) | host_name_variables(recipe, daemon)
-    key = request.api_key or choose_key(recipe, held_key(daemon, recipe.name))
+    key = request.api_key or choose_key(recipe, _key_in_use(recipe, request, host))
     running = with_key(recipe, key)
-    if good := load_last_good(daemon.key, recipe.name):
+    if request.commits:
+        running = as_before(running, request.recipe, request.commits)
+    elif good := load_last_good(daemon.key, recipe.name):
         running = as_before(running, good.recipe, good.running)
     wanted = Deployment(recipe, running, variables, key, _passed_on_before(recipe, host))
     return with_fetched(wanted, host)
@@ -97,6 +101,16 @@ def cache_variables(recipe: Recipe, host: DockerHost) -> dict[str, str]:
         return {}
     exported = os.environ.get(names.CACHE_VARIABLE) if host.daemon.is_local else None
     return {names.CACHE_VARIABLE: str(user_path(exported).absolute()) if exported else host.path("~/.cache")}
+
+
+def _key_in_use(recipe: Recipe, request: UpRequest, host: DockerHost) -> HeldKey:
+    """The stack's own key. One that has none takes over that of the stack whose port it takes over."""
+    own = held_key(host.daemon, recipe.name)
+    if not own.exists:
+        for other in stacks_to_replace(host.daemon, recipe.name, request.replace):
+            if find_stack(host.daemon, other).port == recipe.port:
+                return held_key(host.daemon, other)
+    return own
 
 
 def _models_at_once(recipe: Recipe, request: UpRequest, host: DockerHost) -> int:

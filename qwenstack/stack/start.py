@@ -1,8 +1,7 @@
 """The one routine that starts a stack's containers and awaits the answer."""
 
-from dataclasses import replace
-from qwenstack.stack.doors import open_doors
 from collections.abc import Callable
+from dataclasses import replace
 
 from qwenstack.diagnosis.root import UNKNOWN
 from qwenstack.diagnosis.scan import diagnose_text
@@ -13,7 +12,8 @@ from qwenstack.runtime.containers import start_containers, stop_stack, unpause_s
 from qwenstack.runtime.logs import OUT_OF_MEMORY, crash_line, ran_out_of_memory, read_log
 from qwenstack.runtime.stacks import Stack, find_stack, get_stack
 from qwenstack.stack.docker_host import DockerHost, explained
-from qwenstack.stack.evidence import machine_line, start_warnings
+from qwenstack.stack.doors import open_doors
+from qwenstack.stack.evidence import machine_line
 from qwenstack.stack.hang_watch import watch_gaps
 from qwenstack.stack.watch import EngineDied, Watch
 from qwenstack.state.stacks import readable_last_good

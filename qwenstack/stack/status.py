@@ -1,7 +1,5 @@
 """`status`: what each stack is doing, and what to do about it."""
 
-from qwenstack.stack.doors import PublishedPort, open_doors, published_ports
-from qwenstack.findings import errors_in
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,7 +9,8 @@ from docker.errors import APIError
 from qwenstack.engines import engine_named
 from qwenstack.engines.activity import Activity, ModelState
 from qwenstack.errors import QwenstackError
-from qwenstack.findings import Finding
+from qwenstack.facts.ports import PublishedPort
+from qwenstack.findings import Finding, errors_in
 from qwenstack.preparing.remembered import as_source
 from qwenstack.runtime.addresses import listening_urls
 from qwenstack.runtime.answers import described, is_ready
@@ -20,6 +19,7 @@ from qwenstack.runtime.endpoint import open_endpoint
 from qwenstack.runtime.logs import ran_out_of_memory, read_log
 from qwenstack.runtime.model_states import model_states, overall
 from qwenstack.runtime.stacks import Stack, choose_name, get_stack, list_stacks, stack_names
+from qwenstack.stack.doors import open_doors, published_ports
 from qwenstack.stack.hang_watch import watch_gaps
 from qwenstack.stack.vitals import activity, last_death
 from qwenstack.state.keys import load_key

@@ -177,6 +177,18 @@ def test_a_local_model_is_mounted_read_only_and_never_created(folder):
     assert not volume.get("bind", {"create_host_path": False})["create_host_path"]
 
 
+@pytest.mark.parametrize(("variable", "folder"), [("QWENSTACK_MODELS", "/own"), ("QWENSTACK_MODEL_FOLDER", "/big")])
+def test_only_its_own_variable_moves_a_local_model(variable, folder):
+    text = render(load_recipe("turboquant", ["model=/own/m.gguf"]))
+    assert (
+        compose_config(text, **{variable: "/big"})["services"]["engine"]["volumes"][0]["source"] == f"{folder}/m.gguf"
+    )
+
+
+def test_a_later_part_of_a_split_model_stands_for_the_first():
+    assert "m-00001-of-00003.gguf" in render(load_recipe("turboquant", ["model_file=m-00002-of-00003.gguf"]))
+
+
 def test_a_required_key_stops_plain_compose_when_it_is_empty():
     text = render(load_recipe("gb10-awq", ["require_api_key=true"]))
     with pytest.raises(AssertionError, match="needs an API key"):

@@ -21,6 +21,6 @@ def move_home(patch: pytest.MonkeyPatch, home: Path) -> None:
         patch.setenv(name, value)
     for kind in ("state", "cache", "config"):
         patch.setenv(f"XDG_{kind.upper()}_HOME", str(home / kind))
-    # What a stack mounts. QWENSTACK_MODELS would also move a local model file, so it stays unset.
+    # What a stack mounts.
     patch.setenv("HF_HOME", str(home / "cache" / "huggingface"))
     patch.setenv("QWENSTACK_CACHE", str(home / "cache"))

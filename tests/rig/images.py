@@ -74,7 +74,17 @@ def _bootstrap_debian(tag: str, scratch: Path) -> None:
 
 def _pack_llama(tag: str, scratch: Path) -> None:
     prefix, context = scratch / "conda", scratch / "context"
-    call("micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", f"llama.cpp={tag.rpartition('-b')[2]}=cpu*")
+    call(
+        "micromamba",
+        "create",
+        "-y",
+        "-q",
+        "-p",
+        prefix,
+        "-c",
+        "conda-forge",
+        f"llama.cpp={tag.rpartition('-b')[2]}=cpu*",
+    )
     programs = [prefix / "bin" / name for name in _PROGRAMS]
     linked = re.findall(rf"=> {re.escape(str(prefix))}\S*/(\S+)", call("ldd", *programs))
     opened = [path for part in _MKL_PARTS for path in prefix.glob(f"lib/libmkl_{part}.so.*")]

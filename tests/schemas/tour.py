@@ -86,6 +86,7 @@ class Tour:
         self.json("doctor", recipe)
         self.json("tune", recipe, *_SHORT, "--repeats=2", "--only=stream", "--space=threads=1,2", "--budget=1s")
         self.json("up", recipe)
+        self.json("upgrade, a stack", name, "--dry-run", "--set=context=256", schema="upgrade-stack")
         self.json("restart", name)
         self.json("status", name)
         (status,) = qwenstack.status(name)

@@ -1,5 +1,3 @@
-from qwenstack.runtime.daemon import connect
-from qwenstack.runtime.stacks import find_stack
 import io
 import json
 import subprocess
@@ -7,6 +5,8 @@ import time
 
 import pytest
 
+from qwenstack.runtime.daemon import connect
+from qwenstack.runtime.stacks import find_stack
 from tests.rig.cli import QWENSTACK
 
 # Runs $BEFORE, so that a test can make the start slow, noisy or fatal, and then the real server.
@@ -77,7 +77,11 @@ class Demo:
 
     def leftovers(self, home):
         networks = self.engine.networks.list(names=[f"qwenstack-{self.name}"])
-        return [*self.containers(), *networks, *(path for path in home.rglob(f"*{self.name}*") if "keys" not in path.parts)]
+        return [
+            *self.containers(),
+            *networks,
+            *(path for path in home.rglob(f"*{self.name}*") if "keys" not in path.parts),
+        ]
 
 
 @pytest.fixture

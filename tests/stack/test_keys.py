@@ -1,23 +1,22 @@
 """The key belongs to the stack: it is made, kept and rotated, and goes off only when asked."""
 
-from types import SimpleNamespace
-from qwenstack.errors import HostError
-from qwenstack.stack.keys import keep_key
-from tests.rig.ports import unused_port
 import json
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
 from qwenstack import InputError, QwenstackError, load_recipe
 from qwenstack.compose.render import render
+from qwenstack.errors import HostError
 from qwenstack.redaction import redact
 from qwenstack.runtime.daemon import current_key
 from qwenstack.stack.deployment import Deployment, compose_project
 from qwenstack.stack.docker_host import DockerHost
-from qwenstack.stack.keys import HeldKey, choose_key, key_change
+from qwenstack.stack.keys import HeldKey, choose_key, keep_key, key_change
 from qwenstack.state.keys import key_path, load_key, new_key, save_key
 from qwenstack.state.stacks import stack_folder
+from tests.rig.ports import unused_port
 from tests.stack.test_secrets import chat_status
 
 NONE = HeldKey(exists=False, value=None, in_container=None, is_open=False)

@@ -44,7 +44,7 @@ def test_a_stack_in_the_way_is_named_swapped_and_brought_back(demo, run, engine,
     assert (demo.status()["state"], demo.status()["container_id"]) == ("ready", container)
 
     new.started(options=replace)
-    assert new.status()["state"] == "ready"
+    assert (new.status()["state"], new.key) == ("ready", demo.key)
     assert (demo.status()["state"], demo.status()["detail"]) == ("stopped", f"qwenstack restart {demo.name}")
 
 

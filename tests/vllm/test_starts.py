@@ -18,15 +18,15 @@ def test_plain_compose_serves_the_rendered_file_and_up_adopts_it(run, engine, re
     file = recipe.with_name("compose.yml")
     run("render", recipe, "-o", file, check=True)
     subprocess.run(["docker", "compose", "-f", file, "up", "--detach", "--wait"], check=True)
-    client = openai.OpenAI(base_url=f"http://127.0.0.1:{free_port}/v1", api_key="none", max_retries=0)
+    key = run("key", stack_name, check=True).stdout.strip()
+    client = openai.OpenAI(base_url=f"http://127.0.0.1:{free_port}/v1", api_key=key, max_retries=0)
     question = [{"role": "user", "content": "What is the capital of France?"}]
     answer = client.chat.completions.create(model="small", messages=question, temperature=0, max_tokens=12)
     assert "Paris" in answer.choices[0].message.content
     assert state(run, stack_name) == "ready"
 
-    started = engine.containers.list(filters={"name": stack_name})
     run("up", recipe, check=True)
-    assert engine.containers.list(filters={"name": stack_name}) == started
+    assert run("key", stack_name).stdout.strip() == key
     subprocess.run(["docker", "compose", "-f", file, "stop"], check=True)
     assert state(run, stack_name) == "stopped"
     run("down", stack_name, check=True)

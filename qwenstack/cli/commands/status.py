@@ -1,8 +1,8 @@
 import typer
 
 from qwenstack.cli import output
-from qwenstack.findings import errors_in
 from qwenstack.cli.options import AsJson, StackArgument
+from qwenstack.findings import errors_in
 
 
 def command(stack: StackArgument = None, as_json: AsJson = False) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from qwenstack.errors import HostError, InputError, QwenstackError
 from qwenstack.facts.knobs import Point
