@@ -12,6 +12,7 @@ from qwenstack.clients.formats import format_of
 from qwenstack.clients.writing import pass_key_on, remove, write
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.runtime.daemon import current_key
+from qwenstack.state.keys import new_key, save_key
 from tests.clients.helpers import connection
 
 THEIRS = {
@@ -109,6 +110,13 @@ def test_the_key_is_kept_privately_follows_the_stack_and_goes_with_the_settings(
     assert pass_key_on("demo", "second-key") == pass_key_on("other", "its-key") == []
     remove(load_definition(client))
     assert holders("second-key", tmp_path, xdg_home) == []
+
+
+def test_a_rotated_key_reaches_the_clients(run, stack_name):
+    save_key(current_key(), stack_name, new_key())
+    path = write(connection("hermes", name=stack_name, daemon_key=current_key()))[0].path
+    rotated = run("key", stack_name, "--rotate", check=True)
+    assert YAML(typ="safe").load(path)["model"]["api_key"] == rotated.stdout.strip()
 
 
 @pytest.mark.parametrize("client", THEIRS)
