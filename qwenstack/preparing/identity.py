@@ -6,7 +6,7 @@ from qwenstack.engines.values import Fields
 from qwenstack.errors import QwenstackError
 from qwenstack.loading import load_recipe
 from qwenstack.progress import Report
-from qwenstack.recipe.default import PICKED
+from qwenstack.recipe.default import PICKED_FOR_HOST
 from qwenstack.recipe.schema import Recipe
 from qwenstack.sizing.choice import Choice
 from qwenstack.state.stacks import load_record, stored_names
@@ -29,7 +29,7 @@ def stored_pick(name: str | None) -> Recipe | None:
         key = current_key()
         for stored in (stored for stored in stored_names(key) if name in (None, stored)):
             recipe = load_record(key, stored)
-            if recipe and (recipe.description.startswith(PICKED) if name else recipe.description == PICKED):
+            if recipe and (recipe.picked_for if name else recipe.picked_for == PICKED_FOR_HOST):
                 return recipe
     return None
 

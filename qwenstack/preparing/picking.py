@@ -18,7 +18,7 @@ from qwenstack.loading import load_recipe, with_changes
 from qwenstack.preparing.hosts import Hardware
 from qwenstack.preparing.identity import PICK_NAME, in_place_of, recipe_data, stored_pick
 from qwenstack.progress import Report
-from qwenstack.recipe.default import PICKED
+from qwenstack.recipe.default import PICKED_FOR_HOST
 from qwenstack.recipe.layers import as_stack_name, setting_layer
 from qwenstack.recipe.locations import is_short_name, model_title
 from qwenstack.recipe.schema import Recipe
@@ -53,7 +53,7 @@ def _for_host(target: Hardware, name: str | None, report: Report) -> Fields:
     host = target.host(name)
     choice = choose(host, models_for(host, ask_hub=False), target.preferences())
     report("\n".join([f"Picked {choice.extends}.", *(f"  {line}".rstrip() for line in choice.lines())]))
-    return in_place_of(earlier, {"name": name, "description": PICKED} | recipe_data(choice), report)
+    return in_place_of(earlier, {"name": name, "picked_for": PICKED_FOR_HOST} | recipe_data(choice), report)
 
 
 def _repository_named(name: str, target: Hardware, stack: str | None) -> str:
@@ -92,10 +92,10 @@ def _for_model(
     offer = offer_of(model)
     title = model_title(offer.recipe.model)
     name = name or as_stack_name(title) or "model"
-    description = f"{PICKED}: {title}" + (f", {offer.recipe.model_file}" if offer.is_one_file else "")
+    asked = f"{title}, {offer.recipe.model_file}" if offer.is_one_file else title
     earlier = stored_pick(name)
     is_same = (
-        earlier and not target.steers and (earlier.description, earlier.model) == (description, offer.recipe.model)
+        earlier and not target.steers and (earlier.picked_for, earlier.model) == (asked, offer.recipe.model)
     )
     if earlier and is_same and load_recipe(earlier.to_data(), settings, flags) == earlier:
         report(_keeping(name, f" {model}"))
@@ -108,7 +108,7 @@ def _for_model(
     )
     models = Scaled(offer, models_for(host))
     served = entry.title if is_short and (entry := entry_of(bare.model)) else title
-    named = {"name": name, "description": description, "served_names": [served.lower().replace(",", "-")]}
+    named = {"name": name, "picked_for": asked, "served_names": [served.lower().replace(",", "-")]}
     first = first_recipe(bare, host, models, preferences)
     data = in_place_of(earlier, (first if "extends" in first else offer.recipe.to_data() | first) | named, report)
     recipe = load_recipe(data, settings, flags)
@@ -119,7 +119,7 @@ def _for_model(
         if error.findings[0].code not in _UNSIZED:
             raise
         fix = "The engine sizes it by itself. If memory runs out, shorten it with --set context=4096."
-        report(f"{serving}\n{Finding('warning', error.findings[0].cause, fix, code='not-sized')}")
+        report(f"{serving}\n{Finding('warning', error.cause, fix, code='not-sized')}")
         return data
     quants = [] if preferences.held & {"model", "model_file"} else offer.variants
     stored = [quant.name for quant in quants if find_stored(recipe.model_copy(update=quant.changes))]

@@ -11,7 +11,6 @@ from qwenstack.loading import load_recipe, with_changes
 from qwenstack.preparing.pins import apply_pins
 from qwenstack.preparing.remembered import stack_meant_by
 from qwenstack.progress import Report, silent
-from qwenstack.recipe.default import PICKED
 from qwenstack.recipe.locations import is_short_name, names_a_model
 from qwenstack.recipe.schema import Recipe
 
@@ -66,7 +65,7 @@ def _means_a_model(source: str | Path) -> bool:
     if not names_a_model(source):
         return False
     stack = stack_meant_by(source) if is_short_name(str(source)) else None
-    return stack is None or stack.description.startswith(PICKED)
+    return stack is None or stack.picked_for is not None
 
 
 def render(recipe: Recipe, *, home: str | None = None) -> str:

@@ -3,8 +3,8 @@
 import os
 
 DEFAULT_RECIPE = "qwenstack.yml"
-PICKED = "Picked for this host"
-"""The description of a stack whose model was picked, and the start of that of a named model's stack."""
+PICKED_FOR_HOST = "host"
+"""The `picked_for` of a recipe whose model was picked too."""
 
 
 def folder_recipe() -> str | None:

@@ -5,8 +5,8 @@ from typing import Any
 
 from qwenstack.recipe.schema import Recipe
 
-# The first changes no container, and a change of key is told in words of its own.
-_NOT_COMPARED = {"description", "require_api_key"}
+# The first two change no container, and a change of key is told in words of its own.
+_NOT_COMPARED = {"description", "picked_for", "require_api_key"}
 
 
 def differences(old: Recipe, new: Recipe) -> dict[str, tuple[Any, Any]]:

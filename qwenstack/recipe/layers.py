@@ -77,7 +77,8 @@ def with_parents(layer: Layer, path: Path | None = None) -> list[Layer]:
             raise InputError(f"{place}: over the limit of {MAX_EXTENDS} levels of `extends`.", "Merge some files.")
         paths.append(path.resolve())
         layers.insert(0, _read(path))
-        layers[0].data.pop("description", None)
+        for own in ("description", "picked_for"):
+            layers[0].data.pop(own, None)
     return layers
 
 

@@ -55,10 +55,11 @@ def _renamed(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
         return {}
     kept = [name for name in names if name not in stale]
     if any(_letters(name) in _letters(new) for name in kept):
-        return {"served_names": kept, "description": None}
+        return {"served_names": kept, "description": None, "picked_for": None}
     return {
         "served_names": [model_title(str(after.get("model"))).lower().replace(",", "-"), *kept],
         "description": None,
+        "picked_for": None,
     }
 
 

@@ -133,6 +133,7 @@ class Recipe(Section):
         description="The stack's name, in a-z, 0-9, `-` and `_`; by default the file's.",
     )
     description: Text = _about("One line for `list` and the top of the Compose file.", "")
+    picked_for: Text | None = _about("Set by `up` on a recipe that it picked: `host`, or the model that was named.")
 
     engine: str = Field(description="The server.")
     image: str = Field(pattern=r"^[A-Za-z0-9][\w.:/@+-]*$", description="The container image, as `repository:tag`.")

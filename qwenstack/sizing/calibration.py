@@ -45,7 +45,7 @@ def calibrated(
 
 
 def _is_same(one: Recipe, other: Recipe) -> bool:
-    idle = {"name", "description", "port", "bind", "served_names"}
+    idle = {"name", "description", "picked_for", "port", "bind", "served_names"}
     return one.model_dump(exclude=idle) == other.model_dump(exclude=idle)
 
 

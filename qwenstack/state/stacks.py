@@ -1,5 +1,7 @@
 """Each stack's folder: the Compose file that runs, its variables, and the last recipe that answered."""
 
+import re
+from qwenstack.recipe.default import PICKED_FOR_HOST
 import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
@@ -101,6 +103,8 @@ def _from_version_1(content: dict[str, Any], path: Path) -> dict[str, Any]:
         # The record was saved after both, so a younger one was edited by hand.
         if generated.is_file() and generated.stat().st_mtime <= path.stat().st_mtime:
             remember(generated, generated.read_text(encoding="utf-8"))
+    if picked := re.fullmatch(r"Picked for this host(?:: (.+))?", content["recipe"].get("description", "")):
+        content["recipe"]["picked_for"] = picked[1] or PICKED_FOR_HOST
     return content | {
         "running": content["recipe"],
         "container_id": content.get("container_id") or "",

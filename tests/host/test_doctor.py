@@ -1,3 +1,4 @@
+from qwenstack.facts.cards import described_host
 import json
 import socket
 import time
@@ -107,6 +108,12 @@ def test_preflight_never_blocks_on_what_it_cannot_know(daemon, two_cards, tmp_pa
     install(tmp_path, monkeypatch, "exit 9")
     findings = preflight(builtin("dense-27b", prompt_cache_mib=0, flags={"ctx-checkpoints": 0}), daemon)
     assert [(finding.severity, finding.code) for finding in findings] == [("warning", "gpu-unknown")]
+
+
+def test_a_host_without_a_gpu_is_told_that_and_nothing_about_images_or_toolkits(daemon, monkeypatch):
+    monkeypatch.setattr("qwenstack.preparing.preflight.probe_host", lambda *_, **__: described_host(["none"], "64"))
+    (finding,) = preflight(builtin("gb10-fp8"), daemon)
+    assert "needs an NVIDIA GPU" in finding.cause
 
 
 def test_a_running_stack_counts_for_others_and_not_for_itself(

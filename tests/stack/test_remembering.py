@@ -158,6 +158,17 @@ def test_a_tuned_stack_is_written_whole(stored, tmp_path):
     assert (load_recipe(path), winner.port) == (winner, 9123)
 
 
+def test_status_outlives_a_container_that_has_just_gone(engine, base_image, stack_name, monkeypatch):
+    labels = names.labels(stack_name, names.ENGINE_SERVICE) | {names.ENGINE_LABEL: "vllm", names.MODEL_LABEL: "m"}
+    container = engine.containers.run(base_image, ["true"], labels=labels, detach=True)
+    container.wait()
+    seen = list_stacks(connect(), stack_name)
+    container.remove()
+    monkeypatch.setattr("qwenstack.stack.status.list_stacks", lambda _: seen)
+    monkeypatch.setattr("qwenstack.stack.status.known_names", lambda _: [stack_name])
+    assert [found.state for found in status()] == ["incomplete"]
+
+
 def test_a_stack_of_an_unknown_engine_troubles_no_other(engine, base_image, stack_name):
     labels = names.labels(stack_name, names.ENGINE_SERVICE) | {names.ENGINE_LABEL: "of-a-later-release"}
     labels[names.PROJECT_LABEL] = names.project_name(stack_name)

@@ -48,6 +48,14 @@ def test_files_that_were_stored_without_checksums_are_judged_by_their_times(stat
     assert hand_edits("local", "mine") == [folder / ".env"]
 
 
+@pytest.mark.parametrize(("ending", "picked_for"), [("", "host"), (": Qwen3.8-27B", "Qwen3.8-27B"), (" by me", None)])
+def test_a_pick_was_told_by_its_description(state, ending, picked_for):
+    stored = json.loads((path := state / "stacks/local/mine/last-good.json").read_text())
+    stored["recipe"]["description"] = f"Picked for this host{ending}"
+    path.write_text(json.dumps(stored))
+    assert load_last_good("local", "mine").recipe.picked_for == picked_for
+
+
 def test_a_run(state):
     (run,) = load_runs(pytest.fail)
     stored = (state / "runs/sample01.json").read_text()

@@ -7,7 +7,7 @@ from qwenstack.progress import Report
 from qwenstack.recipe.drafting import DRAFTING_KEYS
 from qwenstack.state.runs import Subject, load_runs
 
-_NO_EFFECT_ON_SPEED = ("name", "description", "port", "served_names", "prefix_caching")
+_NO_EFFECT_ON_SPEED = ("name", "description", "picked_for", "port", "served_names", "prefix_caching")
 
 
 def gain_notes(speeds: Speeds, subject: Subject, report: Report) -> list[str]:

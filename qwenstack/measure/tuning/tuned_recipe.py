@@ -43,7 +43,8 @@ def tuned_text(source: str, winner: Recipe, path: Path | None) -> str:
     fields = {"name": winner.name} | _difference(load_recipe(parent).to_data(), wanted)
     # A new model or image clears fields that went with the old one; this puts back those that the winner has.
     fields = _difference(recipe_from_data({"extends": parent} | fields, "the tuned recipe").to_data(), wanted) | fields
-    fields.pop("description", None)
+    for own in ("description", "picked_for"):
+        fields.pop(own, None)
     return recipe_text({"extends": relative, "name": winner.name} | fields)
 
 
