@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def print_started(stack: "Stack", daemon: "Daemon", as_json: bool, pages: dict[str, str] | None = None) -> None:
     from qwenstack.cli.json_outputs import StackStatus
     from qwenstack.compose.addons.webui import login_hint
-    from qwenstack.runtime.addresses import listening_urls
+    from qwenstack.runtime.ports import listening_urls
     from qwenstack.stack.status import Status
 
     urls = listening_urls(daemon, stack)

@@ -118,7 +118,7 @@ def prove(recipe: Recipe, *, quick: bool, force: bool, report: Report) -> Proof:
             run("log", lambda: _log(recipe.name))
     finally:
         if not existed:
-            down(recipe.name, forget_key=not had_key, daemon=daemon)
+            down(recipe.name, forget_key=not had_key)
     return proof
 
 

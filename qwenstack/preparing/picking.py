@@ -94,9 +94,7 @@ def _for_model(
     name = name or as_stack_name(title) or "model"
     asked = f"{title}, {offer.recipe.model_file}" if offer.is_one_file else title
     earlier = stored_pick(name)
-    is_same = (
-        earlier and not target.steers and (earlier.picked_for, earlier.model) == (asked, offer.recipe.model)
-    )
+    is_same = earlier and not target.steers and (earlier.picked_for, earlier.model) == (asked, offer.recipe.model)
     if earlier and is_same and load_recipe(earlier.to_data(), settings, flags) == earlier:
         report(_keeping(name, f" {model}"))
         return earlier.to_data()

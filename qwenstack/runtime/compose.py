@@ -69,4 +69,5 @@ class ComposeProject:
             # The client's own methods take no environment.
             return run([*client.docker_compose_cmd, *arguments], env=dict(self.environment), return_stderr=False)
         except DockerException as error:
+            require_compose()
             raise ComposeFailed((error.stderr or error.stdout or "").strip()) from None

@@ -15,7 +15,6 @@ from qwenstack.hub.local import path_of
 from qwenstack.preparing.preflight import preflight
 from qwenstack.recipe.keys import nearest
 from qwenstack.recipe.schema import Recipe
-from qwenstack.runtime.compose import require_compose
 from qwenstack.runtime.containers import refuse_strangers
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.machine import machine_of
@@ -27,7 +26,6 @@ from qwenstack.stack.docker_host import DockerHost
 def check_needs(wanted: Deployment, leaving: Collection[str], host: DockerHost) -> None:
     """Report the recipe's warnings, and raise if something that it names is missing or taken."""
     recipe = wanted.recipe
-    require_compose()
     for warning in [*checked(wanted.running), *exposure(wanted.running)]:
         host.report(str(warning))
     _check_files(recipe, host)

@@ -14,7 +14,8 @@ from qwenstack.findings import Finding, errors_in
 from qwenstack.progress import Progress, Report, silent
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.machine import host_home
-from qwenstack.state.stacks import stack_lock
+from qwenstack.runtime.stacks import stack_names
+from qwenstack.state.stacks import stack_lock, stored_names
 
 
 @dataclass(frozen=True)
@@ -54,3 +55,8 @@ def explained() -> Iterator[None]:
         said = str(error.explanation)
         plain = Finding("error", "Docker refused the request.", "Run `qwenstack doctor`.", said, "docker-refused")
         raise QwenstackError.from_findings(errors_in(diagnose_text(said)) or [plain]) from None
+
+
+def known_names(daemon: Daemon) -> list[str]:
+    """The stacks of which anything is left, in Docker or in the state folder."""
+    return sorted({*stack_names(daemon), *stored_names(daemon.key)})

@@ -2,27 +2,23 @@
 
 from qwenstack.progress import Report, silent
 from qwenstack.runtime.containers import remove_stack
-from qwenstack.runtime.daemon import Daemon, connect
-from qwenstack.runtime.stacks import choose_name, stack_name_in, stack_names
+from qwenstack.runtime.daemon import connect
+from qwenstack.runtime.stacks import choose_name, stack_name_in
 from qwenstack.stack.boot.unit_files import uninstall_commands
+from qwenstack.stack.docker_host import known_names
 from qwenstack.stack.guest import guest_named
 from qwenstack.stack.keys import keep_key_past_removal
-from qwenstack.stack.leftovers import remove_leftovers
+from qwenstack.stack.pausing import remove_leftovers
 from qwenstack.state import keys
-from qwenstack.state.stacks import forget, stack_lock, stored_names
+from qwenstack.state.stacks import forget, stack_lock
 
 
 def down(
-    name: str | None = None,
-    *,
-    volumes: bool = False,
-    forget_key: bool = False,
-    report: Report = silent,
-    daemon: Daemon | None = None,
+    name: str | None = None, *, volumes: bool = False, forget_key: bool = False, report: Report = silent
 ) -> str | None:
     """Remove the stack of that name, or the only one. Returns its name, or None if it was not there."""
-    daemon = daemon or connect()
-    existing = sorted({*stack_names(daemon), *stored_names(daemon.key)})
+    daemon = connect()
+    existing = known_names(daemon)
     if name is None and not existing:
         return None
     name = stack_name_in(name) if name else choose_name(None, existing)

@@ -8,19 +8,19 @@ from qwenstack.preparing.remembered import remembered
 from qwenstack.progress import Progress, Report, silent
 from qwenstack.redaction import API_KEY_VARIABLE
 from qwenstack.runtime.daemon import Daemon, connect
-from qwenstack.runtime.stacks import choose_name, get_stack, stack_name_in, stack_names
-from qwenstack.stack.docker_host import DockerHost
+from qwenstack.runtime.stacks import choose_name, get_stack, stack_name_in
+from qwenstack.stack.docker_host import DockerHost, known_names
 from qwenstack.stack.guest import not_ours_to_change
 from qwenstack.stack.keys import held_key
 from qwenstack.stack.resolve import UpRequest
 from qwenstack.stack.up import bring_up
 from qwenstack.state.keys import key_path, new_key, save_key
-from qwenstack.state.stacks import stack_lock, stored_names
+from qwenstack.state.stacks import stack_lock
 
 
-def key(name: str | None = None, *, rotate: bool = False, report: Report = silent, daemon: Daemon | None = None) -> str:
+def key(name: str | None = None, *, rotate: bool = False, report: Report = silent) -> str:
     """The key that clients need. `rotate` makes a new one first, and a running stack starts again with it."""
-    daemon = daemon or connect()
+    daemon = connect()
     name = _chosen(daemon, name)
     if rotate:
         return _rotate(daemon, name, report)
@@ -39,7 +39,7 @@ def key(name: str | None = None, *, rotate: bool = False, report: Report = silen
 def _chosen(daemon: Daemon, name: str | None) -> str:
     if name and os.path.isfile(key_path(daemon.key, stack_name_in(name))):  # noqa: PTH113 - never raises
         return stack_name_in(name)  # also after `down`
-    return choose_name(name, sorted({*stack_names(daemon), *stored_names(daemon.key)}))
+    return choose_name(name, known_names(daemon))
 
 
 def _rotate(daemon: Daemon, name: str, report: Report) -> str:

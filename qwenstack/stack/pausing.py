@@ -8,13 +8,18 @@ from qwenstack.errors import InputError, QwenstackError
 from qwenstack.findings import Finding
 from qwenstack.preparing.remembered import as_source
 from qwenstack.progress import Progress, Report, silent
-from qwenstack.runtime.containers import running_containers, start_containers, stop_stack, unpause_stack
+from qwenstack.runtime.containers import remove_stack, running_containers, start_containers, stop_stack, unpause_stack
 from qwenstack.runtime.daemon import Daemon
+from qwenstack.runtime.helpers import remove_abandoned
 from qwenstack.runtime.stacks import find_stack, get_stack
 from qwenstack.stack.boot.unit_files import uninstall_commands
 from qwenstack.stack.docker_host import DockerHost, explained
 from qwenstack.stack.start import start
-from qwenstack.state.pauses import end_pause, load_pause, save_pause
+from qwenstack.state.keys import forget_key
+from qwenstack.state.stacks import end_pause, forget, load_pause, save_pause
+
+# Below the ports that Linux hands to outgoing connections.
+TRIAL_PORTS = range(29400, 29500)
 
 
 @contextmanager
@@ -99,3 +104,18 @@ def _try_to_bring_back(name: str, host: DockerHost) -> list[Finding]:
         cause = f"{name} could not be brought back."
         return [Finding("warning", cause, f"qwenstack restart {name}", error.cause, "rollback-failed")]
     return [Finding("info", f"{name} is running again.", code="brought-back")] if is_back else []
+
+
+def trial_stack_name(name: str) -> str:
+    return f"{name[:56]}-tuning"
+
+
+def remove_leftovers(daemon: Daemon, name: str, report: Report) -> None:
+    """Remove what a killed command left running. A live `tune` holds the stack's lock, which the caller must have."""
+    remove_abandoned(daemon)
+    trial = get_stack(daemon, trial_stack_name(name))
+    if trial and trial.port in TRIAL_PORTS and load_pause(daemon.key, name) is not None:
+        report(f"removing {trial.name}, which a killed `tune` left")
+        remove_stack(daemon, trial.name)
+        forget(daemon.key, trial.name)
+        forget_key(daemon.key, trial.name)

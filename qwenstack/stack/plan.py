@@ -152,7 +152,7 @@ def _compare(
         before,
         stops,
         replaces_containers=bool(stale or images),
-        reloads=bool(before and (replaced or downloads)),
+        reloads=bool(replaced or (before and downloads and host.daemon.is_local)),
         downloads=downloads,
         changes=[printable(redact(change)) for change in changes],
         dropped=dropped,

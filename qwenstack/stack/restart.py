@@ -3,21 +3,20 @@
 from qwenstack.preparing.remembered import remembered
 from qwenstack.progress import Report, silent
 from qwenstack.runtime.containers import stop_stack
-from qwenstack.runtime.stacks import Stack, choose_name, get_stack, list_stacks
-from qwenstack.stack.docker_host import DockerHost
+from qwenstack.runtime.stacks import Stack, choose_name, get_stack
+from qwenstack.stack.docker_host import DockerHost, known_names
 from qwenstack.stack.keys import held_key
 from qwenstack.stack.resolve import UpRequest
 from qwenstack.stack.start import announce, start
 from qwenstack.stack.up import bring_up
-from qwenstack.state.stacks import has_record, readable_last_good, stored_names
+from qwenstack.state.stacks import readable_last_good
 
 
 def restart(name: str | None = None, *, report: Report = silent) -> Stack:
     """Return once the model has answered. Containers that are gone, or that lack the stack's key, are made again."""
     host = DockerHost.current(report)
     daemon = host.daemon
-    recorded = [stored for stored in stored_names(daemon.key) if has_record(daemon.key, stored)]
-    name = choose_name(name, sorted({*(stack.name for stack in list_stacks(daemon)), *recorded}))
+    name = choose_name(name, known_names(daemon))
     with host.holding(name):
         stack, held = get_stack(daemon, name), held_key(daemon, name)
         has_wrong_key = held.exists and (held.is_open or held.value != held.in_container)

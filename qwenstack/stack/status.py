@@ -12,19 +12,19 @@ from qwenstack.errors import QwenstackError
 from qwenstack.facts.ports import PublishedPort
 from qwenstack.findings import Finding, errors_in
 from qwenstack.preparing.remembered import as_source
-from qwenstack.runtime.addresses import listening_urls
 from qwenstack.runtime.answers import described, is_ready
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.endpoint import open_endpoint
 from qwenstack.runtime.logs import ran_out_of_memory, read_log
 from qwenstack.runtime.model_states import model_states, overall
-from qwenstack.runtime.stacks import Stack, choose_name, get_stack, list_stacks, stack_names
+from qwenstack.runtime.ports import listening_urls
+from qwenstack.runtime.stacks import Stack, choose_name, get_stack, list_stacks
+from qwenstack.stack.docker_host import known_names
 from qwenstack.stack.doors import open_doors, published_ports
 from qwenstack.stack.hang_watch import watch_gaps
 from qwenstack.stack.vitals import activity, last_death
 from qwenstack.state.keys import load_key
-from qwenstack.state.pauses import load_pause
-from qwenstack.state.stacks import failed_log_path, load_last_good, stored_names
+from qwenstack.state.stacks import failed_log_path, load_last_good, load_pause
 
 # 0 after a clean stop; 130, 137 and 143 after the signals that `docker stop` and Ctrl-C send.
 _STOPPED_CODES = {0, 130, 137, 143}
@@ -53,11 +53,11 @@ class Status:
     ports: list[PublishedPort] = field(default_factory=list)
 
 
-def status(name: str | None = None, *, daemon: Daemon | None = None) -> list[Status]:
+def status(name: str | None = None) -> list[Status]:
     """Of the named stack, or of all. The server itself is asked, since Docker's verdict lags."""
-    daemon = daemon or connect()
+    daemon = connect()
     stacks = {stack.name: stack for stack in list_stacks(daemon)}
-    known = sorted({*stack_names(daemon), *stored_names(daemon.key)})
+    known = known_names(daemon)
     chosen = [choose_name(name, known)] if name else known
     found = []
     for each in chosen:
@@ -79,7 +79,7 @@ def _status(daemon: Daemon, name: str, stack: Stack | None) -> Status:
         try:
             load(daemon.key, name)
         except QwenstackError as damage:
-            detail = f"{detail} {damage.findings[0].cause} {damage.findings[0].fix}".strip()
+            detail = f"{detail} {damage.cause} {damage.findings[0].fix}".strip()
     if stack is None:
         return Status(name, state, detail, stack)
     urls = listening_urls(daemon, stack) if stack.is_running else ()
@@ -149,7 +149,7 @@ def _crashed(daemon: Daemon, stack: Stack) -> bool:
 
 def failed_log(daemon: Daemon, name: str | None) -> str:
     """The log of the last start that was rolled back."""
-    name = choose_name(name, sorted({*stack_names(daemon), *stored_names(daemon.key)}))
+    name = choose_name(name, known_names(daemon))
     if not (path := failed_log_path(daemon.key, name)).is_file():
         raise QwenstackError(f"No start of {name} has been rolled back.", f"Its present log: qwenstack logs {name}")
     return path.read_text(encoding="utf-8", errors="replace")

@@ -2,17 +2,16 @@
 
 from qwenstack.progress import Report, silent
 from qwenstack.runtime.containers import stop_stack
-from qwenstack.runtime.daemon import Daemon, connect
+from qwenstack.runtime.daemon import connect
 from qwenstack.runtime.stacks import find_stack
 from qwenstack.stack.boot.unit_files import uninstall_commands
 from qwenstack.stack.docker_host import explained
-from qwenstack.state.pauses import end_pause
-from qwenstack.state.stacks import stack_lock
+from qwenstack.state.stacks import end_pause, stack_lock
 
 
-def stop(name: str | None = None, *, report: Report = silent, daemon: Daemon | None = None) -> str:
+def stop(name: str | None = None, *, report: Report = silent) -> str:
     """Stop the stack of that name, or the only one, and return its name."""
-    daemon = daemon or connect()
+    daemon = connect()
     name = find_stack(daemon, name).name
     with stack_lock(daemon.key, name), explained():
         stop_stack(daemon, name)

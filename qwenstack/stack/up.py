@@ -7,7 +7,7 @@ from qwenstack.stack.apply import apply
 from qwenstack.stack.docker_host import DockerHost, explained
 from qwenstack.stack.fetch import fetch
 from qwenstack.stack.keys import keep_key
-from qwenstack.stack.leftovers import remove_leftovers
+from qwenstack.stack.pausing import remove_leftovers
 from qwenstack.stack.plan import Plan, plan_for, report_template_faults
 from qwenstack.stack.resolve import UpRequest, resolve
 from qwenstack.stack.start import announce

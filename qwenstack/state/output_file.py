@@ -1,5 +1,6 @@
 """The one writer of the files that a user names. It loses nothing that it did not write itself."""
 
+import hashlib
 import itertools
 import os
 import shutil
@@ -11,9 +12,11 @@ from pathlib import Path
 
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.progress import Report, silent
-from qwenstack.state.files import cannot_write, write_atomically
-from qwenstack.state.written import is_as_written, remember
+from qwenstack.state.files import cannot_write, read_json, write_atomically, write_json
+from qwenstack.state.paths import state_dir
 from qwenstack.userpath import user_path
+
+_CHECKSUM_VERSION = 1
 
 
 class OutputFile:
@@ -110,3 +113,31 @@ def _holds(path: Path, text: str) -> bool:
     with suppress(OSError):
         return path.stat().st_size == len(content) and path.read_bytes() == content
     return False
+
+
+def remember(path: Path, text: str) -> None:
+    content = text.encode()
+    with suppress(QwenstackError):  # without a record the file is only backed up once too often
+        write_json(_record(path), _CHECKSUM_VERSION, {"size": len(content), "sha256": _digest(content)})
+
+
+def is_as_written(path: Path) -> bool:
+    """Whether the file still holds what qwenstack put there."""
+    try:
+        record = read_json(_record(path), _CHECKSUM_VERSION) or {}
+        return bool(path.stat().st_size == record["size"] and _digest(path.read_bytes()) == record["sha256"])
+    except (QwenstackError, OSError, KeyError):
+        return False
+
+
+def forget_written(path: Path) -> None:
+    with suppress(OSError):
+        _record(path).unlink()
+
+
+def _record(path: Path) -> Path:
+    return state_dir() / "written" / f"{_digest(bytes(path.resolve()))[:32]}.json"
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

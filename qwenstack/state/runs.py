@@ -71,7 +71,7 @@ def keep_run(run: Run, report: Callable[[str], None]) -> Run:
         save_run(run)
         report(f"stored as run {run.id}")
     except QwenstackError as error:
-        report(f"warning: the run is not stored. {error.findings[0].cause}")
+        report(f"warning: the run is not stored. {error.cause}")
     return run
 
 
@@ -82,7 +82,7 @@ def load_runs(report: Callable[[str], None]) -> list[Run]:
         try:
             runs.append(Run.model_validate(read_json(path, RUN_VERSION)))
         except QwenstackError as error:
-            report(f"warning: left out: {error.findings[0].cause}")
+            report(f"warning: left out: {error.cause}")
         except ValidationError:
             report(f"warning: left out: {path} is not a stored run.")
     return sorted(runs, key=lambda run: run.created)

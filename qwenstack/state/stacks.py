@@ -1,8 +1,7 @@
-"""Each stack's folder: the Compose file that runs, its variables, and the last recipe that answered."""
+"""What is stored of a stack: the Compose file that runs, the last recipe that answered, and any pause."""
 
-import re
-from qwenstack.recipe.default import PICKED_FOR_HOST
 import os
+import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
@@ -12,18 +11,19 @@ from typing import Any
 from qwenstack.errors import QwenstackError
 from qwenstack.loading import recipe_from_data
 from qwenstack.progress import Report, silent
+from qwenstack.recipe.default import PICKED_FOR_HOST
 from qwenstack.recipe.layers import as_stack_name
 from qwenstack.recipe.schema import Recipe
 from qwenstack.state.files import read_json, unreadable, write_atomically, write_json
 from qwenstack.state.locks import exclusive
-from qwenstack.state.output_file import back_up, replace_file
+from qwenstack.state.output_file import back_up, forget_written, is_as_written, remember, replace_file
 from qwenstack.state.paths import state_dir
-from qwenstack.state.written import forget_written, is_as_written, remember
 
 RECORD_VERSION = 2
 _GENERATED = ("compose.yml", ".env")
 # Whatever else is in a stack's folder belongs to the user.
 _OWN_FILES = (*_GENERATED, "last-good.json", "failed.log")
+_PAUSE_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -150,3 +150,21 @@ def forget(daemon_key: str, name: str, report: Report = silent) -> None:
         folder.rmdir()
     if folder.exists():
         report(f"Kept your own files in {folder}: {', '.join(sorted(path.name for path in folder.iterdir()))}")
+
+
+def _pause_path(daemon_key: str, stack: str) -> Path:
+    return state_dir() / "pauses" / daemon_key / f"{stack}.json"
+
+
+def load_pause(daemon_key: str, stack: str) -> list[str] | None:
+    content = read_json(_pause_path(daemon_key, stack), _PAUSE_VERSION)
+    return None if content is None else list(content.get("containers", []))
+
+
+def save_pause(daemon_key: str, stack: str, containers: list[str]) -> None:
+    """Note the containers that are about to be stopped, so that they come back even if this command is killed."""
+    write_json(_pause_path(daemon_key, stack), _PAUSE_VERSION, {"containers": containers})
+
+
+def end_pause(daemon_key: str, stack: str) -> None:
+    _pause_path(daemon_key, stack).unlink(missing_ok=True)

@@ -1,4 +1,3 @@
-from qwenstack.facts.cards import described_host
 import json
 import socket
 import time
@@ -7,6 +6,7 @@ import pytest
 
 from qwenstack.doctor import examine as doctor
 from qwenstack.doctor.deadline import Probe
+from qwenstack.facts.cards import described_host
 from qwenstack.preparing.preflight import host_for, preflight
 from qwenstack.runtime.daemon import connect
 from qwenstack.runtime.stacks import list_stacks

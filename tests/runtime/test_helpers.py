@@ -10,9 +10,9 @@ from qwenstack.runtime.daemon import connect
 from qwenstack.runtime.ports import port_problem
 from qwenstack.runtime.stacks import get_stack
 from qwenstack.stack.down import down
-from qwenstack.stack.leftovers import TRIAL_PORTS, trial_stack_name
+from qwenstack.stack.pausing import TRIAL_PORTS, trial_stack_name
 from qwenstack.stack.up import up
-from qwenstack.state.pauses import save_pause
+from qwenstack.state.stacks import save_pause
 
 HANG = """
 import sys

@@ -12,8 +12,8 @@ from qwenstack.compose import names
 from qwenstack.engines.values import CHAT_TEMPLATE
 from qwenstack.measure.tuning.tuned_recipe import tuned_text
 from qwenstack.recipe.differences import differences
-from qwenstack.runtime.addresses import outward_addresses
 from qwenstack.runtime.daemon import connect, current_key
+from qwenstack.runtime.ports import outward_addresses
 from qwenstack.runtime.stacks import containers_of, list_stacks
 from qwenstack.stack.boot.unit import MARK
 from qwenstack.stack.boot.unit_files import UnitFile

@@ -11,10 +11,9 @@ from qwenstack import QwenstackError, load_recipe
 from qwenstack.preparing.pins import apply_pins
 from qwenstack.state.files import write_atomically
 from qwenstack.state.keys import load_key
-from qwenstack.state.pauses import load_pause
 from qwenstack.state.pins import read_pins
 from qwenstack.state.runs import load_runs
-from qwenstack.state.stacks import hand_edits, load_last_good, save_last_good
+from qwenstack.state.stacks import hand_edits, load_last_good, load_pause, save_last_good
 
 SAMPLES = Path(__file__).with_name("formats")
 

@@ -28,7 +28,7 @@ def memory_objection(recipe: Recipe, host: Host, models: ModelSource) -> str:
         planned = plan(recipe, host, models)
     except QwenstackError as error:
         is_safe = not (recipe.uses_gpu and host.shares_ram)
-        return "" if is_safe else f"Its memory cannot be estimated: {error.findings[0].cause}"
+        return "" if is_safe else f"Its memory cannot be estimated: {error.cause}"
     if not planned.fits:
         return (
             f"It does not fit, by {gib(planned.shortfall)}."

@@ -25,7 +25,7 @@ from qwenstack.runtime.endpoint import Endpoint, open_endpoint
 from qwenstack.runtime.ports import port_problem
 from qwenstack.stack.docker_host import DockerHost
 from qwenstack.stack.down import down
-from qwenstack.stack.leftovers import TRIAL_PORTS, trial_stack_name
+from qwenstack.stack.pausing import TRIAL_PORTS, trial_stack_name
 from qwenstack.stack.resolve import UpRequest
 from qwenstack.stack.up import bring_up
 from qwenstack.state.runs import Subject
@@ -61,7 +61,7 @@ class DockerLab:
         try:
             candidate = recipe_at(self.recipe, point)
         except InputError as error:
-            return error.findings[0].cause
+            return error.cause
         return new_risk(self.recipe, candidate) or memory_objection(candidate, host_for(None, self.daemon), self.models)
 
     @contextmanager
@@ -85,7 +85,7 @@ class DockerLab:
                     self.tuning.context, _ = with_client(endpoint, self.timeout, identify)
                 yield _Served(self, endpoint, point)
         finally:
-            down(name, forget_key=True, daemon=self.daemon)
+            down(name, forget_key=True)
 
 
 @dataclass(frozen=True)

@@ -27,11 +27,9 @@ from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.stacks import get_stack
 from qwenstack.stack.down import down
-from qwenstack.stack.leftovers import trial_stack_name
-from qwenstack.stack.pausing import paused
-from qwenstack.state.pauses import load_pause
+from qwenstack.stack.pausing import paused, trial_stack_name
 from qwenstack.state.runs import Run, Subject, load_runs, save_run
-from qwenstack.state.stacks import stack_lock
+from qwenstack.state.stacks import load_pause, stack_lock
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ def tune(
                 f"tune needs the name {trial_stack}, which a stack has.", f"qwenstack down {trial_stack}"
             )
         with paused(daemon, recipe.name, report):
-            down(trial_stack, forget_key=True, daemon=daemon)  # left by a kill
+            down(trial_stack, forget_key=True)  # left by a kill
             host = host_for(None, daemon)
             models = models_for(host)
             if host.shares_ram and (objection := memory_objection(recipe, host, models)):

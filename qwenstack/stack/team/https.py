@@ -6,9 +6,9 @@ import socket
 from qwenstack.compose import names
 from qwenstack.errors import QwenstackError
 from qwenstack.recipe.schema import Recipe
-from qwenstack.runtime.addresses import host_addresses
 from qwenstack.runtime.archives import read_file
 from qwenstack.runtime.daemon import Daemon, connect
+from qwenstack.runtime.ports import host_addresses
 from qwenstack.runtime.stacks import Stack, environment_of, find_stack
 
 
