@@ -32,7 +32,7 @@ services:
       --repeat-penalty, "1.0",
       --fit, "off",
       --chat-template-kwargs, '{"preserve_thinking":true}',
-      --spec-type, draft-mtp,
+      --spec-type, "draft-mtp,ngram-mod",
       --api-key-file, /run/qwenstack/key]
     environment:
       CUDA_DEVICE_ORDER: PCI_BUS_ID

@@ -26,7 +26,7 @@ services:
       --moe-backend, marlin,
       --async-scheduling,
       --load-format, fastsafetensors,
-      --speculative-config, '{"moe_backend":"triton","method":"mtp","num_speculative_tokens":3}',
+      --speculative-config, '{"method":"mtp","moe_backend":"triton","num_speculative_tokens":3}',
       --middleware, qwenstack_guard.RequireKey]
     environment:
       VLLM_NO_USAGE_STATS: "1"

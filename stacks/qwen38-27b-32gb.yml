@@ -23,7 +23,7 @@ services:
       --cache-type-v, q8_0,
       --reasoning-budget, "-1",
       --chat-template-file, /etc/qwenstack/qwen3.8.jinja,
-      --spec-draft-n-max, "4",
+      --spec-draft-n-max, "7",
       --temp, "1.0",
       --top-p, "0.95",
       --presence-penalty, "0",
@@ -32,7 +32,7 @@ services:
       --repeat-penalty, "1.0",
       --fit, "off",
       --chat-template-kwargs, '{"preserve_thinking":true}',
-      --spec-type, draft-mtp,
+      --spec-type, "draft-mtp,ngram-mod",
       --api-key-file, /run/qwenstack/key]
     environment:
       CUDA_DEVICE_ORDER: PCI_BUS_ID

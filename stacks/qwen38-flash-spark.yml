@@ -9,6 +9,7 @@ services:
   engine:
     image: ghcr.io/ggml-org/llama.cpp:server-cuda13-b12316
     command: [--model, /root/.cache/huggingface/hub/models--unsloth--Qwen3.8-Flash-Next-GGUF/snapshots/d96201194f103c906994f283f504209dc8d2a10c/UD-Q4_K_XL/Qwen3.8-Flash-Next-UD-Q4_K_XL-00001-of-00004.gguf,
+      --model-draft, /root/.cache/huggingface/hub/models--ggml-org--Qwen3.8-Flash-Next-GGUF/snapshots/b9ad2d241b433afd84a423760ccf11929c9a71fa/dflash-Qwen3.8-Flash-Next-Q8_0.gguf,
       --alias, qwen3.8-flash-next,
       --host, "0.0.0.0",
       --port, "8080",
@@ -24,6 +25,7 @@ services:
       --cache-ram, "2048",
       --reasoning-budget, "-1",
       --chat-template-file, /etc/qwenstack/qwen3.8.jinja,
+      --spec-draft-n-max, "7",
       --temp, "1.0",
       --top-p, "0.95",
       --presence-penalty, "0",
@@ -34,6 +36,9 @@ services:
       --chat-template-kwargs, '{"preserve_thinking":true}',
       --lazy-mode, "on",
       --no-repack,
+      --draft-p-min, "0.5",
+      --spec-draft-sampling, probabilistic,
+      --spec-type, "draft-dflash,ngram-mod",
       --api-key-file, /run/qwenstack/key]
     environment:
       CUDA_DEVICE_ORDER: PCI_BUS_ID

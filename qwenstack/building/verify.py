@@ -34,7 +34,7 @@ class Verdict:
         """Such as `llama.cpp b9246, CUDA 12.8, code for sm_86`."""
         version = str(self.version)
         parts = [f"{engine_named(engine).title} {version.removesuffix('?')}"]
-        parts[0] += " (judged by its options)" * version.endswith("?")
+        parts[0] += " (judged by its options)" if version.endswith("?") else ""
         parts += [f"CUDA {self.cuda.version}"] if self.cuda.version else []
         return ", ".join([*parts, f"code for {self.cuda.code}" if self.cuda.code else "no CUDA code"])
 

@@ -91,6 +91,7 @@ class Syntax:
 
     def add(self, flags: Flags, spelling: str, value: Any) -> None:
         """Put one flag, spelt in any way that the engine takes, into the mapping under its long name."""
+        value = json_text(value) if isinstance(value, dict) else value
         stem, _, keys = spelling.partition(".") if self.argparse else (spelling, "", "")
         found = self.catalog.find(stem, abbreviations=self.argparse)
         if found is None:

@@ -1,8 +1,12 @@
 """What an engine does to generate one token. The engine says what is read where, and `speed.py` what that costs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from qwenstack.facts.host import Gpu
+from qwenstack.facts.models.shape import Model
+from qwenstack.recipe.drafting import BLOCK_METHODS, drafts_of
+from qwenstack.recipe.schema import Recipe
 
 
 @dataclass
@@ -34,3 +38,15 @@ class Decoding:
     """The layers that a GPU and the CPU pass back and forth."""
     may_be_faster: str = ""
     """A setting that spares reads from RAM by an amount that is not known."""
+
+
+def drafter_reads(recipe: Recipe, model: Model, output: Sequence[Reads]) -> tuple[Reads, ...]:
+    """What the recipe's drafter reads for each drafted token, in the memories that hold the model's `output` layer."""
+    if not model.drafter:
+        return ()
+    drafts = drafts_of(recipe)
+    # A block is drafted in one pass, and a whole model has an output layer of its own.
+    passes = 1 / drafts.depth if drafts.method in BLOCK_METHODS else 1
+    weights, cache = model.drafter.weights / len(output), model.drafter.cache_per_token / len(output)
+    borrows = drafts.method != "draft-model"
+    return tuple(Reads(each.gpu, (weights + (each.weights if borrows else 0)) * passes, cache=cache) for each in output)

@@ -134,7 +134,7 @@ def _gpu(index: int, text: str) -> Gpu:
     if size is not None and size < GIB:
         fix = "--gpu describes a card, such as --gpu 16. To choose this host's cards: --set container.gpus=0,1"
         raise InputError(f"--gpu {text[:40]} is too small for a card's memory.", fix)
-    if size and size <= _LARGEST_GPU_GIB * GIB:
+    if size and (size <= _LARGEST_GPU_GIB * GIB or not text.isdecimal()):
         return Gpu(index, "card", size, 0, maker="")
     if card := card_named(text):
         return card.as_gpu(index)

@@ -10,7 +10,7 @@ from qwenstack.engines import checked
 from qwenstack.engines.plan import situation_of
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.host import GIB, Host
-from qwenstack.hub.lookup import models_for
+from qwenstack.hub.lookup import models_for, with_prediction_file
 from qwenstack.loading import recipe_from_data
 from qwenstack.preparing.hosts import Hardware
 from qwenstack.preparing.prepare import prepare
@@ -42,7 +42,7 @@ def fit(
     cards = [str(gpus)] if isinstance(gpus, str | int | float) else [str(gpu) for gpu in gpus]
     target = Hardware(cards, None if ram is None else str(ram))
     recipe = recipe if isinstance(recipe, Recipe) else prepare(recipe, target=target)
-    checked(recipe)
+    checked(recipe := with_prediction_file(recipe))
     host = target.host(recipe.name, needs_gpus=recipe.uses_gpu)
     models = models_for(host)
     report = report_on(recipe, host, models, ram_bandwidth)

@@ -12,6 +12,7 @@ from qwenstack.engines.preferences import Preferences, Sizing
 from qwenstack.engines.speed import speed_of
 from qwenstack.engines.values import Fields
 from qwenstack.errors import QwenstackError
+from qwenstack.facts.cards import card_of
 from qwenstack.facts.models.gguf_names import quant_in
 from qwenstack.facts.models.shape import Model
 from qwenstack.facts.speed import Speed
@@ -22,7 +23,9 @@ from qwenstack.sizing.quality import loss_of
 _CONTEXTS = (262144, 196608, 131072, 98304, 65536, 49152, 32768, 16384, 8192)
 _CPU_CONTEXT = 32768
 """A CPU takes minutes over a longer prompt."""
-_DRAFT_TOKENS = 2
+_DRAFT_TOKENS, _DEEP_DRAFT_TOKENS = 2, 7
+_FAST_CARD = 1500
+"""In GB a second."""
 _USUAL_DEPTH = 16384
 """Speeds are compared with this much in the context, so that a longer context is not held against a choice."""
 _KEPT = 2
@@ -196,12 +199,20 @@ def _draftings(situation: Situation[Any], preferences: Preferences) -> Iterator[
     assert situation.model
     recipe, drafts = situation.recipe, situation.settings.draft_tokens
     off = {"speculative_tokens": 0} if drafts else {}
-    on = {"speculative_tokens": drafts or _DRAFT_TOKENS}
+    on = {"speculative_tokens": _depth(situation, situation.model)}
     may_draft = recipe.uses_gpu and preferences.aim.requests == 1 and "speculative_tokens" not in preferences.held
-    can_draft = may_draft and situation.model.shape.draft_layers
+    can_draft = may_draft and (situation.model.shape.draft_layers or situation.model.drafter)
     if can_draft and (drafts or len(lint(recipe.model_copy(update=on))) <= len(lint(recipe))):
         yield on
     yield off
+
+
+def _depth(situation: Situation[Any], model: Model) -> int:
+    """How far to draft. On the fastest cards, a dense model is reported to gain up to a depth of 7."""
+    if model.drafter or model.shape.experts or situation.host.shares_ram:
+        return situation.settings.draft_tokens or _DRAFT_TOKENS
+    is_fast = all((card := card_of(gpu)) and card.bandwidth >= _FAST_CARD for gpu in situation.gpus)
+    return _DEEP_DRAFT_TOKENS if is_fast else _DRAFT_TOKENS
 
 
 def _form(start: Start, quant: Variant, changes: Fields, preferences: Preferences) -> Candidate | None:

@@ -15,7 +15,7 @@ from qwenstack.host.access import gpu_variables
 from qwenstack.host.flavour import adapted
 from qwenstack.hub.commits import as_before, as_stored, model_variables, with_each_model
 from qwenstack.hub.local import resolve_local
-from qwenstack.hub.lookup import models_for
+from qwenstack.hub.lookup import models_for, with_prediction_file
 from qwenstack.loading import with_changes
 from qwenstack.preparing.preflight import host_for
 from qwenstack.recipe.differences import differences
@@ -65,7 +65,7 @@ def resolve(request: UpRequest, host: DockerHost) -> Deployment:
     if guest := guest_named(daemon, recipe.name):
         key = request.api_key or exported_key() or guest.api_key
         return Deployment(recipe, recipe, {}, None if recipe.require_api_key is False else key, {})
-    recipe = adapted(recipe, daemon, host.report)
+    recipe = adapted(with_prediction_file(recipe), daemon, host.report)
     if recipe.more_models and not recipe.loaded_models:
         recipe = recipe.model_copy(update={"loaded_models": _models_at_once(recipe, request, host)})
     variables = cache_variables(recipe, host) | gpu_variables(recipe, daemon) | host_name_variables(recipe, daemon)

@@ -55,13 +55,16 @@ def test_the_config_gives_away_a_hybrid_model_whose_name_does_not(config, count)
         (["desktop-16gb", "thinking=false"], "--temp 0.7 --top-p 0.8"),
         (["gb10-awq", "thinking=false"], '"temperature":0.7,"top_p":0.8'),
         (["cpu-demo", "thinking=true"], "--temp 0.6 --top-p 0.95"),
-        (["turboquant", "sampling=engine"], "--reasoning-budget 0 --mlock"),
         (["gb10-nvfp4", "speculative_tokens=2"], '"moe_backend":"triton"'),
         (["gb10-fp8", "model=Qwen/Qwen3-8B"], "--tool-call-parser hermes"),
     ],
 )
 def test_settings_that_belong_together_move_together(line, wanted):
     assert wanted in command(*line)
+
+
+def test_sampling_can_be_left_to_the_engine():
+    assert "--temp " not in command("turboquant", "sampling=engine")
 
 
 @pytest.mark.parametrize(

@@ -16,10 +16,13 @@ SPARK = machine("gb10", ram=128)
 FLASH_NEXT = entry_of("Qwen/Qwen3.8-Flash-Next")
 
 
-def test_it_is_near_what_its_owner_measured_on_a_spark():
-    """hasso5703/dgx-spark-qwen38 reports 82.5 GiB of GPU memory at this context, without a drafter."""
-    usage = plan(builtin("qwen38-flash-spark", context=131072), SPARK).usage
-    assert (usage.total - usage.prompt_cache) / GIB == pytest.approx(82.5, rel=0.03)
+@pytest.mark.parametrize(
+    ("changes", "gib", "error"), [({"context": 131072, "drafting": "none"}, 82.5, 0.03), ({}, 88693 / 1024, 0.05)]
+)
+def test_it_is_near_what_its_owner_measured_on_a_spark(changes, gib, error):
+    """The figures are hasso5703/dgx-spark-qwen38's, without the drafter and with it."""
+    usage = plan(builtin("qwen38-flash-spark", **changes), SPARK).usage
+    assert (usage.total - usage.prompt_cache) / GIB == pytest.approx(gib, rel=error)
 
 
 @pytest.mark.parametrize("mode", [None, "off"])
@@ -42,7 +45,7 @@ def test_vllm_holds_the_table_unless_it_is_told_not_to(model_type, tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(config))
     recipe = builtin("datacenter-80gb", model=str(tmp_path), image="vllm/vllm-openai:v0.36.0")
     on_disk = with_changes(recipe, {"flags": {"engram-config": {"disk_offload": True}}})
-    whole, without = (plan(each, machine(1024)).usage.weights for each in (recipe, on_disk))
+    whole, without = (plan(each, machine("1024GiB")).usage.weights for each in (recipe, on_disk))
     assert (whole - without) / 102.4e9 == pytest.approx(1, rel=0.001)
 
 

@@ -1,16 +1,19 @@
 """Makes a llama.cpp recipe suit a host: a first recipe for any GGUF, and what goes where."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from qwenstack.engines.backends import official_image
 from qwenstack.engines.llamacpp.memory.offloading import TABLE_ON_DISK, for_experts_in_ram, unmapped, with_split
 from qwenstack.engines.llamacpp.settings import ALL_LAYERS, DEFAULT_UBATCH, LlamaSettings
+from qwenstack.engines.llamacpp.speed_rules import has_quick_ngrams
 from qwenstack.engines.llamacpp.versions import OFFICIAL_IMAGE
 from qwenstack.engines.moves import USEFUL_CONTEXT
 from qwenstack.engines.plan import Situation
 from qwenstack.engines.preferences import Preferences, Sizing
 from qwenstack.engines.values import Fields
 from qwenstack.facts.host import Host, gib
+from qwenstack.recipe.drafting import drafts_of
 from qwenstack.search import first_true
 
 _SPARK_IMAGE = f"{OFFICIAL_IMAGE}:server-cuda13-b12316"
@@ -64,8 +67,17 @@ def sized(situation: Situation[LlamaSettings], preferences: Preferences) -> Sizi
             tried = preferences.allowed(_merged(start, saving))
             if (then := _with(situation, tried)).fits:
                 spills = bool(then.recipe.cpu_experts) or then.recipe.gpu_layers not in (None, ALL_LAYERS)
+                tried |= preferences.allowed(_ngram_drafts(then, preferences, spills=spills))
                 return Sizing(tried, tuple(_explained(then, saving)), spills)
     return None
+
+
+def _ngram_drafts(situation: Situation[LlamaSettings], preferences: Preferences, *, spills: bool) -> Fields:
+    """Turns them on for coding, where files are rewritten, and off where checking a long draft is slow."""
+    drafts = drafts_of(situation.recipe)
+    can_pay = situation.recipe.uses_gpu and not spills and preferences.aim.requests == 1
+    wanted = can_pay and (drafts.ngram or (preferences.aim.name == "coding" and has_quick_ngrams(situation.settings)))
+    return {} if wanted == drafts.ngram else {"drafting": replace(drafts, ngram=wanted).methods or ["none"]}
 
 
 def _expert_caches(situation: Situation[LlamaSettings]) -> list[Fields]:
@@ -116,7 +128,7 @@ def _threads(host: Host, has_desktop: bool) -> int | None:
     if not host.threads:
         return None
     useful = min(host.threads, max(host.cores or 0, _MOST_THREADS_BEYOND_CORES))
-    return max(min(useful, host.threads - 2 * has_desktop), 1)
+    return max(min(useful, host.threads - (2 if has_desktop else 0)), 1)
 
 
 def _merged(base: Fields, changes: Fields) -> Fields:

@@ -22,7 +22,7 @@ _FIRST_LEAN_BUILD = 9489
 _LAST_WITH_ONE_CACHE_TYPE = 9222
 """The last build seen to store the prediction layer's cache like the main one."""
 _OFF = {"off", "false", "0", "disabled"}
-_UNCOUNTED = {"model-draft": "the draft model", "lora": "the LoRA adapter"}
+_UNCOUNTED = {"lora": "the LoRA adapter"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,8 +97,12 @@ class LlamaSettings(values.Settings):
     def for_model(self, shape: Shape) -> Self:
         """With what the server settles once it has read the model."""
         context = self.context or shape.context * (self.streams if self.sizes_context else 1)
-        drafts = self.draft_tokens if shape.draft_layers else 0
+        drafts = self.draft_tokens if shape.draft_layers or self.has_draft_model else 0
         return replace(self, context=context, ubatch=min(self.ubatch, self.batch, context), draft_tokens=drafts)
+
+    @property
+    def loads_prediction_layer(self) -> bool:
+        return bool(self.draft_tokens) and not self.has_draft_model
 
     @property
     def sequence_context(self) -> int:
@@ -129,7 +133,7 @@ def resolve(flags: Flags, env: Mapping[str, str], version: Version) -> LlamaSett
         context=asked or number_or(flags, "kv-unified-per-slot", 0) * (slots or _AUTOMATIC_SLOTS),
         parallel=slots or _AUTOMATIC_SLOTS,
         streams=streams,
-        draft_tokens=number_or(flags, "spec-draft-n-max", 3) if "draft-mtp" in list_flag(flags, "spec-type") else 0,
+        draft_tokens=number_or(flags, "spec-draft-n-max", 3) if "draft-" in str(flags.get("spec-type")) else 0,
         draft_cache_types=(flags.get(f"cache-type-k{draft}", "f16"), flags.get(f"cache-type-v{draft}", "f16")),
         draft_ubatch=number_flag(flags, "spec-draft-n-ubatch"),
         has_draft_model=bool({"model-draft", "hf-repo-draft"} & flags.keys()),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from qwenstack.engines.decoding import Decoding, Reads
+from qwenstack.engines.decoding import Decoding, Reads, drafter_reads
 from qwenstack.engines.llamacpp.memory.cache import state_bytes
 from qwenstack.engines.llamacpp.memory.fitting import Layout, gpus_in_use, layout_of
 from qwenstack.engines.llamacpp.memory.placement import RAM
@@ -30,7 +30,7 @@ def decoding(situation: Situation[LlamaSettings], model: Model) -> Decoding:
         reads([*range(shape.layers), output]),
         settings.draft_tokens,
         # A prediction layer is built like the model's last one.
-        reads([shape.layers - 1, output]),
+        drafter_reads(situation.recipe, model, reads([output])) or reads([shape.layers - 1, output]),
         side_by_side,
         handovers=sum(
             device != RAM and any(placement.moved.get(name) == RAM for name in names)

@@ -14,6 +14,7 @@ _FIRST_WITH_TENSOR_MODE = 8738
 _FIRST_WITH_DRAFTS = 9180
 _FIRST_SEEN_WITH_DFLASH = 10066
 _FIRST_WITH_EXPERT_CACHE = 11718
+_FIRST_WITH_QUICK_NGRAMS = 12316
 _NO_DRAFTS = "--set speculative_tokens=0"
 _NO_EXPERT_CACHE = "--set flags.moe-cache-mib=null"
 _LAYER_MODE = "--set flags.split-mode=layer"
@@ -21,6 +22,11 @@ _LAYER_MODE = "--set flags.split-mode=layer"
 
 def has_expert_cache(settings: LlamaSettings) -> bool:
     return (build_number(settings.version) or _FIRST_WITH_EXPERT_CACHE) >= _FIRST_WITH_EXPERT_CACHE
+
+
+def has_quick_ngrams(settings: LlamaSettings) -> bool:
+    """Whether n-gram drafts cost nothing where they miss. Earlier builds are reported to slow all other text."""
+    return (build_number(settings.version) or _FIRST_WITH_QUICK_NGRAMS) >= _FIRST_WITH_QUICK_NGRAMS
 
 
 def build_findings(recipe: Recipe, settings: LlamaSettings) -> Iterator[Finding]:
@@ -36,6 +42,9 @@ def build_findings(recipe: Recipe, settings: LlamaSettings) -> Iterator[Finding]
     if method in BLOCK_METHODS and settings.split_mode == "tensor":
         cause = "llama.cpp is reported to abort with this kind of drafter in the tensor split mode."
         yield Finding("warning", cause, f"{_LAYER_MODE}, or --set drafting=mtp", code="split-mode-tensor")
+    if drafts_of(recipe).methods and settings.parallel > 1 and settings.streams == 1 and recipe.parallel:
+        cause = "With several slots in one cache, drafting is reported to abort llama.cpp."
+        yield Finding("warning", cause, "--set drafting=none, or --set parallel=1", code="drafts-in-shared-cache")
     if settings.draft_tokens and not settings.fork:
         yield from too_old(_FIRST_WITH_DRAFTS, "multi-token prediction", _NO_DRAFTS, "mtp-unsupported")
     if settings.draft_tokens and settings.fork and not settings.fork.drafts:
@@ -61,7 +70,11 @@ def model_findings(recipe: Recipe, settings: LlamaSettings, model: Model) -> Ite
     has_layers = any(name.startswith(first_draft_layer) for name in model.tensors)
     if settings.draft_tokens and not settings.has_draft_model and not has_layers:
         other = repository_with_drafts(recipe.model)
-        fix = f"use the files that keep it: --set model={other}" if other else "use a GGUF that keeps it."
+        fix = (
+            f"use the files that keep it: --set model={other}"
+            if other
+            else "name a file that holds it: --set drafter=FILE"
+        )
         cause = f"This file of {recipe.model} has no multi-token prediction layer, so it cannot draft tokens."
         yield Finding("error", cause, f"{_NO_DRAFTS}, or {fix}", code="no-mtp-layers")
     if settings.expert_cache_mib and not model.shape.experts:

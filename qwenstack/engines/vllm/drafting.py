@@ -29,7 +29,7 @@ def speculation(recipe: Recipe) -> dict[str, Any]:
     elif not recipe.drafting and {"model", "method"} & config.keys():
         chosen = {}
     if (config | chosen).get("method") == "mtp" and recipe.flags.get("moe-backend") in _QUANTISED_ONLY_BACKENDS:
-        config = {"moe_backend": "triton"} | config
+        config = {"method": "mtp", "moe_backend": "triton"} | config
     return config | chosen | {"num_speculative_tokens": drafts.depth}
 
 

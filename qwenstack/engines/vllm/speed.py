@@ -1,6 +1,6 @@
 """What vLLM reads for one token. Its GPUs all hold equal parts of the model."""
 
-from qwenstack.engines.decoding import Decoding, Reads
+from qwenstack.engines.decoding import Decoding, Reads, drafter_reads
 from qwenstack.engines.plan import Situation
 from qwenstack.engines.vllm.memory.pool import blocks_of
 from qwenstack.engines.vllm.settings import VllmSettings
@@ -22,6 +22,8 @@ def decoding(situation: Situation[VllmSettings], model: Model) -> Decoding:
     draft = Reads(None, output + (weights - output) / shape.layers, experts / shape.layers)
     draft.cache = whole.cache / max(shape.attention_layers, 1)
     drafts = settings.draft_tokens if shape.draft_layers and "mtp" in str(settings.draft_method) else 0
+    if by_drafter := drafter_reads(situation.recipe, model, [Reads(None, output)]):
+        drafts, draft = settings.draft_tokens, by_drafter[0]
     if not situation.recipe.uses_gpu:
         return Decoding((whole,), drafts, (draft,))
     # Stages take turns, so together they read as much as one would. Other machines are taken to be like this one.

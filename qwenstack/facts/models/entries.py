@@ -109,6 +109,8 @@ class ModelEntry(_Data):
     checkpoints: dict[_Repository, Download] = {}
     gguf_header_bytes: int = Field(0, ge=0)
     gguf: dict[_Repository, GgufRepository] = {}
+    drafters: dict[str, _Bytes] = {}
+    """The sizes of drafters that were trained for it, as `owner/name` or `owner/name:file`."""
     unconfirmed: list[_Repository] = []
     """Repositories that others name, but whose files nobody has listed. They are served by name and never picked."""
     picks: list[Pick] = []

@@ -8,6 +8,8 @@ from typing import Any
 from qwenstack.errors import InputError
 
 MAX_LAYERS = 512
+_WINDOW_CACHE = 80 << 20
+"""DFlash2 keeps 20 KiB for each token of a window of 2,048, and as much for a batch."""
 _MAX_DIMENSION = 1 << 30
 
 
@@ -121,6 +123,8 @@ class Model:
     vision_bytes: int = 0
     """The part of a checkpoint's `size` that is its vision tower."""
 
+    drafter: "DrafterSize | None" = None
+
     @cached_property
     def size(self) -> int:
         return sum(self.tensors.values())
@@ -129,6 +133,16 @@ class Model:
     def bits(self) -> float:
         """For each weight, on average."""
         return 8 * (self.size - self.vision_bytes) / (self.shape.parameters + self.shape.draft_parameters)
+
+
+@dataclass(frozen=True)
+class DrafterSize:
+    weights: int
+    cache_per_token: int = 0
+    """In 16 bits. It is 0 for a drafter that looks back over a short window only."""
+
+    def cache(self, tokens: int) -> int:
+        return self.cache_per_token * tokens or _WINDOW_CACHE
 
 
 class Dimensions:

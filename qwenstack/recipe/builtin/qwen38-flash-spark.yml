@@ -5,3 +5,9 @@ description: Qwen3.8-Flash-Next on a DGX Spark, llama.cpp; the strongest model t
 image: ghcr.io/ggml-org/llama.cpp:server-cuda13-b12316
 cache_type_k: f16
 cache_type_v: f16
+drafting: [dflash, ngram]
+drafter: ggml-org/Qwen3.8-Flash-Next-GGUF:dflash-Qwen3.8-Flash-Next-Q8_0.gguf
+drafter_revision: b9ad2d241b433afd84a423760ccf11929c9a71fa
+flags:
+  draft-p-min: 0.5
+  spec-draft-sampling: probabilistic

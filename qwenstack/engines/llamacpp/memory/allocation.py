@@ -18,7 +18,7 @@ _LAZY_FROM = 4 * GIB
 class Allocation:
     def __init__(self, model: Model, settings: LlamaSettings, gpu_count: int) -> None:
         self.model, self.settings, self.gpu_count = model, settings, gpu_count
-        self.tensors = tensors_of(model, with_drafts=bool(settings.draft_tokens))
+        self.tensors = tensors_of(model, with_drafts=settings.loads_prediction_layer)
         shape = model.shape
         state = state_bytes(shape) * settings.parallel * (1 + settings.draft_tokens)
         # Sparse attention keeps each token's key for picking, and a pooled key beside it.
@@ -27,8 +27,11 @@ class Allocation:
             Usage(kv_cache=(size + index) * settings.cells) if size else Usage(recurrent_state=state)
             for size in kv_bytes_per_token(settings, shape)
         ]
-        draft = drafting.cache_bytes(shape, settings) if settings.draft_tokens else 0
+        draft = drafting.cache_bytes(shape, settings) if settings.loads_prediction_layer else 0
         self._caches += [Usage(kv_cache=draft)] * shape.draft_layers + [Usage()]
+        # A drafter is counted where the output layer is, which it shares.
+        if model.drafter:
+            self._caches[-1] = Usage(weights=model.drafter.weights, kv_cache=model.drafter.cache(settings.cells))
         self.slices_layers = settings.split_mode == "tensor" and gpu_count > 1
 
     def usage(self, placement: Placement) -> dict[int, Usage]:

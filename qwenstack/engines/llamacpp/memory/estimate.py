@@ -15,6 +15,7 @@ from qwenstack.facts.host import MIB, Gpu
 from qwenstack.facts.memory import Device, MemoryEstimate
 from qwenstack.facts.models.shape import Model
 from qwenstack.findings import Finding
+from qwenstack.recipe.drafting import drafter_of
 from qwenstack.recipe.schema import Recipe
 
 TIGHT = 512 * MIB
@@ -85,6 +86,8 @@ def _expert_layers_in_ram(layout: Layout) -> int:
 
 
 def _confidence(recipe: Recipe, gpus: Sequence[Gpu]) -> str:
+    if drafter_of(recipe):
+        return "Unmeasured with a drafter: its files are counted, and its buffers taken to be a prediction layer's."
     if gpus and recipe.uses_render_nodes:
         return f"Unmeasured on {recipe.gpu_maker.title} GPUs: compute buffers and overhead are taken to be CUDA's."
     return "Unmeasured on shared memory." if any(gpu.shares_ram for gpu in gpus) else _CONFIDENCE[min(len(gpus), 2)]
@@ -96,7 +99,8 @@ def _remarks(layout: Layout, gpus: Sequence[Gpu]) -> Iterator[Finding]:
     if layout.is_fitted and gpus and not layout.misses_target:
         in_ram = len(placement.layers) - placement.gpu_layers
         experts = _expert_layers_in_ram(layout)
-        moves = [f"the experts of {experts} layers"] * bool(experts) + [f"{in_ram} whole layers"] * bool(in_ram)
+        moves = [f"the experts of {experts} layers"] if experts else []
+        moves += [f"{in_ram} whole layers"] if in_ram else []
         done = f"keeps {' and '.join(moves)} in RAM" if moves else f"shortens the context to {settings.context:,}"
         cause = f"llama.cpp's own fitting {done}, to leave {settings.fit_targets(1)[0] // MIB} MiB free at start."
         yield Finding("warning" if in_ram else "info", cause, code="engine-fits")
@@ -115,6 +119,10 @@ def _remarks(layout: Layout, gpus: Sequence[Gpu]) -> Iterator[Finding]:
     if settings.prompt_cache_is_unlimited:
         cause = "The prompt cache has no limit; it is counted at its default size."
         yield Finding("warning", cause, "--set prompt_cache_mib=8192", code="not-counted")
-    left_out = [*settings.uncounted] + ["the projector's working memory"] * bool(allocation.model.projector_bytes)
+    left_out = [*settings.uncounted]
+    if allocation.model.projector_bytes:
+        left_out.append("the projector's working memory")
+    if settings.has_draft_model and not allocation.model.drafter:
+        left_out.append("the draft model, as a flag names it and not `drafter`")
     if left_out:
         yield Finding("warning", f"Not counted: {', '.join(left_out)}.", code="not-counted")

@@ -67,6 +67,10 @@ gguf:
         bytes: 10442827840
         loss: {percent: 1.3, benchmark: LiveCodeBench v6, source: its maker, date: 2026-09-02}
 
+drafters:
+  incoai/Qwen3.8-27B-DFlash2: 3850000000  # this and the next are rounded
+  incoai/Qwen3.8-27B-DFlash2-GGUF:Q4_K_M: 1100000000
+
 picks:
   # Not qwen38-27b-12gb, whose 4-bit cache the score would not see.
   - recipe: qwen38-27b-16gb

@@ -57,6 +57,9 @@ gguf:
       UD-IQ3_XXS/Qwen3.8-Flash-Next-UD-IQ3_XXS-00004-of-00004.gguf: {bytes: 28800138432}
       mmproj-F16.gguf: {bytes: 904004000}
 
+drafters:
+  ggml-org/Qwen3.8-Flash-Next-GGUF:dflash-Qwen3.8-Flash-Next-Q8_0.gguf: 652101152
+
 picks:
   # Nobody has published a speed for stock llama.cpp with this model's experts in RAM.
   - {recipe: qwen38-flash-96gb, needs_whole: true, repositories: &gguf [unsloth/Qwen3.8-Flash-Next-GGUF]}
