@@ -24,6 +24,8 @@ class Alternative(Output):
     bits: float
     context: int
     decode_tps: float | None
+    total_tps: float | None
+    """Of as many requests at once as the aim has."""
     download_bytes: int
     extends: str
     changes: dict[str, Any]
@@ -45,6 +47,7 @@ class Alternative(Output):
             bits=round(found.model.bits, 1),
             context=found.context,
             decode_tps=round(found.speed.decode_tps, 1) if found.speed else None,
+            total_tps=round(found.speed.total.value, 1) if found.speed else None,
             download_bytes=found.download,
         )
 

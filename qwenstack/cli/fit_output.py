@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 from qwenstack.cli.json_outputs import Output
 from qwenstack.facts.host import Host
 from qwenstack.facts.memory import Device
-from qwenstack.facts.speed import Limit, Speed
+from qwenstack.facts.speed import Limit, Span, Speed
 from qwenstack.findings import Finding
 from qwenstack.sizing.advice import as_options
 from qwenstack.sizing.report import FitReport
@@ -61,12 +61,27 @@ class DecodingSpeed(DecodingRate):
     """Tokens a second for one request: at an empty context, and under `full` at the longest."""
 
     full: DecodingRate
+    prompt_tps: Span
+    first_token_seconds: Span
+    """For a prompt that fills the context."""
+    streams: int
+    total_tps: Span
+    """Of that many requests at once, each with 1,024 tokens in and 256 out."""
     notes: list[str]
     run: str | None
 
     @classmethod
     def of_speed(cls, speed: Speed) -> Self:
-        return cls.of(speed.empty, full=DecodingRate.of(speed.full), notes=speed.notes, run=speed.run)
+        return cls.of(
+            speed.empty,
+            full=DecodingRate.of(speed.full),
+            prompt_tps=speed.prompt,
+            first_token_seconds=speed.first_token,
+            streams=speed.streams,
+            total_tps=speed.total,
+            notes=speed.notes,
+            run=speed.run,
+        )
 
 
 class ListedModel(Output):

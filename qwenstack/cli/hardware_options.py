@@ -20,6 +20,9 @@ Desktop = Annotated[
     bool | None,
     typer.Option("--desktop/--no-desktop", help="Whether a picked recipe leaves GPU memory for a desktop."),
 ]
+Streams = Annotated[
+    int | None, typer.Option("--streams", metavar="N", help="How many requests come at once; 16 with --for throughput.")
+]
 Gpus = Annotated[
     list[str] | None,
     typer.Option("--gpu", metavar="GIB|NAME", help="A card, such as 16, rtx3090, gb10 or none; repeats."),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 
 from qwenstack.facts.host import Gpu
 from qwenstack.facts.models.shape import Model
@@ -36,8 +37,20 @@ class Decoding:
     """Whether the GPUs share each layer and read at the same time. Otherwise they take turns."""
     handovers: int = 0
     """The layers that a GPU and the CPU pass back and forth."""
-    may_be_faster: str = ""
-    """A setting that spares reads from RAM by an amount that is not known."""
+    cached_experts: float = 0
+    """The share of the experts in RAM for which a cache on the GPU has room."""
+    most_bandwidth: float = inf
+    """The GB a second beyond which the engine gains nothing from a GPU's memory."""
+    sequences: int = 1
+    """How many short requests it runs at once."""
+    sequence_cost: float = 1
+    """What each further one adds to a step, in the arithmetic of that many prompt tokens."""
+    prompt_pass: int = 512
+    """The tokens of a prompt that it reads in one pass."""
+    prompt_gain: float = 1
+    """How much faster it reads prompts on GPUs that compute in 8 or 4 bits."""
+    is_mapped: bool = False
+    """Whether the weights in RAM lie in a mapped file."""
 
 
 def drafter_reads(recipe: Recipe, model: Model, output: Sequence[Reads]) -> tuple[Reads, ...]:

@@ -27,7 +27,7 @@ def known_model(recipe: Recipe) -> Model | None:
         return None
     if not loads_gguf(recipe):
         whole, origin = entry.checkpoints[recipe.model], f"built-in sizes for {recipe.model}"
-        return checkpoint_of(entry.shape, whole.bytes, origin, vision=whole.vision or 0, table=whole.table)
+        return checkpoint_of(entry.shape, whole.bytes, origin, vision=entry.vision_bytes, table=whole.table)
     repository, shape = entry.gguf[recipe.model], entry.shape
     needed = needed_files(recipe, list(repository.files))
     name, projector = needed[0], needed[len(split_parts(needed[0])) :]

@@ -32,7 +32,7 @@ class Sizing:
     def __add__(self, later: "Sizing") -> "Sizing":
         """Mappings such as `flags` are joined key by key, and a None stays, so that it still removes a key."""
         joined = {
-            key: earlier | value if isinstance(earlier := self.changes.get(key), dict) and value else value
+            key: earlier | value if isinstance(earlier := self.changes.get(key), dict) and value is not None else value
             for key, value in later.changes.items()
         }
         return Sizing(self.changes | joined, self.reasons + later.reasons, self.spills or later.spills)

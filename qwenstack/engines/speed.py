@@ -1,30 +1,34 @@
-"""How fast one request is decoded: the bytes that a token reads over the memory's bandwidth, plus a time per layer."""
+"""How fast a recipe runs. A token takes the bytes that it reads over the memory's bandwidth, plus a time per layer."""
 
-import statistics
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache
+from math import exp, hypot, log
 from pathlib import Path
 from typing import Any
 
 from qwenstack.engines import engine_for
+from qwenstack.engines.bandwidths import assumptions, bandwidths_of
 from qwenstack.engines.decoding import Decoding, Reads
 from qwenstack.engines.plan import Situation
-from qwenstack.facts.cards import all_cards, card_of
-from qwenstack.facts.host import MIB, Gpu
+from qwenstack.engines.prompt_speed import Reading, prompt_constants, reading_of
+from qwenstack.facts.cards import card_of
+from qwenstack.facts.host import Gpu
 from qwenstack.facts.makers import DEFAULT_MAKER
 from qwenstack.facts.models.shape import Model
-from qwenstack.facts.speed import Limit, NoSpeed, Rate, Speed
+from qwenstack.facts.speed import PROMPT_TOKENS, SHORT_REQUEST, Limit, NoSpeed, Rate, Span, Speed
 
-USUAL_RAM = (35.0, 60.0, 100.0)
-"""In GB a second: two channels of slow DDR4, something between, and two of fast DDR5."""
+WIDEST_RANGE = 2.45
+"""A range whose upper end is more times its lower one tells nothing, so its unlikely ends are cut off."""
 _ACCEPTANCE_RANGE = 0.1
 """Fewer drafted tokens are accepted in prose, and more in code."""
-_FASTEST_FITTED = 2500
-"""In GB a second. On an H200, one request ran as if the memory had about a third to half of its bandwidth."""
-_SIMILAR_SIZE = 0.15
+_HIT_EXPONENTS = (1, 0.5, 0.2)
+"""A cache for this share of the experts hits that share to this power: with even, usual and very skewed routing."""
+_CPU_CHECKING = 0.5
+"""What each further token of a pass adds to the time of dense weights on the CPU, where arithmetic is the limit."""
 _FIRST_QUICK_CAPABILITY = 89
+_USUAL_STREAMS = 16
 
 _Bandwidths = Mapping[Gpu | None, float]
 """In GB a second. None is the system's RAM."""
@@ -34,8 +38,12 @@ _Bandwidths = Mapping[Gpu | None, float]
 class Constants:
     bandwidth_share: float
     """Of a memory's stated bandwidth, what reading weights reaches."""
+    other_makers_share: float
+    """Of that, what a card without CUDA reaches."""
+    cpu_share: float
+    """The same for dense weights on the CPU."""
     cache_share: float
-    """The same for attention over the KV cache."""
+    """Of the stated bandwidth, what attention over the KV cache reaches."""
     least_bits: float
     """Weights of fewer bits take as long as these, because unpacking them is the limit."""
     layer_ms: float
@@ -46,9 +54,15 @@ class Constants:
     checking_share: float
     """What each drafted token adds to that time, as a share of it."""
     exchange_ms: float
-    """For GPUs that share a layer to add up their results."""
+    """For two GPUs that share a layer to add up their results."""
+    further_card_ms: float
+    """What each card beyond two adds to that."""
     handover_ms: float
     """For a layer to go from the GPU to the CPU and back."""
+    power_exponent: float
+    """A GPU with a share of its usual power has that share, to this power, of its speed."""
+    laptop_share: float
+    """Of a desktop's speed with the same memories, what a laptop reaches within its power and cooling."""
     acceptance: float
     """The chance that a drafted token is right, if those before it were."""
     error: float
@@ -60,7 +74,9 @@ def fitted_constants() -> Constants:
     return Constants(**tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")))
 
 
-def speed_of(situation: Situation[Any], ram_bandwidth: float | None = None) -> Speed | NoSpeed:
+def speed_of(
+    situation: Situation[Any], ram_bandwidth: float | None = None, streams: int | None = None
+) -> Speed | NoSpeed:
     """`ram_bandwidth` is in GB a second. Whether the recipe fits is not asked."""
     if situation.model is None or situation.plan is None:
         return NoSpeed("the model cannot be sized")
@@ -68,37 +84,60 @@ def speed_of(situation: Situation[Any], ram_bandwidth: float | None = None) -> S
         return NoSpeed("there is no GPU to estimate it for")
     if (decoding := engine_for(situation.recipe).sizing.decoding(situation, situation.model)) is None:
         return NoSpeed("there is no estimate for this engine")
-    return estimate(decoding, situation.model, situation.plan.context, ram_bandwidth, fitted_constants())
+    return estimate(decoding, situation.model, situation.plan.context, ram_bandwidth, fitted_constants(), streams)
 
 
 def estimate(
-    decoding: Decoding, model: Model, context: int, ram_bandwidth: float | None, constants: Constants
+    decoding: Decoding,
+    model: Model,
+    context: int,
+    ram_bandwidth: float | None,
+    constants: Constants,
+    streams: int | None = None,
 ) -> Speed | NoSpeed:
-    gpus = [reads.gpu for reads in decoding.reads if reads.gpu]
+    """Without `streams`, the total is for as many requests as the engine runs at once, up to 16."""
     if not any(reads.weights for reads in decoding.reads):
         return NoSpeed("the model's file lists no weights")
-    if unknown := next((gpu for gpu in gpus if not _bandwidth_range(gpu)), None):
+    ranges = bandwidths_of(decoding, ram_bandwidth)
+    if unknown := next((reads.gpu for reads in decoding.reads if reads.gpu not in ranges), None):
         return NoSpeed(f"the memory bandwidth of the {unknown.name} is not known")
-    ranges = bandwidth_ranges(decoding, ram_bandwidth)
     slow, usual, fast = (
         Pass(
             decoding,
             model,
             {memory: values[case] for memory, values in ranges.items()},
             replace(constants, acceptance=min(constants.acceptance + (case - 1) * _ACCEPTANCE_RANGE, 1)),
+            decoding.cached_experts ** _HIT_EXPONENTS[case],
         )
         for case in range(3)
     )
-    if decoding.may_be_faster and gpus:
-        as_on_gpu = {**fast.bandwidths, None: fast.bandwidths[gpus[0]]}
-        fast = replace(fast, decoding=replace(decoding, handovers=0), bandwidths=as_on_gpu)
 
     def rate(depth: int) -> Rate:
-        times, margin = usual.seconds(depth), 1 + constants.error
-        limit = max(times, key=lambda limit: times[limit])
-        return Rate(depth, usual.speed(depth), slow.speed(depth) / margin, fast.speed(depth) * margin, limit)
+        times = usual.seconds(depth)
+        span = _span(usual.speed(depth), slow.speed(depth), fast.speed(depth), constants.error)
+        return Rate(depth, span.value, span.low, span.high, max(times, key=lambda limit: times[limit]))
 
-    return Speed(rate(0), rate(context), tuple(dict.fromkeys(_assumptions(decoding, ranges))))
+    def rough(value: float) -> Span:
+        return _span(value, value, value, prompt_constants().error)
+
+    reading, tokens = reading_of(decoding, model, usual.bandwidths), max(min(PROMPT_TOKENS, context), 1)
+    streams = streams or min(decoding.sequences, _USUAL_STREAMS)
+    return Speed(
+        rate(0),
+        rate(context),
+        prompt=rough(tokens / reading.seconds(tokens)),
+        first_token=rough(reading.seconds(max(context, 1))),
+        streams=streams,
+        total=rough(usual.total(min(streams, decoding.sequences), reading)),
+        notes=tuple(dict.fromkeys([*assumptions(decoding, ranges), *_remarks(decoding, streams)])),
+    )
+
+
+def _span(usual: float, slow: float, fast: float, error: float) -> Span:
+    """The formula's error and the assumptions' are independent, so they seldom add up in full."""
+    below, above = (hypot(log(end / usual), log(1 + error)) for end in (slow, fast))
+    kept = log(WIDEST_RANGE) / max(below + above, log(WIDEST_RANGE))
+    return Span(usual, usual * exp(-below * kept), usual * exp(above * kept))
 
 
 @dataclass(frozen=True)
@@ -109,51 +148,65 @@ class Pass:
     model: Model
     bandwidths: _Bandwidths
     constants: Constants
+    hits: float = 0
+    """The share of the experts in RAM that a token finds in the GPU's cache."""
 
     def speed(self, depth: int) -> float:
-        accepted = sum(self.constants.acceptance**position for position in range(self._drafts + 1))
-        return accepted / sum(self.seconds(depth).values())
+        return self._accepted / sum(self.seconds(depth).values())
+
+    def total(self, streams: int, reading: Reading) -> float:
+        """The tokens a second of that many short requests together, their prompts included."""
+        prompt, answer = SHORT_REQUEST
+        further = (streams - 1) * (1 + self._drafts) * self.decoding.sequence_cost * reading.arithmetic
+        step = sum(self.seconds(prompt, streams).values()) + further
+        return streams * answer / (streams * reading.seconds(prompt) + answer * step / self._accepted)
 
     @property
     def _drafts(self) -> int:
         return min(self.decoding.draft_tokens, 256)
 
-    def seconds(self, depth: int) -> dict[Limit, float]:
+    @property
+    def _accepted(self) -> float:
+        return sum(self.constants.acceptance**position for position in range(self._drafts + 1))
+
+    def seconds(self, depth: int, streams: int = 1) -> dict[Limit, float]:
         decoding, constants, shape = self.decoding, self.constants, self.model.shape
-        checking = self._reading(decoding.reads, self._drafts + 1, depth)
-        drafting = self._reading(decoding.draft_reads, 1, depth)
+        gpus = [reads.gpu for reads in decoding.reads if reads.gpu]
+        checking = self._reading(decoding.reads, self._drafts + 1, streams, depth)
+        drafting = self._reading(decoding.draft_reads, 1, streams, depth)
         times = {limit: checking[limit] + self._drafts * drafting[limit] for limit in checking}
         layers = shape.layers + self._drafts
         layer_ms = constants.expert_layer_ms if shape.experts else constants.layer_ms
-        if any(_has_slower_kernels(gpu) for gpu in self.bandwidths if gpu):
+        if any(map(_has_slower_kernels, gpus)):
             layer_ms *= constants.slower_kernels
         times["latency"] = layers * layer_ms * (1 + self._drafts * constants.checking_share) / 1000
-        times["split"] = layers * constants.exchange_ms / 1000 * decoding.side_by_side
-        times["ram-bandwidth"] += decoding.handovers * constants.handover_ms / 1000
-        return times
+        exchange_ms = constants.exchange_ms + max(len(gpus) - 2, 0) * constants.further_card_ms
+        times["split"] = layers * exchange_ms / 1000 if decoding.side_by_side else 0
+        times["ram-bandwidth"] += decoding.handovers * (1 - self.hits) * constants.handover_ms / 1000
+        on_gpus = min((gpu.power_share or 1 for gpu in gpus), default=1) ** constants.power_exponent
+        whole = constants.laptop_share if any(gpu.is_laptop for gpu in gpus) else 1
+        return {limit: time / whole / (1 if limit == "ram-bandwidth" else on_gpus) for limit, time in times.items()}
 
-    def _reading(self, all_reads: Iterable[Reads], tokens: int, depth: int) -> dict[Limit, float]:
-        """Tokens that are checked together read the weights once, but each brings experts of its own."""
-        shape, constants = self.model.shape, self.constants
-        unpacking = max(constants.least_bits / _bits_per_weight(self.model), 1)
+    def _reading(self, all_reads: Iterable[Reads], each: int, streams: int, depth: int) -> dict[Limit, float]:
+        """The tokens of a pass, `each` of every stream, read the weights once, but bring experts of their own."""
+        shape, constants, tokens = self.model.shape, self.constants, each * streams
+        unpacking = max(constants.least_bits / self.model.bits, 1)
         chosen = 1 - (1 - min(shape.experts_used / shape.experts, 1)) ** tokens if shape.experts else 0
         on_gpus, in_ram, caches = [0.0], 0.0, [0.0]
         for reads in all_reads:
             bandwidth = self.bandwidths[reads.gpu] * 1e9
-            weights = reads.weights * (1 if shape.experts else unpacking) + reads.experts * chosen * unpacking
-            seconds = (weights + reads.state) / bandwidth / constants.bandwidth_share
-            caches.append(reads.cache * depth / bandwidth / constants.cache_share)
+            dense = reads.weights * (1 if shape.experts else unpacking) + reads.state * streams
+            experts = reads.experts * chosen * unpacking
+            caches.append(reads.cache * depth * streams * shape.attended_share / bandwidth / constants.cache_share)
             if reads.gpu:
-                on_gpus.append(seconds)
+                is_other = reads.gpu.maker not in (DEFAULT_MAKER, "") and not reads.gpu.shares_ram
+                share = constants.bandwidth_share * (constants.other_makers_share if is_other else 1)
+                on_gpus.append((dense + experts) / bandwidth / share)
             else:
-                in_ram += seconds
+                dense *= (1 + (tokens - 1) * _CPU_CHECKING) / constants.cpu_share
+                in_ram += (dense + experts * (1 - self.hits)) / bandwidth / constants.bandwidth_share
         together = max if self.decoding.side_by_side else sum
         return {"gpu-bandwidth": together(on_gpus), "ram-bandwidth": in_ram, "cache": together(caches)}
-
-
-@lru_cache(maxsize=64)
-def _bits_per_weight(model: Model) -> float:
-    return 8 * model.size / model.shape.parameters
 
 
 def _has_slower_kernels(gpu: Gpu) -> bool:
@@ -162,44 +215,20 @@ def _has_slower_kernels(gpu: Gpu) -> bool:
     return (gpu.capability or _FIRST_QUICK_CAPABILITY) < _FIRST_QUICK_CAPABILITY
 
 
-def bandwidth_ranges(decoding: Decoding, ram_bandwidth: float | None) -> dict[Gpu | None, tuple[float, ...]]:
-    """The least, the likeliest and the most for each memory."""
-    on_gpus = {reads.gpu: _bandwidth_range(reads.gpu) for reads in decoding.reads if reads.gpu}
-    shared = next((values for gpu, values in on_gpus.items() if gpu.shares_ram), None)
-    ranges: dict[Gpu | None, tuple[float, ...]] = {
-        None: shared or ((ram_bandwidth,) * 3 if ram_bandwidth else USUAL_RAM)
-    }
-    ranges.update(on_gpus.items())
-    return ranges
-
-
-def _bandwidth_range(gpu: Gpu) -> tuple[float, ...]:
-    """A card that is not in the table is taken for any card of its size."""
-    if card := card_of(gpu):
-        return card.bandwidth / (3 if card.bandwidth > _FASTEST_FITTED else 1), card.bandwidth, card.bandwidth
-    if gpu.shares_ram or not gpu.memory_total:
-        return ()
-    size = gpu.memory_total / MIB
-    cards = [card for card in all_cards() if card.maker == DEFAULT_MAKER and not card.as_gpu().shares_ram]
-    reach = min(abs(card.mib - size) for card in cards) + size * _SIMILAR_SIZE
-    similar = [card.bandwidth for card in cards if abs(card.mib - size) <= reach]
-    return min(similar), statistics.median(similar), max(similar)
-
-
-def _assumptions(decoding: Decoding, ranges: Mapping[Gpu | None, tuple[float, ...]]) -> Iterator[str]:
-    for reads in decoding.reads:
-        least, _, most = ranges[reads.gpu]
-        if reads.gpu and not card_of(reads.gpu):
-            yield f"Cards of this size read {least:,.0f} to {most:,.0f} GB a second; a card's name narrows the range."
-        elif reads.gpu and least < most:
-            yield "One request cannot keep memory this fast busy, so expect the lower part of the range."
-        elif least < most and (reads.weights or reads.experts):
-            yield f"RAM is taken to read {least:.0f} to {most:.0f} GB a second; --ram-bandwidth narrows the range."
-    if not any(reads.gpu for reads in decoding.reads):
-        yield "On the CPU this is a ceiling: it takes enough cores to keep the RAM busy."
-    if len({reads.gpu for reads in decoding.reads} - {None}) > 1 and not decoding.side_by_side:
+def _remarks(decoding: Decoding, streams: int) -> Iterator[str]:
+    gpus = [reads.gpu for reads in decoding.reads if reads.gpu]
+    if not gpus:
+        yield "On the CPU it takes enough cores to keep the RAM busy, and the speed of prompts is a guess."
+    for gpu in gpus:
+        if gpu.power_share:
+            yield f"GPU {gpu.index} is held to {gpu.power_share:.0%} of its usual power, which is counted."
+        if gpu.is_laptop:
+            yield "Laptops with the same GPU differ much in power and cooling."
+    if len(gpus) > 1 and not decoding.side_by_side:
         yield "The cards take turns, so they add memory but no speed."
     if decoding.draft_tokens:
         yield "Drafting gains more on code than on prose."
-    if decoding.may_be_faster:
-        yield f"Only the upper end of the range counts {decoding.may_be_faster}."
+    if decoding.cached_experts:
+        yield "What the expert cache gains depends on the text."
+    if streams > decoding.sequences:
+        yield f"It runs {decoding.sequences} of the {streams} requests at once, and the others wait."

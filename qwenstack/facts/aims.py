@@ -1,6 +1,6 @@
 """What a server is wanted for, and how choices are weighed against each other for that use."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import log2
 from typing import Literal
 
@@ -8,7 +8,9 @@ from qwenstack.errors import InputError
 
 # What each halving costs, in percent of a model's score. These are a judgement, not a measurement.
 _CONTEXT_BELOW_WANTED, _CONTEXT_BELOW_NEEDED = 1.5, 35
-_SPEED_BELOW_WANTED, _SPEED_BELOW_NEEDED = 2.5, 45
+_SPEED_BELOW_NEEDED = 45
+_PROMPT_BELOW_WANTED, _WANTED_PROMPT_SPEED = 2, 1500
+MOST_STREAMS = 1024
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,9 @@ class Aim:
     wanted_context: int
     needed_speed: float
     wanted_speed: float
-    """Both in tokens a second."""
+    """Both in tokens a second. With several requests, they are each one's share of the total."""
+    speed_weight: float = 2.5
+    """What each halving below the wanted speed costs."""
     requests: int = 1
 
     def context_cost(self, context: int) -> float:
@@ -30,8 +34,12 @@ class Aim:
         return _CONTEXT_BELOW_WANTED * wanted + _CONTEXT_BELOW_NEEDED * needed
 
     def speed_cost(self, speed: float) -> float:
-        wanted, needed = _halvings(self.wanted_speed, speed), _halvings(self.needed_speed, speed)
-        return _SPEED_BELOW_WANTED * wanted + _SPEED_BELOW_NEEDED * needed
+        wanted, needed = (_halvings(each * self.requests, speed) for each in (self.wanted_speed, self.needed_speed))
+        return self.speed_weight * wanted + _SPEED_BELOW_NEEDED * needed
+
+    def prompt_cost(self, speed: float) -> float:
+        """The total of several requests counts their prompts already."""
+        return _PROMPT_BELOW_WANTED * _halvings(_WANTED_PROMPT_SPEED, speed) if self.requests == 1 else 0
 
 
 AIMS = {
@@ -39,16 +47,18 @@ AIMS = {
     for aim in (
         Aim("coding", "coding", needed_context=65536, wanted_context=131072, needed_speed=20, wanted_speed=150),
         Aim("chat", "chat", needed_context=32768, wanted_context=32768, needed_speed=15, wanted_speed=75),
-        Aim("throughput", "chat", 32768, 131072, needed_speed=100, wanted_speed=400, requests=4),
+        Aim("throughput", "chat", 32768, 131072, needed_speed=5, wanted_speed=150, speed_weight=30, requests=16),
     )
 }
 DEFAULT_AIM = "coding"
 
 
-def aim_named(name: str | None) -> Aim:
-    if (aim := AIMS.get((name or DEFAULT_AIM).strip().lower())) is None:
+def aim_named(name: str | None, streams: int | None = None) -> Aim:
+    """Several `streams` mean throughput, unless another aim is named."""
+    usual = "throughput" if streams and streams > 1 else DEFAULT_AIM
+    if (aim := AIMS.get((name or usual).strip().lower())) is None:
         raise InputError(f"{str(name)[:40]!r} is no aim.", f"Use one of: {', '.join(AIMS)}.")
-    return aim
+    return replace(aim, requests=streams) if streams and aim.requests > 1 else aim
 
 
 def _halvings(wanted: float, got: float) -> float:

@@ -30,10 +30,16 @@ class Gpu:
     """Its render node, such as /dev/dri/renderD128."""
     is_unified: bool = False
     """Whether it borrows the system's RAM, up to `memory_total`."""
+    power_share: float | None = None
+    """Its power limit as a share of its default one, where it has been lowered."""
 
     @property
     def is_gb10(self) -> bool:
         return "GB10" in self.name.split() or self.capability == GB10_CAPABILITY
+
+    @property
+    def is_laptop(self) -> bool:
+        return "Laptop" in self.name
 
     @property
     def is_jetson(self) -> bool:

@@ -1,4 +1,4 @@
-"""What the speed estimate answers with. Speeds are the tokens a second that one request decodes."""
+"""What the speed estimate answers with. Speeds are in tokens a second."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -11,10 +11,14 @@ LIMITS: dict[Limit, str] = {
     "split": "the exchange between the cards",
     "latency": "the time that each layer takes to start",
 }
+SHORT_REQUEST = (1024, 256)
+"""The tokens in and out of each of many requests at once."""
+PROMPT_TOKENS = 8192
+"""The length of the prompt whose speed is given."""
 
 
 def tokens_a_second(speed: float) -> str:
-    return f"{speed:.0f}" if speed >= 10 else f"{speed:.1f}"
+    return f"{speed:,.0f}" if speed >= 10 else f"{speed:.1f}"
 
 
 @dataclass(frozen=True)
@@ -29,9 +33,25 @@ class Rate:
 
 
 @dataclass(frozen=True)
+class Span:
+    """An estimate, and the range in which the true figure should lie."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
 class Speed:
     empty: Rate
     full: Rate
+    """Both for the decoding of one request."""
+    prompt: Span
+    first_token: Span
+    """The seconds that a prompt takes which fills the context, when none of it is cached."""
+    streams: int
+    total: Span
+    """What that many short requests at once generate together, over the whole time, their prompts included."""
     notes: tuple[str, ...] = ()
     """What the range assumes, as sentences."""
     run: str | None = None

@@ -14,6 +14,7 @@ from huggingface_hub.constants import MAX_HTTP_DOWNLOAD_SIZE
 from qwenstack.compose.names import MODELS_VARIABLE
 from qwenstack.engines.weights import WEIGHT_FORMATS
 from qwenstack.errors import HostError
+from qwenstack.facts.models.entries import entry_of
 from qwenstack.hub import api as hub
 from qwenstack.hub.cache import CachedRepository, is_readable_file, model_folders, nearest_existing
 from qwenstack.hub.stored import StoredModel
@@ -92,6 +93,8 @@ def _store(
     lacking = {file.digest: file for file in files if not is_readable_file(cache.blob(file.digest))}
     total = sum(file.size for file in lacking.values())
     held = sum(bytes_held(cache.blob(digest)) for digest in lacking)
+    if lacking and (entry := entry_of(cache.repository)) and entry.licence_notice:
+        report(f"{entry.licence_notice} The download is {total / 1e9:.1f} GB.")
     _require_space(total - held, shutil.disk_usage(nearest_existing(cache.path).resolve()).free, cache.folder)
     for digest in lacking:
         _copy_from(others, digest, cache.blob(digest))

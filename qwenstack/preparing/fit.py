@@ -29,6 +29,7 @@ def fit(
     gpus: Sequence[str | float] | float = (),
     ram: str | float | None = None,
     ram_bandwidth: float | None = None,
+    streams: int | None = None,
 ) -> FitReport:
     """`gpus` are card names or GiB, `ram` is GiB, and `ram_bandwidth` GB a second.
 
@@ -40,12 +41,12 @@ def fit(
             "Multiply the RAM's speed by its channels and by 0.008: two channels of DDR5-6000 give 96.",
         )
     cards = [str(gpus)] if isinstance(gpus, str | int | float) else [str(gpu) for gpu in gpus]
-    target = Hardware(cards, None if ram is None else str(ram))
+    target = Hardware(cards, None if ram is None else str(ram), streams=streams)
     recipe = recipe if isinstance(recipe, Recipe) else prepare(recipe, target=target)
     checked(recipe := with_prediction_file(recipe))
     host = target.host(recipe.name, needs_gpus=recipe.uses_gpu)
     models = models_for(host)
-    report = report_on(recipe, host, models, ram_bandwidth)
+    report = report_on(recipe, host, models, ram_bandwidth, streams)
     if report.limits is None and report.fits:
         cause = f"The host's memory is not known: {host.gpu_problem or 'its size is not reported'}"
         fix = "Give its RAM too, such as --ram 64." if cards else "Describe the machine, such as --gpu 16 --ram 64."

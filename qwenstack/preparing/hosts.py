@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from qwenstack.engines.preferences import Preferences
-from qwenstack.errors import QwenstackError
-from qwenstack.facts.aims import aim_named
+from qwenstack.errors import InputError, QwenstackError
+from qwenstack.facts.aims import MOST_STREAMS, aim_named
 from qwenstack.facts.cards import described_host, ram_bytes
 from qwenstack.facts.host import Host
 from qwenstack.host.probe import probe_host
@@ -22,11 +22,17 @@ class Hardware:
     ram: str | None = None
     aim: str | None = None
     desktop: bool | None = None
+    streams: int | None = None
+    """How many requests come at once."""
+
+    def __post_init__(self) -> None:
+        if self.streams is not None and not 1 <= self.streams <= MOST_STREAMS:
+            raise InputError(f"--streams {self.streams} is not between 1 and {MOST_STREAMS}.", "Give one such as 16.")
 
     @property
     def steers(self) -> bool:
         """Whether anything is given, so that an earlier pick is not simply kept."""
-        return bool(self.gpus or self.ram or self.aim) or self.desktop is not None
+        return bool(self.gpus or self.ram or self.aim or self.streams) or self.desktop is not None
 
     def host(self, stack: str | None, *, needs_gpus: bool = True) -> Host:
         if self.gpus or (self.ram is not None and not needs_gpus):
@@ -40,7 +46,7 @@ class Hardware:
         desktop = self.desktop
         if desktop is None and self.gpus:
             desktop = any(_SOLD_FOR_DESKTOPS.match(gpu.name) for gpu in described_host(self.gpus, None).gpus[:1])
-        return Preferences(aim_named(self.aim), desktop)
+        return Preferences(aim_named(self.aim, self.streams), desktop)
 
 
 def _docker_host(stack: str | None, needs_gpus: bool) -> Host:

@@ -78,5 +78,5 @@ def _scaled(speed: Speed, expected: Speed, times: list[tuple[int, float]], bench
         return replace(old, decode_tps=measured, low=measured / margin, high=measured * margin)
 
     subject = "this recipe" if is_same else benched.recipe.name
-    note = f"The speed follows bench run {benched.run}, which measured {subject} on this machine."
-    return Speed(rate(speed.empty), rate(speed.full), (note,), benched.run)
+    note = f"The speed of generating follows bench run {benched.run}, which measured {subject} on this machine."
+    return replace(speed, empty=rate(speed.empty), full=rate(speed.full), notes=(note,), run=benched.run)

@@ -75,7 +75,12 @@ class Candidate:
 
     @property
     def usual_speed(self) -> float:
-        return 1 / self.speed.seconds_at(min(_USUAL_DEPTH, self.context)) if self.speed else inf
+        """What it is ranked by: the total of several requests, or the speed of one."""
+        if self.speed is None:
+            return inf
+        if self.speed.streams > 1:
+            return self.speed.total.value
+        return 1 / self.speed.seconds_at(min(_USUAL_DEPTH, self.context))
 
     @property
     def download(self) -> int:
@@ -102,7 +107,8 @@ def candidates(starts: Sequence[Start], preferences: Preferences, stored: Collec
         found = _best_forms(starts, preferences, stored, aim.needed_context, found)
     if not found or found[0].sizing.spills:
         return found
-    best = found[0] if found[0].weights.name in stored else _with_best_quant(found[0], starts, preferences)
+    keeps_quant = found[0].weights.name in stored or aim.requests > 1
+    best = found[0] if keeps_quant else _with_best_quant(found[0], starts, preferences)
     grown = _with_longest_context(best, preferences)
     return [replace(grown, merit=found[0].merit), *(each for each in found if each.weights.name != grown.weights.name)]
 
@@ -243,6 +249,7 @@ def cut_down(situation: Situation[Any], preferences: Preferences) -> Candidate |
 def _weighed(
     start: Start, quant: Variant, situation: Situation[Any], sizing: Sizing, preferences: Preferences
 ) -> Candidate:
-    found, aim = Candidate(start, quant, situation, sizing, speed_of(situation) or None, 0), preferences.aim
-    speed_cost = aim.speed_cost(found.usual_speed) if found.speed else 0
+    aim = preferences.aim
+    found = Candidate(start, quant, situation, sizing, speed_of(situation, streams=aim.requests) or None, 0)
+    speed_cost = aim.speed_cost(found.usual_speed) + aim.prompt_cost(found.speed.prompt.value) if found.speed else 0
     return replace(found, merit=-found.loss - aim.context_cost(found.context) - speed_cost)

@@ -6,7 +6,8 @@ from math import log
 from typing import Any
 
 from qwenstack.engines import engine_for
-from qwenstack.facts.models.entries import USUAL_LICENCE, ModelEntry, Score, model_entries
+from qwenstack.facts.models.entries import ModelEntry, Score, model_entries
+from qwenstack.facts.speed import Speed
 from qwenstack.sizing.candidates import Candidate
 from qwenstack.tables import aligned
 
@@ -45,11 +46,7 @@ def merit_of(score: Score) -> float:
 
 
 def licence_notice(entry: ModelEntry | None) -> list[str]:
-    if entry is None or entry.licence == USUAL_LICENCE:
-        return []
-    if entry.licence == "unknown":
-        return [f"The licence of {entry.title} is not known. Read it on the model's page before you use it."]
-    return [f"{entry.title} is under the licence {entry.licence}, not Apache. Read it on the model's page."]
+    return [entry.licence_notice] if entry and entry.licence_notice else []
 
 
 @dataclass(frozen=True)
@@ -87,7 +84,14 @@ class Choice:
             if option.entry is not self.options[self.row - 1].entry:
                 yield from licence_notice(option.entry)
         others = " `qwenstack init --pick N` takes another row." if len(self.options) > 1 else ""
-        yield f"Speeds are estimates for one request at an empty context.{others}"
+        streams = max((option.candidate.speed.streams for option in self.options if option.candidate.speed), default=1)
+        what = f"for {streams} short requests together" if streams > 1 else "for one request at an empty context"
+        yield f"Speeds are estimates {what}.{others}"
+
+
+def _speed_range(speed: Speed) -> str:
+    span = speed.total if speed.streams > 1 else speed
+    return f"{span.low:.0f} to {span.high:.0f}"
 
 
 def _row(number: int, option: RankedModel, is_chosen: bool) -> list[str]:
@@ -100,6 +104,6 @@ def _row(number: int, option: RankedModel, is_chosen: bool) -> list[str]:
         found.quant,
         f"{measured.percent:.1f}%" if measured else f"~{found.loss:.1f}%",
         f"{found.context:,}",
-        f"{found.speed.low:.0f} to {found.speed.high:.0f}" if found.speed else "unknown",
+        _speed_range(found.speed) if found.speed else "unknown",
         f"{found.download / 1e9:.1f} GB",
     ]

@@ -8,7 +8,7 @@ from qwenstack.engines.speed import speed_of
 from qwenstack.facts.host import Host
 from qwenstack.facts.memory import Device, MemoryEstimate
 from qwenstack.facts.models.shape import Model
-from qwenstack.facts.speed import LIMITS, NoSpeed, Rate, Speed, tokens_a_second
+from qwenstack.facts.speed import LIMITS, SHORT_REQUEST, NoSpeed, Rate, Span, Speed, tokens_a_second
 from qwenstack.findings import Finding, errors_in
 from qwenstack.recipe.members import members, of_each
 from qwenstack.recipe.schema import Recipe
@@ -75,9 +75,11 @@ class FitReport:
         return ["", f"No speed is given, because {self.no_speed}."] if self.plan.fits else []
 
 
-def report_on(recipe: Recipe, host: Host, models: ModelSource, ram_bandwidth: float | None = None) -> FitReport:
+def report_on(
+    recipe: Recipe, host: Host, models: ModelSource, ram_bandwidth: float | None = None, streams: int | None = None
+) -> FitReport:
     if recipe.more_models:
-        reports = {each.served_name: report_on(each, host, models, ram_bandwidth) for each in members(recipe)}
+        reports = {each.served_name: report_on(each, host, models, ram_bandwidth, streams) for each in members(recipe)}
         joint = Together({name: report.plan for name, report in reports.items()}, recipe.loaded_models)
         findings = of_each(recipe, lambda member: reports[member.served_name].findings) + joint.findings()
         return replace(reports[recipe.served_name], findings=findings, together=joint)
@@ -90,22 +92,34 @@ def report_on(recipe: Recipe, host: Host, models: ModelSource, ram_bandwidth: fl
         replace(f, severity="error") if f.code == MAY_NOT_FIT else f for f in verdict(situation, planned, found)
     ]
     reach = limits(situation, planned, model.shape.context) if planned.devices[0].capacity is not None else None
-    speed = speed_of(situation, ram_bandwidth) if planned.fits else NoSpeed("it does not fit")
+    speed = speed_of(situation, ram_bandwidth, streams) if planned.fits else NoSpeed("it does not fit")
     no_speed = speed.reason if isinstance(speed, NoSpeed) else ""
     return FitReport(recipe, host, model, planned, reach, found, findings, speed or None, no_speed)
 
 
 def _speed_lines(speed: Speed) -> list[str]:
     def line(title: str, rate: Rate) -> str:
-        usual, low, high = map(tokens_a_second, (rate.decode_tps, rate.low, rate.high))
-        return f"  {title:<24}{usual:>5}  ({low} to {high}), limited by {LIMITS[rate.limit]}"
+        return f"{_span_line(title, Span(rate.decode_tps, rate.low, rate.high))}, limited by {LIMITS[rate.limit]}"
 
+    many = [
+        "Tokens a second in all, for requests of {:,} tokens in and {} out:".format(*SHORT_REQUEST),
+        _span_line(f"{speed.streams} at once", speed.total),
+    ]
     return [
         "Tokens a second, for one request:",
         line("at an empty context", speed.empty),
         line(f"at {speed.full.context:,} tokens", speed.full),
+        _span_line("reading a prompt", speed.prompt),
+        "Seconds to the first token:",
+        _span_line(f"after {speed.full.context:,} tokens", speed.first_token),
+        *(many if speed.streams > 1 else []),
         *speed.notes,
     ]
+
+
+def _span_line(title: str, span: Span) -> str:
+    usual, low, high = map(tokens_a_second, (span.value, span.low, span.high))
+    return f"  {title:<23}{usual:>6}  ({low} to {high})"
 
 
 def _bars(device: Device, block: str) -> list[str]:

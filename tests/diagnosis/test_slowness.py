@@ -9,11 +9,12 @@ from qwenstack import load_recipe
 from qwenstack.diagnosis.slowness import LoggedSpeed, logged_speeds, shortfall
 from qwenstack.engines.activity import Activity
 from qwenstack.facts.host import GIB, Gpu, Host
-from qwenstack.facts.speed import Rate, Speed
+from qwenstack.facts.speed import Rate, Span, Speed
 from qwenstack.findings import Finding
 from qwenstack.stack import slowness
 
-EXPECTED = Speed(Rate(0, 100, 80, 120, "gpu-bandwidth"), Rate(100_000, 50, 40, 60, "cache"))
+ANY = Span(1, 1, 1)
+EXPECTED = Speed(Rate(0, 100, 80, 120, "gpu-bandwidth"), Rate(100_000, 50, 40, 60, "cache"), ANY, ANY, 1, ANY)
 CARD = Gpu(0, "NVIDIA GeForce RTX 3090", 24 * GIB, 20 * GIB, 86)
 LINUX = Host(gpus=(CARD,), ram_total=64 * GIB)
 

@@ -108,3 +108,11 @@ def test_an_ssh_host_is_probed_there(tmp_path, monkeypatch):
 
 def test_wsl_is_told_by_its_kernel():
     assert probe.probe_host(daemon(KernelVersion="5.15.167.4-microsoft-standard-WSL2")).is_wsl
+
+
+@pytest.mark.parametrize(
+    ("limits", "share"), [("245.00 W, 350.00 W", 0.7), ("420.00 W, 350.00 W", None), ("[N/A], [N/A]", None)]
+)
+def test_a_lowered_power_limit_is_read(limits, share):
+    (gpu,), _ = parse_gpus(f"NVIDIA GeForce RTX 3090, 24576 MiB, 1 MiB, 8.6, 580.1, GPU-1, {limits}")
+    assert gpu.power_share == share

@@ -87,7 +87,9 @@ def test_bench_records_host_peak_memory_and_acceptance_and_report_compares(cli, 
         assert "75%" in cli("bench", "--url", server.url, *SHORT).stdout
     assert first["subject"]["host"]["gpus"][0]["name"] == "Test GPU"
     compared = cli("report", first["id"][:6], "last").stdout
-    assert [line.count("%)") for line in compared.splitlines() if line.startswith("pp64 tg8 d1024")] == [0, 3]
+    assert [
+        line.count("%)") + line.count("(same)") for line in compared.splitlines() if line.startswith("pp64 tg8 d1024")
+    ] == [0, 3]
     rows = list(csv.DictReader(io.StringIO(cli("report", "--csv").stdout)))
     assert len(rows) == 8
     assert float(rows[0]["throughput"]) == pytest.approx(

@@ -110,6 +110,7 @@ def test_every_card_gets_a_recipe_that_fits_without_a_warning_and_gains_from_mor
         (("rtx3090",) * 2, 64, None, "Qwen3.8-27B", 8, 262144),
         (("rtx3090",) * 4, 64, None, "Qwen3.8-Flash-Next", 5, 131072),
         (("rtx2060",), 32, None, "Qwen3.6-35B-A3B", 4, 65536),
+        (("rtx2060",), 8, None, "Qwen3.5-4B", 3, 65536),
         (("none",), 64, None, "Qwen3.6-35B-A3B", 4, 32768),
     ],
     ids=str,
@@ -160,6 +161,19 @@ def test_the_aim_decides_drafting_sampling_and_slots():
     assert (coding.sampling, chat.sampling, coding.context > chat.context) == ("coding", "chat", True)
     assert (throughput.parallel > 1, throughput.speculative_tokens) == (True, 0)
     assert not codes(lint(throughput), "warning")
+
+
+@pytest.mark.parametrize("gpus", [("rtx4090",), ("rtx3090", "rtx3090"), ("h100",)], ids=str)
+def test_many_requests_get_vllm_with_4_bit_weights_and_the_highest_total(gpus):
+    choice = described(*gpus, aim="throughput")
+    recipe, same_model = recipe_of(choice), choice.options[:2]
+    assert (recipe.engine, recipe.model, recipe.parallel) == ("vllm", "RedHatAI/Qwen3.8-27B-INT4", 16)
+    assert same_model[0].candidate.speed.total.value > 1.5 * same_model[1].candidate.speed.total.value
+    assert complaints(recipe, machine(*gpus, ram=32)) == []
+
+
+def test_a_count_of_streams_asks_for_throughput():
+    assert recipe_of(described("rtx5090", streams=8)).parallel == 8
 
 
 def test_a_slow_second_card_is_left_out():

@@ -83,4 +83,4 @@ def test_it_is_a_little_above_what_b12651_took_with_and_without_drafting(design,
 def test_the_speed_range_holds_what_bench_measured_on_an_h200(shapes, shape, measured):
     recipe = bare(shapes[shape], "-c 32768 -np 1 -ngl 999", UPSTREAM)
     rate = speed_of(situation_of(recipe, machine("h200"), Models())).empty
-    assert rate.low < measured < rate.high
+    assert (rate.low < measured < rate.high, rate.decode_tps) == (True, pytest.approx(measured, rel=0.3))

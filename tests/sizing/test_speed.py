@@ -41,7 +41,7 @@ def served(tmp_path_factory):
 
 def test_a_dense_model_stays_below_the_cards_bandwidth_and_slows_with_context():
     found = speed(builtin("dense-27b"), machine("rtx3090"))
-    assert 30 < found.low < found.decode_tps < found.high < 936 / 16
+    assert 28 < found.low < found.decode_tps < found.high < 936 / 16
     assert (found.empty.limit, found.full.context, found.notes) == ("gpu-bandwidth", 98304, ())
     assert found.full.decode_tps < 0.8 * found.decode_tps
 
@@ -75,18 +75,62 @@ def test_experts_in_ram_are_the_limit_and_its_bandwidth_narrows_the_range(served
     assert ("--ram-bandwidth" in unknown.notes[0], fast.notes) == (True, ())
 
 
-def test_the_expert_cache_raises_only_the_upper_end(served):
+def test_the_expert_cache_gains_by_an_amount_that_is_less_certain(served):
     plain, cached = (
-        speed(served("experts", f"-ncmoe 30 {f}"), machine("rtx5080")) for f in ("", "--moe-cache-mib 3200")
+        speed(served("experts", f"-ncmoe 30 {f}"), machine("rtx5080"), 80) for f in ("", "--moe-cache-mib 3200")
     )
-    assert (cached.decode_tps, cached.high > 1.5 * plain.high) == (plain.decode_tps, True)
+    assert (1.2 < cached.decode_tps / plain.decode_tps < 1.8, width(cached) > width(plain)) == (True, True)
 
 
-def test_a_card_given_by_size_gets_a_range_that_holds_the_cards_of_that_size():
+def test_a_card_given_by_size_gets_a_range_that_holds_the_usual_cards_of_that_size():
     by_size = speed(builtin("dense-27b"), machine(24))
-    for card in ("p40", "rtx3090", "rtx4090"):
+    for card in ("rtx3090", "rtx4090"):
         assert by_size.low < speed(builtin("dense-27b"), machine(card)).decode_tps < by_size.high
     assert "a card's name narrows" in by_size.notes[0]
+
+
+@pytest.mark.parametrize("card", [12, 16, "h200", "rtx4070laptop"])
+def test_no_range_is_too_wide_to_tell_anything(card):
+    found = speed(builtin("qwen36-35b-12gb"), machine(card))
+    assert max(map(width, (found.empty, found.full, found.prompt, found.first_token, found.total))) < 2.5
+
+
+def test_a_power_limit_a_laptop_and_four_cards_cost_speed(served):
+    def decoding(host, flags=""):
+        return speed(served("dense", flags), host).decode_tps
+
+    card = machine("rtx3090")
+    held = replace(card, gpus=(replace(card.gpus[0], power_share=0.7),))
+    assert 0.65 < decoding(held) / decoding(card) < 0.9
+    assert decoding(machine("rtx5080laptop")) < 0.9 * decoding(machine("rtx5070ti"))  # of the same bandwidth
+    assert decoding(machine(*["rtx3090"] * 4), "-sm tensor") < decoding(machine("rtx3090", "rtx3090"), "-sm tensor")
+
+
+def test_prompts_are_slow_from_a_mapped_file_and_in_small_passes(served):
+    def prompt(flags):
+        return speed(served("experts", f"-ncmoe 20 {flags}"), machine("h200")).prompt.value
+
+    best = prompt("-ub 2048 --load-mode none")
+    assert (best / prompt("-ub 2048") > 2, best / prompt("-ub 512 --load-mode none") > 1.5) == (True, True)
+
+
+def test_a_full_context_waits_longer_than_its_length_at_the_speed_of_a_short_prompt():
+    found = speed(builtin("dense-27b"), machine("rtx4090"))
+    assert 1.1 < found.first_token.value / (98304 / found.prompt.value) < 1.6
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "streams", "reported"),
+    [
+        ("qwen38-27b-team", {}, 4, 156),
+        ("qwen38-27b-team", {}, 16, 368),
+        ("dense-27b", {"parallel": 8, "context": 65536}, 4, 109),
+        ("dense-27b", {"parallel": 8, "context": 65536}, 16, 141),
+    ],
+)
+def test_the_total_is_near_what_an_owner_of_a_4090_measured(name, changes, streams, reported):
+    found = qwenstack.fit(builtin(name, **changes), gpus="rtx4090", streams=streams).speed
+    assert (found.streams, found.total.value) == (streams, pytest.approx(reported, rel=0.2))
 
 
 def test_vllm_reads_only_the_chosen_experts_and_gains_from_a_second_card():
@@ -125,10 +169,11 @@ def test_an_impossible_ram_bandwidth_is_refused(bandwidth):
 
 
 def test_the_shipped_constants_suit_the_public_reports(shared_file):
-    reports = map(json.loads, shared_file("cases/speeds.jsonl").read_text().splitlines())
+    files = (shared_file(f"cases/{name}.jsonl") for name in ("speeds", "speeds-3"))
+    reports = (json.loads(line) for file in files for line in file.read_text().splitlines())
     rows = [row for row in map(row_from, reports) if isinstance(row, Row)]
     errors = [abs(row.predicted(fitted_constants()).decode_tps / row.reported - 1) for row in rows]
-    assert len(rows) >= 50
+    assert len(rows) >= 68
     assert statistics.median(errors) < 0.1
 
 

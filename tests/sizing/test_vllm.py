@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from qwenstack.errors import InputError
 from qwenstack.facts.host import GIB
 from qwenstack.facts.models.from_config import model_from_config
-from tests.sizing.planning import builtin, codes, machine, plan
+from tests.sizing.planning import bare, builtin, codes, machine, plan
 
 SPARK = machine("gb10", ram=128)
 LLAMA = {
@@ -158,3 +158,36 @@ def test_any_config_gives_a_model_or_a_clear_error(changes):
         assert "config.json" in str(error)
     else:
         assert plan(builtin("gb10-fp8"), SPARK, SimpleNamespace(of=lambda _: model)).usage.weights > 0
+
+
+@pytest.mark.parametrize(
+    ("model", "flags", "cards"),
+    [
+        (
+            "RedHatAI/Qwen3.8-27B-INT4",
+            "--language-model-only --kv-cache-dtype int4_per_token_head --kv-cache-memory-bytes 4831838208 "
+            "--mamba-ssm-cache-dtype float16 --enable-prefix-caching --max-num-seqs 16 --max-model-len 65536",
+            ["rtx4090"],
+        ),
+        (
+            "unsloth/Qwen3.8-27B-NVFP4",
+            "-tp 2 --language-model-only --no-enable-prefix-caching --kv-cache-dtype fp8 --max-model-len 118784 "
+            "--kv-cache-memory-bytes 2450000000 --max-num-seqs 1 --max-num-batched-tokens 2048 "
+            '--speculative-config {"method":"mtp","num_speculative_tokens":3}',
+            ["rtx5060ti"] * 2,
+        ),
+        (
+            "Qwen/Qwen3.6-27B-FP8",
+            "-tp 2 --gpu-memory-utilization 0.88 --kv-cache-dtype fp8 --max-num-seqs 2 --max-num-batched-tokens 8192 "
+            '--no-enable-prefix-caching --speculative-config {"method":"mtp","num_speculative_tokens":3}',
+            ["rtx3090"] * 2,
+        ),
+    ],
+    ids=["one 4090", "two 5060 Ti", "two 3090"],
+)
+def test_set_ups_that_their_owners_run_fit(model, flags, cards):
+    assert plan(bare(model, flags, "vllm/vllm-openai:v0.30.0", engine="vllm"), machine(*cards)).shortfall == 0
+
+
+def test_a_4_bit_checkpoint_without_vision_and_drafting_loads_what_its_owner_saw():
+    assert plan(builtin("qwen38-27b-team"), machine("rtx4090")).usage.weights / GIB == pytest.approx(16.59, abs=0.1)

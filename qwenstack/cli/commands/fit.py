@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from qwenstack.cli import output
-from qwenstack.cli.hardware_options import AimOption, Desktop, Gpus, Ram
+from qwenstack.cli.hardware_options import AimOption, Desktop, Gpus, Ram, Streams
 from qwenstack.cli.options import AsJson, EngineFlags, OptionalRecipe, SetOption, recipe_or_default
 
 
@@ -19,6 +19,7 @@ def command(
         typer.Option(metavar="GB/S", help="The RAM's bandwidth, for the speed of weights that stay there."),
     ] = None,
     aim: AimOption = None,
+    streams: Streams = None,
     desktop: Desktop = None,
     as_json: AsJson = False,
 ) -> None:
@@ -32,9 +33,9 @@ def command(
     from qwenstack.preparing.prepare import prepare
 
     recipe, engine_flags = recipe_or_default(recipe, engine_flags)
-    target = Hardware(gpus or (), ram, aim, desktop)
+    target = Hardware(gpus or (), ram, aim, desktop, streams)
     prepared = prepare(recipe, settings, engine_flags, report=output.progress, target=target)
-    report = fit(prepared, gpus=gpus or (), ram=ram, ram_bandwidth=ram_bandwidth)
+    report = fit(prepared, gpus=gpus or (), ram=ram, ram_bandwidth=ram_bandwidth, streams=streams)
     if as_json:
         from qwenstack.cli.fit_output import Fit
 

@@ -45,6 +45,8 @@ def command(
     elif not runs:
         output.progress("There are no stored runs yet; check, bench and tune each store one.")
     elif not html:
+        if selectors and (opening := tables.opening(runs)):
+            output.data("\n".join([*opening, ""]))
         for number, table in enumerate(tables.comparison(runs) if selectors else [tables.index_table(runs)]):
             if number:
                 output.data(f"\n{table.title}")

@@ -20,6 +20,8 @@ _SPARK_IMAGE = f"{OFFICIAL_IMAGE}:server-cuda13-b12316"
 _CPU_IMAGE = f"{OFFICIAL_IMAGE}:server-b12464"
 _Q8_BLOCK = 32
 _MOST_THREADS_BEYOND_CORES = 12
+_MOST_SLOTS = 4
+"""With 8, one report has a third more in all, and failed requests once agents filled the shared cache."""
 _RAM_SAVINGS: tuple[Fields, ...] = (
     {},
     {"prompt_cache_mib": 4096},
@@ -57,7 +59,9 @@ def sized(situation: Situation[LlamaSettings], preferences: Preferences) -> Sizi
     if situation.model and situation.model.table_bytes and "lazy-mode" not in situation.recipe.flags:
         changes = _merged(changes, TABLE_ON_DISK)
     if preferences.aim.requests > 1:
-        changes = _merged(changes, {"parallel": preferences.aim.requests, "flags": {"kv-unified": True}})
+        changes = _merged(
+            changes, {"parallel": min(preferences.aim.requests, _MOST_SLOTS), "flags": {"kv-unified": True}}
+        )
     for cache in _expert_caches(situation):
         start = preferences.allowed(_merged(changes, cache))
         if (placement := _placement(_with(situation, start), preferences)) is None:

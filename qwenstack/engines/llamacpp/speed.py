@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from qwenstack.engines.decoding import Decoding, Reads, drafter_reads
 from qwenstack.engines.llamacpp.memory.cache import state_bytes
 from qwenstack.engines.llamacpp.memory.fitting import Layout, gpus_in_use, layout_of
+from qwenstack.engines.llamacpp.memory.offloading import unmapped
 from qwenstack.engines.llamacpp.memory.placement import RAM
 from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.engines.plan import Situation
@@ -13,6 +14,10 @@ from qwenstack.facts.models.shape import Model
 
 _CACHE_VALUE_BYTES = 2
 """A quantised cache is unpacked to 16 bits for attention, so it saves memory but no time."""
+_MOST_BANDWIDTH = 1900
+"""On an H200, it ran about as fast as on an RTX 5090."""
+_SEQUENCE_COST = 5
+"""From one report of 1, 4 and 8 requests on an RTX 4090."""
 
 
 def decoding(situation: Situation[LlamaSettings], model: Model) -> Decoding:
@@ -26,8 +31,10 @@ def decoding(situation: Situation[LlamaSettings], model: Model) -> Decoding:
         by_device = _reads(layout, gpus, layers)
         return _shared(by_device, gpus, placement.shares) if side_by_side else by_device
 
+    whole = reads([*range(shape.layers), output])
+    in_ram = sum(each.experts for each in whole if not each.gpu)
     return Decoding(
-        reads([*range(shape.layers), output]),
+        whole,
         settings.draft_tokens,
         # A prediction layer is built like the model's last one.
         drafter_reads(situation.recipe, model, reads([output])) or reads([shape.layers - 1, output]),
@@ -36,7 +43,12 @@ def decoding(situation: Situation[LlamaSettings], model: Model) -> Decoding:
             device != RAM and any(placement.moved.get(name) == RAM for name in names)
             for device, names in zip(placement.layers, tensors.layers, strict=True)
         ),
-        may_be_faster="the expert cache" if settings.expert_cache_mib and placement.moved else "",
+        cached_experts=sum(layout.allocation.expert_caches(placement).values()) / in_ram if in_ram else 0,
+        most_bandwidth=_MOST_BANDWIDTH,
+        sequences=settings.parallel,
+        sequence_cost=_SEQUENCE_COST,
+        prompt_pass=settings.ubatch,
+        is_mapped=bool(unmapped(settings)),
     )
 
 

@@ -16,7 +16,10 @@ _RELEASE = "v0.28.0"
 _SHARE, _SHARE_OF_SYSTEM_MEMORY, _LEAST_SHARE = 0.9, 0.7, 0.1
 _OUTSIDE_SHARE = 768 * MIB
 """The CUDA context and the headroom."""
-_SEQUENCES_FOR_EACH_REQUEST = 16
+_UNUSED_SHARE = 0.01
+"""Of a card whose cache is stated, on top of the usual margins, as the working memory is not well known."""
+_CARD_COUNTS = (1, 2, 4, 8)
+_USUAL_SEQUENCES = 16
 _CPU_CONTEXT, _CPU_SEQUENCES = 8192, 4
 _UNSIZED_CPU_CACHE = 2 * GIB
 _MOST_WEIGHTS = 0.7
@@ -45,13 +48,37 @@ def sized(situation: Situation[VllmSettings], preferences: Preferences) -> Sizin
         and "speculative_tokens" not in preferences.held
     ):
         return None
-    table = next((step.changes for step in table_on_disk(situation)), {})
+    start = Sizing(next((step.changes for step in table_on_disk(situation)), {}))
+    if preferences.aim.requests > 1:
+        start += Sizing(preferences.allowed({"parallel": preferences.aim.requests}))
+    if situation.settings.pool_bytes and situation.recipe.uses_gpu and "flags" not in preferences.held:
+        return _with_stated_cache(situation, start)
     for batch in ({}, preferences.allowed({"batch_size": DEFAULT_BATCH // 2})):
-        changes, flags = table | batch, situation.recipe.flags | table.get("flags", {})
-        plan = situation.with_fields(**changes | {"flags": flags}).plan
+        plan = _with(situation, start + Sizing(batch)).plan
         if plan and not plan.shortfall and not plan.is_tight:
-            return Sizing(changes)
+            return start + Sizing(batch)
     return None
+
+
+def _with_stated_cache(situation: Situation[VllmSettings], start: Sizing) -> Sizing | None:
+    """The model is spread over all the cards, and the cache takes what the fullest has left."""
+    cards = len(situation.gpus)
+    if situation.model is None or cards not in _CARD_COUNTS or situation.model.shape.heads % cards:
+        return None
+    spread = {"tensor-parallel-size": cards} if cards > 1 else {}
+    start += Sizing({"memory_share": _free_share(situation.gpus), "flags": spread})
+    if (plan := _with(situation, start).plan) is None:
+        return None
+    fullest = min((device for device in plan.devices if device.is_gpu), key=lambda device: device.spare or 0)
+    pool = (fullest.usage.kv_cache + fullest.usage.recurrent_state + (fullest.spare or 0)) // MIB
+    pool -= round((fullest.capacity or 0) * _UNUSED_SHARE) // MIB
+    sizing = start + Sizing({"flags": {"kv-cache-memory-bytes": f"{max(pool, 1)}M"}})
+    plan = _with(situation, sizing).plan
+    return sizing if plan and not plan.shortfall else None
+
+
+def _with(situation: Situation[VllmSettings], sizing: Sizing) -> Situation[VllmSettings]:
+    return situation.with_fields(**(Sizing({"flags": situation.recipe.flags}) + sizing).changes)
 
 
 def _on_gpus(situation: Situation[VllmSettings], preferences: Preferences) -> Fields:
@@ -59,7 +86,7 @@ def _on_gpus(situation: Situation[VllmSettings], preferences: Preferences) -> Fi
     return {
         "image": f"{OFFICIAL_IMAGE}:{_RELEASE}",
         "memory_share": _SHARE_OF_SYSTEM_MEMORY if situation.host.shares_ram else _free_share(situation.gpus[:cards]),
-        "parallel": preferences.aim.requests * _SEQUENCES_FOR_EACH_REQUEST,
+        "parallel": max(preferences.aim.requests, _USUAL_SEQUENCES),
         "flags": {"tensor-parallel-size": cards} if cards > 1 else {},
         "container": {"ipc": "host"},
     }
@@ -75,7 +102,7 @@ def _cards_needed(situation: Situation[VllmSettings]) -> int:
     if situation.model is None:
         return 1
     counts = [
-        count for count in (1, 2, 4, 8) if count <= len(situation.gpus) and not situation.model.shape.heads % count
+        count for count in _CARD_COUNTS if count <= len(situation.gpus) and not situation.model.shape.heads % count
     ]
     room = {count: count * min(gpu.memory_total or 0 for gpu in situation.gpus[:count]) for count in counts}
     weights = loaded_bytes(situation.settings, situation.model)

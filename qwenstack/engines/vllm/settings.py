@@ -1,19 +1,20 @@
 """A command line as vLLM understands it, with the server's defaults filled in."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from qwenstack.engines import values
 from qwenstack.engines.argv import Flags, json_object
 from qwenstack.engines.values import Version, number_flag, version_number
-from qwenstack.facts.host import GIB
+from qwenstack.facts.host import GIB, Gpu
 
 OFFICIAL_IMAGE = "vllm/vllm-openai"
 DEFAULT_BATCH = 8192
 DEFAULT_MEMORY_SHARE = 0.92
 CPU_CACHE_VARIABLE = "VLLM_CPU_KVCACHE_SPACE"
+_LARGE_CARD, _SMALL_CARD_BATCH = 70 * GIB, 2048
 _DEFAULT_BLOCK_TOKENS = 16
 
 
@@ -22,6 +23,7 @@ class VllmSettings(values.Settings):
     fits_context: bool
     """Whether vLLM shortens the context to what its cache holds."""
     batch: int
+    has_default_batch: bool
     draft_method: str | None
     is_eager: bool
 
@@ -49,6 +51,11 @@ class VllmSettings(values.Settings):
     tool_parser: str | None
     presence_penalty: object
     old_attention_variable: str | None
+
+    def on_cards(self, gpus: Sequence[Gpu]) -> Self:
+        """With the batch that vLLM settles on once it has seen the cards."""
+        is_small = any(gpu.memory_total and gpu.memory_total < _LARGE_CARD for gpu in gpus)
+        return replace(self, batch=_SMALL_CARD_BATCH) if self.has_default_batch and is_small else self
 
     def is_before(self, *release: int) -> bool:
         return version_number(self.version.label) < release
@@ -78,6 +85,7 @@ def resolve(flags: Flags, env: Mapping[str, str], version: Version) -> VllmSetti
         fits_context=flags.get("max-model-len") in ("auto", "-1"),
         parallel=number_flag(flags, "max-num-seqs"),
         batch=read_count(flags.get("max-num-batched-tokens")) or DEFAULT_BATCH,
+        has_default_batch="max-num-batched-tokens" not in flags,
         draft_tokens=number_flag(speculation, "num_speculative_tokens") or 0,
         draft_method=speculation.get("method"),
         is_eager=bool(flags.get("enforce-eager")),

@@ -53,8 +53,6 @@ class Download(_Data):
     """The bytes of the routed experts, where they are known exactly."""
     table: _Bytes | None = None
     """The bytes of the n-gram table, which can stay on disk."""
-    vision: _Bytes | None = None
-    """The bytes of a checkpoint's vision tower, which a text-only server leaves out."""
     loss: QuantLoss | None = None
 
 
@@ -107,6 +105,8 @@ class ModelEntry(_Data):
     """The part of its config.json that decides its memory."""
     scores: dict[Literal["coding", "chat"], Score] = {}
     checkpoints: dict[_Repository, Download] = {}
+    vision_bytes: int = Field(0, ge=0)
+    """The part of each checkpoint that is its vision tower, which a text-only server leaves out."""
     gguf_header_bytes: int = Field(0, ge=0)
     gguf: dict[_Repository, GgufRepository] = {}
     drafters: dict[str, _Bytes] = {}
@@ -118,6 +118,15 @@ class ModelEntry(_Data):
     @cached_property
     def shape(self) -> Shape:
         return shape_from_config(self.config or {}, f"the sizes of {self.title}")
+
+    @property
+    def licence_notice(self) -> str:
+        """What a user must be told before the download. For Apache's licence it is nothing."""
+        if self.licence == USUAL_LICENCE:
+            return ""
+        if self.licence == "unknown":
+            return f"The licence of {self.title} is not known. Read it on the model's page before you use it."
+        return f"{self.title} is under the licence {self.licence}, not Apache. Read it on the model's page."
 
     @property
     def repositories(self) -> list[str]:

@@ -4,7 +4,7 @@ import re
 
 _SPLIT = re.compile(r"(.*)-\d{5}-of-(\d{5})(\.gguf)", re.IGNORECASE | re.DOTALL)
 _QUANT = re.compile(
-    r"(?<![a-z0-9])(?:UD-)?(?:[IT]?Q\d(?:_[a-z0-9]{1,3})+|MXFP4(?:_MOE)?|NVFP4|FP8|AWQ|B?F16|F32)(?![a-z0-9])",
+    r"(?<![a-z0-9])(?:UD-)?(?:[IT]?Q\d(?:_[a-z0-9]{1,3})+|MXFP4(?:_MOE)?|NVFP4|INT[48]|FP8|AWQ|B?F16|F32)(?![a-z0-9])",
     re.IGNORECASE,
 )
 MAX_PARTS = 999

@@ -102,6 +102,17 @@ class Shape:
         layers = sum(self.other_parameters(layer) + self.expert_parameters for layer in range(self.layers))
         return layers + self.embedding_parameters * (1 if self.tied else 2)
 
+    @cached_property
+    def active_parameters(self) -> int:
+        """Those of the layers that one token passes through."""
+        chosen = self.expert_parameters * self.experts_used // self.experts if self.experts else 0
+        return sum(self.other_parameters(layer) + chosen for layer in range(self.layers))
+
+    @property
+    def attended_share(self) -> float:
+        """What a long context costs, beside full attention. A fifth fits the one report of sparse attention."""
+        return 0.2 if self.attended else 1
+
     @property
     def draft_parameters(self) -> int:
         """Each prediction layer is an attention layer, behind a matrix that joins a token to the last hidden state."""

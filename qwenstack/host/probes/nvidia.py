@@ -14,8 +14,9 @@ _ON_PCI = re.compile(r"^\w{4}\t10de", re.MULTILINE)
 PROGRAMS = ("nvidia-smi", "/usr/lib/wsl/lib/nvidia-smi")
 """Under WSL2 it is often off the PATH."""
 
-GPU_FIELDS = ("name", "memory.total", "memory.used", "compute_cap", "driver_version", "uuid")
-OLD_DRIVER_FIELDS = tuple(field for field in GPU_FIELDS if field != "compute_cap")
+_POWER_FIELDS = ("enforced.power.limit", "power.default_limit")
+GPU_FIELDS = ("name", "memory.total", "memory.used", "compute_cap", "driver_version", "uuid", *_POWER_FIELDS)
+OLD_DRIVER_FIELDS = tuple(field for field in GPU_FIELDS if field not in ("compute_cap", *_POWER_FIELDS))
 
 
 def with_gpus(host: Host, machine: Machine) -> Host:
@@ -91,11 +92,18 @@ def parse_gpus(text: str) -> tuple[tuple[Gpu, ...], str | None]:
                 memory_used=_bytes(row.get("memory.used", "")),
                 capability=int(capability[1] + capability[2]) if capability else None,
                 uuid=row["uuid"] if row.get("uuid", "").startswith("GPU-") else "",
+                power_share=_power_share(row),
             )
         )
         if re.fullmatch(r"\d{1,5}(\.\d{1,5})+", row.get("driver_version", "")):
             driver = row["driver_version"]
     return tuple(gpus), driver
+
+
+def _power_share(row: dict[str, str]) -> float | None:
+    limit, default = (re.fullmatch(r"([1-9]\d{0,4}(?:\.\d+)?)(?: W)?", row.get(field, "")) for field in _POWER_FIELDS)
+    share = round(float(limit[1]) / float(default[1]), 2) if limit and default else 1
+    return share if 0 < share < 1 else None
 
 
 def parse_cuda_version(banner: str) -> str | None:

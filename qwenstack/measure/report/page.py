@@ -5,7 +5,7 @@ from pathlib import Path
 import jinja2
 
 from qwenstack.measure.report.plots import plots
-from qwenstack.measure.report.tables import comparison, setup_table
+from qwenstack.measure.report.tables import comparison, opening, setup_table
 from qwenstack.state.runs import Run
 
 
@@ -19,4 +19,6 @@ def to_html(runs: list[Run]) -> str:
     )
     tables = comparison(runs)
     above = 2 if setup_table(runs).rows else 1
-    return environment.get_template("page.html").render(first=tables[:above], tables=tables[above:], plots=plots(runs))
+    return environment.get_template("page.html").render(
+        opening=opening(runs), first=tables[:above], tables=tables[above:], plots=plots(runs)
+    )

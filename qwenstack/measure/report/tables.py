@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from qwenstack.facts.results import Measurement, Percentiles, Spread
+from qwenstack.measure.report.conclusion import change, conclusion
 from qwenstack.measure.report.setup import differing_settings, setup_of
 from qwenstack.measure.report.turns import cache_notes, steps
 from qwenstack.redaction import printable, shareable
@@ -44,7 +45,9 @@ def _milliseconds(times: Percentiles | None) -> str:
 
 
 def _change(now: Spread | None, first: Spread | None) -> str:
-    return f" ({now.mean / first.mean - 1:+.0%})" if now and first and now is not first and first.mean else ""
+    if not now or not first or now is first:
+        return ""
+    return f" ({share:+.0%})" if (share := change(now, first)) else " (same)"
 
 
 def _outcome(run: Run) -> str:
@@ -131,6 +134,8 @@ def speed_table(runs: list[Run]) -> Table:
     header = ["case", "run", "prompt t/s", "generation t/s", "total t/s", "first token ms", "latency ms", "accepted"]
     if any(row[5] for row in rows):
         notes.append("Times are p50/p90/p99; +/- is one standard deviation.")
+    if any("(same)" in cell for row in rows for cell in row):
+        notes.append("(same) is a difference that the noise explains.")
     return _table("Speed", header, rows, notes)
 
 
@@ -167,6 +172,10 @@ def trial_table(run: Run) -> Table:
     notes = [run.tuning.verdict or "Unfinished: the same command resumes it."] if run.tuning else []
     title = f"Tuning {run_label(run)} for {run.tuning.goal if run.tuning else ''}"
     return _table(title, ["trial", *knobs, "t/s", "result", "reason"], rows, notes)
+
+
+def opening(runs: list[Run]) -> list[str]:
+    return [shown(sentence) for sentence in conclusion(runs)]
 
 
 def comparison(runs: list[Run]) -> list[Table]:

@@ -52,7 +52,7 @@ def other_share(situation: Situation[VllmSettings]) -> Iterator[Concession]:
 
 def smaller_batch(situation: Situation[VllmSettings]) -> Iterator[Concession]:
     for tokens in (DEFAULT_BATCH, DEFAULT_BATCH // 2):
-        if tokens < situation.settings.batch:
+        if tokens < situation.settings.on_cards(situation.gpus).batch:
             yield Concession({"batch_size": tokens}, f"Prompts are read {tokens} tokens at a time, which is slower.")
 
 

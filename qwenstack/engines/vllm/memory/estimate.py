@@ -11,11 +11,13 @@ from qwenstack.engines.vllm.memory.weights import loaded_bytes
 from qwenstack.engines.vllm.settings import VllmSettings
 from qwenstack.facts.host import GIB, MIB, Host, gib
 from qwenstack.facts.memory import Device, MemoryEstimate, Usage
-from qwenstack.facts.models.shape import Model, Shape
+from qwenstack.facts.models.shape import Model
 from qwenstack.findings import Finding
 
-_RUNTIME = 1536 * MIB
-_CUDA_GRAPHS = 768 * MIB
+_RUNTIME = 384 * MIB
+_VISION_ENCODER = 1600 * MIB
+"""vLLM tries the largest image at the start, and keeps room for it."""
+_GRAPHS_FOR_EACH_TOKEN, _MOST_GRAPHS = 16 * MIB, 768 * MIB
 _ACTIVATION_BYTES_PER_VALUE = 64
 _CUDA_CONTEXT = 512 * MIB
 """It exists before vLLM measures, and so lies outside the share."""
@@ -35,7 +37,7 @@ def estimate(situation: Situation[VllmSettings], model: Model) -> MemoryEstimate
     blocks = blocks_of(settings, model.shape, tensor_parallel, stages)
     context = settings.request_context or model.shape.context
     weights = loaded_bytes(settings, model) // (tensor_parallel * stages)
-    fixed = Usage(weights=weights, compute=_working_bytes(settings, model.shape))
+    fixed = Usage(weights=weights, compute=_working_bytes(settings.on_cards(gpus), model))
     sizes = [size for gpu in gpus if (size := capacity_of(gpu, host))]
     budget = round(min(sizes) * settings.memory_share) if sizes else None
     pool = settings.pool_bytes or (None if budget is None else max(budget - fixed.total, 0))
@@ -66,16 +68,20 @@ def estimate(situation: Situation[VllmSettings], model: Model) -> MemoryEstimate
             "full_requests": count // blocks.for_request(context),
         },
         notes=(f"vLLM should log a cache of about {tokens:,} tokens, and a concurrency of {times:.2f}x.",),
-        is_tight=bool(sizes) and pool - least < _TIGHT,
+        is_tight=bool(sizes) and pool - least < _TIGHT and not settings.pool_bytes,
         budget_shortfall=max(least - pool, 0) if budget is None or pool else least + fixed.total - budget,
         spare_cache=max(pool - least, 0),
     )
 
 
-def _working_bytes(settings: VllmSettings, shape: Shape) -> int:
-    """Fitted to one report: about 3 GiB for Qwen3.6-35B-A3B at 8192 tokens a step. At 32768, an H200 took 6.19."""
-    activations = settings.batch * shape.width * _ACTIVATION_BYTES_PER_VALUE
-    return _RUNTIME + activations + (0 if settings.is_eager else _CUDA_GRAPHS)
+def _working_bytes(settings: VllmSettings, model: Model) -> int:
+    """On each card. Fitted to Qwen3.6-35B-A3B on a Spark and an H200, and to Qwen3.8-27B without vision on a 4090."""
+    activations = settings.batch * model.shape.width * _ACTIVATION_BYTES_PER_VALUE
+    encoder = _VISION_ENCODER if model.vision_bytes and not settings.is_text_only else 0
+    # A graph is captured for each number of tokens that a step can decode.
+    tokens = settings.parallel * (1 + settings.draft_tokens) if settings.parallel else _MOST_GRAPHS
+    graphs = 0 if settings.is_eager else min(tokens * _GRAPHS_FOR_EACH_TOKEN, _MOST_GRAPHS)
+    return (_RUNTIME + activations + encoder) // settings.tensor_parallel + graphs
 
 
 def _on_every_node(devices: tuple[Device, ...], nodes: int) -> tuple[Device, ...]:

@@ -27,6 +27,7 @@ config:
 
 checkpoints:
   Qwen/Qwen3.5-0.8B: {bytes: 1746877568}  # worked out: two bytes for each parameter
+vision_bytes: 200000000  # worked out: what the shape leaves of the checkpoint
 
 gguf_header_bytes: 11000000
 gguf:

@@ -28,6 +28,7 @@ config:
 
 checkpoints:
   Qwen/Qwen3.5-122B-A10B: {bytes: 250172994016}  # worked out: two bytes for each parameter
+vision_bytes: 940000000  # worked out: what the shape leaves of the checkpoint
 
 gguf_header_bytes: 11000000
 gguf:

@@ -26,6 +26,7 @@ config:
 
 checkpoints:
   Qwen/Qwen3.5-27B: {bytes: 55562855904}  # worked out: two bytes for each parameter
+vision_bytes: 927607040
 
 gguf_header_bytes: 11000000
 gguf:

@@ -41,6 +41,7 @@ config:
 
 checkpoints:
   Qwen/Qwen3.5-2B: {bytes: 4548139648}  # worked out: two bytes for each parameter
+vision_bytes: 668227264
 
 gguf_header_bytes: 11000000
 gguf:

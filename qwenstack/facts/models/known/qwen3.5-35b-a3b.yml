@@ -28,6 +28,7 @@ config:
 
 checkpoints:
   Qwen/Qwen3.5-35B-A3B: {bytes: 71903645408}  # worked out: two bytes for each parameter
+vision_bytes: 899283648
 
 gguf_header_bytes: 11000000
 gguf:

@@ -41,6 +41,7 @@ config:
 
 checkpoints:
   Qwen/Qwen3.5-4B: {bytes: 9319730176}  # worked out: two bytes for each parameter
+vision_bytes: 672423616
 
 gguf_header_bytes: 11000000
 gguf:

@@ -35,6 +35,7 @@ config:
 
 checkpoints:
   Qwen/Qwen3.5-9B: {bytes: 19306208736}  # worked out: two bytes for each parameter
+vision_bytes: 918166080
 
 gguf_header_bytes: 11000000
 gguf:

@@ -25,6 +25,7 @@ checkpoints:
   Qwen/Qwen3.6-27B: {bytes: 55600000000}
   Qwen/Qwen3.6-27B-FP8: {bytes: 30900000000}
   nvidia/Qwen3.6-27B-NVFP4: {bytes: 21900000000}
+vision_bytes: 927607488
 
 gguf_header_bytes: 11000000
 gguf:

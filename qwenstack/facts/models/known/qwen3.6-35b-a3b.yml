@@ -33,6 +33,7 @@ checkpoints:
   Qwen/Qwen3.6-35B-A3B-FP8: {bytes: 37500000000}
   cyankiwi/Qwen3.6-35B-A3B-AWQ-4bit: {bytes: 25000000000}
   nvidia/Qwen3.6-35B-A3B-NVFP4: {bytes: 23400000000}
+vision_bytes: 899283680
 
 gguf_header_bytes: 11000000
 gguf:
@@ -69,5 +70,6 @@ picks:
   - {recipe: qwen36-35b-16gb, gib: 16, repositories: *gguf}
   - {recipe: qwen36-35b-24gb, gib: 24, repositories: *gguf}
   - {recipe: qwen36-35b-32gb, gib: 32, repositories: *gguf}
+  - {recipe: qwen38-27b-team, aims: [throughput], repositories: [cyankiwi/Qwen3.6-35B-A3B-AWQ-4bit]}
   - {recipe: gb10-nvfp4, hosts: spark, repositories: [nvidia/Qwen3.6-35B-A3B-NVFP4]}
   - {recipe: qwen36-35b-cpu, hosts: cpu, repositories: *gguf}

@@ -32,7 +32,10 @@ checkpoints:
   Qwen/Qwen3.8-27B-FP8: {bytes: 30866866928}
   Inferact/Qwen3.8-27B-NVFP4: {bytes: 26381249312}
   unsloth/Qwen3.8-27B-NVFP4: {bytes: 23400000000}  # from a user's report
-  RedHatAI/Qwen3.8-27B-INT4: {bytes: 19500000000}
+  RedHatAI/Qwen3.8-27B-INT4:
+    bytes: 19456000000
+    loss: {percent: 1.5, benchmark: its weakest benchmark, source: its maker, date: 2026-09-24}
+vision_bytes: 927607488
 
 gguf_header_bytes: 11000000
 gguf:
@@ -78,5 +81,6 @@ picks:
     repositories: &gguf [unsloth/Qwen3.8-27B-GGUF, ISTA-DASLab/Qwen3.8-27B-GSQ-RCO-GGUF]
   - {recipe: qwen38-27b-24gb, gib: 24, repositories: *gguf}
   - {recipe: qwen38-27b-32gb, gib: 32, repositories: *gguf}
+  - {recipe: qwen38-27b-team, aims: [throughput], repositories: [RedHatAI/Qwen3.8-27B-INT4]}
   - {recipe: qwen38-27b-spark-gguf, hosts: spark, repositories: *gguf}
   - {recipe: qwen38-27b-spark, hosts: spark, repositories: [unsloth/Qwen3.8-27B-NVFP4]}

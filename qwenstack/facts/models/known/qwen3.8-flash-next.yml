@@ -37,6 +37,7 @@ config:
 
 checkpoints:
   Qwen/Qwen3.8-Flash-Next: {bytes: 359999962918}  # worked out: two bytes for each parameter
+vision_bytes: 904004000
 
 gguf_header_bytes: 11000000
 gguf:
