@@ -56,6 +56,22 @@ def precautions(recipe: Recipe, gpus: Sequence[Gpu]) -> Sizing:
     return Sizing({"env": {each.switch: MODE_OFF for each in undecided}}, tuple(reasons)) if undecided else Sizing()
 
 
+def with_precautions(recipe: Recipe, gpus: Sequence[Gpu]) -> Recipe:
+    return recipe.model_copy(update={"env": recipe.env | precautions(recipe, gpus).changes.get("env", {})})
+
+
+def new_hazards(start: Recipe, candidate: Recipe, gpus: Sequence[Gpu]) -> list[Hazard]:
+    """Those that the candidate would run with, and the recipe that it comes from would not."""
+    before, after = (hazards_of(with_precautions(recipe, gpus), gpus) for recipe in (start, candidate))
+    return [hazard for hazard in after if hazard not in before]
+
+
+def without_open_switches(recipe: Recipe) -> dict[str, str]:
+    """The recipe's environment for the engine, which takes a switch with any value, even 0, to turn its mode off."""
+    switches = {hazard.switch for hazard in known_hazards(recipe.engine)}
+    return {name: value for name, value in recipe.env.items() if name not in switches or value != MODE_ON}
+
+
 def needless_precautions(recipe: Recipe, gpus: Sequence[Gpu]) -> Sizing:
     """Take back the switches that a recipe sets for other cards than these, as they cost speed."""
     is_known = all(gpu.maker for gpu in gpus)  # a card of which only the size is given may be any

@@ -27,7 +27,7 @@ _HIT_EXPONENTS = (1, 0.5, 0.2)
 """A cache for this share of the experts hits that share to this power: with even, usual and very skewed routing."""
 _CPU_CHECKING = 0.5
 """What each further token of a pass adds to the time of dense weights on the CPU, where arithmetic is the limit."""
-_FIRST_QUICK_CAPABILITY = 89
+_FIRST_QUICK_CAPABILITY, _HOPPER = 89, 90
 _USUAL_STREAMS = 16
 
 _Bandwidths = Mapping[Gpu | None, float]
@@ -50,7 +50,7 @@ class Constants:
     expert_layer_ms: float
     """These two are what a dense layer and a layer of experts take whatever they read."""
     slower_kernels: float
-    """How many times as long that is on a card before the RTX 40 series, or without CUDA."""
+    """How many times as long that is on a card before the RTX 40 series, on an H100 or H200, or without CUDA."""
     checking_share: float
     """What each drafted token adds to that time, as a share of it."""
     exchange_ms: float
@@ -210,9 +210,8 @@ class Pass:
 
 
 def _has_slower_kernels(gpu: Gpu) -> bool:
-    if card := card_of(gpu):
-        return (card.capability or 0) < _FIRST_QUICK_CAPABILITY
-    return (gpu.capability or _FIRST_QUICK_CAPABILITY) < _FIRST_QUICK_CAPABILITY
+    capability = (card.capability or 0) if (card := card_of(gpu)) else gpu.capability or _FIRST_QUICK_CAPABILITY
+    return capability < _FIRST_QUICK_CAPABILITY or capability == _HOPPER
 
 
 def _remarks(decoding: Decoding, streams: int) -> Iterator[str]:

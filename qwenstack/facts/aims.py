@@ -8,7 +8,7 @@ from qwenstack.errors import InputError
 
 # What each halving costs, in percent of a model's score. These are a judgement, not a measurement.
 _CONTEXT_BELOW_WANTED, _CONTEXT_BELOW_NEEDED = 1.5, 35
-_SPEED_BELOW_NEEDED = 45
+_SPEED_BELOW_NEEDED = 60
 _PROMPT_BELOW_WANTED, _WANTED_PROMPT_SPEED = 2, 1500
 MOST_STREAMS = 1024
 

@@ -10,9 +10,12 @@ from qwenstack.building.verify import with_version_of_image
 from qwenstack.compose import names
 from qwenstack.compose.caches import kept_caches
 from qwenstack.engines import checked
+from qwenstack.engines.devices import visible_gpus
+from qwenstack.engines.hazards import known_hazards, precautions, with_precautions
 from qwenstack.errors import QwenstackError
 from qwenstack.host.access import gpu_variables
 from qwenstack.host.flavour import adapted
+from qwenstack.host.probe import probe_host
 from qwenstack.hub.commits import as_before, as_stored, model_variables, with_each_model
 from qwenstack.hub.local import resolve_local
 from qwenstack.hub.lookup import models_for, with_prediction_file
@@ -70,7 +73,7 @@ def resolve(request: UpRequest, host: DockerHost) -> Deployment:
         recipe = recipe.model_copy(update={"loaded_models": _models_at_once(recipe, request, host)})
     variables = cache_variables(recipe, host) | gpu_variables(recipe, daemon) | host_name_variables(recipe, daemon)
     key = request.api_key or choose_key(recipe, _key_in_use(recipe, request, host))
-    running = with_key(recipe, key)
+    running = with_key(_with_precautions(recipe, host), key)
     if request.commits:
         running = as_before(running, request.recipe, request.commits)
     elif good := load_last_good(daemon.key, recipe.name):
@@ -111,6 +114,16 @@ def _key_in_use(recipe: Recipe, request: UpRequest, host: DockerHost) -> HeldKey
             if find_stack(host.daemon, other).port == recipe.port:
                 return held_key(host.daemon, other)
     return own
+
+
+def _with_precautions(recipe: Recipe, host: DockerHost) -> Recipe:
+    """Turn off what is reported to hang this host's cards."""
+    if not recipe.uses_gpu or not known_hazards(recipe.engine):
+        return recipe
+    gpus = visible_gpus(recipe, probe_host(host.daemon))
+    for reason in precautions(recipe, gpus).reasons:
+        host.report(reason)
+    return with_precautions(recipe, gpus)
 
 
 def _models_at_once(recipe: Recipe, request: UpRequest, host: DockerHost) -> int:

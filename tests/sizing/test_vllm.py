@@ -40,9 +40,14 @@ QWEN_27B = LLAMA | {
 }
 
 
+def as_first_released(**changes):
+    """gb10-fp8 as it was when these figures were measured."""
+    return builtin("gb10-fp8").model_copy(update={"engine_version": "0.20.0", "speculative_tokens": 2} | changes)
+
+
 def logged(version, cache_gib, **changes):
-    flags = {"kv-cache-memory-bytes": round(cache_gib * GIB)}
-    details = plan(builtin("gb10-fp8", engine_version=version, flags=flags, **changes), SPARK).details
+    flags = builtin("gb10-fp8").flags | {"kv-cache-memory-bytes": str(round(cache_gib * GIB))}
+    details = plan(as_first_released(engine_version=version, flags=flags, **changes), SPARK).details
     return details["logged_tokens"], details["logged_concurrency"]
 
 
@@ -54,7 +59,7 @@ def test_it_reproduces_published_start_up_logs():
 
 
 def test_the_share_gives_the_cache_that_a_spark_owner_reported():
-    planned = plan(builtin("gb10-fp8", memory_share=0.7, batch_size=8192), SPARK)
+    planned = plan(as_first_released(memory_share=0.7, batch_size=8192), SPARK)
     assert 0.97 <= planned.details["pool_bytes"] / GIB / 47.95 <= 1
 
 
@@ -73,7 +78,7 @@ def test_only_speculation_loads_the_prediction_layer(drafts, logged_gib):
     ],
 )
 def test_it_promises_a_little_less_than_vllm_gave(card, changes, tokens):
-    assert 0.97 <= plan(builtin("gb10-fp8", **changes), machine(card)).details["logged_tokens"] / tokens <= 1
+    assert 0.97 <= plan(as_first_released(**changes), machine(card)).details["logged_tokens"] / tokens <= 1
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 
 from qwenstack.engines.argv import Flags, Syntax, json_object, json_text
+from qwenstack.engines.hazards import without_open_switches
 from qwenstack.engines.llamacpp.settings import ALL_LAYERS, is_on
 from qwenstack.engines.values import (
     HUB_CACHE,
@@ -107,7 +108,7 @@ def versioned_flags(recipe: Recipe, syntax: Syntax, snapshot: str) -> Flags:
 
 def launch(recipe: Recipe, syntax: Syntax, snapshot: str) -> Launch:
     flags = versioned_flags(recipe, syntax, snapshot)
-    env = (recipe.gpu_backend.pci_order if recipe.uses_gpu else {}) | recipe.env
+    env = (recipe.gpu_backend.pci_order if recipe.uses_gpu else {}) | without_open_switches(recipe)
     health = ["curl", "-fsS", "--noproxy", "*", f"http://127.0.0.1:{PORT}/health"]
     argv = [*syntax.write(flags, snapshot), *recipe.extra_args]
     return Launch(argv, env, PORT, model_source(recipe)[1] + shared_mounts(recipe), health, template_files(recipe))

@@ -14,8 +14,8 @@ from qwenstack.facts.models.shape import Model
 
 _CACHE_VALUE_BYTES = 2
 """A quantised cache is unpacked to 16 bits for attention, so it saves memory but no time."""
-_MOST_BANDWIDTH = 1900
-"""On an H200, it ran about as fast as on an RTX 5090."""
+_MOST_BANDWIDTH = 3000
+"""From a dense model and a mixture of experts on an H200."""
 _SEQUENCE_COST = 5
 """From one report of 1, 4 and 8 requests on an RTX 4090."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
+from qwenstack.engines.hazards import MODE_ON, known_hazards, with_precautions
 from qwenstack.engines.llamacpp.memory.offloading import unmapped
 from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.engines.llamacpp.speed_rules import has_expert_cache
@@ -16,6 +17,7 @@ def knobs(situation: Situation[LlamaSettings], goal: str, fits: Callable[[Point]
     if uses_gpu:
         if len(situation.gpus) > 1 and not fork:
             yield Knob.of("flags.split-mode", ("layer", "tensor"), "tensor")
+        yield from _switch_knobs(situation)
         yield from _load_mode_knob(situation)
         yield from _expert_knob(situation, fits)
         if goal != "prefill":
@@ -57,6 +59,14 @@ def companions(settings: LlamaSettings, point: Point, changes: Point) -> Point:
     if ubatch.isdecimal() and batch.isdecimal() and int(ubatch) > int(batch):
         more["batch_size"] = ubatch
     return more
+
+
+def _switch_knobs(situation: Situation[LlamaSettings]) -> Iterator[Knob]:
+    """The modes that are off as a precaution."""
+    env = with_precautions(situation.recipe, situation.gpus).env
+    for hazard in known_hazards(situation.recipe.engine):
+        if env.get(hazard.switch, MODE_ON) != MODE_ON:
+            yield Knob.of(f"env.{hazard.switch}", [MODE_ON], MODE_ON)
 
 
 def _load_mode_knob(situation: Situation[LlamaSettings]) -> Iterator[Knob]:

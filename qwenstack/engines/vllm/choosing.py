@@ -49,6 +49,8 @@ def sized(situation: Situation[VllmSettings], preferences: Preferences) -> Sizin
     ):
         return None
     start = Sizing(next((step.changes for step in table_on_disk(situation)), {}))
+    if situation.recipe.prefix_caching is False and not situation.settings.draft_tokens:  # it was off for drafting
+        start += Sizing(preferences.allowed({"prefix_caching": True}))
     if preferences.aim.requests > 1:
         start += Sizing(preferences.allowed({"parallel": preferences.aim.requests}))
     if situation.settings.pool_bytes and situation.recipe.uses_gpu and "flags" not in preferences.held:

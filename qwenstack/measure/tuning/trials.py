@@ -4,15 +4,21 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from qwenstack.engines.devices import visible_gpus
+from qwenstack.engines.hazards import new_hazards
 from qwenstack.errors import HostError, InputError, QwenstackError
 from qwenstack.facts.knobs import Point
 from qwenstack.facts.results import CheckResult, Spread, Tuning
+from qwenstack.host.probe import probe_host
 from qwenstack.hub.lookup import Models
 from qwenstack.loading import with_changes
 from qwenstack.measure.checks.suite import CheckOptions, recall_tokens, run_checks
+from qwenstack.measure.client import Client
 from qwenstack.measure.server import identify
+from qwenstack.measure.sessions.soak import prepare_soak, run_soak
+from qwenstack.measure.sessions.verdicts import verdicts
 from qwenstack.measure.speed.measure import measure
-from qwenstack.measure.target import with_client
+from qwenstack.measure.target import ServerHost, with_client
 from qwenstack.measure.tuning.goals import Goal
 from qwenstack.measure.tuning.knobs import is_as_exact, recipe_at
 from qwenstack.measure.tuning.pruning import memory_objection, new_risk
@@ -32,6 +38,7 @@ from qwenstack.state.runs import Subject
 
 # What a log can show that would fail every candidate alike. Like a HostError, it ends the search.
 _NOT_THE_CANDIDATE = {"disk-full", "port-in-use"}
+_SOAK_SECONDS = 600
 
 
 @contextmanager
@@ -112,7 +119,26 @@ class _Served:
         # Whether `drafts` applies depends on the candidate, so it always runs, and only its failure counts.
         wanted = [name for name in options.names if name in names or name == "drafts"]
         results = self._run(replace(options, names=wanted, stop_at_failure=True))
-        return [result for result in results if (result.name, result.status) != ("drafts", "skip")]
+        results = [result for result in results if (result.name, result.status) != ("drafts", "skip")]
+        is_winning = self.lab.tuning.trials[-1].repeat and all(result.status == "pass" for result in results)
+        return results + self._soak_failures() if is_winning else results
+
+    def _soak_failures(self) -> list[CheckResult]:
+        """A mode with an open crash report wins only after a soak."""
+        lab, candidate = self.lab, recipe_at(self.lab.recipe, self.point)
+        gpus = visible_gpus(candidate, probe_host(lab.daemon, gpus=candidate.uses_gpu))
+        if not (hazards := new_hazards(lab.recipe, candidate, gpus)):
+            return []
+        lab.report(f"{hazards[0].cause} So this candidate must survive a soak of {_SOAK_SECONDS // 60} minutes.")
+        place = ServerHost(lab.subject, recipe=candidate)
+
+        async def soak(client: Client) -> list[CheckResult]:
+            seen = await prepare_soak(client, place)
+            await run_soak(seen, client, place, _SOAK_SECONDS, lab.checks.seed, silent)
+            return [result for result in verdicts(seen, client, candidate) if result.status == "fail"]
+
+        with _as_crash():
+            return with_client(self.endpoint, lab.timeout, soak)[0]
 
     def _run(self, options: CheckOptions) -> list[CheckResult]:
         with _as_crash():

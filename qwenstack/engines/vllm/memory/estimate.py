@@ -15,10 +15,10 @@ from qwenstack.facts.models.shape import Model
 from qwenstack.findings import Finding
 
 _RUNTIME = 384 * MIB
-_VISION_ENCODER = 1600 * MIB
-"""vLLM tries the largest image at the start, and keeps room for it."""
+_VISION_ENCODER = 2200 * MIB
+"""vLLM tries the largest image and the largest batch at the start, and keeps room for the larger of the two."""
 _GRAPHS_FOR_EACH_TOKEN, _MOST_GRAPHS = 16 * MIB, 768 * MIB
-_ACTIVATION_BYTES_PER_VALUE = 64
+_BYTES_PER_VALUE, _BYTES_PER_VALUE_WITH_EXPERTS = 64, 88
 _CUDA_CONTEXT = 512 * MIB
 """It exists before vLLM measures, and so lies outside the share."""
 _PROCESSES = 4 * GIB
@@ -76,12 +76,13 @@ def estimate(situation: Situation[VllmSettings], model: Model) -> MemoryEstimate
 
 def _working_bytes(settings: VllmSettings, model: Model) -> int:
     """On each card. Fitted to Qwen3.6-35B-A3B on a Spark and an H200, and to Qwen3.8-27B without vision on a 4090."""
-    activations = settings.batch * model.shape.width * _ACTIVATION_BYTES_PER_VALUE
+    each_value = _BYTES_PER_VALUE_WITH_EXPERTS if model.shape.experts else _BYTES_PER_VALUE
+    activations = settings.batch * model.shape.width * each_value
     encoder = _VISION_ENCODER if model.vision_bytes and not settings.is_text_only else 0
     # A graph is captured for each number of tokens that a step can decode.
     tokens = settings.parallel * (1 + settings.draft_tokens) if settings.parallel else _MOST_GRAPHS
     graphs = 0 if settings.is_eager else min(tokens * _GRAPHS_FOR_EACH_TOKEN, _MOST_GRAPHS)
-    return (_RUNTIME + activations + encoder) // settings.tensor_parallel + graphs
+    return (_RUNTIME + max(activations, encoder)) // settings.tensor_parallel + graphs
 
 
 def _on_every_node(devices: tuple[Device, ...], nodes: int) -> tuple[Device, ...]:
