@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from qwenstack.engines.known_models import repository_with_drafts
 from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.engines.llamacpp.versions import build_number
 from qwenstack.facts.models.shape import Model
@@ -69,6 +68,8 @@ def model_findings(recipe: Recipe, settings: LlamaSettings, model: Model) -> Ite
     first_draft_layer = f"blk.{model.shape.layers}."
     has_layers = any(name.startswith(first_draft_layer) for name in model.tensors)
     if settings.draft_tokens and not settings.has_draft_model and not has_layers:
+        from qwenstack.engines.known_models import repository_with_drafts  # `render` needs none of the models' data
+
         other = repository_with_drafts(recipe.model)
         fix = (
             f"use the files that keep it: --set model={other}"

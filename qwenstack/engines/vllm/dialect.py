@@ -71,7 +71,9 @@ class VllmDialect(Dialect[VllmSettings]):
 
 
 def _parsers_for_model(inherited: Fields, layer: Fields) -> Flags:
-    old, new = (family_of(str(fields.get("model", ""))) for fields in (inherited, layer))
+    if not ("model" in inherited and "model" in layer):
+        return {}
+    old, new = family_of(str(inherited["model"])), family_of(str(layer["model"]))
     if not (old.names and new.names):
         return {}
     swaps = {
