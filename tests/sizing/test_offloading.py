@@ -24,7 +24,7 @@ def for_prompts(recipe):
 
 
 def sized(recipe, host=CARD, preferences=Preferences()):  # noqa: B008 - it is frozen
-    return with_changes(recipe, engine_for(recipe).sized(now_of(recipe, host), preferences).changes)
+    return with_changes(recipe, engine_for(recipe).sizing.sized(now_of(recipe, host), preferences).changes)
 
 
 def test_a_bare_model_and_an_adapted_recipe_are_placed_like_the_built_in_one(shapes):
@@ -60,7 +60,7 @@ def test_drafting_is_given_up_before_experts_move():
 )
 def test_tune_tries_the_other_load_mode_where_weights_lie_in_ram(changes, tried):
     situation = now_of(builtin("qwen36-35b-16gb", **changes), machine(48))
-    knobs = engine_for(situation.recipe).knobs(situation, "prefill", lambda point: True)
+    knobs = engine_for(situation.recipe).tuning.knobs(situation, "prefill", lambda point: True)
     assert [knob.first_try for knob in knobs if knob.name == "load_mode"] == tried
 
 
