@@ -16,7 +16,7 @@ from qwenstack.hub.offer import Scaled, offer_of
 from qwenstack.hub.stored import find_stored
 from qwenstack.loading import load_recipe, with_changes
 from qwenstack.preparing.hosts import Hardware
-from qwenstack.preparing.identity import PICK_NAME, in_place_of, recipe_data, stored_pick
+from qwenstack.preparing.identity import in_place_of, new_pick_name, recipe_data, stored_pick
 from qwenstack.progress import Report
 from qwenstack.recipe.default import PICKED_FOR_HOST
 from qwenstack.recipe.layers import as_stack_name, setting_layer
@@ -49,7 +49,7 @@ def _for_host(target: Hardware, name: str | None, report: Report) -> Fields:
     if earlier and not target.steers:
         report(_keeping(earlier.name))
         return earlier.to_data()
-    name = name or (earlier.name if earlier else PICK_NAME)
+    name = name or (earlier.name if earlier else new_pick_name())
     host = target.host(name)
     choice = choose(host, models_for(host, ask_hub=False), target.preferences())
     report("\n".join([f"Picked {choice.extends}.", *(f"  {line}".rstrip() for line in choice.lines())]))
@@ -108,7 +108,7 @@ def _for_model(
     served = entry.title if is_short and (entry := entry_of(bare.model)) else title
     named = {"name": name, "picked_for": asked, "served_names": [served.lower().replace(",", "-")]}
     first = first_recipe(bare, host, models, preferences)
-    data = in_place_of(earlier, (first if "extends" in first else offer.recipe.to_data() | first) | named, report)
+    data = (first if "extends" in first else offer.recipe.to_data() | first) | named
     recipe = load_recipe(data, settings, flags)
     serving = f"{title} runs on {engine_for(recipe).title}, {'with' if recipe.uses_gpu else 'without'} a GPU."
     try:
@@ -118,12 +118,12 @@ def _for_model(
             raise
         fix = "The engine sizes it by itself. If memory runs out, shorten it with --set context=4096."
         report(f"{serving}\n{Finding('warning', error.cause, fix, code='not-sized')}")
-        return data
+        return in_place_of(earlier, data, report)
     quants = [] if preferences.held & {"model", "model_file"} else offer.variants
     stored = [quant.name for quant in quants if find_stored(recipe.model_copy(update=quant.changes))]
     sizing = suited(recipe, quants, stored, host, models, preferences)
     report("\n  ".join([serving, *sizing.reasons, *licence_notice(entry_of(recipe.model))]))
-    return with_changes(load_recipe(data), sizing.changes).to_data()
+    return in_place_of(earlier, with_changes(load_recipe(data), sizing.changes).to_data(), report)
 
 
 def _keeping(stack: str, model: str = "") -> str:

@@ -17,7 +17,7 @@ from qwenstack.recipe.builtins import builtin_names
 from qwenstack.runtime.endpoint import Endpoint
 from qwenstack.stack import resolve
 from qwenstack.state.runs import Subject
-from tests.measure.scripted_server import serve
+from tests.measure.sessions.test_sessions import agent_server, dying
 from tests.sizing.planning import builtin, codes, machine
 
 GRAPHS = "GGML_CUDA_DISABLE_GRAPHS"
@@ -53,15 +53,21 @@ def test_tune_tries_both_modes_and_knows_them_for_new():
     assert (len(new_hazards(start, candidate, PAIR.gpus)), new_hazards(start, start, PAIR.gpus)) == (2, [])
 
 
-@pytest.mark.parametrize(("point", "is_soaked"), [({"flags.split-mode": "tensor"}, True), ({"threads": "4"}, False)])
-def test_the_repeat_of_a_leader_in_such_a_mode_is_soaked(point, is_soaked, monkeypatch):
+@pytest.mark.parametrize(
+    ("point", "late", "failed"),
+    [
+        ({"flags.split-mode": "tensor"}, None, []),
+        ({"flags.split-mode": "tensor"}, dying, ["soak-server"]),
+        ({"threads": "4"}, dying, []),
+    ],
+)
+def test_a_leader_in_such_a_mode_must_survive_a_soak(point, late, failed, monkeypatch):
     monkeypatch.setattr(trials, "probe_host", lambda *_, **__: PAIR)
     monkeypatch.setattr(trials, "_SOAK_SECONDS", 1)
-    tuning = Tuning(key="k", goal="decode", space=[], trials=[Trial(point=point, repeat=True)])
-    checks, said = CheckOptions(names=["chat"]), []
-    lab = SimpleNamespace(recipe=load_recipe("qwen38-27b-dual"), tuning=tuning, checks=checks, report=said.append)
+    tuning = Tuning(key="k", goal="decode", space=[], context=2048, trials=[Trial(point=point, repeat=True)])
+    checks = CheckOptions(names=["chat"])
+    lab = SimpleNamespace(recipe=load_recipe("qwen38-27b-dual"), tuning=tuning, checks=checks, report=print)
     vars(lab).update(daemon=None, timeout=20, subject=Subject(name="a"))
-    with serve() as server:
+    with agent_server(late=late, context=2048) as server:
         results = trials._Served(lab, Endpoint(server.url, "", None), point).check(["chat"])
-        requests = len(server.chats)
-    assert (results[0].status, bool(said), requests > 5) == ("pass", is_soaked, is_soaked)
+    assert [result.name for result in results if result.status != "pass" and result.name != "soak-speed"] == failed

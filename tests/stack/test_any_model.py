@@ -89,6 +89,17 @@ def test_a_short_name_that_stands_for_several_unranked_models_lists_them():
         picked("qwen3-coder", 24)
 
 
+def test_a_new_pick_takes_the_earlier_ones_place_and_never_another_stacks(offline, monkeypatch):
+    stored = [load_recipe("cpu-demo", name="qwen")]
+    monkeypatch.setattr("qwenstack.preparing.identity._stored_recipes", lambda: stored)
+    first = qwenstack.prepare(None, ["port=9001", "bind=0.0.0.0"], target=Hardware(["rtx4070"], "32"))
+    stored.append(first)
+    assert (first.name, qwenstack.prepare(None)) == ("qwen-2", first)
+    again = qwenstack.prepare(None, target=Hardware(["rtx4090"], "32", "throughput"), report=(said := []).append)
+    assert (again.engine, again.name, again.port, again.bind) == ("vllm", "qwen-2", 9001, "0.0.0.0")
+    assert (again.served_names, "context is now shorter" in said[-1]) == (["qwen3.8-27b", first.served_name], True)
+
+
 def test_more_memory_gets_a_larger_quant_and_a_named_one_is_kept(offline):
     small, large = (picked("unsloth/Qwen3.8-27B-GGUF", size) for size in (16, 32))
     assert plan(small, machine(32)).usage.weights < plan(large, machine(32)).usage.weights

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from qwenstack.cli import output
-from qwenstack.cli.hardware_options import AimOption, Desktop
+from qwenstack.cli.hardware_options import AimOption, Desktop, Streams
 from qwenstack.cli.options import (
     Addons,
     AsJson,
@@ -25,6 +25,7 @@ def command(
     addons: Addons = None,
     node: NodeOption = None,
     aim: AimOption = None,
+    streams: Streams = None,
     desktop: Desktop = None,
     force: Annotated[bool, typer.Option("--force", help="Start even if the host seems unable to run it.")] = False,
     adapt: Annotated[bool, typer.Option("--adapt", help="When memory runs out, try ever smaller settings.")] = False,
@@ -57,7 +58,7 @@ def command(
         has_changes = any([settings, engine_flags, name, addons, dry, replace])
         print_started(start_guest(guest, host, has_changes=has_changes), host.daemon, as_json)
         return
-    target = Hardware(aim=aim, desktop=desktop)
+    target = Hardware(aim=aim, desktop=desktop, streams=streams)
     loaded = prepare(
         recipe, settings, engine_flags, name=name, addons=addons, node=node, report=output.progress, target=target
     )

@@ -1,5 +1,7 @@
 """The KV cache and the recurrent state, to the byte."""
 
+from functools import lru_cache
+
 from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.engines.llamacpp.versions import fork_with
 from qwenstack.errors import InputError
@@ -24,8 +26,8 @@ def cache_types(settings: LlamaSettings, shape: Shape) -> list[tuple[str, str]]:
     if may_upgrade and shape.heads >= _HEADS_THAT_UPGRADE_K * max(shape.kv_heads):
         keys = "q8_0"
     mode = settings.adaptive_mode or ("7" if values == "turbo2" else "0")
-    if shape.layers < _FEWEST_ADAPTIVE_LAYERS:
-        mode = "0"
+    if mode == "0" or shape.layers < _FEWEST_ADAPTIVE_LAYERS:
+        return [(keys, values)] * shape.layers
     return [_adapted(mode, keys, values, layer, shape.layers - 1 - layer) for layer in range(shape.layers)]
 
 
@@ -47,6 +49,7 @@ def kv_bytes_per_token(settings: LlamaSettings, shape: Shape) -> list[int]:
     ]
 
 
+@lru_cache(maxsize=256)
 def row_bytes(cache_type: str, heads: int, head_size: int) -> int:
     if fork := fork_with(cache_type):
         return heads * -(-head_size // _FORK_GROUP) * fork.cache_types[cache_type]
