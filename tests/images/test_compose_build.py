@@ -13,7 +13,7 @@ from qwenstack.errors import QwenstackError
 from qwenstack.facts.targets import target_named
 from qwenstack.images.bake import images_folder
 from qwenstack.loading import load_recipe
-from qwenstack.runtime.compose import compose_up
+from qwenstack.runtime.compose import ComposeProject
 from tests.compose.config import compose_config
 from tests.images.local_git import git
 from tests.rig.tools import call
@@ -101,8 +101,8 @@ def test_up_leaves_no_build_to_compose(engine, bases, tag, stack_name, tmp_path)
     file.write_text(json.dumps({"services": {"engine": service | {"network_mode": "none"}}}))
     (tmp_path / ".env").touch()
     with pytest.raises(QwenstackError) as raised:
-        compose_up(file, stack_name, ["engine"], ())
-    assert "No such image" in raised.value.findings[0].evidence
+        ComposeProject(stack_name, [file], {}).up(["engine"])
+    assert "No such image" in raised.value.said
 
 
 @pytest.mark.parametrize("changes", [{"image": f"sha256:{'a' * 64}"}, {"build": "mine"}])
