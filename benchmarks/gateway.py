@@ -11,6 +11,7 @@ import secrets
 import ssl
 import subprocess
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
@@ -20,7 +21,7 @@ from qwenstack.compose.names import PROXY_DATA
 from qwenstack.compose.render import compose_data
 
 DIRECT, PROXIED = 18471, 18472
-STREAMS, TOKENS, PACE = 32, 500, 100
+REQUESTS, ROUNDS, STREAMS, TOKENS, PACE = 200, 3, 32, 500, 100
 ENGINE = f"""
 import http.server, time
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -53,7 +54,7 @@ def stream(connection: http.client.HTTPConnection, key: str, prompt_bytes: int, 
     return waited
 
 
-def measure(key: str, trust: ssl.SSLContext) -> None:
+def measure(key: str, trust: ssl.SSLContext, busy_ms: Callable[[], float]) -> None:
     ways = {
         "direct": lambda: http.client.HTTPConnection("127.0.0.1", DIRECT),
         "proxy": lambda: http.client.HTTPSConnection("127.0.0.1", PROXIED, context=trust),
@@ -65,13 +66,16 @@ def measure(key: str, trust: ssl.SSLContext) -> None:
         ("400 KB", 400_000, False),
     ]:
         waits: dict[str, list[float]] = {name: [] for name in ways}
-        for _ in range(200):
+        before = busy_ms()
+        for _ in range(REQUESTS):
             for name, connect in ways.items():
                 waits[name].append(1000 * stream(connect() if is_new else kept[name], key, size, 1))
         direct, proxy = median(waits["direct"]), median(waits["proxy"])
         print(f"first token, {title}: {direct:.1f} ms direct, {proxy:.1f} ms by the proxy, {proxy - direct:.1f} added")
+        print(f"  processor time of nginx: {(busy_ms() - before) / REQUESTS:.2f} ms a request")
     speeds: dict[str, list[float]] = {name: [] for name in ways}
-    for _ in range(3):
+    before = busy_ms()
+    for _ in range(ROUNDS):
         for name, connect in ways.items():
             began = time.perf_counter()
             with ThreadPoolExecutor(STREAMS) as pool:
@@ -79,6 +83,7 @@ def measure(key: str, trust: ssl.SSLContext) -> None:
             speeds[name].append(STREAMS * TOKENS / (time.perf_counter() - began))
     direct, proxy = median(speeds["direct"]), median(speeds["proxy"])
     print(f"{STREAMS} streams: {direct:.0f} tokens/s direct, {proxy:.0f} by the proxy, {proxy / direct:.3f} times")
+    print(f"  processor time of nginx: {(busy_ms() - before) / (ROUNDS * STREAMS * TOKENS):.3f} ms a token")
 
 
 def main() -> None:
@@ -101,11 +106,17 @@ def main() -> None:
         command = ["docker", "compose", "--progress=quiet", "-f", "-", *words]
         return subprocess.run(command, input=to_yaml(data, []), text=True, stdout=subprocess.PIPE, check=True).stdout
 
+    def busy_ms() -> float:
+        listed = compose(
+            "exec", "-T", "proxy", "sh", "-c", "cat /proc/$(cut -d' ' -f1 /proc/1/task/1/children)/schedstat"
+        )
+        return int(listed.split()[0]) / 1e6
+
     try:
         compose("up", "--detach")
         time.sleep(5)
         authority = compose("exec", "-T", "proxy", "cat", f"{PROXY_DATA}/authority.pem")
-        measure(key, ssl.create_default_context(cadata=authority))
+        measure(key, ssl.create_default_context(cadata=authority), busy_ms)
     finally:
         compose("down", "--volumes")
 

@@ -1,8 +1,10 @@
 """Real llama.cpp under plain Compose, frozen or merely busy."""
 
 import json
+import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 import requests
@@ -75,6 +77,32 @@ def test_a_server_may_sleep_under_the_watch_and_under_status(demo, tmp_path, mon
     complete(demo, "Hi")
     freeze_thread(container)
     await_restart(container)
+
+
+@pytest.mark.optin
+def test_a_hang_is_seen_beside_more_clients_than_the_server_has_threads(demo, tmp_path, monkeypatch):
+    container = started_by_compose(demo, tmp_path, monkeypatch, "health.hang_after=4")
+    freeze_thread(container)
+    with ExitStack() as clients:
+        for _ in range(1100):
+            client = clients.enter_context(socket.create_connection(("127.0.0.1", demo.port)))
+            client.sendall(f"GET /slots HTTP/1.1\r\nAuthorization: Bearer {KEY}\r\n\r\n".encode())
+        await_restart(container)
+
+
+@pytest.mark.optin
+def test_a_model_that_hangs_behind_the_router_is_ended(demo, tmp_path, monkeypatch):
+    container = started_by_compose(demo, tmp_path, monkeypatch, "health.hang_after=4", "more_models.other.context=512")
+    requests.post(f"{demo.url}/completion", json={"model": "other", "prompt": "Hi", "n_predict": 1}, headers=HEADERS)
+    container.exec_run(["bash", "-c", f"kill -STOP $(grep -l PPid:.{ENGINE}$ /proc/[0-9]*/status | cut -d/ -f3)"])
+    assert requests.get(f"{demo.url}/health", timeout=5).ok
+    await_restart(container)
+
+
+@pytest.mark.optin
+def test_a_read_only_container_is_explained(demo, tmp_path):
+    (file := tmp_path / "override.yml").write_text("services: {engine: {read_only: true}}")
+    assert "Take `read_only` out" in demo.up(f"compose_override={file}").stderr
 
 
 @pytest.mark.optin
