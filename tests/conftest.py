@@ -32,9 +32,10 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "engine" in item.fixturenames:
             item.add_marker("docker")
-    if "optin" not in config.option.markexpr:
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("optin")])
-        items[:] = [item for item in items if not item.get_closest_marker("optin")]
+    for mark in ("optin", "gpu"):
+        if mark not in config.option.markexpr:
+            config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(mark)])
+            items[:] = [item for item in items if not item.get_closest_marker(mark)]
 
 
 def _no_skips_in_ci(report):

@@ -5,8 +5,9 @@ import struct
 from dataclasses import dataclass
 from pathlib import Path
 
-F32, Q8_0, Q4_K, Q5_K, Q6_K = 0, 8, 12, 13, 14
-_BLOCKS = {F32: (1, 4), Q8_0: (32, 34), Q4_K: (256, 144), Q5_K: (256, 176), Q6_K: (256, 210)}
+F32, Q8_0, Q2_K, Q3_K, Q4_K, Q5_K, Q6_K = 0, 8, 10, 11, 12, 13, 14
+_BLOCKS = {F32: (1, 4), Q8_0: (32, 34), Q2_K: (256, 84), Q3_K: (256, 110)}
+_BLOCKS |= {Q4_K: (256, 144), Q5_K: (256, 176), Q6_K: (256, 210)}
 _ALIGNMENT = 32
 
 Tensors = dict[str, tuple[int, ...]]

@@ -5,17 +5,14 @@ the list of unquantised layers follow public descriptions. Its tokenizer takes o
 """
 
 import json
-from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-from tokenizers.pre_tokenizers import ByteLevel
+from qwenstack import Recipe
+from qwenstack.facts.models.entries import entry_of
+from tests.gpu.shapes import snapshot_for
 
-MODEL = "Qwen/Qwen3.6-35B-A3B-FP8"
-_TEXT = YAML(typ="safe").load(files("qwenstack.facts.models").joinpath("known/qwen3.6-35b-a3b.yml").read_text())[
-    "config"
-]
+_MODEL = "Qwen/Qwen3.6-35B-A3B-FP8"
+_TEXT = entry_of(_MODEL).config
 _PATCHES = {"patch_size": 16, "temporal_patch_size": 2}
 _VISION = _PATCHES | {
     "depth": 27,
@@ -33,7 +30,9 @@ _IDS = {token: _TEXT["vocab_size"] - len(_ADDED) + place for place, token in enu
 _TEMPLATE = "{% for turn in messages %}<|im_start|>{{ turn.role }}\n{{ turn.content }}<|im_end|>{% endfor %}<think>"
 
 
-def write_checkpoint(folder: Path) -> None:
+def store_checkpoint(recipe: Recipe) -> None:
+    """Files it in the cache under the real name, so that the recipe runs as it is."""
+    assert recipe.model == _MODEL
     contents = {
         "config": _config(),
         "tokenizer": _tokenizer(),
@@ -45,7 +44,8 @@ def write_checkpoint(folder: Path) -> None:
         "preprocessor_config": _processor(256**2, 4096**2) | {"image_processor_type": "Qwen2VLImageProcessorFast"},
         "video_preprocessor_config": _processor(4096, 24 << 20) | {"video_processor_type": "Qwen3VLVideoProcessor"},
     }
-    folder.mkdir(parents=True)
+    folder = snapshot_for(recipe)
+    (folder / "model.safetensors").write_bytes((8).to_bytes(8, "little") + b"{}".ljust(8))
     for name, content in contents.items():
         (folder / f"{name}.json").write_text(json.dumps(content))
 
@@ -89,7 +89,8 @@ def _unquantised() -> list[str]:
 
 
 def _tokenizer() -> dict[str, Any]:
-    pieces = sorted(ByteLevel.alphabet())
+    # Byte-level BPE writes a visible byte as itself, and the other 68 as the characters from U+0100 on.
+    pieces = [*map(chr, [*range(33, 127), *range(161, 173), *range(174, 256 + 68)])]
     pieces += [f"Ġw{number}" for number in range(len(pieces), min(_IDS.values()))]
     exact = dict.fromkeys(("lstrip", "rstrip", "normalized", "single_word"), False)
     as_bytes = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
