@@ -151,5 +151,5 @@ def _output_rows(random: np.random.Generator, width: int) -> np.ndarray:
     """In Q6_K. They ignore the first block, which would make the same tokens likely after every skewed one."""
     stored = np.zeros((_LIVE_TOKENS, width // _BLOCK), [("steps", "u1", 192), ("scales", "i1", 16), ("scale", "<f2")])
     stored["steps"], stored["scales"] = random.integers(256, size=stored["steps"].shape, dtype="u1"), 1
-    stored["scale"][:, 1:] = 0.001
+    stored["scale"][ROUTINGS["skewed"].start :, 1:] = 0.001
     return stored
