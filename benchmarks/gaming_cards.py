@@ -68,7 +68,7 @@ def as_stack(recipe: Recipe) -> Iterator[Server]:
 def with_defaults(recipe: Recipe) -> Iterator[Server]:
     """The server is told the model and the context, and places and sizes all else by itself."""
     options = ["--gpus=all", f"--publish=127.0.0.1:{recipe.port}:8080", f"--volume={recipe.model}:/model.gguf:ro"]
-    arguments = ["--model", "/model.gguf", "--ctx-size", str(recipe.context)]
+    arguments = ["--model", "/model.gguf", "--ctx-size", str(recipe.context), "--host", "0.0.0.0", "--port", "8080"]
     container = call("docker", "run", "--detach", *options, recipe.image, *arguments).strip()
     server = Server(f"http://127.0.0.1:{recipe.port}", "model")
     try:
@@ -93,8 +93,8 @@ def measure(ours: Recipe, model: Path, name: str) -> Result:
     same = [f"image={llama_image_for(ours.image)}", f"model={model}", f"context={ours.context}", "speculative_tokens=0"]
     recipe = qwenstack.prepare(source, [*same, f"port={unused_port()}", *settings], name=STACK)
     result, idle = Result(ours.name, name), card.mib_in_use()
+    report = qwenstack.fit(recipe)
     if name != DEFAULTS:
-        report = qwenstack.fit(recipe)
         result.fit_mib = report.plan.devices[0].usage.total // card.MIB
         if speed := report.speed:
             result.fit_decoding = f"{speed.decode_tps:.0f} ({speed.low:.0f} to {speed.high:.0f})"
@@ -102,7 +102,8 @@ def measure(ours: Recipe, model: Path, name: str) -> Result:
         with with_defaults(recipe) if name == DEFAULTS else as_stack(recipe) as server:
             result.prompt = round(server.prompt_speed())
             result.skewed = round(server.decoding_speed("skewed"), 1)
-            result.uniform = round(server.decoding_speed("uniform"), 1)
+            if report.model.shape.experts:
+                result.uniform = round(server.decoding_speed("uniform"), 1)
             result.used_mib = card.mib_in_use() - idle
     except (QwenstackError, AssertionError, requests.RequestException) as error:
         result.failure = str(error)[:500]
@@ -116,7 +117,7 @@ def row(result: Result, results: list[Result]) -> list[object]:
     speeds = []
     for kind in SPEEDS:
         speed, best = getattr(result, kind), max((getattr(rival, kind) for rival in rivals), default=0)
-        speeds.append(f"{speed:.0f} ({speed / best:.2f}x)" if best and result not in rivals else f"{speed:.0f}")
+        speeds.append(f"{speed:.0f} ({speed / best:.2f}x)" if best and result not in rivals else round(speed) or "")
     return [result.recipe, result.server, *speeds, result.used_mib, result.fit_mib or "", result.fit_decoding]
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from qwenstack import Recipe
 from qwenstack.facts.models.entries import entry_of
 from tests.gpu.shapes import snapshot_for
+from tests.rig.need import unavailable
 
 _MODEL = "Qwen/Qwen3.6-35B-A3B-FP8"
 _TEXT = entry_of(_MODEL).config
@@ -32,7 +33,8 @@ _TEMPLATE = "{% for turn in messages %}<|im_start|>{{ turn.role }}\n{{ turn.cont
 
 def store_checkpoint(recipe: Recipe) -> None:
     """Files it in the cache under the real name, so that the recipe runs as it is."""
-    assert recipe.model == _MODEL
+    if recipe.model != _MODEL:
+        unavailable(f"there is no shape of {recipe.model}")
     contents = {
         "config": _config(),
         "tokenizer": _tokenizer(),

@@ -9,7 +9,7 @@ from tests.gpu.shapes import ROUTINGS
 
 KEY = "gpu-tests-0123456789abcdef"
 PROMPT_TOKENS = 8192
-_GENERATED_TOKENS = 256
+_GENERATED_TOKENS = 192
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,9 @@ class Server:
         return self.complete(PROMPT_TOKENS, 1, cache_prompt=False)["timings"]["prompt_per_second"]
 
     def decoding_speed(self, routing: str) -> float:
-        """The same, with one sampling for every server, after an answer that warms any expert cache."""
+        """The same, with one sampling for every server."""
         sampling = {"temperature": 1, "top_k": 20, "top_p": 1, "min_p": 0, "presence_penalty": 0}
         sampling["logit_bias"] = [[token, 50] for token in ROUTINGS[routing]]
-        self.complete(8, _GENERATED_TOKENS // 4, routing, **sampling)
+        if routing == "skewed":  # an expert cache must first learn the favourites
+            self.complete(16, _GENERATED_TOKENS, routing, **sampling)
         return self.complete(8, _GENERATED_TOKENS, routing, **sampling)["timings"]["predicted_per_second"]

@@ -27,13 +27,20 @@ def sized(recipe, host=CARD, preferences=Preferences()):  # noqa: B008 - it is f
     return with_changes(recipe, engine_for(recipe).sizing.sized(now_of(recipe, host), preferences).changes)
 
 
-def test_a_bare_model_and_an_adapted_recipe_are_placed_like_the_built_in_one(shapes):
-    placed = sized(bare(shapes["moe"], "-c 131072 -np 1", UPSTREAM))
-    too_large = load_recipe("qwen36-35b-32gb")
-    adapted = with_changes(too_large, ladder(too_large, CARD)[0].changes)
+@pytest.mark.parametrize("gib", [12, 16])
+def test_a_bare_model_and_an_adapted_recipe_are_placed_like_the_built_in_one(shapes, gib):
+    card = machine(gib)
+    placed = sized(bare(shapes["moe"], "-c 131072 -np 1 -ctk q8_0 -ctv q8_0", UPSTREAM), card)
+    too_large = builtin("qwen36-35b-32gb", context=131072)
+    adapted = with_changes(too_large, ladder(too_large, card)[0].changes)
     assert placed.cpu_experts and adapted.cpu_experts
-    assert for_prompts(placed) == for_prompts(adapted) == for_prompts(load_recipe("qwen36-35b-16gb"))
-    assert adapted.cpu_experts == sized(with_changes(too_large, {"speculative_tokens": 0})).cpu_experts
+    assert for_prompts(placed) == for_prompts(adapted) == for_prompts(load_recipe(f"qwen36-35b-{gib}gb"))
+    assert adapted.cpu_experts == sized(with_changes(too_large, {"speculative_tokens": 0}), card).cpu_experts
+
+
+@pytest.mark.parametrize(("model", "tokens"), [("moe", 2048), ("dense", 512)])
+def test_experts_that_are_all_on_the_card_get_a_large_pass_where_it_fits(shapes, model, tokens):
+    assert sized(bare(shapes[model], "-c 32768 -np 1", UPSTREAM), machine(32)).ubatch_size == tokens
 
 
 def test_experts_that_the_user_places_get_the_same_companions(shapes):

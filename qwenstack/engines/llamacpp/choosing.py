@@ -4,7 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from qwenstack.engines.backends import official_image
-from qwenstack.engines.llamacpp.memory.offloading import TABLE_ON_DISK, for_experts_in_ram, unmapped, with_split
+from qwenstack.engines.llamacpp.memory.offloading import (
+    LARGE_UBATCH,
+    TABLE_ON_DISK,
+    for_experts_in_ram,
+    unmapped,
+    with_split,
+)
 from qwenstack.engines.llamacpp.settings import ALL_LAYERS, DEFAULT_UBATCH, LlamaSettings
 from qwenstack.engines.llamacpp.speed_rules import has_quick_ngrams
 from qwenstack.engines.llamacpp.versions import OFFICIAL_IMAGE
@@ -105,7 +111,7 @@ def _placement(situation: Situation[LlamaSettings], preferences: Preferences) ->
         where |= {key: getattr(situation.recipe, key) or 0 for key in where.keys() & preferences.held}
         companions: Fields = {"ubatch_size": DEFAULT_UBATCH}
         if where["cpu_experts"] and steps <= movable:
-            companions = for_experts_in_ram(situation.settings)
+            companions = for_experts_in_ram(situation)
         elif where["cpu_experts"] or where["gpu_layers"] <= shape.layers or situation.host.shares_ram:
             companions |= unmapped(situation.settings)
         companions = preferences.allowed(companions)
@@ -114,11 +120,15 @@ def _placement(situation: Situation[LlamaSettings], preferences: Preferences) ->
         return preferences.allowed(changes | companions | {"cpu_experts": experts or None, "threads": threads})
 
     def gpus_suffice(steps: int) -> bool:
-        plan = situation.with_fields(**placed(steps)).plan
-        return plan is not None and not any(device.shortfall for device in plan.devices if device.is_gpu)
+        return _fits_the_gpus(situation.with_fields(**placed(steps)))
 
     if gpus_suffice(0):
-        return placed(0)
+        # Each expert sees few of a pass's tokens, so a large pass pays even with all of them on the card.
+        faster = placed(0) | preferences.allowed({"ubatch_size": LARGE_UBATCH})
+        is_one_card = len(situation.gpus) == 1 and not situation.host.shares_ram
+        return (
+            faster if shape.experts and is_one_card and _fits_the_gpus(situation.with_fields(**faster)) else placed(0)
+        )
     most = movable + 1 if movable else 0
     if situation.settings.expert_cache_mib:  # the cache is given up before the large pass or a layer is
         most = movable
@@ -126,6 +136,11 @@ def _placement(situation: Situation[LlamaSettings], preferences: Preferences) ->
         most = movable + shape.layers
     steps = None if situation.host.shares_ram else first_true(range(1, most + 1), gpus_suffice)
     return None if steps is None else placed(steps)
+
+
+def _fits_the_gpus(situation: Situation[LlamaSettings]) -> bool:
+    plan = situation.plan
+    return plan is not None and not any(device.shortfall for device in plan.devices if device.is_gpu)
 
 
 def _threads(host: Host, has_desktop: bool) -> int | None:

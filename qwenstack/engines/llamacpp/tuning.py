@@ -92,7 +92,7 @@ def _expert_knob(situation: Situation[LlamaSettings], fits: Callable[[Point], bo
 def _expert_cache_knob(situation: Situation[LlamaSettings]) -> Iterator[Knob]:
     if has_expert_cache(situation.settings) and situation.plan and situation.plan.details["cpu_expert_layers"]:
         # Whether it pays depends on the PCIe link, so the first thing to try is the opposite of what the recipe does.
-        yield Knob.of("flags.moe-cache-mib", (0, 1536, 3200), 0 if situation.settings.expert_cache_mib else 1536)
+        yield Knob.of("flags.moe-cache-mib", (0, 1536, 3200, 5900), 0 if situation.settings.expert_cache_mib else 1536)
 
 
 def _split_knob(situation: Situation[LlamaSettings]) -> Iterator[Knob]:

@@ -7,3 +7,5 @@ model_file: Qwen3.6-35B-A3B-UD-IQ4_XS.gguf
 model_context: 262144
 served_names: [qwen3.6-35b-a3b]
 port: 8036
+# Each expert sees few of a pass's tokens, so a large pass reads prompts faster.
+ubatch_size: 2048

@@ -92,7 +92,7 @@ def no_speculation_beside_experts(situation: Situation[LlamaSettings]) -> Iterat
 
 def experts_in_ram(situation: Situation[LlamaSettings]) -> Iterator[Concession]:
     if situation.model and _can_move_experts(situation):
-        companions = for_experts_in_ram(situation.settings)
+        companions = for_experts_in_ram(situation)
         prepared = situation.with_fields(**companions)
         drafting = " Drafting is off." if situation.settings.draft_tokens else ""
         for layers in range(situation.settings.cpu_experts + 1, situation.model.shape.layers + 1):

@@ -4,11 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 from qwenstack.engines.llamacpp.memory.fitting import best_split, gpus_in_use, layout_of
+from qwenstack.engines.llamacpp.memory.scratch import compute_bytes
 from qwenstack.engines.llamacpp.settings import LlamaSettings
 from qwenstack.engines.plan import Situation
 from qwenstack.engines.values import Fields
 
-LARGE_UBATCH = 2048
+LARGE_UBATCH, _LARGEST_UBATCH = 2048, 4096
+_SHARE_FOR_A_PASS = 1 / 8
+"""Of a card. Beyond that, the largest pass would take memory that decoding needs for experts."""
 TABLE_ON_DISK: Fields = {"flags": {"lazy-mode": "on"}}
 _UNMAPPED = {"auto": "none", "mmap": "none", "mmap+mlock": "mlock"}
 
@@ -18,20 +21,31 @@ def unmapped(settings: LlamaSettings) -> Fields:
     return {"load_mode": _UNMAPPED[settings.load_mode]} if settings.load_mode in _UNMAPPED else {}
 
 
-def for_experts_in_ram(settings: LlamaSettings) -> Fields:
+def for_experts_in_ram(situation: Situation[LlamaSettings]) -> Fields:
     """What must change once experts stay in RAM.
 
     They cross the bus once for each pass over a prompt, so few large passes are much faster. Drafting takes memory
     that more experts could have, and no report shows it to gain anything there.
     """
-    changes = unmapped(settings)
-    if settings.ubatch < LARGE_UBATCH:
-        changes["ubatch_size"] = LARGE_UBATCH
-    if settings.batch < LARGE_UBATCH:
-        changes["batch_size"] = LARGE_UBATCH
-    if settings.draft_tokens:
-        changes["speculative_tokens"] = 0
-    return changes
+    settings = situation.settings
+    tokens = _LARGEST_UBATCH if _affords_largest_pass(situation) else LARGE_UBATCH
+    return (
+        unmapped(settings) | passes_of(tokens, settings) | ({"speculative_tokens": 0} if settings.draft_tokens else {})
+    )
+
+
+def passes_of(tokens: int, settings: LlamaSettings) -> Fields:
+    """What makes a pass over a prompt at least this long."""
+    sizes = {"ubatch_size": settings.ubatch, "batch_size": settings.batch}
+    return {key: tokens for key, size in sizes.items() if size < tokens}
+
+
+def _affords_largest_pass(situation: Situation[LlamaSettings]) -> bool:
+    if situation.model is None:
+        return False
+    largest = replace(situation.settings, ubatch=_LARGEST_UBATCH)
+    needed = compute_bytes(situation.model.shape, largest, on_gpu=True, has_output=True)
+    return needed <= _SHARE_FOR_A_PASS * min((gpu.memory_total or 0 for gpu in situation.gpus), default=0)
 
 
 def with_split(situation: Situation[LlamaSettings], **placement: Any) -> Fields:

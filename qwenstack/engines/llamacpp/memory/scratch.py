@@ -12,6 +12,8 @@ CPU_PROCESS = 128 * MIB
 CUDA_PROCESS = 640 * MIB
 PIPELINE_COPIES = 4
 _FLOAT = 4
+_LONG_PASS, _LONG_PASS_BYTES = 2048, 60
+"""With experts, each value of a pass beyond that many tokens took this much more on an H200."""
 
 
 def compute_bytes(shape: Shape, settings: LlamaSettings, *, on_gpu: bool, has_output: bool, streamed: int = 0) -> int:
@@ -43,7 +45,8 @@ def load_bytes(shape: Shape, settings: LlamaSettings) -> int:
 
 
 def pool_bytes(shape: Shape, settings: LlamaSettings) -> int:
-    return settings.ubatch * shape.width * 8 + (0 if settings.is_lean else _unpacked_cache(shape, settings))
+    long_pass = max(settings.ubatch - _LONG_PASS, 0) * shape.width * _LONG_PASS_BYTES if shape.experts else 0
+    return settings.ubatch * shape.width * 8 + long_pass + (0 if settings.is_lean else _unpacked_cache(shape, settings))
 
 
 def _feed_forward_values(shape: Shape) -> int:
