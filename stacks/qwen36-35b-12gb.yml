@@ -16,7 +16,7 @@ services:
       --ctx-size, "131072",
       --parallel, "1",
       --n-gpu-layers, "999",
-      --n-cpu-moe, "38",
+      --n-cpu-moe, "40",
       --batch-size, "2048",
       --ubatch-size, "2048",
       --flash-attn, "on",
@@ -34,7 +34,7 @@ services:
       --repeat-penalty, "1.0",
       --fit, "off",
       --chat-template-kwargs, '{"preserve_thinking":true}',
-      --moe-cache-mib, "3200",
+      --moe-cache-mib, "4300",
       --api-key-file, /run/qwenstack/key]
     environment:
       CUDA_DEVICE_ORDER: PCI_BUS_ID

@@ -16,13 +16,14 @@ services:
       --ctx-size, "131072",
       --parallel, "1",
       --n-gpu-layers, "999",
-      --n-cpu-moe, "29",
-      --batch-size, "2048",
-      --ubatch-size, "2048",
+      --n-cpu-moe, "36",
+      --batch-size, "4096",
+      --ubatch-size, "4096",
       --flash-attn, "on",
       --cache-type-k, q8_0,
       --cache-type-v, q8_0,
       --load-mode, none,
+      --cache-ram, "4096",
       --reasoning-budget, "-1",
       --chat-template-file, /etc/qwenstack/qwen3.6.jinja,
       --temp, "0.6",
@@ -33,7 +34,7 @@ services:
       --repeat-penalty, "1.0",
       --fit, "off",
       --chat-template-kwargs, '{"preserve_thinking":true}',
-      --moe-cache-mib, "3200",
+      --moe-cache-mib, "5900",
       --api-key-file, /run/qwenstack/key]
     environment:
       CUDA_DEVICE_ORDER: PCI_BUS_ID

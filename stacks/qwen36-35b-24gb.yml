@@ -17,7 +17,7 @@ services:
       --parallel, "1",
       --n-gpu-layers, "999",
       --batch-size, "2048",
-      --ubatch-size, "512",
+      --ubatch-size, "2048",
       --flash-attn, "on",
       --cache-type-k, q8_0,
       --cache-type-v, q8_0,

@@ -123,12 +123,7 @@ def _placement(situation: Situation[LlamaSettings], preferences: Preferences) ->
         return _fits_the_gpus(situation.with_fields(**placed(steps)))
 
     if gpus_suffice(0):
-        # Each expert sees few of a pass's tokens, so a large pass pays even with all of them on the card.
-        faster = placed(0) | preferences.allowed({"ubatch_size": LARGE_UBATCH})
-        is_one_card = len(situation.gpus) == 1 and not situation.host.shares_ram
-        return (
-            faster if shape.experts and is_one_card and _fits_the_gpus(situation.with_fields(**faster)) else placed(0)
-        )
+        return _with_faster_prompts(situation, placed(0))
     most = movable + 1 if movable else 0
     if situation.settings.expert_cache_mib:  # the cache is given up before the large pass or a layer is
         most = movable
@@ -136,6 +131,16 @@ def _placement(situation: Situation[LlamaSettings], preferences: Preferences) ->
         most = movable + shape.layers
     steps = None if situation.host.shares_ram else first_true(range(1, most + 1), gpus_suffice)
     return None if steps is None else placed(steps)
+
+
+def _with_faster_prompts(situation: Situation[LlamaSettings], placement: Fields) -> Fields:
+    """Each expert sees few of a pass's tokens, so a large pass pays even with all of them on the card."""
+    has_experts = situation.model is not None and situation.model.shape.experts
+    is_one_card = len(situation.gpus) == 1 and not situation.host.shares_ram
+    if not (has_experts and is_one_card and placement.get("ubatch_size") == DEFAULT_UBATCH):
+        return placement
+    faster = placement | {"ubatch_size": LARGE_UBATCH}
+    return faster if _fits_the_gpus(situation.with_fields(**faster)) else placement
 
 
 def _fits_the_gpus(situation: Situation[LlamaSettings]) -> bool:

@@ -43,7 +43,8 @@ def space(name, host, goal="decode", asked=()):
             "qwen36-35b-16gb",
             cards(16),
             "decode",
-            "speculative_tokens load_mode cpu_experts flags.moe-cache-mib threads ubatch_size cache",
+            "speculative_tokens env.GGML_CUDA_DISABLE_GRAPHS load_mode cpu_experts flags.moe-cache-mib threads "
+            "ubatch_size cache",
         ),
         ("gb10-fp8", GB10, "decode", "speculative_tokens batch_size kv_cache_type"),
         ("gb10-nvfp4", GB10, "throughput", "parallel speculative_tokens batch_size kv_cache_type"),
