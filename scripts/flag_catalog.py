@@ -1,12 +1,12 @@
 """Adds an engine release to qwenstack/engines/ENGINE/flags.json, and lists the built-in recipes that it affects.
 
-    flag_catalog.py vllm 0.36.0=SOURCE_DIR
-    flag_catalog.py llamacpp b12651=SOURCE_DIR
-    flag_catalog.py llamacpp turboquant=HELP.txt
+    python -m scripts.flag_catalog vllm 0.36.0=SOURCE_DIR
+    python -m scripts.flag_catalog llamacpp b12651=SOURCE_DIR
+    python -m scripts.flag_catalog llamacpp turboquant=HELP.txt
 
 The other versions stay as they are, and one that is there already is replaced. vLLM is read from its unpacked source or
 wheel, without importing it. llama.cpp is read from the output of `llama-server --help`, or from the same table in its
-source. Run scripts/generate.py afterwards.
+source. A source also gives the architectures and parsers of support.json. Run scripts/generate.py afterwards.
 """
 
 import ast
@@ -22,6 +22,7 @@ from qwenstack import load_recipe
 from qwenstack.engines import engine_named, lint
 from qwenstack.engines.values import version_number
 from qwenstack.recipe.builtins import builtin_names
+from scripts import support_catalog
 
 Data = dict[str, dict[str, Any]]
 SPELLINGS = ("names", "negations")
@@ -200,6 +201,8 @@ def main(engine: str, *sources: str) -> None:
             data = with_version(data, version, *readers[engine](Path(path)))
         except (OSError, AssertionError, StopIteration) as error:
             sys.exit(f"{path} cannot be read as a release of {engine} ({error!r}). Nothing was changed.")
+    if trees := [f"{version}={path}" for version, path in paths.items() if Path(path).is_dir() and age(version)]:
+        support_catalog.main(engine, *trees)
     file.write_text(as_text(data))
     print(f"New flags: {' '.join(sorted(data['flags'].keys() - before['flags'].keys())) or 'none'}")
     for version in paths:

@@ -62,7 +62,7 @@ def obstacles(
         yield _obstacle(
             f"{engine_named(target.engine).title} {target.engine_version} is too old for {client.title}: "
             "it refuses that client's system or developer messages.",
-            _worded("<newer_image>", target),
+            f"{_worded('<newer_image>', target)} It takes {client.needs.versions[target.engine]} or later.",
         )
     yield from review.remarks
     for flaw in review.flaws:

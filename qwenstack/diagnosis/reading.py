@@ -31,6 +31,8 @@ class LogReading:
         self.clues = Clues()
         self.marks: set[tuple[str, str]] = set()
         self.phases: dict[str, str] = {}
+        self.versions: dict[str, str] = {}
+        """What each engine says that it is."""
         self.dead: set[str] = set()
         self._crashed: set[str] = set()
         self._seen: set[tuple[str, str]] = set()
@@ -70,6 +72,8 @@ class LogReading:
             self._note_trouble(hit, phase)
         elif signal == "engine":
             self.marks.add((hit.entry.engine, hit.matched.lower()))
+        elif signal == "version":
+            self.versions[hit.entry.engine] = hit.captured["version"]
         elif signal == "assert":
             self._statement = hit
         else:

@@ -104,6 +104,11 @@ class LogVerdict:
         cause, fix = case.hit.fill(case.rule.cause), case.hit.fill(case.rule.fix)
         if case.rule.engine == SHARED and case.rule.code in self._dialect.advice:
             fix += " " + self._dialect.advice[case.rule.code]
+        if case.rule.code == "unknown-architecture":
+            from qwenstack.diagnosis.too_old import upgrade_advice  # the engines' code is slow to import
+
+            running = self._reading.versions.get(case.rule.engine, "")
+            fix = f"{fix} {upgrade_advice(case.rule.engine, case.hit.line, running)}".strip()
         if case.cleared and _severity(case) == "warning":
             cause += " That was while serving; the engine has started again since."
         elif case.cleared:

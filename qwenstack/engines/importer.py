@@ -39,8 +39,6 @@ class Importer(ABC):
     working_folder: ClassVar[str]
     """Where relative paths start in the official image."""
     default_host: ClassVar[str]
-    pinned_by: ClassVar[str]
-    """The built-in recipe whose image serves a launch that names none."""
 
     relatives: ClassVar[tuple[str, ...]] = ()
     """Its project's other programs, which no recipe can run."""

@@ -29,6 +29,12 @@ class Rules(Generic[S]):
 
     oldest_capability: ClassVar[int] = 0
     """The oldest CUDA compute capability that the engine's images have kernels for."""
+    architecture_flags: ClassVar[frozenset[str]] = frozenset()
+    """The flags with which it loads a model as something other than what its files say."""
+
+    def release_of(self, version: str) -> str:
+        """The upstream version that this one is, or that this fork started from."""
+        return version
 
     def of_recipe(self, recipe: Recipe, settings: S) -> Iterable[Finding]:
         """Faults that show on any host."""

@@ -13,7 +13,7 @@ from qwenstack.importing.container import container_settings
 from qwenstack.importing.differences import note_differences
 from qwenstack.importing.files import Files
 from qwenstack.importing.found import FoundLaunch
-from qwenstack.importing.image import entrypoint, own_image, stand_in_image
+from qwenstack.importing.image import entrypoint, note_too_old, own_image, stand_in_image
 from qwenstack.importing.maker import take_maker
 from qwenstack.importing.network import take_address
 from qwenstack.importing.reading import Reading
@@ -106,6 +106,7 @@ def finished(draft: Draft, image: Fields, reading: Reading) -> Fields:
     if recipe.thinks is False:
         data["sampling"] = "engine"  # or the model card's preset would replace the launch's
         recipe = recipe_from_data(data, reading.source)
+    note_too_old(recipe, reading)
     note_differences(draft.flags, draft.env, recipe, importer, reading)
     if not text_of((draft.launch.service or {}).get("restart")):
         reading.note("Docker will restart the stack until you stop it.", "Or set container.restart.", severity="info")

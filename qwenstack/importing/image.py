@@ -3,9 +3,10 @@
 import re
 from typing import Any
 
-from qwenstack.engines import lint
+from qwenstack.engines import engine_for, lint
 from qwenstack.engines.backends import official_image
 from qwenstack.engines.importer import Importer
+from qwenstack.engines.needs import images_with, need_findings, needs_of, unmet
 from qwenstack.engines.values import Fields
 from qwenstack.facts.engine_data import engine_data
 from qwenstack.facts.targets import targets
@@ -13,7 +14,8 @@ from qwenstack.importing.found import FoundLaunch
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.service import text_of
 from qwenstack.importing.unknown import is_unknown
-from qwenstack.loading import load_recipe, recipe_from_data
+from qwenstack.loading import recipe_from_data
+from qwenstack.recipe.schema import Recipe
 
 _VERSION_TROUBLE = {"flag-not-in-version", "unsupported-cache-type", "mtp-unsupported"}
 
@@ -72,9 +74,10 @@ def entrypoint(launch: FoundLaunch, image: str) -> list[str]:
 
 
 def stand_in_image(models: list[Fields], importer: Importer, reading: Reading) -> Fields:
-    """The newest pinned image, unless another knows more of these models' flags."""
-    pinned = [official_image(importer.engine.name, "cuda"), load_recipe(importer.pinned_by).image]
-    choices: list[Fields] = [*({"image": image} for image in pinned if image), *importer.other_images()]
+    """The usual image, unless it is too old for these models, or another knows more of their flags."""
+    usual = official_image(importer.engine.name, "cuda") or importer.engine.official_image
+    pinned = dict.fromkeys([usual, *images_with([], importer.engine, usual)])
+    choices: list[Fields] = [*({"image": image} for image in pinned), *importer.other_images()]
     troubles: list[int] = []
     for choice in choices:
         troubles.append(sum(_trouble(data | choice, importer, reading) for data in models))
@@ -98,8 +101,16 @@ def _trouble(data: Fields, importer: Importer, reading: Reading) -> int:
     flags = {
         name: value for name, value in data.get("flags", {}).items() if name in importer.engine.dialect.catalog.flags
     }
-    findings = lint(recipe_from_data(data | {"flags": flags}, reading.source))
-    return sum(10 if found.severity == "error" else 1 for found in findings if found.code in _VERSION_TROUBLE)
+    recipe = recipe_from_data(data | {"flags": flags}, reading.source)
+    of_flags = sum(10 if found.severity == "error" else 1 for found in lint(recipe) if found.code in _VERSION_TROUBLE)
+    return of_flags + 100 * len(unmet(needs_of(recipe), recipe))
+
+
+def note_too_old(recipe: Recipe, reading: Reading) -> None:
+    """A launch's own image is kept. It may have been changed, so even one that is too old is only remarked on."""
+    needs = needs_of(recipe)
+    for found in need_findings(needs, recipe, images_with(needs, engine_for(recipe), recipe.image)):
+        reading.note(found.cause, found.fix, code=found.code)
 
 
 def _note_foreign_values(flags: Fields, importer: Importer, reading: Reading) -> None:

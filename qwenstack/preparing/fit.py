@@ -10,11 +10,14 @@ from qwenstack.engines import checked
 from qwenstack.engines.plan import situation_of
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.host import GIB, Host
+from qwenstack.findings import errors_in
 from qwenstack.hub.lookup import models_for, with_prediction_file
+from qwenstack.images.new_enough import support_findings
 from qwenstack.loading import recipe_from_data
 from qwenstack.preparing.hosts import Hardware
 from qwenstack.preparing.prepare import prepare
 from qwenstack.progress import silent
+from qwenstack.recipe.members import of_each
 from qwenstack.recipe.schema import Recipe
 from qwenstack.sizing.calibration import Benched, calibrated
 from qwenstack.sizing.report import FitReport, report_on
@@ -46,7 +49,11 @@ def fit(
     checked(recipe := with_prediction_file(recipe))
     host = target.host(recipe.name, needs_gpus=recipe.uses_gpu)
     models = models_for(host)
+    too_old = of_each(recipe, lambda member: support_findings(member, host, models))
+    if errors_in(too_old):
+        raise QwenstackError.from_findings(too_old)
     report = report_on(recipe, host, models, ram_bandwidth, streams)
+    report = replace(report, findings=[*too_old, *report.findings])
     if report.limits is None and report.fits:
         cause = f"The host's memory is not known: {host.gpu_problem or 'its size is not reported'}"
         fix = "Give its RAM too, such as --ram 64." if cards else "Describe the machine, such as --gpu 16 --ram 64."

@@ -14,6 +14,7 @@ from qwenstack.findings import Finding
 from qwenstack.hub.lookup import models_for
 from qwenstack.hub.offer import Scaled, offer_of
 from qwenstack.hub.stored import find_stored
+from qwenstack.images.new_enough import new_enough
 from qwenstack.loading import load_recipe, with_changes
 from qwenstack.preparing.hosts import Hardware
 from qwenstack.preparing.identity import in_place_of, new_pick_name, recipe_data, stored_pick
@@ -111,6 +112,10 @@ def _for_model(
     data = (first if "extends" in first else offer.recipe.to_data() | first) | named
     recipe = load_recipe(data, settings, flags)
     serving = f"{title} runs on {engine_for(recipe).title}, {'with' if recipe.uses_gpu else 'without'} a GPU."
+    if not preferences.held & {"image", "build"}:
+        newer = new_enough(recipe, host, models)
+        data, serving = data | newer.changes, "\n  ".join([serving, *newer.reasons])
+        recipe = load_recipe(data, settings, flags)
     try:
         models.of(recipe)
     except QwenstackError as error:

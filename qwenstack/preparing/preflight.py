@@ -15,6 +15,7 @@ from qwenstack.host.selinux import selinux_findings
 from qwenstack.hub.checkpoint import checkpoint_findings
 from qwenstack.hub.lookup import models_for
 from qwenstack.images.compatibility import architecture_findings, cuda_findings, foreseen_findings
+from qwenstack.images.new_enough import support_findings
 from qwenstack.preparing.holders import with_holders
 from qwenstack.recipe.members import of_each
 from qwenstack.recipe.schema import Recipe
@@ -87,10 +88,13 @@ def memory_findings(recipe: Recipe, host: Host, *, ask_hub: bool) -> list[Findin
         with suppress(QwenstackError):  # the model that cannot be sized has said so
             findings += together(recipe, host, models_for(host, ask_hub=ask_hub)).findings()
         return findings
+    models = models_for(host, ask_hub=ask_hub)
+    too_old = support_findings(recipe, host, models)
     try:
-        situation = situation_of(recipe, host, models_for(host, ask_hub=ask_hub), must_size=True)
+        situation = situation_of(recipe, host, models, must_size=True)
     except QwenstackError as error:
         reason = error.findings[0]
-        return [*findings, Finding("info", f"Memory was not checked. {reason.cause}", reason.fix, code="not-sized")]
+        unsized = Finding("info", f"Memory was not checked. {reason.cause}", reason.fix, code="not-sized")
+        return [*too_old, *findings, unsized]
     assert situation.plan
-    return verdict(situation, situation.plan)
+    return too_old + verdict(situation, situation.plan)

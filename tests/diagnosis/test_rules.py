@@ -38,7 +38,7 @@ def test_each_sample_gets_its_own_rule_first_and_no_other_error(rule):
 @pytest.mark.parametrize("entry", rulebook(), ids=_code)
 def test_each_wording_has_a_sample_and_captures_what_the_advice_names(entry):
     samples = "\n".join(entry.samples).replace("\r", "\n").lower().encode()
-    named = set()
+    named = {"version"} if entry.code == "version" else set()
     if isinstance(entry, Rule):
         named = (entry.names | set(re.findall("[a-z_]+", " ".join(entry.only_if)))) - {"listed", "nearest"}
     for wording in entry.wordings:

@@ -25,7 +25,6 @@ class LlamaCpp(Engine):
         reasoning_flags="--reasoning-format deepseek",
         exact_cache="--cache-type-k f16 --cache-type-v f16",
         whole_context="--set parallel=1",
-        newer_image="Use a newer llama.cpp image, such as that of desktop-16gb.",
         other_image="--set build=llamacpp",
     )
     version_in = staticmethod(versions.version_in)

@@ -26,7 +26,6 @@ class LlamaCppImporter(Importer):
     relatives = ("llama-cli", "llama-bench", "llama_cpp.server")
     working_folder = "/app"
     default_host = "127.0.0.1"
-    pinned_by = "desktop-16gb"
     model_flags = ("model", "hf-repo", "hf-file", "model-url")
     router_flags = frozenset({"models-dir", "models-preset", "models-max"})
     hub_flag = "hf-repo"
@@ -54,7 +53,12 @@ class LlamaCppImporter(Importer):
         return Start(["/app/llama-server"], argv[1:]) if argv[:1] in (["--server"], ["-s"]) else None
 
     def other_images(self) -> list[Fields]:
-        return [{"build": ENGINE.name}, *({"build": fork.name} for fork in forks().values() if fork.build)]
+        before_load_mode = {"image": f"{ENGINE.official_image}:server-cuda-b9246"}
+        return [
+            {"build": ENGINE.name},
+            before_load_mode,
+            *({"build": fork.name} for fork in forks().values() if fork.build),
+        ]
 
     def host_container(self, fields: Fields) -> Fields:
         locks = "mlock" in str(fields.get("load_mode"))

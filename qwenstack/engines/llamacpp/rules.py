@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from qwenstack.engines.llamacpp import ENGINE, images, speed_rules
 from qwenstack.engines.llamacpp.settings import DEFAULT_FIT_CONTEXT, LlamaSettings
-from qwenstack.engines.llamacpp.versions import build_number, fork_with
+from qwenstack.engines.llamacpp.versions import build_number, fork_with, forks
 from qwenstack.engines.parts import Rules
 from qwenstack.engines.risks import foretold
 from qwenstack.engines.rules import cache_type_rule
@@ -126,6 +126,9 @@ def _has_attention_kernel(keys: str, values: str) -> bool:
 class LlamaRules(Rules[LlamaSettings]):
     of_gpus = staticmethod(_split_findings)
     possible_cuda = staticmethod(images.cuda13_toolkits)
+
+    def release_of(self, version: str) -> str:
+        return f"b{forks()[version].based_on}" if version in forks() else version
 
     def of_recipe(self, recipe: Recipe, settings: LlamaSettings) -> Iterator[Finding]:
         yield from _cache_findings(recipe, settings)

@@ -32,7 +32,6 @@ class Vllm(Engine):
         reasoning_flags="--reasoning-parser {reasoning_parser}",
         exact_cache="--kv-cache-dtype auto",
         later_turns="Speculation with prefix caching is reported to do this: try `--set speculative_tokens=0`.",
-        newer_image="Use the gb10-nvfp4 recipe, or --set image=vllm/vllm-openai:v0.28.0",
         other_image="a llama.cpp recipe: qwenstack init",
     )
     guarded = staticmethod(guarded)

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from math import floor
 
+from qwenstack.engines.backends import official_image
 from qwenstack.engines.plan import Situation
 from qwenstack.engines.preferences import Preferences, Sizing
-from qwenstack.engines.values import Fields
+from qwenstack.engines.values import Fields, image_tag
 from qwenstack.engines.vllm.memory.axes import table_on_disk
 from qwenstack.engines.vllm.memory.pool import blocks_of
 from qwenstack.engines.vllm.memory.weights import loaded_bytes
 from qwenstack.engines.vllm.settings import DEFAULT_BATCH, OFFICIAL_IMAGE, VllmSettings
 from qwenstack.facts.host import GIB, MIB, Gpu
 
-_RELEASE = "v0.28.0"
+_RELEASE = image_tag(official_image("vllm", "cuda") or "")
 _SHARE, _SHARE_OF_SYSTEM_MEMORY, _LEAST_SHARE = 0.9, 0.7, 0.1
 _OUTSIDE_SHARE = 768 * MIB
 """The CUDA context and the headroom."""

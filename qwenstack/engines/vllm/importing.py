@@ -24,7 +24,6 @@ class VllmImporter(Importer):
     gpu_image_pattern = r"cuda|vllm(?!.*(?:cpu|rocm|xpu))"
     working_folder = "/vllm-workspace"
     default_host = "0.0.0.0"
-    pinned_by = "gb10-nvfp4"
     model_is_positional = True
     template_flag = "chat-template"
     config_flag = "config"

@@ -91,6 +91,7 @@ def _hybrid_findings(settings: VllmSettings, family: str) -> Iterator[Finding]:
 
 class VllmRules(Rules[VllmSettings]):
     oldest_capability = 75
+    architecture_flags = frozenset({"hf-overrides", "hf-config-path", "model-impl", "model-class-overrides"})
     of_recipe = staticmethod(_findings)
     of_checkpoint = staticmethod(_checkpoint_findings)
 

@@ -103,6 +103,8 @@ class ModelEntry(_Data):
     """The entry of families.toml that holds its parsers and sampling."""
     config: dict[str, Any] | None = None
     """The part of its config.json that decides its memory."""
+    model_type: str = ""
+    """That of its config.json, where the rest is not known."""
     scores: dict[Literal["coding", "chat"], Score] = {}
     checkpoints: dict[_Repository, Download] = {}
     vision_bytes: int = Field(0, ge=0)
@@ -118,6 +120,10 @@ class ModelEntry(_Data):
     @cached_property
     def shape(self) -> Shape:
         return shape_from_config(self.config or {}, f"the sizes of {self.title}")
+
+    @property
+    def architecture(self) -> str:
+        return self.model_type or str((self.config or {}).get("model_type", ""))
 
     @property
     def licence_notice(self) -> str:
@@ -161,6 +167,12 @@ def model_entries() -> tuple[ModelEntry, ...]:
 
 def entry_of(repository: str) -> ModelEntry | None:
     return next((entry for entry in model_entries() if repository in entry.repositories), None)
+
+
+def entry_like(name: str) -> ModelEntry | None:
+    """The model of which this repository, folder or file is a copy or a quant, by its name."""
+    alike = (entry for entry in model_entries() if entry.title.lower() in name.lower())
+    return max(alike, key=lambda entry: len(entry.title), default=None)
 
 
 def entries_named(name: str) -> list[ModelEntry]:

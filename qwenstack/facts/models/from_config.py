@@ -44,13 +44,16 @@ def checkpoint_of(shape: Shape, size: int, origin: str, *, vision: int = 0, tabl
 def shape_from_config(config: Mapping[str, Any], source: str) -> Shape:
     values = {**config, **_section(config, "text_config")}
     architecture = str(values.get("model_type")).removesuffix("_text")
-    hybrid = is_hybrid(architecture, "config", source)
+    classes = config.get("architectures")
+    declared = tuple(str(name)[:80] for name in classes) if isinstance(classes, list) else ()
+    hybrid = is_hybrid(architecture, declared, "config", source)
     given = Dimensions(values, source)
     width, heads = given.need("hidden_size"), given.need("num_attention_heads")
     kv_heads, head_size = given.need("num_key_value_heads", heads), given.need("head_dim", width // heads)
     experts = given.optional("num_experts", "num_local_experts")
     return Shape(
         architecture=architecture,
+        declared=declared,
         kv_heads=tuple(kv_heads if has_cache else 0 for has_cache in _layers_with_cache(given, hybrid)),
         heads=heads,
         key_size=head_size,

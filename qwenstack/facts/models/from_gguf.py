@@ -28,7 +28,7 @@ def model_from_headers(headers: Sequence[Header], source: str, projector_bytes: 
 
 def _shape(header: Header, tensors: dict[str, Tensor], source: str) -> Shape:
     architecture = str(header.metadata.get("general.architecture"))
-    hybrid = is_hybrid(architecture, "gguf", source)
+    hybrid = is_hybrid(architecture, (architecture[:80],), "gguf", source)
     given = Dimensions(header.metadata, source, f"{architecture}.")
     blocks = given.need("block_count", most=MAX_LAYERS)
     drafts = given.checked("nextn_predict_layers", given.optional("nextn_predict_layers"), 0, blocks - 1)
@@ -42,6 +42,7 @@ def _shape(header: Header, tensors: dict[str, Tensor], source: str) -> Shape:
     expert_width = given.optional("expert_feed_forward_length") if experts else 0
     return Shape(
         architecture=architecture,
+        declared=(architecture,),
         kv_heads=kv_heads,
         heads=heads,
         key_size=given.need("attention.key_length", width // heads),

@@ -1,7 +1,7 @@
 """The dimensions of a model that decide how much memory it takes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -65,6 +65,8 @@ class Shape:
     """Of the matrices that mix several residual streams, twice in each layer."""
     table_parameters: int = 0
     """Of the n-gram table. A token reads a few of its rows, so it can stay on disk, and `parameters` leaves it out."""
+    declared: tuple[str, ...] = field(default=(), compare=False)
+    """The names under which an engine looks for its code: a GGUF's architecture, or a checkpoint's classes."""
 
     @property
     def layers(self) -> int:

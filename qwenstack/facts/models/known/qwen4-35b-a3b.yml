@@ -4,4 +4,5 @@ version: 1
 title: Qwen4-35B-A3B
 licence: unknown
 family: Qwen4
+model_type: qwen4_moe
 unconfirmed: [Qwen/Qwen4-35B-A3B-FP8, RadixArk/Qwen4-35B-A3B-NVFP4, Qwen/Qwen4-35B-A3B]
