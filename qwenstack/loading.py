@@ -15,11 +15,12 @@ from qwenstack.facts.targets import targets
 from qwenstack.findings import Finding
 from qwenstack.recipe.drafting import DRAFTER_KEYS
 from qwenstack.recipe.layers import Layer, data_layer, file_layers, name_from_file, setting_layer, with_parents
-from qwenstack.recipe.locations import local_path, model_fields
+from qwenstack.recipe.locations import local_path, model_fields, projector_beside
 from qwenstack.recipe.members import member_data
 from qwenstack.recipe.merging import merge, outdated_by_model
 from qwenstack.recipe.schema import ENGINE_KEYS, MODEL_KEYS, Recipe, is_local_path
 from qwenstack.recipe.validation import place_of, validate
+from qwenstack.recipe.values import is_yes
 
 
 def load_recipe(
@@ -109,6 +110,8 @@ def _resolve(layers: Sequence[Layer], inherited: Fields | None = None) -> Recipe
         merged = merge(merged, _outdated(merged, layer.data, engine) | layer.data)
         untouched = {key: merged[key] for key in built_in if key in merged and key not in layer.data}
         built_in = merged if layer.is_built_in else untouched
+    if is_yes(merged.get("vision")) and "projector" in engine.keys and not merged.get("projector"):
+        merged = merge(merged, {"projector": projector_beside(str(merged.get("model")))})
     recipe = _validated(merged | {"engine": engine.name, "more_models": entries or None}, layers, engine)
     for name in entries:
         _validated(member_data(recipe, name), [_entry_layer(layer, name) for layer in layers], engine)

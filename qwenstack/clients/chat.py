@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
@@ -12,8 +13,9 @@ from qwenstack.errors import InputError
 from qwenstack.facts.families import Family
 from qwenstack.findings import Finding
 from qwenstack.measure.client import Client, ServerError
+from qwenstack.measure.images import image_from_file, user_with_images
 from qwenstack.measure.reply import Json, OnText, Reply
-from qwenstack.measure.server import identify
+from qwenstack.measure.server import identify, takes_images
 from qwenstack.measure.target import with_client
 from qwenstack.recipe.builtins import builtin_names
 from qwenstack.recipe.schema import STACK_NAME
@@ -35,6 +37,7 @@ class Chat:
         timeout: float,
         no_think: bool = False,
         effort: str | None = None,
+        images: Sequence[str] = (),
     ) -> None:
         if effort and no_think:
             raise InputError("--effort and --no-think do not go together.", "Leave one of them out.")
@@ -44,14 +47,19 @@ class Chat:
         self._fields: dict[str, Any] = {"max_tokens": max_tokens} if max_tokens else {}
         self._opening: list[Json] = [{"role": "system", "content": system}] if system else []
         self._turns: list[Json] = []
+        self._images = [image_from_file(name) for name in images]
+        """They go with the first question."""
 
     def ask(self, text: str, on_text: OnText | None = None) -> Reply:
         """A turn that fails or is interrupted is forgotten, so that it can be asked again."""
-        question = {"role": "user", "content": text}
+        question = user_with_images(text, self._images)
 
         async def send(client: Client) -> Reply:
             if not client.model or self._effort or self._no_think:
                 await identify(client)
+            if self._images and not await takes_images(client):
+                fix = "If its model can see: qwenstack up STACK --set vision=true"
+                raise InputError(f"{client.model} takes no images on this server.", fix, code="no-vision")
             fields = self._fields | self._thinking_fields(client.family)
             try:
                 return await client.chat([*self._opening, *self._turns, question], on_text=on_text, **fields)
@@ -62,6 +70,7 @@ class Chat:
         reply, model = with_client(self._endpoint, self._timeout, send)
         self._endpoint = replace(self._endpoint, model=model)
         self._turns += [question, reply.as_message()]
+        self._images = []
         return reply
 
     def _thinking_fields(self, family: Family) -> dict[str, Any]:

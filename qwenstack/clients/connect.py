@@ -21,6 +21,7 @@ from qwenstack.clients.target import ServedStack
 from qwenstack.clients.trust import exported_authorities, trust_file
 from qwenstack.compose.names import network_name
 from qwenstack.engines import engine_for, engine_named
+from qwenstack.engines.weights import projector_of
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.families import family_of
 from qwenstack.findings import Finding
@@ -239,7 +240,7 @@ def _served(stack: Stack | None, recipe: Recipe | None) -> dict[str, int | None]
 
 
 def _with_images(recipe: Recipe | None) -> frozenset[str]:
-    return frozenset(member.served_name for member in (members(recipe) if recipe else []) if member.projector)
+    return frozenset(member.served_name for member in (members(recipe) if recipe else []) if projector_of(member))
 
 
 def _planned(recipe: Recipe) -> ServedStack:

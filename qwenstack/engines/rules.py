@@ -28,6 +28,9 @@ def shared_rules(engine: Engine, recipe: Recipe, settings: Settings) -> Iterator
             code="unknown-version",
         )
     yield from _drafter_rules(recipe)
+    if recipe.vision and "projector" in engine.keys and recipe.model_is_local and not recipe.projector:
+        cause = f"`vision` needs one projector, an mmproj file, and there is none or several beside {recipe.model}."
+        yield Finding("error", cause, "--set projector=PATH, or --set vision=false", code="model-file-missing")
     yield from _flag_rules(engine, recipe, version)
     yield from number_rules(engine, recipe)
     per_request = settings.request_context or 0

@@ -6,12 +6,13 @@ from pathlib import PurePosixPath
 
 from qwenstack.engines import all_engines, engine_for
 from qwenstack.errors import InputError
-from qwenstack.facts.models.gguf_names import is_gguf, split_parts
+from qwenstack.facts.models.gguf_names import best_projector, is_gguf, split_parts
 from qwenstack.recipe.locations import is_commit
 from qwenstack.recipe.schema import Recipe, is_local_path
 
 # llama.cpp's own rules for --hf-repo. Any other choice here would have it download a second model.
 _DEFAULT_QUANTS = ("Q4_K_M", "Q8_0")
+_USUAL_PROJECTOR = "mmproj-F16.gguf"
 _COMPANION = re.compile(r"mmproj|imatrix|(?:mtp|dflash|eagle3|dspark)-")
 
 WEIGHT_FORMATS = (".safetensors", ".bin", ".pt")
@@ -48,6 +49,15 @@ def needed_files(recipe: Recipe, names: Sequence[str]) -> list[str]:
     """Of a GGUF model, the file to load comes first."""
     if not loads_gguf(recipe):
         return _checkpoint_files(recipe, names)
+    if recipe.vision and not recipe.projector:
+        if not (projector := best_projector(names)):
+            raise InputError(
+                f"`vision` needs one projector, an mmproj file, and {recipe.model} has none or several.",
+                "Name one with --set projector=FILE, or --set vision=false.",
+                evidence=listed([name for name in names if is_gguf(name)]),
+                code="model-file-missing",
+            )
+        recipe = recipe.model_copy(update={"projector": projector})
     needed = gguf_files(recipe, model_file(recipe, gguf_models(names)))
     if absent := [name for name in needed if name not in names]:
         raise InputError(
@@ -60,8 +70,13 @@ def needed_files(recipe: Recipe, names: Sequence[str]) -> list[str]:
 
 
 def gguf_files(recipe: Recipe, file: str) -> list[str]:
-    projector = [recipe.projector] if recipe.projector and not is_local_path(recipe.projector) else []
-    return [*split_parts(file), *projector]
+    projector = projector_of(recipe)
+    return [*split_parts(file), *([projector] if projector and not is_local_path(projector) else [])]
+
+
+def projector_of(recipe: Recipe) -> str | None:
+    """The projector's file. Until the repository has been listed, that of `vision` is taken to have the usual name."""
+    return None if recipe.vision is False else recipe.projector or (_USUAL_PROJECTOR if recipe.vision else None)
 
 
 def model_file(recipe: Recipe, models: Sequence[str]) -> str:

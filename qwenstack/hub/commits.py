@@ -33,7 +33,8 @@ def source_of(model: Recipe) -> tuple[str, str | None, str | None]:
 def at_commit(model: Recipe, commit: str, names: list[str]) -> Recipe:
     """The model at this commit, of which it needs these files."""
     file = names[0] if loads_gguf(model) else model.model_file
-    return model.model_copy(update={"revision": commit, "model_file": file})
+    projector = model.projector or (names[-1] if model.vision and loads_gguf(model) else None)
+    return model.model_copy(update={"revision": commit, "model_file": file, "projector": projector})
 
 
 def with_each_model(recipe: Recipe, settle: Callable[[Recipe], Recipe]) -> Recipe:
@@ -42,6 +43,8 @@ def with_each_model(recipe: Recipe, settle: Callable[[Recipe], Recipe]) -> Recip
     def changes(member: Recipe) -> dict[str, str | None]:
         model = member if member.model_is_local else settle(member)
         fields = {"revision": model.revision, "model_file": model.model_file}
+        if member.vision:
+            fields["projector"] = member.projector or model.projector
         if (drafter := drafter_of(member)) and not drafter.model_is_local:
             drafter = settle(drafter)
             fields |= {"drafter_revision": drafter.revision, "drafter_file": drafter.model_file}

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from qwenstack.engines.known_models import known_model
-from qwenstack.engines.weights import loads_gguf
+from qwenstack.engines.weights import loads_gguf, projector_of
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.host import Host
 from qwenstack.facts.models.gguf_names import is_gguf, split_parts
@@ -31,7 +31,7 @@ class Models:
             recipe.model,
             recipe.model_file,
             recipe.revision,
-            recipe.projector,
+            projector_of(recipe),
         )
         if drafter := drafter_of(recipe):
             key += (drafter.model, drafter.model_file, drafter.revision)

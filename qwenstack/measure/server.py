@@ -9,12 +9,8 @@ from qwenstack.engines.activity import counters_in
 from qwenstack.errors import InputError
 from qwenstack.facts.families import family_of
 from qwenstack.measure.client import Client, ServerError, excerpt
+from qwenstack.measure.images import coloured_square, user_with_images
 from qwenstack.measure.reply import Json, member
-
-_BLACK_SQUARE = (
-    "data:image/png;base64,"
-    "iVBORw0KGgoAAAANSUhEUgAAAEAAAABAAQAAAACCEkxzAAAAD0lEQVR42mNgGAWjgHwAAAJAAAHgTR1EAAAAAElFTkSuQmCC"
-)
 
 
 async def identify(client: Client, *, was_refused: bool = False) -> int | None:
@@ -55,11 +51,9 @@ async def takes_images(client: Client) -> bool:
     """By the server's own word, or else by whether it reads an image into its prompt."""
     if isinstance(modalities := (await optional(client, "/props")).get("modalities"), dict):
         return bool(modalities.get("vision"))
-    text = {"type": "text", "text": "Hi"}
-    image = {"type": "image_url", "image_url": {"url": _BLACK_SQUARE}}
     try:
-        seen = await client.chat([{"role": "user", "content": [text, image]}], max_tokens=1)
-        unseen = await client.chat([{"role": "user", "content": [text]}], max_tokens=1)
+        seen = await client.chat([user_with_images("Hi", [coloured_square((0, 0, 0), 64)])], max_tokens=1)
+        unseen = await client.chat([user_with_images("Hi", [])], max_tokens=1)
     except ServerError:
         return False
     return seen.prompt_tokens > unseen.prompt_tokens

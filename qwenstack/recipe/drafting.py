@@ -49,7 +49,7 @@ def drafter_of(recipe: Recipe) -> Recipe | None:
     if not (recipe.drafter and drafts_of(recipe).method):
         return None
     weights = {own: getattr(recipe, key) for key, own in DRAFTER_KEYS.items()}
-    return recipe.model_copy(update=dict.fromkeys([*DRAFTING_KEYS, "projector", "more_models"]) | weights)
+    return recipe.model_copy(update=dict.fromkeys([*DRAFTING_KEYS, "vision", "projector", "more_models"]) | weights)
 
 
 def outdated_by_drafting(inherited: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:

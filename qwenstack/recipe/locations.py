@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from qwenstack.errors import InputError
+from qwenstack.facts.models.gguf_names import best_projector, is_gguf
 from qwenstack.recipe.builtins import builtin_names
 from qwenstack.userpath import user_path
 
@@ -83,3 +84,10 @@ def model_title(model: str) -> str:
     """The name of a model's repository, folder or file."""
     location = re.sub(r"models--.+--([^/]+)/snapshots/\w+$", r"\1", model)  # a folder of the Hub's cache
     return re.sub(r"(-\d{5}-of-\d{5})?[-_.]gguf$", "", PurePosixPath(location).name, flags=re.IGNORECASE) or "model"
+
+
+def projector_beside(model: str) -> str | None:
+    """Finds the vision projector in a local model's folder."""
+    folder = PurePosixPath(model).parent if is_gguf(model) else PurePosixPath(model)
+    names = (file.name for file in user_path(str(folder)).glob("*")) if model.startswith(("/", "~")) else ()
+    return str(folder / name) if (name := best_projector(names)) else None

@@ -7,6 +7,7 @@ from qwenstack.facts.models.gguf_names import quant_in
 from qwenstack.recipe.drafting import DRAFTING_KEYS, outdated_by_drafting
 from qwenstack.recipe.locations import family, model_title
 from qwenstack.recipe.schema import is_local_path
+from qwenstack.recipe.values import is_yes
 
 
 def merge(base: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
@@ -25,6 +26,10 @@ def merge(base: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
 def outdated_by_model(inherited: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
     """Changes to the inherited fields that described a model, or a way of answering, which this layer replaces."""
     gone = ["thinking"] if str(layer.get("sampling")).lower() == "non-thinking" else []
+    if layer.get("vision") is not None:
+        gone += ["language_only"] if is_yes(layer["vision"]) else ["projector"]
+    elif layer.get("projector") or layer.get("language_only") is not None:
+        gone.append("vision")
     old = str(inherited.get("model", ""))
     if str(layer.get("model", old)) != old:
         gone += ["model_file", "revision", "template_text"]

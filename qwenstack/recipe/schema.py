@@ -152,7 +152,12 @@ class Recipe(Section):
 
     model: Name = Field(description="A Hub id (`owner/name`) or a local path.")
     model_file: Name | None = _engine_key("The GGUF in the Hub repository: a file name, or a quant such as `Q4_K_M`.")
-    projector: Name | None = _engine_key("The vision projector: a file in the same repository, or a local path.")
+    vision: bool | None = _engine_key(
+        "Whether the model takes images. Unset: on vLLM if the model can, and on llama.cpp if `projector` is set."
+    )
+    projector: Name | None = _engine_key(
+        "The vision projector: a file in the repository, or a path. `vision` finds one."
+    )
     revision: Name | None = _about("The Hub revision.")
     model_context: Count | None = _about("The longest context that the model was trained for.")
     served_names: Annotated[list[Name], COMMA_LIST] = _about("Names that clients ask for; the first is shown.", [])

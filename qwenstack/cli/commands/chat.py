@@ -20,6 +20,9 @@ def command(
     message: Annotated[
         str | None, typer.Option("--message", "-m", help="The same, and never taken for a stack.")
     ] = None,
+    images: Annotated[
+        list[str] | None, typer.Option("--image", metavar="FILE", help="Send it with the first question; repeats.")
+    ] = None,
     system: Annotated[str | None, typer.Option(help="A system prompt.")] = None,
     max_tokens: Annotated[int | None, typer.Option(min=1, help="The longest answer.")] = None,
     no_think: Annotated[bool, typer.Option("--no-think", help="Answer without reasoning first.")] = False,
@@ -36,7 +39,13 @@ def command(
     stack, message = read_question(stack, text, message, url)
     with open_target(measuring.target(stack, url), model) as (endpoint, _):
         conversation = Chat(
-            endpoint, system=system, max_tokens=max_tokens, timeout=timeout, no_think=no_think, effort=effort
+            endpoint,
+            system=system,
+            max_tokens=max_tokens,
+            timeout=timeout,
+            no_think=no_think,
+            effort=effort,
+            images=images or (),
         )
         if message is None:
             _converse(conversation, as_json)

@@ -17,7 +17,7 @@ class LlamaCpp(Engine):
     weights = "gguf"
     backends = ("cuda", "vulkan", "rocm")
     reads_key_file = True
-    keys = (*launch.FIELDS, *DRAFTING_KEYS, "model_file", "projector", "more_models", "loaded_models")
+    keys = (*launch.FIELDS, *DRAFTING_KEYS, "model_file", "vision", "projector", "more_models", "loaded_models")
     answers_to_any_name = True
     fetches_revisions = False
     advice = Advice(

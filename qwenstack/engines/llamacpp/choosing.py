@@ -78,8 +78,25 @@ def sized(situation: Situation[LlamaSettings], preferences: Preferences) -> Sizi
             if (then := _with(situation, tried)).fits:
                 spills = bool(then.recipe.cpu_experts) or then.recipe.gpu_layers not in (None, ALL_LAYERS)
                 tried |= preferences.allowed(_ngram_drafts(then, preferences, spills=spills))
-                return Sizing(tried, tuple(_explained(then, saving)), spills)
+                vision = _vision(then, preferences)
+                return Sizing(_merged(tried, vision.changes), (*_explained(then, saving), *vision.reasons), spills)
     return None
+
+
+def _vision(situation: Situation[LlamaSettings], preferences: Preferences) -> Sizing:
+    """Turns images on if the projector fits beside all else, on the GPU or else in RAM."""
+    # Whether llama.cpp reads images rightly for the models with an n-gram table is disputed.
+    if preferences.held & {"vision", "projector"} or not situation.model or situation.model.table_bytes:
+        return Sizing()
+    ways: dict[str, Fields] = {
+        "It takes images.": {"vision": True},
+        "It takes images, which the CPU encodes.": {"vision": True, "flags": {"mmproj-offload": False}},
+    }
+    for reason, changes in ways.items():
+        seeing = _with(situation, changes)
+        if seeing.model and seeing.model.projector_bytes and seeing.fits and seeing.plan and not seeing.plan.is_tight:
+            return Sizing(changes, (reason,))
+    return Sizing()
 
 
 def _ngram_drafts(situation: Situation[LlamaSettings], preferences: Preferences, *, spills: bool) -> Fields:

@@ -16,7 +16,7 @@ from qwenstack.engines.values import (
     shared_mounts,
     template_path,
 )
-from qwenstack.engines.weights import is_pinned
+from qwenstack.engines.weights import is_pinned, projector_of
 from qwenstack.facts.models.gguf_names import is_gguf, split_parts
 from qwenstack.recipe.drafting import drafter_of, drafts_of
 from qwenstack.recipe.locations import repository_folder
@@ -139,11 +139,12 @@ def model_source(recipe: Recipe, target: Callable[[str], str] = _in_model_folder
         flags = {"hf-repo": f"{recipe.model}:{file}"}
     else:
         flags = {"hf-repo": recipe.model, "hf-file": file and split_parts(file)[0]}
-    if recipe.projector and is_local_path(recipe.projector):
-        flags["mmproj"] = mounted(recipe.projector)
-    elif recipe.projector and "model" in flags:
-        flags["mmproj"] = f"{snapshot}/{recipe.projector}"
-    elif "hf-repo" in flags and not recipe.projector:
+    projector = projector_of(recipe)
+    if projector and is_local_path(projector):
+        flags["mmproj"] = mounted(projector)
+    elif projector and "model" in flags:
+        flags["mmproj"] = f"{snapshot}/{projector}"
+    elif "hf-repo" in flags and not projector:
         flags["mmproj-auto"] = False
     if drafter := drafter_of(recipe):
         source, drafter_mounts = model_source(drafter, lambda name: target(f"drafter/{name}"))

@@ -16,7 +16,7 @@ class Vllm(Engine):
     key_variable = "VLLM_API_KEY"
     official_image = OFFICIAL_IMAGE
     weights = "safetensors"
-    keys = (*launch.FIELDS, "drafting", "drafter", "drafter_revision", "cluster")
+    keys = (*launch.FIELDS, "vision", "drafting", "drafter", "drafter_revision", "cluster")
     image_gib = 25
     # The last holds what the driver compiles for a GPU that the image has no machine code for.
     caches = ("/root/.cache/vllm", "/root/.cache/flashinfer", "/root/.triton", "/root/.nv")

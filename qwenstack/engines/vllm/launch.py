@@ -38,6 +38,7 @@ def server_flags(recipe: Recipe, version: Version) -> Flags:
     host, port = _address(recipe)
     flags: Flags = {"served-model-name": recipe.served_names or [recipe.name], "host": host, "port": str(port)}
     share = recipe.memory_share or (DEFAULT_MEMORY_SHARE if recipe.uses_gpu else _DEFAULT_RAM_SHARE)
+    text_only = recipe.vision is False or recipe.language_only
     flags |= field_flags(recipe, FIELDS) | {
         # Written out because 0.35 takes all memory when it is not told.
         "gpu-memory-utilization": str(share),
@@ -45,7 +46,8 @@ def server_flags(recipe: Recipe, version: Version) -> Flags:
         # Otherwise no reply says how many of its prompt's tokens came from the cache.
         "enable-prompt-tokens-details": True,
         # Otherwise a request can have it fetch any URL, also from the local network. Images still come as data: URLs.
-        "allowed-media-domains": None if recipe.language_only else "none.invalid",
+        "language-model-only": text_only,
+        "allowed-media-domains": None if text_only else "none.invalid",
         "quantization": None if recipe.quantization == "auto" else recipe.quantization,
         "dtype": "float16" if recipe.quantization == "awq" else None,
         "chat-template": template_path(recipe, inline_template(recipe)),

@@ -1,6 +1,7 @@
 """What a GGUF's name says."""
 
 import re
+from collections.abc import Iterable
 
 _SPLIT = re.compile(r"(.*)-\d{5}-of-(\d{5})(\.gguf)", re.IGNORECASE | re.DOTALL)
 _QUANT = re.compile(
@@ -25,3 +26,13 @@ def split_parts(name: str) -> list[str]:
     if not match or not 1 <= int(match[2]) <= MAX_PARTS:
         return [name]
     return [f"{match[1]}-{part:05d}-of-{match[2]}{match[3]}" for part in range(1, int(match[2]) + 1)]
+
+
+def best_projector(names: Iterable[str]) -> str | None:
+    """Picks the vision projector among these files. None if there is none, or if they are for several models."""
+    found = sorted(name for name in names if is_gguf(name) and "mmproj" in name.rpartition("/")[2].lower())
+    if len({name.replace(quant_in(name), "") for name in found}) > 1:
+        return None
+    # Cards before the RTX 30 series lack bfloat16.
+    preferred = (name for quant in ("F16", "BF16") for name in found if quant_in(name).upper() == quant)
+    return next(preferred, found[0] if found else None)

@@ -1,11 +1,14 @@
-"""Plain and streamed chat, and reasoning kept apart from the answer."""
+"""Plain and streamed chat, an image, and reasoning kept apart from the answer."""
 
 import re
 
 from qwenstack.measure.checks.exam import PRECISION_FIX, Exam, NotApplicable, WrongAnswer
+from qwenstack.measure.images import coloured_square, user_with_images
 from qwenstack.measure.prose import no_usage, user
+from qwenstack.measure.server import takes_images
 
 _THINK_TAG = re.compile(r"</?think>")
+_COLOURS = {"red": (220, 0, 0), "green": (0, 170, 0), "blue": (0, 0, 220)}
 _PARSER_FIX = "Turn the reasoning parser on: <reasoning_flags>."
 
 
@@ -48,3 +51,17 @@ async def reasoning(exam: Exam) -> str:
                 f"After reasoning, the answer to {first} + {second} is not {first + second}.", reply.content
             )
     return "reasoning and answer come apart, streamed and plain"
+
+
+async def image(exam: Exam) -> str:
+    """Sends one as large as a screenshot, since a server that has started can still run out of memory there."""
+    exam.need_context(2048)
+    if not await takes_images(exam.client):
+        raise NotApplicable("the server takes no images")
+    name, colour = exam.rng.choice(list(_COLOURS.items()))
+    question = user_with_images("What colour is this image? Answer in one word.", [coloured_square(colour, 1024)])
+    reply = await exam.ask([question], 24)
+    if name not in reply.content.lower():
+        fix = "Check that `projector` belongs to this model, or --set vision=false."
+        raise WrongAnswer(f"Shown a {name} image, the model did not say {name}.", reply.content, fix)
+    return f"right colour, in a prompt of {reply.prompt_tokens} tokens"

@@ -9,7 +9,7 @@ from qwenstack.measure.reply import Json, Reply
 from qwenstack.measure.server import growth, read_counters
 
 # vLLM caches a hybrid model in blocks of up to 2,160 tokens, and with drafting it leaves the last one unused.
-_PROMPT = 4800
+_PROMPT, _QUICK_PROMPT = 4800, 256
 _ANSWER = 160
 _SHORTEST_CONTEXT = 2048
 # Rounding differs between a cold pass and a cached one, and may swap two tokens whose log odds are this close.
@@ -23,7 +23,10 @@ async def cached_drafts(exam: Exam) -> str:
     if not await _is_drafting(exam):
         raise NotApplicable("the server did not draft")
     ruler = await Ruler.of(exam.client)
-    room = min(_PROMPT, (exam.context or 2 * _PROMPT) * 3 // 4 - 2 * exam.rounds * _ANSWER)
+    room = min(
+        _PROMPT if exam.rounds > 1 else _QUICK_PROMPT,
+        (exam.context or 2 * _PROMPT) * 3 // 4 - 2 * exam.rounds * _ANSWER,
+    )
     filler = " ".join(await ruler.fill(exam.rng, room))
     messages = [user(f"Note {secrets.token_hex(4)}. {filler} {_task(exam)}")]
     answer = await _ask(exam, messages)

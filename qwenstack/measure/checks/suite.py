@@ -21,6 +21,7 @@ CHECKS: dict[str, Callable[[Exam], Awaitable[str]]] = {
     "chat": chat.plain,
     "stream": chat.streamed,
     "reasoning": chat.reasoning,
+    "image": chat.image,
     "tool-call": tools.single_call,
     "conversation": tools.conversation,
     "claude-code": agents.claude_code,

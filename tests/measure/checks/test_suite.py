@@ -29,7 +29,7 @@ def named(results, status):
 def test_a_server_that_is_right_passes_everything(habit):
     with serve(*habit) as server:
         results = check(server, recall=4096)
-    assert named(results, "pass") == set(CHECKS)
+    assert named(results, "pass") == set(CHECKS) - {"image"}
     assert results["extraction"].detail.startswith("3 x 12 records")
 
 
@@ -65,7 +65,7 @@ def test_an_agent_that_needs_a_setting_passes_and_is_told_which():
 def test_a_bare_chat_server_is_sized_from_usage_and_truncation_still_shows():
     with serve("chat-only") as server:
         results = check(server, recall="full")
-    assert (named(results, "skip"), named(results, "fail")) == ({"claude-code", "codex", "drafts"}, set())
+    assert (named(results, "skip"), named(results, "fail")) == ({"claude-code", "codex", "drafts", "image"}, set())
     assert 15_500 < server.chats[-1]["usage"]["prompt_tokens"] < 16_384
     with serve("chat-only", "truncate") as server:
         assert check(server, names=["recall"])["recall"].finding.code == "prompt-truncated"
@@ -92,7 +92,7 @@ def test_a_short_context_skips_what_cannot_fit():
     with serve(context=1024) as server:
         results = check(server)
     assert (named(results, "skip"), named(results, "fail")) == (
-        {"drafts", "conversation", "claude-code", "codex", "extraction"},
+        {"drafts", "image", "conversation", "claude-code", "codex", "extraction"},
         set(),
     )
 

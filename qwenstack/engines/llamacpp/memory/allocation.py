@@ -12,6 +12,8 @@ from qwenstack.facts.host import GIB, MIB
 from qwenstack.facts.memory import Usage
 from qwenstack.facts.models.shape import Model
 
+_IMAGE_BUFFERS = 512 * MIB
+"""An allowance for encoding an image, which has not been measured."""
 _LAZY_FROM = 4 * GIB
 
 
@@ -44,7 +46,8 @@ class Allocation:
         for gpu, size in self.expert_caches(placement).items():
             usage[gpu] += Usage(weights=size, overhead=scratch.EXPERT_CACHE)
         offloads_projector = self.gpu_count and settings.offloads_projector
-        usage[0 if offloads_projector else RAM].weights += self.model.projector_bytes
+        if size := self.model.projector_bytes:
+            usage[0 if offloads_projector else RAM] += Usage(weights=size, compute=_IMAGE_BUFFERS)
         if settings.lazy_mode == "off" or (settings.lazy_mode == "auto" and self.model.table_bytes <= _LAZY_FROM):
             usage[RAM].weights += self.model.table_bytes
         if settings.draft_tokens:

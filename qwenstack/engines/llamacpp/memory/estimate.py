@@ -120,8 +120,6 @@ def _remarks(layout: Layout, gpus: Sequence[Gpu]) -> Iterator[Finding]:
         cause = "The prompt cache has no limit; it is counted at its default size."
         yield Finding("warning", cause, "--set prompt_cache_mib=8192", code="not-counted")
     left_out = [*settings.uncounted]
-    if allocation.model.projector_bytes:
-        left_out.append("the projector's working memory")
     if settings.has_draft_model and not allocation.model.drafter:
         left_out.append("the draft model, as a flag names it and not `drafter`")
     if left_out:
