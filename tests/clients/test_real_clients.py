@@ -128,8 +128,8 @@ def user(client, stack, tmp_path):
 
 @pytest.mark.parametrize("client", ARGUMENTS)
 def test_written_settings_get_an_answer_from_a_fresh_shell(client, stack, user):
-    connected = user.does(*QWENSTACK, "connect", client, stack.name, "--write")
-    assert "warning" not in connected.stderr
+    connected = user.does(*QWENSTACK, "connect", client, stack.name, "--write", "--json")
+    assert json.loads(connected.stdout)["can_serve"]
     trust = dict(re.findall(r"trusts the stack only after: export (\w+)=(\S+)", " ".join(connected.stderr.split())))
     assert "Paris" in user.does(user.program, *ARGUMENTS[client], **trust).stdout
 
