@@ -142,7 +142,7 @@ def _entry_layer(layer: Layer, name: str) -> Layer:
 
 
 def _validated(data: Fields, layers: Sequence[Layer], engine: Engine) -> Recipe:
-    recipe = validate(data, layers, engine.key_variable)
+    recipe = validate(data, layers, engine.key_variable_of)
     if foreign := [key for key in ENGINE_KEYS if getattr(recipe, key) is not None and key not in engine.keys]:
         raise InputError.from_findings(_misplaced(key, engine, layers) for key in foreign)
     return recipe

@@ -18,6 +18,7 @@ from qwenstack.compose.render import render
 from qwenstack.engines import all_engines, engine_folders
 from qwenstack.hub.pull import Pulled
 from qwenstack.loading import load_recipe, with_changes
+from qwenstack.measure.racing.standings import RaceResult
 from qwenstack.measure.upgrade import StackUpgrade
 from qwenstack.recipe.builtins import builtin_names
 from qwenstack.recipe.keys import SECTIONS
@@ -52,6 +53,7 @@ JSON_OUTPUTS = {
     "show": outputs.ShownRecipe,
     "status": outputs.StackList,
     "tune": TunedRun,
+    "tune-race": RaceResult,
     "up": outputs.StackStatus,
     "up-dry-run": outputs.DryRun,
     "upgrade": outputs.Upgrade,

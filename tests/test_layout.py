@@ -23,7 +23,7 @@ def nodes(files):
 
 def test_no_code_outside_an_engines_folder_names_an_engine_or_a_fork():
     names = [*forks(), *(word for engine in all_engines() for word in (engine.name, engine.title)), "llama-", "LLAMA_"]
-    named = re.compile(rf"(?<![a-z])({'|'.join(map(re.escape, names))})", re.IGNORECASE)
+    named = re.compile(rf"(?<![a-z])({'|'.join(map(re.escape, names))})(?!er\b)", re.IGNORECASE)
     outside = [file for file in PACKAGE.rglob("*.py") if not any(map(file.is_relative_to, FOLDERS))]
     words = ((file, word) for file, node in nodes(outside) for _, word in ast.iter_fields(node))
     assert [f"{file.name}: {word}" for file, word in words if isinstance(word, str) and named.search(word)] == []
@@ -36,7 +36,7 @@ def test_rules_memory_and_tuning_read_the_settings_and_not_the_recipes_flags():
         for pattern in ("*rules.py", "memory/*.py", "tuning.py", "native.py")
         for file in folder.glob(pattern)
     ]
-    raw = {"flags", "env", *ENGINE_KEYS} - {"cluster"}
+    raw = {"flags", "env", *ENGINE_KEYS} - {"cluster", "server"}
     read = (f"{file.name}: {ast.unparse(node)}" for file, node in nodes(readers) if isinstance(node, ast.Attribute))
     assert len(readers) > 10
     assert [text for text in read if re.search(rf"\brecipe\.({'|'.join(raw)})$", text)] == []

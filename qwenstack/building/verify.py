@@ -79,7 +79,8 @@ def verify_built(image_id: str, plan: BuildPlan, daemon: Daemon, *, any_type_wil
 def with_version_of_image(recipe: Recipe, daemon: Daemon) -> Recipe:
     """Asks an image that is here for its version, unless the recipe or the image's tag settles it."""
     engine = engine_for(recipe)
-    if recipe.build or engine.settings(recipe).version.certain or not local_image(daemon, recipe.image):
+    is_settled = recipe.build or not engine.has("dialect") or engine.settings(recipe).version.certain
+    if is_settled or not local_image(daemon, recipe.image):
         return recipe
     started = _read_help(daemon, recipe.image, recipe.image, recipe.engine)
     if not started.ok:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from qwenstack.cli.json_outputs import Output
+from qwenstack.facts.setups import PublicSetup
 from qwenstack.sizing.choice import Choice, RankedModel
 
 
@@ -61,6 +62,8 @@ class ChosenRecipe(Output):
     """The rows of the table, the best first."""
     row: int
     """The one that was taken, from 1."""
+    others: list[PublicSetup]
+    """Set-ups on other servers that suit the host, with their authors' figures."""
 
     @classmethod
     def of_choice(cls, choice: Choice, file: Path | None) -> Self:

@@ -1,4 +1,4 @@
-"""Where an engine's compiled kernels outlive its container."""
+"""Where an engine's compiled kernels, and a server's own data, outlive its container."""
 
 import hashlib
 import re
@@ -6,10 +6,12 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from qwenstack.engines import engine_for
+from qwenstack.engines.values import image_repository
 from qwenstack.recipe.schema import Recipe
 
 # Not under ~/.cache/qwenstack: plain Compose creates the folders as root, which would lock the user out of that one.
 KERNELS_FOLDER = "qwenstack-kernels"
+DATA_FOLDER = "qwenstack-data"
 _READABLE_LENGTH = 60
 
 
@@ -23,11 +25,15 @@ def kept_caches(recipe: Recipe) -> list[KeptCache]:
     """The engine's caches, less those that the recipe mounts itself."""
     replaced = {PurePosixPath(mount.target) for mount in recipe.container.mounts}
     root = f"{KERNELS_FOLDER}/{image_folder(recipe.image)}"
-    return [
-        KeptCache(f"{root}/{PurePosixPath(target).name.lstrip('.')}", target)
-        for target in engine_for(recipe).caches
-        if PurePosixPath(target) not in replaced
-    ]
+    caches = [_kept(root, target) for target in engine_for(recipe).caches]
+    if recipe.server and recipe.server.data:
+        # It may hold the model, so a newer tag and a race's trial must find it again.
+        caches.append(_kept(f"{DATA_FOLDER}/{image_folder(image_repository(recipe.image))}", recipe.server.data))
+    return [cache for cache in caches if PurePosixPath(cache.target) not in replaced]
+
+
+def _kept(root: str, target: str) -> KeptCache:
+    return KeptCache(f"{root}/{PurePosixPath(target).name.lstrip('.')}", target)
 
 
 def image_folder(image: str) -> str:

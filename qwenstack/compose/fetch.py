@@ -28,6 +28,6 @@ def fetch_command(recipe: Recipe, commit: str, names: Sequence[str]) -> list[str
 def pinned_fetch_command(recipe: Recipe) -> list[str] | None:
     """What must run before an engine that cannot download a given commit. None if the engine needs no help."""
     commit, file = recipe.revision or "", recipe.model_file or ""
-    if not engine_for(recipe).fetches_revisions and not recipe.model_is_local and is_pinned(recipe):
+    if not engine_for(recipe).fetches_revisions and recipe.model_is_on_hub and is_pinned(recipe):
         return fetch_command(recipe, commit, gguf_files(recipe, file))
     return None

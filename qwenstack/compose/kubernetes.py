@@ -61,6 +61,12 @@ def _refuse_what_cannot_work(recipe: Recipe, launch: Launch, replicas: int) -> N
         raise InputError("A Deployment cannot spread one model over machines.", "Render a Compose file for each node.")
     cause = "A pod's probes would see their router alone, and call it ready whatever the models do."
     refuse_several(recipe, cause, "Render one Deployment for each model; --set more_models=null gives the first.")
+    if recipe.server and has_key(recipe) and not recipe.server.key_variable:
+        cause = "This server takes no API key, and the proxy that asks for one exists for Compose only."
+        raise InputError(cause, "Set server.key_variable, or guard it yourself and set require_api_key to false.")
+    if recipe.server and recipe.model_is_on_hub and not pinned_fetch_command(recipe):
+        fix = "Name a path on the node, lock a GGUF file, or let the server download it and leave {model} out."
+        raise InputError("Nothing in the pod would download this server's model.", fix)
     if recipe.addons:
         raise InputError("Add-ons exist for Compose only.", "Leave --with out, and use the cluster's own services.")
     if recipe.image.startswith("sha256:"):
@@ -132,7 +138,10 @@ def _deployment(recipe: Recipe, launch: Launch, replicas: int) -> dict[str, Any]
 
 def _engine(recipe: Recipe, launch: Launch, mounts: list[dict[str, Any]]) -> dict[str, Any]:
     health, container = recipe.health, recipe.container
-    probe = {"httpGet": {"path": "/health", "port": "http"}, "timeoutSeconds": health.timeout}
+    ask: dict[str, Any] = {"httpGet": {"path": launch.health_path, "port": "http"}}
+    if recipe.server:  # its path may want the key, which only a command in the pod can send
+        ask = {"exec": {"command": [literal(word) for word in launch.health]}}
+    probe = ask | {"timeoutSeconds": health.timeout}
     often = probe | {"periodSeconds": _PROBE_SECONDS}
     liveness = probe | {"failureThreshold": health.retries}
     if watch := hang_probe(recipe, launch):
@@ -208,14 +217,14 @@ def _variables(recipe: Recipe, launch: Launch) -> list[dict[str, Any]]:
     variables = {name: _from_secret(name, name) for name in handed_on}
     variables |= {name: {"name": name, "value": literal(value)} for name, value in launch.env.items()}
     if has_key(recipe):
-        name = engine_for(recipe).key_variable
+        name = engine_for(recipe).key_variable_of(recipe)
         variables[name] = _from_secret(name, API_KEY_VARIABLE, optional=False)
     # A value of ours would hand the pod more GPUs than it was granted.
     return [variable for name, variable in variables.items() if name != recipe.gpu_maker.granted_variable]
 
 
 def _needs_claim(recipe: Recipe) -> bool:
-    return not recipe.model_is_local and not own_cache(recipe)
+    return bool(recipe.server and recipe.server.data) or (recipe.model_is_on_hub and not own_cache(recipe))
 
 
 def _storage(recipe: Recipe, launch: Launch) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:

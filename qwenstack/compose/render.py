@@ -12,6 +12,7 @@ from qwenstack.compose.keys import guarded_launch, key_header, key_maker
 from qwenstack.compose.service import engine_files, engine_service, uses_hub
 from qwenstack.engines import checked, engine_for
 from qwenstack.findings import Finding
+from qwenstack.recipe.locations import is_commit
 from qwenstack.recipe.members import with_drafters
 from qwenstack.recipe.schema import Recipe
 
@@ -42,7 +43,11 @@ def render(
         *key_header(recipe),
         *(f"Warning: {warning.cause} {warning.fix}" for warning in warnings),
     ]
-    if not engine.fetches_revisions and any(m.revision and not m.model_is_local for m in with_drafters(recipe)):
+    if recipe.server and uses_hub(recipe):
+        is_locked = all(is_commit(each.revision) for each in with_drafters(recipe) if each.model_is_on_hub)
+        steps = "`qwenstack pull`" if is_locked else "`qwenstack lock` and `qwenstack pull`, and render it again,"
+        header.append(f"The server reads its model from the Hub's cache: run {steps} once first.")
+    elif not engine.fetches_revisions and any(m.revision and not m.model_is_local for m in with_drafters(recipe)):
         header.append(f"{engine.title} cannot download a pinned revision itself: run `qwenstack pull` once first.")
     if recipe.service == names.ENGINE_SERVICE:
         header.insert(3, "To include two stacks in one project, render each with its own `--set service=NAME`.")

@@ -60,7 +60,7 @@ def engine_files(recipe: Recipe, launch: Launch) -> dict[str, str]:
 
 
 def uses_hub(recipe: Recipe) -> bool:
-    return not all(member.model_is_local for member in with_drafters(recipe))
+    return any(member.model_is_on_hub for member in with_drafters(recipe))
 
 
 def _build(recipe: Recipe) -> Noted | None:
@@ -77,7 +77,7 @@ def _environment(recipe: Recipe, launch: Launch) -> dict[str, Any]:
         environment.setdefault("HF_HUB_OFFLINE", None)
     if key := exported_key(recipe):
         note = "Without it, the kept key serves." if makes_key(recipe) else "Compose refuses to start without it."
-        environment[engine_for(recipe).key_variable] = Noted(key, note)
+        environment[engine_for(recipe).key_variable_of(recipe)] = Noted(key, note)
     return dict.fromkeys(recipe.pass_env) | environment
 
 
@@ -99,7 +99,8 @@ def _volumes(recipe: Recipe, launch: Launch, home: str | None, relative: Mapping
         volumes.append(Noted(hub, note))
     root = f"${{{names.CACHE_VARIABLE}:-${{HOME}}/.cache}}"
     if kernels := [f"{root}/{cache.folder}:{cache.target}:z" for cache in kept_caches(recipe)]:
-        volumes += [Noted(kernels[0], "Kernels are kept for each image, so a restart compiles nothing."), *kernels[1:]]
+        note = "Kernels are kept for each image, so a restart compiles nothing."
+        volumes += [Noted(kernels[0], "What the server stores is kept." if recipe.server else note), *kernels[1:]]
     return volumes + [bind_mount(recipe, mount, home, relative) for mount in launch.mounts]
 
 
@@ -157,6 +158,8 @@ def _labels(recipe: Recipe, launch: Launch) -> dict[str, Any]:
         names.MODELS_LABEL: literal(",".join([recipe.served_name, *recipe.more_models])) if recipe.more_models else "",
         names.CONTEXT_LABEL: str(settings_for(recipe).request_context or ""),
         names.PORT_LABEL: str(launch.port) if launch.health else "",
+        names.HEALTH_LABEL: launch.health_path if recipe.server else "",
+        names.KEY_VARIABLE_LABEL: engine_for(recipe).key_variable_of(recipe) if recipe.server else "",
         names.GPU_LABEL: recipe.gpu_backend.name if recipe.uses_render_nodes or recipe.uses_cdi else "",
         names.NO_KEY_LABEL: "true" if recipe.require_api_key is False else "",
         names.BIND_LABEL: recipe.bind if recipe.cluster else "",

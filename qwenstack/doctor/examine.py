@@ -182,7 +182,7 @@ def _disks(recipe: Recipe, host: Host, daemon: Daemon | None) -> list[Finding]:
         return [Finding("info", "Disk: free space cannot be seen over plain TCP.", code="disk")]
     folder = f"{host_home(daemon)}/.cache/huggingface" if daemon and host.is_remote else str(model_folders(recipe)[0])
     download = 0
-    if not recipe.model_is_local and (host.is_remote or not find_stored(recipe)):
+    if recipe.model_is_on_hub and (host.is_remote or not find_stored(recipe)):
         with suppress(QwenstackError):
             download = models_for(host, ask_hub=False).of(recipe).size
     fix = f"Free some space, or use a larger disk: export {MODELS_VARIABLE}=FOLDER"

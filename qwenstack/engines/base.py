@@ -61,7 +61,7 @@ class Engine(ABC):
     key_variable: ClassVar[str]
     """Where the engine looks for its API key."""
     official_image: ClassVar[str]
-    weights: ClassVar[Literal["gguf", "safetensors"]]
+    weights: ClassVar[Literal["gguf", "safetensors", "any"]]
     keys: ClassVar[Sequence[str]] = ()
     """The recipe keys that it takes, of those that not every engine has."""
     lacks: ClassVar[Mapping[str, str]] = {}
@@ -109,6 +109,9 @@ class Engine(ABC):
             return settings
         version = Version(recipe.engine_version or "", "", certain=False)
         return Settings(version=version, request_context=recipe.context, parallel=recipe.parallel)
+
+    def key_variable_of(self, recipe: Recipe) -> str:
+        return self.key_variable
 
     def version_in(self, image: str) -> str | None:
         """The version that an image's name gives away."""

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from qwenstack.engines import engine_for
 from qwenstack.engines.argv import Flags
-from qwenstack.engines.values import Version
+from qwenstack.engines.values import Version, template_path
 from qwenstack.recipe.schema import Recipe
 
 
@@ -35,6 +35,8 @@ def templating_for(recipe: Recipe) -> Templating:
     """Reads it from the server's command line. For an engine without that part, messages pass as they are."""
     engine = engine_for(recipe)
     if not engine.has("templating"):
-        return Templating()
+        launch = engine.launch(recipe)
+        path = template_path(recipe, {name: text for name, text in launch.files.items() if name.endswith(".jinja")})
+        return Templating(is_ours_to_read=recipe.hands_on("chat_template"), path=path or "")
     flags = {name: value for name, value in engine.dialect.flags(recipe).items() if value is not None}
     return engine.templating(flags, engine.dialect.version(recipe))

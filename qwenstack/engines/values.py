@@ -12,6 +12,7 @@ from qwenstack.recipe.schema import Mount, Recipe
 
 HUB_CACHE = "/root/.cache/huggingface"
 MODEL_FOLDER = "/models"
+HEALTH_PATH = "/health"
 _OUR_FOLDER = "/etc/qwenstack"
 CHAT_TEMPLATE = f"{_OUR_FOLDER}/chat-template.jinja"
 
@@ -62,6 +63,8 @@ class Launch:
     """A command that exits 0 when the server is ready. Empty on a node that serves no HTTP."""
     files: Mapping[str, str] = field(default_factory=dict)
     """Texts that the engine reads, by their paths in the container."""
+    health_path: str = HEALTH_PATH
+    """The route that answers 200 when the server is ready."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,10 @@ def template_path(recipe: Recipe, inline: Mapping[str, str]) -> str | None:
 
 def image_tag(image: str) -> str:
     return image.partition("@")[0].rpartition("/")[2].partition(":")[2]
+
+
+def image_repository(image: str) -> str:
+    return re.sub(r":[^:/]*$", "", image.partition("@")[0])
 
 
 def version_number(label: str) -> tuple[int, ...]:

@@ -22,7 +22,8 @@ _MOST_LISTED = 40
 
 
 def loads_gguf(recipe: Recipe) -> bool:
-    return engine_for(recipe).weights == "gguf"
+    weights = engine_for(recipe).weights
+    return weights == "gguf" or (weights == "any" and (bool(recipe.model_file) or is_gguf(recipe.model)))
 
 
 def is_pinned(recipe: Recipe) -> bool:

@@ -22,7 +22,7 @@ _HUB_ID = re.compile(r"(?<![\w./-])\w[\w.-]*/[\w.-]+(?![\w./-])")
 
 def hub_models(recipe: Recipe) -> list[Recipe]:
     """One plain recipe for each model and drafter that comes from the Hub."""
-    return [member for member in with_drafters(recipe) if not member.model_is_local]
+    return [member for member in with_drafters(recipe) if member.model_is_on_hub]
 
 
 def source_of(model: Recipe) -> tuple[str, str | None, str | None]:
@@ -41,11 +41,11 @@ def with_each_model(recipe: Recipe, settle: Callable[[Recipe], Recipe]) -> Recip
     """The recipe with the revision and the file that `settle` gives each of its Hub models."""
 
     def changes(member: Recipe) -> dict[str, str | None]:
-        model = member if member.model_is_local else settle(member)
+        model = settle(member) if member.model_is_on_hub else member
         fields = {"revision": model.revision, "model_file": model.model_file}
         if member.vision:
             fields["projector"] = member.projector or model.projector
-        if (drafter := drafter_of(member)) and not drafter.model_is_local:
+        if (drafter := drafter_of(member)) and drafter.model_is_on_hub:
             drafter = settle(drafter)
             fields |= {"drafter_revision": drafter.revision, "drafter_file": drafter.model_file}
         return fields

@@ -56,6 +56,9 @@ def pull(recipe: Recipe, report: Report) -> Pulled:
 
 
 def _pull_one(recipe: Recipe, report: Report) -> Pulled:
+    if not recipe.hands_on("model"):
+        cause = f"`pull` is not available for {recipe.name}, whose server downloads its model by itself."
+        raise InputError(cause, "`qwenstack up` starts it, and follows the download.", code="not-available")
     if recipe.model_is_local:
         return _local_model(recipe)
     for finding in checkpoint_findings(recipe, files_are_here=False):

@@ -86,7 +86,7 @@ def _model(recipe: Recipe, newest: bool) -> Pinned:
             values = " and ".join(f"`{key}: {value}`" for key, value in _model(other, newest).items())
             cause = f"A lock pins the recipe's first model, so {other.served_name} would go on following its branch."
             raise InputError(cause, f"Add {values} to its entry, and run this again.", code="several-models")
-    if recipe.model_is_local:
+    if not recipe.model_is_on_hub:
         return {}
     if not newest and not points_at_remote() and (stored := find_stored(recipe)):
         commit, names = stored.commit, stored.names

@@ -4,6 +4,7 @@ import re
 
 from qwenstack.engines import engine_for
 from qwenstack.engines.backends import official_image
+from qwenstack.engines.values import image_repository
 from qwenstack.errors import QwenstackError
 from qwenstack.facts.host import Host
 from qwenstack.facts.models.entries import entry_of
@@ -46,7 +47,7 @@ def newer_image(recipe: Recipe, host: Host, daemon: Daemon | None) -> str | None
     newer = [
         image
         for image in known_good_images(recipe)
-        if _repository(image) == _repository(recipe.image) and version(image) > version(recipe.image)
+        if image_repository(image) == image_repository(recipe.image) and version(image) > version(recipe.image)
         if not errors_in(image_findings(with_changes(recipe, {"image": image}), host, daemon))
     ]
     return max(sorted(newer), key=version, default=None)
@@ -83,7 +84,3 @@ def better_model(recipe: Recipe, host: Host) -> str | None:
         return None
     scores = f"{best.score.value:g} on {own.benchmark}, against {own.value:g} for {entry.title}"
     return f"{best.entry.title} fits this host, and is reported to score {scores}."
-
-
-def _repository(image: str) -> str:
-    return re.sub(r":[^:/]*$", "", image.partition("@")[0])

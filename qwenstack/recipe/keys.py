@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from qwenstack.errors import InputError
-from qwenstack.recipe.schema import MODEL_KEYS, Cluster, Container, Health, Mount, Recipe, Section
+from qwenstack.recipe.schema import MODEL_KEYS, Cluster, Container, Health, Mount, Recipe, Section, Server
 from qwenstack.recipe.values import parse_labels
 from qwenstack.yamlio import KeyPath
 
-SECTIONS: dict[str, type[Section]] = {"container": Container, "health": Health, "cluster": Cluster}
+SECTIONS: dict[str, type[Section]] = {"container": Container, "health": Health, "cluster": Cluster, "server": Server}
 
 # Names from the engines and from Compose that no spelling distance would lead to ours.
 _OTHER_NAMES = {
@@ -19,7 +19,7 @@ _OTHER_NAMES = {
     "host": "bind",
     "environment": "env",
     "args": "flags",
-    "command": "flags",
+    "command": "flags or server.command",
     "alias": "served_names",
     "gpu_memory_utilization": "memory_share",
     "max_num_seqs": "parallel",

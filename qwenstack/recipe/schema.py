@@ -47,6 +47,8 @@ from qwenstack.recipe.values import (
 RECIPE_VERSION = 1
 MOST_MODELS = 12
 STACK_NAME = r"^[a-z0-9][a-z0-9_-]{0,62}$"
+PLACEHOLDER = re.compile(r"(?<![${])\{([a-z_]+)\}")
+"""In a server's command and variables. A shell's `${name}` and Jinja's `{{name}}` are none."""
 
 Switch = Annotated[Literal["on", "off", "auto"], SWITCH]
 # Strict, or the numbers 1 and 0 in a Python mapping would turn into a bare flag and no flag.
@@ -124,6 +126,23 @@ class Cluster(Section):
         return self
 
 
+class Server(Section):
+    command: list[Scalar] = _about(
+        "The words after the image's entrypoint. Here and in `env`, `{model}` and the like stand for settings.", []
+    )
+    port: Port = _about("The port on which it listens inside the container, on all addresses.", 8000)
+    health_path: Annotated[str, Field(pattern=r"^/[A-Za-z0-9_./:-]*$")] = _about(
+        "The path that answers 200 once the model is loaded.", "/health"
+    )
+    health_command: list[Name] = _about("For an image with neither bash nor wget: words that exit 0 by then.", [])
+    key_variable: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")] | None = _about(
+        "The variable from which it reads its API key. Unset: the proxy add-on goes in front, and asks for the key."
+    )
+    data: Annotated[Name, Field(pattern=r"^/[^:$]+$")] | None = _about(
+        "A folder in the container that outlives it, for what the server downloads or compiles."
+    )
+
+
 class Recipe(Section):
     """What to serve and how. A setting left at None is left to the engine."""
 
@@ -149,6 +168,8 @@ class Recipe(Section):
     backend: Annotated[Annotated[str, _one_of(backends())] | None, LOWER_CASE] = _about(
         "What drives them. Unset: the one in the image's name, or else CUDA on NVIDIA and Vulkan on the others."
     )
+
+    server: Server | None = _engine_key("How the image's server is started and reached.")
 
     model: Name = Field(description="A Hub id (`owner/name`) or a local path.")
     model_file: Name | None = _engine_key("The GGUF in the Hub repository: a file name, or a quant such as `Q4_K_M`.")
@@ -277,9 +298,12 @@ class Recipe(Section):
 
     @field_validator("addons")
     @classmethod
-    def _https_brings_the_proxy(cls, addons: list[str], earlier: ValidationInfo) -> list[str]:
+    def _with_a_needed_proxy(cls, addons: list[str], earlier: ValidationInfo) -> list[str]:
+        """It serves HTTPS, and it asks for the key of a server that takes none."""
         uses_https = _uses_https(earlier.data.get("https"), earlier.data.get("https_certificate"))
-        return [*addons, "proxy"] if uses_https and "proxy" not in addons else addons
+        server = earlier.data.get("server")
+        guards = server and not server.key_variable and earlier.data.get("require_api_key") is not False
+        return [*addons, "proxy"] if (uses_https or guards) and "proxy" not in addons else addons
 
     @field_validator("backend")
     @classmethod
@@ -325,6 +349,20 @@ class Recipe(Section):
         return is_local_path(self.model)
 
     @property
+    def model_is_on_hub(self) -> bool:
+        """Whether qwenstack downloads it. A server that is not handed `{model}` gets its own."""
+        return not self.model_is_local and self.hands_on("model")
+
+    @property
+    def placeholders(self) -> set[str]:
+        texts = [*self.server.command, *self.env.values()] if self.server else []
+        return {name for text in texts for name in PLACEHOLDER.findall(text)}
+
+    def hands_on(self, setting: str) -> bool:
+        """Whether the server learns of this setting. One that the recipe describes needs a placeholder for it."""
+        return self.server is None or setting in self.placeholders
+
+    @property
     def family(self) -> Family:
         return family_of(self.model, self.model_file)
 
@@ -356,7 +394,7 @@ MODEL_KEYS = [
     *("model", "revision", "model_context", "served_names", "context", "parallel", "batch_size"),
     *("speculative_tokens", "thinking", "effort", "sampling", "flags"),
     *("chat_template", "template_text", "repair_template"),
-    *(key for key in ENGINE_KEYS if key not in {"cluster", "more_models", "loaded_models"}),
+    *(key for key in ENGINE_KEYS if key not in {"cluster", "server", "more_models", "loaded_models"}),
 ]
 """What an entry of `more_models` can set. The rest belongs to the container."""
 

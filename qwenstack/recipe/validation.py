@@ -1,7 +1,7 @@
 """Merged layers to a Recipe, or to errors that point at the line that caused them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from pydantic import ValidationError
@@ -32,8 +32,8 @@ _PLAIN_WORDS = {
 }
 
 
-def validate(data: dict[str, Any], layers: Sequence[Layer], key_variable: str) -> Recipe:
-    """`key_variable` is where the engine looks for its API key."""
+def validate(data: dict[str, Any], layers: Sequence[Layer], key_variable: Callable[[Recipe], str]) -> Recipe:
+    """`key_variable` tells where the engine looks for its API key."""
     try:
         recipe = Recipe.model_validate(data)
     except ValidationError as error:
@@ -41,7 +41,7 @@ def validate(data: dict[str, Any], layers: Sequence[Layer], key_variable: str) -
         by_key = {found["loc"][: 2 if found["loc"][0] == "flags" else None]: found for found in error.errors()}
         findings = [_explain(key, found, layers) for key, found in list(by_key.items())[:_MOST_ERRORS]]
         raise InputError.from_findings(findings) from None
-    if findings := list(_secrets(recipe, layers, key_variable)):
+    if findings := list(_secrets(recipe, layers, key_variable(recipe))):
         raise InputError.from_findings(findings)
     return recipe
 
@@ -72,7 +72,7 @@ def _explain(path: KeyPath, error: Any, layers: Sequence[Layer]) -> Finding:
 
 
 def _secrets(recipe: Recipe, layers: Sequence[Layer], key_variable: str) -> Iterator[Finding]:
-    for name in {key_variable}.intersection(recipe.pass_env) | {n for n in recipe.env if is_secret_name(n)}:
+    for name in {key_variable} & {*recipe.pass_env, *recipe.env} | {n for n in recipe.env if is_secret_name(n)}:
         fix = f"export {API_KEY_VARIABLE}" if name == key_variable else f"export it and list it: pass_env: [{name}]"
         place = place_of(("env", name) if name in recipe.env else ("pass_env",), layers)
         yield Finding(

@@ -35,7 +35,7 @@ def _request(endpoint: Endpoint, path: str, body: object, timeout: float) -> tup
 
 def is_ready(endpoint: Endpoint) -> bool:
     try:
-        return _request(endpoint, "/health", None, _HEALTH_SECONDS)[0] == 200
+        return _request(endpoint, endpoint.health_path, None, _HEALTH_SECONDS)[0] == 200
     except (OSError, http.client.HTTPException):
         return False
 
@@ -86,7 +86,8 @@ def confirm_answers(endpoint: Endpoint, timeout: float) -> None:
         listed = _json(endpoint, path, None, timeout)["data"]
         served = [name for model in listed for name in [model["id"], *model.get("aliases", [])]]
         if endpoint.model.strip() not in served:
-            raise _no_answer(path, f"it lists {served}, without {endpoint.model}")
+            fix = "If the server names the model by itself, say that name: --set served_names=NAME"
+            raise _no_answer(path, f"it lists {served}, without {endpoint.model}", fix)
         path = "/v1/chat/completions"
         question = {"model": endpoint.model, "messages": [{"role": "user", "content": "Say hello."}], "max_tokens": 8}
         reply = _json(endpoint, path, question, timeout)
@@ -97,6 +98,5 @@ def confirm_answers(endpoint: Endpoint, timeout: float) -> None:
         raise _no_answer(path, "the reply is not in the OpenAI format") from None
 
 
-def _no_answer(path: str, evidence: str) -> NoAnswer:
-    fix = "Read its log: qwenstack logs, or qwenstack diagnose"
+def _no_answer(path: str, evidence: str, fix: str = "Read its log: qwenstack logs, or qwenstack diagnose") -> NoAnswer:
     return NoAnswer(f"The server is up, but {path} fails.", fix, evidence=evidence, code="no-answer")

@@ -24,6 +24,7 @@ class Endpoint:
     """The server's root, without /v1."""
     model: str
     api_key: str | None = field(default=None, repr=False)
+    health_path: str = "/health"
 
 
 @contextmanager
@@ -35,14 +36,14 @@ def open_endpoint(daemon: "Daemon", stack: "Stack") -> Iterator[Endpoint]:
     if not stack.container_port:
         raise QwenstackError(f"{stack.name} serves no HTTP on this host.", "Use the cluster's node 0.")
     if daemon.is_local and stack.port and not stack.https_proxy_id:
-        yield Endpoint(stack.url, stack.model, stack.api_key)
+        yield Endpoint(stack.url, stack.model, stack.api_key, stack.health_path)
         return
     address = stack.bind if stack.on_host_network and stack.bind not in {"0.0.0.0", "::"} else "127.0.0.1"
     container, port = stack.container_id, stack.container_port
-    if stack.https_proxy_id:
-        container, port = stack.https_proxy_id, PROXY_PORT
+    if proxy := stack.https_proxy_id or stack.guard_id:
+        container, port = proxy, PROXY_PORT
     command = ["docker", "exec", "-i", container, "bash", "-c", _RELAY, address, str(port)]
 
     listener = socket.create_server(("127.0.0.1", 0))
     with relayed(listener, command):
-        yield Endpoint(f"http://127.0.0.1:{listener.getsockname()[1]}", stack.model, stack.api_key)
+        yield Endpoint(f"http://127.0.0.1:{listener.getsockname()[1]}", stack.model, stack.api_key, stack.health_path)

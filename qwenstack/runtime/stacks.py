@@ -9,6 +9,7 @@ from docker.errors import APIError, NotFound
 
 from qwenstack.compose import names
 from qwenstack.engines import engine_folders, engine_named
+from qwenstack.engines.values import HEALTH_PATH
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.makers import makers
 from qwenstack.loading import load_recipe
@@ -60,6 +61,9 @@ class Stack:
     """Where it serves several, all their names, starting with `model`."""
     https_proxy_id: str = ""
     """The proxy's container, if its published port speaks HTTPS."""
+    guard_id: str = ""
+    """The proxy's container, if it stands before a server that may take no key itself."""
+    health_path: str = HEALTH_PATH
 
     @property
     def scheme(self) -> str:
@@ -159,6 +163,8 @@ def _read(daemon: Daemon, engine: dict[str, Any], front: dict[str, Any]) -> Stac
         bind, port = published[0]["HostIp"], int(published[0]["HostPort"])
     else:
         bind, port = labels.get(names.BIND_LABEL, ""), container_port if on_host_network else None
+    key_variable = labels.get(names.KEY_VARIABLE_LABEL) or engine_named(labels[names.ENGINE_LABEL]).key_variable
+    is_guarded = front["Id"] != engine["Id"] and names.HEALTH_LABEL in labels
     return Stack(
         name=labels[names.STACK_LABEL],
         engine=labels[names.ENGINE_LABEL],
@@ -183,13 +189,15 @@ def _read(daemon: Daemon, engine: dict[str, Any], front: dict[str, Any]) -> Stac
         container_port=container_port,
         on_host_network=on_host_network,
         program=(engine["Config"]["Entrypoint"] or [engine["Path"]])[0],
-        api_key=env.get(engine_named(labels[names.ENGINE_LABEL]).key_variable) or _kept_key(daemon, engine),
+        api_key=env.get(key_variable) or _kept_key(daemon, engine),
         secrets=tuple(secrets_in(env)),
         project=labels.get(names.PROJECT_LABEL, ""),
         service=labels.get(names.SERVICE_LABEL, ""),
         networks=tuple(engine["NetworkSettings"]["Networks"] or ()),
         models=tuple(filter(None, labels.get(names.MODELS_LABEL, "").split(","))),
         https_proxy_id=front["Id"] if encrypted else "",
+        guard_id=front["Id"] if is_guarded else "",
+        health_path=HEALTH_PATH if is_guarded else labels.get(names.HEALTH_LABEL, HEALTH_PATH),
         inner_url=f"http://{inner_host}:{inner_port}" if inner_port else "",
     )
 

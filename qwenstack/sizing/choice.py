@@ -7,6 +7,7 @@ from typing import Any
 
 from qwenstack.engines import engine_for
 from qwenstack.facts.models.entries import ModelEntry, Score, model_entries
+from qwenstack.facts.setups import PublicSetup
 from qwenstack.facts.speed import Speed
 from qwenstack.sizing.candidates import Candidate
 from qwenstack.tables import aligned
@@ -58,13 +59,23 @@ class Choice:
     """The rows of the table, the best first."""
     row: int = 1
     """The one that was taken."""
+    others: tuple[PublicSetup, ...] = ()
+    """The set-ups on other servers that suit the host."""
 
     def lines(self) -> list[str]:
         if not self.options:
             return list(self.reasons)
         header = ["Row", "Model", "Engine", "Score", "Quant", "Loss", "Context", "Tokens/s", "Download"]
         rows = (_row(number, option, number == self.row) for number, option in enumerate(self.options, 1))
-        return [*self.reasons, "", *aligned(header, rows), *dict.fromkeys(self._notes()), ""]
+        return [*self.reasons, "", *aligned(header, rows), *dict.fromkeys(self._notes()), "", *self._other_servers()]
+
+    def _other_servers(self) -> Iterator[str]:
+        for setup in self.others:
+            yield f"{setup.recipe}: {setup.title}. This is a third party's image, which starts only if you name it."
+            yield f"  {setup.source} reports {setup.figures}."
+            yield f"  It needs {setup.needs}."
+            yield f"  To compare it with this pick: qwenstack tune --race {self.row} {setup.recipe}"
+            yield ""
 
     def _notes(self) -> Iterator[str]:
         scores = [option.score for option in self.options]

@@ -14,6 +14,7 @@ from qwenstack.facts.aims import Aim
 from qwenstack.facts.host import GIB, Gpu, Host
 from qwenstack.facts.makers import makers
 from qwenstack.facts.models.entries import ModelEntry, Pick, model_entries
+from qwenstack.facts.setups import public_setups
 from qwenstack.images.compatibility import cuda_findings, foreseen_findings
 from qwenstack.loading import load_recipe, with_changes
 from qwenstack.sizing.candidates import Candidate, Start, candidates, cut_down
@@ -60,7 +61,8 @@ def choose(
     found = taken.candidate
     first = f"For {preferences.aim.name} on {host.describe()}: {taken.entry.title}, with {found.summary}."
     reasons = (first, *taken.reasons, *assumed, *untried(gpus))
-    return Choice(taken.extends, taken.changes, reasons, tuple(options), row)
+    others = tuple(setup for setup in public_setups() if setup.suits(host))
+    return Choice(taken.extends, taken.changes, reasons, tuple(options), row, others)
 
 
 def picks_for(entry: ModelEntry, gpus: Sequence[Gpu], aim: Aim) -> list[Pick]:

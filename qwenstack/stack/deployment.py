@@ -92,7 +92,7 @@ def _added_services(deployment: Deployment, project: ComposeProject, overrides: 
         cause = f"Compose cannot merge {listed} with the stack's file."
         fix = "Correct it. `qwenstack render` prints the file that it is laid over."
         raise QwenstackError(cause, fix, evidence=error.said, code="bad-override") from None
-    variable = engine_for(recipe).key_variable
+    variable = engine_for(recipe).key_variable_of(recipe)
     merged_key = services.get(recipe.service, {}).get("environment", {}).get(variable)
     # Most versions of Compose print a dollar sign doubled.
     if key and merged_key not in {key, key.replace("$", "$$")}:

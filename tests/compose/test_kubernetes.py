@@ -14,7 +14,7 @@ from qwenstack.loading import load_recipe
 from qwenstack.recipe.builtins import builtin_names
 
 COMMIT = "a" * 40
-SINGLE_NODE = [name for name in builtin_names() if not load_recipe(name).cluster]
+SINGLE_NODE = [name for name in builtin_names() if not (load_recipe(name).cluster or load_recipe(name).addons)]
 
 
 def objects(recipe, replicas=1):

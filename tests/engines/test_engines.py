@@ -176,7 +176,7 @@ def test_an_open_port_warns_unless_a_key_guards_it(line, codes):
     assert [finding.code for finding in exposure(recipe_of(line))] == codes
 
 
-@pytest.mark.parametrize("name", builtin_names())
+@pytest.mark.parametrize("name", [name for name in builtin_names() if not load_recipe(name).server])
 def test_built_in_recipes_use_only_flags_of_their_version(name):
     recipe = load_recipe(name)
     engine = engine_for(recipe)

@@ -56,7 +56,7 @@ def test_lists_and_plain_numbers_pass(recipe, flags):
 
 
 def test_every_listed_flag_is_in_its_catalog():
-    for engine in all_engines():
+    for engine in (each for each in all_engines() if each.has("dialect")):
         assert set(_kinds(engine.folder)) <= set(engine.dialect.catalog.flags)
 
 

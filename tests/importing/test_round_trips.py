@@ -27,7 +27,7 @@ def test_each_stack_file_gives_back_its_service(path, tmp_path):
 
 
 MORE_MODELS = {"other": {"model": "a/b:Q8_0", "context": 2048, "sampling": "chat"}, "same": {"thinking": False}}
-RECIPES = {name: {"extends": name} for name in builtin_names()} | {
+RECIPES = {name: {"extends": name} for name in builtin_names() if not load_recipe(name).server} | {
     "several": {"extends": "cpu-demo", "model": "/m/a.gguf", "more_models": MORE_MODELS, "loaded_models": 2},
     "add-ons": {"extends": "cpu-demo", "addons": ["proxy", "webui", "monitoring"], "port": 81, "networks": ["edge"]},
     "keyless": {"extends": "cpu-demo", "require_api_key": False},

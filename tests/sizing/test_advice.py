@@ -49,7 +49,7 @@ HARDWARE = {
 }
 
 
-@pytest.mark.parametrize("name", builtin_names())
+@pytest.mark.parametrize("name", [name for name in builtin_names() if not load_recipe(name).server])
 def test_each_built_in_recipe_fits_its_hardware_offline(name, monkeypatch):
     monkeypatch.delattr("qwenstack.hub.on_hub.hub_model")
     planned = plan(load_recipe(name), HARDWARE[name])

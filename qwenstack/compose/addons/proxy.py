@@ -98,6 +98,7 @@ def _nginx_config(recipe: Recipe, upstream: str) -> str:
     return _Config((_FOLDER / "nginx.conf").read_text("utf-8")).substitute(
         port=names.PROXY_PORT,
         engine=upstream,
+        health_path=engine_for(recipe).launch(recipe).health_path,
         limit=recipe.requests_per_key,
         tls=_TLS if recipe.uses_https else "",
         maps=_Config(_WEBUI_ORIGIN).substitute(page) if has_webui else "",

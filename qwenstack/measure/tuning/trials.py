@@ -1,7 +1,7 @@
-"""Starts tune's candidates as a stack of their own, so that the user's stack keeps its last good recipe."""
+"""Starts, measures and checks tune's candidates on Docker."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
 from qwenstack.engines.devices import visible_gpus
@@ -11,7 +11,6 @@ from qwenstack.facts.knobs import Point
 from qwenstack.facts.results import CheckResult, Spread, Tuning
 from qwenstack.host.probe import probe_host
 from qwenstack.hub.lookup import Models
-from qwenstack.loading import with_changes
 from qwenstack.measure.checks.suite import CheckOptions, recall_tokens, run_checks
 from qwenstack.measure.client import Client
 from qwenstack.measure.server import identify
@@ -23,17 +22,13 @@ from qwenstack.measure.tuning.goals import Goal
 from qwenstack.measure.tuning.knobs import is_as_exact, recipe_at
 from qwenstack.measure.tuning.pruning import memory_objection, new_risk
 from qwenstack.measure.tuning.session import Crash
+from qwenstack.measure.tuning.trial_stack import trial_stack
 from qwenstack.preparing.preflight import host_for
-from qwenstack.progress import Progress, Report, silent
+from qwenstack.progress import Report, silent
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon
-from qwenstack.runtime.endpoint import Endpoint, open_endpoint
-from qwenstack.runtime.ports import port_problem
-from qwenstack.stack.docker_host import DockerHost
-from qwenstack.stack.down import down
-from qwenstack.stack.pausing import TRIAL_PORTS, trial_stack_name
-from qwenstack.stack.resolve import UpRequest
-from qwenstack.stack.up import bring_up
+from qwenstack.runtime.endpoint import Endpoint
+from qwenstack.stack.pausing import trial_stack_name
 from qwenstack.state.runs import Subject
 
 # What a log can show that would fail every candidate alike. Like a HostError, it ends the search.
@@ -74,25 +69,14 @@ class DockerLab:
     @contextmanager
     def serve(self, point: Point) -> Iterator["_Served"]:
         name, is_first = trial_stack_name(self.recipe.name), len(self.tuning.trials) == 1
-        # Its own port keeps clients away from an unchecked candidate, and a reboot must not start it again.
-        port = next(
-            (port for port in TRIAL_PORTS if not port_problem(self.daemon, "127.0.0.1", port, name)), TRIAL_PORTS[0]
-        )
-        apart = {"name": name, "port": port, "bind": "127.0.0.1", "addons": None, "container": {"restart": "no"}}
-        # Nor may a reverse proxy find it, and an override may hold labels, ports or the container's name.
-        apart |= dict.fromkeys(["labels", "networks", "compose_override", "publish", "service"])
-        try:
+        with ExitStack() as trial:
             with _as_crash():
-                candidate = with_changes(recipe_at(self.recipe, point), apart)
-                request = UpRequest(candidate, rollback=False, keep_address=True)
-                stack = bring_up(request, DockerHost(self.daemon, Progress(self.report if is_first else silent)))
-            with open_endpoint(self.daemon, stack) as endpoint:
-                if is_first:
-                    self.subject.image_id = stack.image_id
-                    self.tuning.context, _ = with_client(endpoint, self.timeout, identify)
-                yield _Served(self, endpoint, point)
-        finally:
-            down(name, forget_key=True)
+                candidate, report = recipe_at(self.recipe, point), self.report if is_first else silent
+                stack, endpoint = trial.enter_context(trial_stack(self.daemon, candidate, name, report))
+            if is_first:
+                self.subject.image_id = stack.image_id
+                self.tuning.context, _ = with_client(endpoint, self.timeout, identify)
+            yield _Served(self, endpoint, point)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from qwenstack.engines import checked
+from qwenstack.engines import checked, engine_for
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.host import Host
 from qwenstack.facts.knobs import Knob
@@ -19,17 +19,14 @@ from qwenstack.measure.tuning.knobs import recipe_at, validate_knobs, value_in
 from qwenstack.measure.tuning.pruning import memory_objection
 from qwenstack.measure.tuning.session import TuningSession
 from qwenstack.measure.tuning.space import search_space
+from qwenstack.measure.tuning.trial_stack import trial_name_taken
 from qwenstack.measure.tuning.trials import DockerLab
 from qwenstack.preparing.preflight import host_for
 from qwenstack.progress import Report, silent
 from qwenstack.recipe.members import refuse_several
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon, connect
-from qwenstack.runtime.stacks import get_stack
-from qwenstack.stack.down import down
-from qwenstack.stack.pausing import paused, trial_stack_name
 from qwenstack.state.runs import Run, Subject, load_runs, save_run
-from qwenstack.state.stacks import load_pause, stack_lock
 
 
 @dataclass(frozen=True)
@@ -53,29 +50,22 @@ def tune(
     fix = "Tune each as a recipe of its own, and copy what wins; --set more_models=null leaves the first."
     refuse_several(recipe, "tune searches the settings of one.", fix)
     checked(recipe)
+    _ = engine_for(recipe).tuning  # an engine without it is refused before its stack is paused
     validate_knobs(recipe, search.knobs)
-    daemon, trial_stack = connect(), trial_stack_name(recipe.name)
-    with stack_lock(daemon.key, trial_stack):
-        if get_stack(daemon, trial_stack) and load_pause(daemon.key, recipe.name) is None:
-            raise QwenstackError(
-                f"tune needs the name {trial_stack}, which a stack has.", f"qwenstack down {trial_stack}"
-            )
-        with paused(daemon, recipe.name, report):
-            down(trial_stack, forget_key=True)  # left by a kill
-            host = host_for(None, daemon)
-            models = models_for(host)
-            if host.shares_ram and (objection := memory_objection(recipe, host, models)):
-                fix = "Stop other stacks, or start from a smaller recipe: see `qwenstack fit`."
-                raise QwenstackError(f"{recipe.name} is not safe to tune here. {objection}", fix, code="near-limit")
-            run, tuning = _resumed_or_new(recipe, search, daemon, host, models, report)
-            lab = DockerLab(
-                daemon, recipe, models, search.goal, search.checks, search.timeout, tuning, run.subject, report
-            )
-            start = {knob.name: value_in(recipe, knob.name) for knob in tuning.space}
-            TuningSession(tuning, start, lab, lambda: save_run(run), report).run(search.budget, search.most_trials)
-            if tuning.winner and on_winner:
-                on_winner(recipe_at(recipe, tuning.winner))
-            save_run(run)
+    daemon = connect()
+    with trial_name_taken(daemon, recipe.name, report):
+        host = host_for(None, daemon)
+        models = models_for(host)
+        if host.shares_ram and (objection := memory_objection(recipe, host, models)):
+            fix = "Stop other stacks, or start from a smaller recipe: see `qwenstack fit`."
+            raise QwenstackError(f"{recipe.name} is not safe to tune here. {objection}", fix, code="near-limit")
+        run, tuning = _resumed_or_new(recipe, search, daemon, host, models, report)
+        lab = DockerLab(daemon, recipe, models, search.goal, search.checks, search.timeout, tuning, run.subject, report)
+        start = {knob.name: value_in(recipe, knob.name) for knob in tuning.space}
+        TuningSession(tuning, start, lab, lambda: save_run(run), report).run(search.budget, search.most_trials)
+        if tuning.winner and on_winner:
+            on_winner(recipe_at(recipe, tuning.winner))
+        save_run(run)
     return run
 
 
