@@ -27,6 +27,7 @@ from qwenstack.redaction import redact
 from qwenstack.runtime import buildx
 from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.images import add_tag, image_id, local_image, remove_tags
+from qwenstack.state.brought import note
 from qwenstack.state.locks import exclusive
 from qwenstack.state.paths import state_dir
 
@@ -52,7 +53,9 @@ def build(request: BuildRequest, report: Report) -> Built:
     if request.arch is not None:
         plan_build(request, Host())  # what is impossible on any machine is refused before Docker is needed
     daemon = connect()
-    return _build(plan_build(request, probe_host(daemon)), daemon, report)
+    built = _build(plan_build(request, probe_host(daemon)), daemon, report)
+    note("images", daemon.key, built.image_id)
+    return built
 
 
 def ensure_image(recipe: Recipe, daemon: Daemon, report: Report) -> None:

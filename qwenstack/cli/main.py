@@ -22,6 +22,7 @@ _GROUPS = {
     "When something is wrong": ["doctor", "diagnose", "check"],
     "Make it faster": ["bench", "tune", "report", "prove"],
     "Keep it running": ["key", "usage", "upgrade", "lock", "service"],
+    "Get your disk back": ["disk", "rm"],
     "Work with recipes and images": ["show", "render", "import", "build", "verify"],
 }
 _COMMANDS = [name for names in _GROUPS.values() for name in names]

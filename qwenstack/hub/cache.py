@@ -19,8 +19,12 @@ def _from_environment(variable: str) -> Path | None:
 
 def model_folders(recipe: Recipe) -> list[Path]:
     """The folders that may hold the model, best first."""
-    if own := own_cache(recipe):
-        return [user_path(own)]
+    own = own_cache(recipe)
+    return [user_path(own)] if own else shared_folders()
+
+
+def shared_folders() -> list[Path]:
+    """The model folders of every recipe that mounts none of its own, best first."""
     # For when a container, running as root, made the usual one. It lies outside ~/.cache, which may be root's too.
     spare = data_dir() / "models"
     if chosen := _from_environment(MODELS_VARIABLE) or _from_environment("HF_HOME"):

@@ -21,6 +21,7 @@ from qwenstack.hub.stored import StoredModel
 from qwenstack.hub.transfer import DownloadProgress, Transfer, bytes_held, partial_of, size_text
 from qwenstack.recipe.locations import DEFAULT_REVISION
 from qwenstack.recipe.schema import Recipe
+from qwenstack.state.brought import note
 from qwenstack.state.files import cannot_write
 from qwenstack.state.locks import exclusive
 
@@ -96,6 +97,8 @@ def _store(
     if lacking and (entry := entry_of(cache.repository)) and entry.licence_notice:
         report(f"{entry.licence_notice} The download is {total / 1e9:.1f} GB.")
     _require_space(total - held, shutil.disk_usage(nearest_existing(cache.path).resolve()).free, cache.folder)
+    for file in lacking.values():
+        note("files", str(cache.folder), cache.repository, commit, file.name, file.digest)
     for digest in lacking:
         _copy_from(others, digest, cache.blob(digest))
     held = sum(bytes_held(cache.blob(digest)) for digest in lacking)

@@ -20,6 +20,7 @@ from qwenstack.recipe.members import members
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon, connect, points_at_remote
 from qwenstack.runtime.images import LocalImage, add_tag, local_image, registry_digest, was_published
+from qwenstack.state.brought import note
 from qwenstack.state.locks import exclusive
 from qwenstack.state.pins import Pin, PinKind, PinnedField, lock_path, read_pins, write_pins
 
@@ -73,6 +74,7 @@ def _repin(
             moved[subject] = Pin(asked=asked_by(recipe, subject), pinned=pinned)
     if moved != pins:
         write_pins(path, dict(sorted(moved.items())))
+    note("locks", str(path.absolute()))  # so that `disk --prune` finds it from any folder
     return LockResult(path, _flat(pins), _flat(moved))
 
 

@@ -1,5 +1,8 @@
 """`down`: remove a stack and what was stored about it. Models, images, volumes and its key stay."""
 
+from contextlib import suppress
+
+from qwenstack.errors import QwenstackError
 from qwenstack.progress import Report, silent
 from qwenstack.runtime.containers import remove_stack
 from qwenstack.runtime.daemon import connect
@@ -10,6 +13,7 @@ from qwenstack.stack.guest import guest_named
 from qwenstack.stack.keys import keep_key_past_removal
 from qwenstack.stack.pausing import remove_leftovers
 from qwenstack.state import keys
+from qwenstack.state.client_files import written_client_files
 from qwenstack.state.stacks import forget, stack_lock
 
 
@@ -33,6 +37,10 @@ def down(
         forget(daemon.key, name, report)
         if forget_key:
             keys.forget_key(daemon.key, name)
+    with suppress(QwenstackError):
+        if clients := [str(path) for path, record in written_client_files().items() if name in record.patches]:
+            report(f"These clients' files still point at {name}: {', '.join(clients)}")
+            report(f"To take it out of one: qwenstack connect CLIENT {name} --remove")
     for command in uninstall_commands(name) if daemon.is_local else []:
         report(f"warning: the boot unit of {name} has nothing to start now, and will fail.\n  fix: {command}")
     return name if name in existing else None

@@ -16,6 +16,7 @@ from qwenstack.stack.deployment import Deployment
 from qwenstack.stack.docker_host import DockerHost
 from qwenstack.stack.plan import Plan, report_template_faults
 from qwenstack.stack.resolve import with_fetched
+from qwenstack.state.brought import note, noted_at
 
 
 def fetch(plan: Plan, host: DockerHost) -> Plan:
@@ -40,11 +41,15 @@ def fetch(plan: Plan, host: DockerHost) -> Plan:
 def _fetch_images(recipe: Recipe, host: DockerHost) -> None:
     for service in compose_data(recipe)["services"].values():
         image = service["image"]
+        before = image_id(host.daemon, image)
         if recipe.build and image == recipe.image:
             ensure_image(recipe, host.daemon, host.progress.within("image"))
-        elif not image_id(host.daemon, image):
+        elif not before:
             host.progress.enter("image", f"pulling {image}")
             pull_image(host.daemon, image, host.progress.say)
+        here = image_id(host.daemon, image)
+        if here and (here != before or noted_at("images", host.daemon.key, here)):
+            note("images", host.daemon.key, here)
 
 
 def _make_cache_folders(wanted: Deployment) -> None:
