@@ -24,6 +24,7 @@ from qwenstack.recipe.builtins import builtin_names
 from qwenstack.recipe.keys import SECTIONS
 from qwenstack.recipe.schema import ENGINE_KEYS, Recipe, Section
 from qwenstack.stack.boot.service import Services
+from qwenstack.stack.disk.inventory import DiskItems
 
 ROOT = Path(__file__).parents[1]
 STACK_FILES = {"gb10-fp8": "gb10"}
@@ -36,6 +37,7 @@ JSON_OUTPUTS = {
     "connect-remove": outputs.ChangedFiles,
     "connect-template": outputs.ChangedFiles,
     "diagnose": outputs.Findings,
+    "disk": DiskItems,
     "doctor": outputs.Checkup,
     "failure": outputs.Findings,
     "fit": Fit,

@@ -88,6 +88,7 @@ class Tour:
         self.json("up", recipe)
         self.json("upgrade, a stack", name, "--dry-run", "--set=context=256", schema="upgrade-stack")
         self.json("restart", name)
+        self.json("disk")
         self.json("status", name)
         (status,) = qwenstack.status(name)
         assert (status.name, status.state, status.detail, status.stack.port) == (name, "ready", "", port)
