@@ -213,7 +213,7 @@ def _from_secret(variable: str, key: str, *, optional: bool = True) -> dict[str,
 
 
 def _variables(recipe: Recipe, launch: Launch) -> list[dict[str, Any]]:
-    handed_on = [*recipe.pass_env, *([] if recipe.model_is_local else ["HF_TOKEN"])]
+    handed_on = [*recipe.pass_env, *(["HF_TOKEN"] if recipe.model_is_on_hub else [])]
     variables = {name: _from_secret(name, name) for name in handed_on}
     variables |= {name: {"name": name, "value": literal(value)} for name, value in launch.env.items()}
     if has_key(recipe):

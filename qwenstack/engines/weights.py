@@ -23,7 +23,9 @@ _MOST_LISTED = 40
 
 def loads_gguf(recipe: Recipe) -> bool:
     weights = engine_for(recipe).weights
-    return weights == "gguf" or (weights == "any" and (bool(recipe.model_file) or is_gguf(recipe.model)))
+    return weights == "gguf" or (
+        weights == "any" and (bool(recipe.model_file) or recipe.model.lower().endswith("gguf"))
+    )
 
 
 def is_pinned(recipe: Recipe) -> bool:

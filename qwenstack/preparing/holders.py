@@ -1,9 +1,10 @@
 """Who holds the memory that a new stack lacks, and which stacks it would have to replace."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import combinations
 
+from qwenstack.engines import engine_for
 from qwenstack.facts.host import MIB, Host
 from qwenstack.findings import Finding
 from qwenstack.host.programs import program_memory
@@ -42,6 +43,16 @@ def with_holders(
     swap = f"It fits with {' '.join(f'--replace {name}' for name in enough)}, or else:\n" if enough else ""
     named = replace(short, cause=f"{short.cause} Memory is held by {'; '.join(held)}.", fix=swap + short.fix)
     return [named if held and finding is short else finding for finding in findings]
+
+
+def unsized_beside_others(recipe: Recipe, host: Host, stacks: Iterable[Stack]) -> list[Finding]:
+    """Nothing tells whether such a server fits. Where the GPU shares the RAM, a shortage can hang the host."""
+    names = [stack.name for stack in stacks if stack.holds_memory and stack.uses_gpu and stack.name != recipe.name]
+    if not (names and recipe.uses_gpu) or engine_for(recipe).has("sizing"):
+        return []
+    cause = f"{' and '.join(names)} may hold the GPU memory that {recipe.name} needs, which cannot be worked out."
+    fix = f"To make room: {' '.join(f'--replace {name}' for name in names)}"
+    return [Finding("error" if host.shares_ram else "warning", cause, fix, code=MAY_NOT_FIT)]
 
 
 def _is_shortage(finding: Finding) -> bool:

@@ -16,7 +16,7 @@ from qwenstack.hub.checkpoint import checkpoint_findings
 from qwenstack.hub.lookup import models_for
 from qwenstack.images.compatibility import architecture_findings, cuda_findings, foreseen_findings
 from qwenstack.images.new_enough import support_findings
-from qwenstack.preparing.holders import with_holders
+from qwenstack.preparing.holders import unsized_beside_others, with_holders
 from qwenstack.recipe.members import of_each
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon
@@ -40,6 +40,9 @@ def preflight(recipe: Recipe, daemon: Daemon, leaving: Collection[str] = ()) -> 
     findings += checkpoint_findings(recipe, files_are_here=daemon.is_local)
     if recipe.uses_gpu:
         findings += gpu_problem_findings(host) + access_findings(recipe, host, daemon)
+        findings += unsized_beside_others(
+            recipe, host, (each for each in list_stacks(daemon) if each.name not in leaving)
+        )
     # The Hub takes seconds, which is worth it only before a large download that nothing else stops.
     ask_hub = recipe.uses_gpu and not errors_in(findings)
 

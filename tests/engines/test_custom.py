@@ -1,5 +1,7 @@
 """A server that only its recipe describes."""
 
+from types import SimpleNamespace
+
 import pytest
 from ruamel.yaml import YAML
 
@@ -12,6 +14,7 @@ from qwenstack.hub.commits import hub_models
 from qwenstack.hub.lookup import Models
 from qwenstack.hub.pull import pull
 from qwenstack.loading import recipe_from_data
+from qwenstack.preparing.holders import unsized_beside_others
 from qwenstack.progress import silent
 from qwenstack.sizing.choose import choose
 
@@ -85,6 +88,7 @@ def test_a_server_that_gets_its_own_model_is_given_neither_the_cache_nor_a_token
     recipe = load_recipe("strata")
     assert hub_models(recipe) == []
     assert "huggingface" not in render(recipe) and "HF_TOKEN" not in render(recipe)
+    assert "name: HF_TOKEN" not in render_kubernetes(recipe)
     with pytest.raises(InputError, match="downloads its model by itself"):
         pull(recipe, silent)
 
@@ -93,6 +97,16 @@ def test_its_data_outlives_a_new_tag_and_a_new_name():
     moved = load_recipe("strata", ["image=ghcr.io/niko1221/strata:9"], name="other")
     (folder,) = services(load_recipe("strata"))["engine"]["volumes"]
     assert services(moved)["engine"]["volumes"] == [folder]
+
+
+@pytest.mark.parametrize(
+    ("name", "gpu", "severities"),
+    [("sglang-spark", "gb10", ["error"]), ("strata", "rtx4090", ["warning"]), ("gb10-fp8", "gb10", [])],
+)
+def test_a_server_that_cannot_be_sized_does_not_start_silently_beside_another_stack(name, gpu, severities):
+    stacks = [SimpleNamespace(name=each, holds_memory=True, uses_gpu=True) for each in ("qwen", name)]
+    found = unsized_beside_others(load_recipe(name), described_host([gpu], None), stacks)
+    assert [(each.severity, each.fix) for each in found] == [(s, "To make room: --replace qwen") for s in severities]
 
 
 def test_fit_says_that_it_is_not_available(run):

@@ -8,9 +8,13 @@ import requests
 from qwenstack import yamlio
 from qwenstack.runtime.daemon import connect
 from qwenstack.runtime.stacks import find_stack
+from tests.hub.fixtures import hub
+from tests.hub.stand_in_hub import REPOSITORY
 from tests.rig.addons import addon_images, eventually
 from tests.rig.ollama import ollama_folder
 from tests.rig.ports import unused_port
+
+__all__ = ["hub"]
 
 pytestmark = pytest.mark.optin
 
@@ -93,17 +97,25 @@ def test_a_server_that_takes_no_key_gets_the_whole_life_of_a_stack(run, ollama, 
     assert run("down", stack_name).returncode == 0
 
 
-def test_a_server_with_a_key_of_its_own_needs_no_proxy_and_comes_back_from_a_hang(
-    run, engine, llama_image, small_model, tmp_path, stack_name, free_port
+def test_a_server_with_its_own_key_and_a_hub_model_needs_no_proxy_and_comes_back_from_a_hang(
+    run, engine, hub, llama_image, small_model, tmp_path, stack_name, free_port
 ):
+    commit = hub.publish({"tiny-Q8_0.gguf": small_model.read_bytes()})
     command = ["-m", "{model}", "-a", "{served_name}", "-c", "512", "-t", "1", "--port", "{port}"]
     server = {"command": command, "port": 7000, "health_path": "/props", "key_variable": "LLAMA_API_KEY"}
-    data = {"engine": "custom", "image": llama_image, "model": str(small_model), "port": free_port, "server": server}
+    data = {
+        "engine": "custom",
+        "image": llama_image,
+        "model": f"{REPOSITORY}:Q8_0",
+        "port": free_port,
+        "server": server,
+    }
     data |= {"container": {"gpus": "none"}, "health": {"interval": 1, "hang_after": 1}}
     started = run("up", saved(tmp_path, stack_name, data))
     assert started.returncode == 0, started.stderr
     stack = find_stack(connect(), stack_name)
     assert (ask(free_port, None, stack_name).status_code, stack.guard_id) == (401, "")
+    assert f"/snapshots/{commit}/" in engine.containers.get(stack.container_id).attrs["Config"]["Cmd"][1]
     assert eventually(lambda: find_stack(connect(), stack_name).health == "healthy")
 
     engine.containers.get(stack.container_id).exec_run(["sh", "-c", "kill -STOP $(cat /proc/1/task/1/children)"])
