@@ -3,8 +3,6 @@
 # Optional variables: QWENSTACK_PORT, QWENSTACK_BIND, QWENSTACK_MODELS, HF_TOKEN
 # To include two stacks in one project, render each with its own `--set service=NAME`.
 # Clients need QWENSTACK_API_KEY, or else the key that the stack makes: docker compose -f FILE exec engine cat /run/qwenstack/key
-# Warning: Prefix caching on a hybrid model makes a cache block 2096 tokens long, more than one step may hold. Raise --max-num-batched-tokens
-#   to 2096 or more: `qwenstack up RECIPE --set batch_size=8192`.
 name: qwenstack-qwen38-27b-team
 services:
   engine:
@@ -17,7 +15,7 @@ services:
       --gpu-memory-utilization, "0.9",
       --kv-cache-dtype, fp8,
       --max-num-seqs, "16",
-      --max-num-batched-tokens, "2048",
+      --max-num-batched-tokens, "2304",
       --enable-prefix-caching,
       --language-model-only,
       --enable-prompt-tokens-details,

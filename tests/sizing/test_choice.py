@@ -151,7 +151,7 @@ def test_a_server_card_is_not_taken_to_drive_a_desktop():
 
 
 def test_a_desktop_keeps_a_core():
-    alone = replace(machine("rtx4070", ram=32), cores=6, threads=12)
+    alone = replace(machine("rtx3070", ram=32), cores=6, threads=12)
     threads = [recipe_of(choose(host, MODELS)).threads for host in (alone, holding(alone, 900 * MIB))]
     assert threads == [12, 10]
 

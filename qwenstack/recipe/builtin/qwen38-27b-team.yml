@@ -8,7 +8,8 @@ served_names: [qwen3.8-27b]
 port: 8016
 context: 65536
 parallel: 16
-batch_size: 2048
+# A step must hold one block of the cache.
+batch_size: 2304
 kv_cache_type: fp8
 language_only: true
 flags:
