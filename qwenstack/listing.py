@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from qwenstack.loading import load_recipe
-from qwenstack.recipe.builtins import builtin_names
+from qwenstack.recipe.builtins import named_recipes
 from qwenstack.recipe.schema import Recipe
 
 _REFERENCE = ("gb10-fp8", "gb10-awq", "desktop-16gb", "turboquant")
 
 
 def builtin_recipes() -> list[Recipe]:
-    return [load_recipe(name) for name in builtin_names()]
+    return [load_recipe(name) for name in named_recipes()]
 
 
 def reference_recipes(recipes: Sequence[Recipe]) -> list[Recipe]:

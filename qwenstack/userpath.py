@@ -14,6 +14,11 @@ _FIXES = {
 _SHOWN = 200
 
 
+def xdg_folder(variable: str, default: Path) -> Path:
+    configured = Path(os.environ.get(variable, ""))
+    return configured if configured.is_absolute() else default
+
+
 def user_path(text: str | Path, folder: Path = Path()) -> Path:
     """The path with `~` expanded, relative to `folder`. It need not exist, but one that never could is refused."""
     text = str(text)

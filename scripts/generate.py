@@ -16,10 +16,13 @@ from qwenstack.cli.main import build_app
 from qwenstack.cli.run_outputs import FinishedRun, RunList, TunedRun
 from qwenstack.compose.render import render
 from qwenstack.engines import all_engines, engine_folders
+from qwenstack.facts.models.entries import ModelEntry
 from qwenstack.hub.pull import Pulled
 from qwenstack.loading import load_recipe, with_changes
 from qwenstack.measure.racing.standings import RaceResult
 from qwenstack.measure.upgrade import StackUpgrade
+from qwenstack.preparing.catalogs.index import CatalogIndex
+from qwenstack.preparing.catalogs.store import CatalogList
 from qwenstack.recipe.builtins import builtin_names
 from qwenstack.recipe.keys import SECTIONS
 from qwenstack.recipe.schema import ENGINE_KEYS, Recipe, Section
@@ -31,6 +34,7 @@ STACK_FILES = {"gb10-fp8": "gb10"}
 JSON_OUTPUTS = {
     "bench": FinishedRun,
     "build": Built,
+    "catalog-list": CatalogList,
     "chat": outputs.Answer,
     "check": FinishedRun,
     "connect": outputs.ClientSettings,
@@ -180,6 +184,8 @@ def generated_files() -> dict[str, str]:
         | output_schemas()
         | {
             "recipe.schema.json": editor_schema(),
+            "catalog.schema.json": json.dumps(CatalogIndex.model_json_schema(), indent=2) + "\n",
+            "model.schema.json": json.dumps(ModelEntry.model_json_schema(), indent=2) + "\n",
             "docs/reference/recipes.md": with_tables("docs/reference/recipes.md", tables),
             "docs/reference/commands.md": with_tables("docs/reference/commands.md", {"help": command_help()}),
         }

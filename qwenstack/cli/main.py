@@ -18,7 +18,7 @@ from qwenstack.errors import QwenstackError
 # The help page, by what a person is doing. Each name is a module in commands/.
 _GROUPS = {
     "Every day": ["up", "status", "chat", "connect", "logs", "restart", "stop", "down"],
-    "Choose a model": ["init", "list", "fit", "pull"],
+    "Choose a model": ["init", "list", "fit", "pull", "catalog"],
     "When something is wrong": ["doctor", "diagnose", "check"],
     "Make it faster": ["bench", "tune", "report", "prove"],
     "Keep it running": ["key", "usage", "upgrade", "lock", "service"],

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from qwenstack.errors import InputError
-from qwenstack.recipe.builtins import builtin_names
+from qwenstack.recipe.builtins import named_recipes
 from qwenstack.recipe.default import DEFAULT_RECIPE, folder_recipe
 
 
@@ -14,7 +14,7 @@ def _complete_recipe(incomplete: str) -> list[str]:
 
     folder, slash, _ = incomplete.rpartition("/")
     files = [folder + slash + path.name for path in Path(folder + slash).glob("*.y*ml")]
-    return [name for name in [*builtin_names(), *files, *_complete_stack(incomplete)] if name.startswith(incomplete)]
+    return [name for name in [*named_recipes(), *files, *_complete_stack(incomplete)] if name.startswith(incomplete)]
 
 
 def _complete_stack(incomplete: str) -> list[str]:

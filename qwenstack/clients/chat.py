@@ -17,7 +17,7 @@ from qwenstack.measure.images import image_from_file, user_with_images
 from qwenstack.measure.reply import Json, OnText, Reply
 from qwenstack.measure.server import identify, takes_images
 from qwenstack.measure.target import with_client
-from qwenstack.recipe.builtins import builtin_names
+from qwenstack.recipe.builtins import named_recipes
 from qwenstack.recipe.schema import STACK_NAME
 from qwenstack.runtime.daemon import connect
 from qwenstack.runtime.endpoint import Endpoint
@@ -122,6 +122,6 @@ def _is_question(word: str, url: str | None, *, has_input: bool) -> bool:
         return False
     if not re.fullmatch(STACK_NAME, name := word.lower()):
         return True
-    if has_input or name in builtin_names():
+    if has_input or name in named_recipes():
         return False
     return url is not None or not get_close_matches(name, stack_names(connect()), cutoff=0.7)

@@ -34,7 +34,7 @@ from qwenstack.measure.target import with_client
 from qwenstack.preparing.inputs import input_files
 from qwenstack.preparing.prepare import prepare
 from qwenstack.progress import Report, silent
-from qwenstack.recipe.builtins import builtin_names
+from qwenstack.recipe.builtins import named_recipes
 from qwenstack.recipe.members import for_listed_model, member_named, members
 from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import API_KEY_VARIABLE
@@ -197,7 +197,7 @@ def _find(name: str | None) -> tuple[Daemon | None, Stack | None, Recipe | None]
         daemon = connect()
         stack = find_stack(daemon, name)
     except QwenstackError:
-        if name is None or not (name in builtin_names() or Path(name).is_file()):
+        if name is None or not (name in named_recipes() or Path(name).is_file()):
             raise
         return None, None, prepare(name)
     with suppress(QwenstackError):

@@ -6,8 +6,9 @@ from qwenstack.engines import engine_for
 from qwenstack.engines.base import Engine
 from qwenstack.engines.plan import ModelSource
 from qwenstack.engines.support import VersionSpan, support_of
-from qwenstack.engines.values import version_number
+from qwenstack.engines.values import image_repository, version_number
 from qwenstack.errors import QwenstackError
+from qwenstack.facts.catalogs import added_catalogs
 from qwenstack.facts.engine_data import engine_data
 from qwenstack.facts.makers import backend_in
 from qwenstack.facts.models.architectures import UnknownArchitecture
@@ -44,23 +45,31 @@ def _architecture(recipe: Recipe, models: ModelSource | None) -> tuple[str, Sequ
     return entry.architecture if entry else "", ()
 
 
+def packaged_images(engine: Engine) -> list[str]:
+    facts = engine_data("images.toml").get(engine.name, {})
+    return [*facts.get("official", {}).values(), *facts.get("known", [])]
+
+
+def is_alike(image: str, other: str) -> bool:
+    """Whether the two are built for the same hardware, by their names."""
+    kinds = {("-cpu:" in each, backend_in(each), "-cuda13" in each) for each in (image, other)}
+    return len(kinds) == 1
+
+
 def known_images(engine: Engine) -> list[str]:
     """The published images that qwenstack takes for a model that needs them, oldest first."""
-    facts = engine_data("images.toml").get(engine.name, {})
-    images = {*facts.get("official", {}).values(), *facts.get("known", [])}
+    own = {image_repository(image) for image in packaged_images(engine)}
+    added = (image for catalog in added_catalogs() for image in catalog.images if image_repository(image) in own)
+    images = {*packaged_images(engine), *(image for image in added if engine.version_in(image))}
     return sorted(images, key=lambda image: (version_number(engine.version_in(image) or ""), image))
 
 
 def images_with(needs: Sequence[VersionSpan], engine: Engine, like: str) -> list[str]:
-    """The known images that surely have all this, and differ from `like` in their version alone."""
-
-    def kind(image: str) -> tuple[bool, str | None, bool]:
-        return "-cpu:" in image, backend_in(image), "-cuda13" in image
-
+    """The known images that surely have all this, and run on the same hardware as `like`."""
     return [
         image
         for image in known_images(engine)
-        if kind(image) == kind(like) and all(need.holds(engine.version_in(image) or "") == "yes" for need in needs)
+        if is_alike(image, like) and all(need.holds(engine.version_in(image) or "") == "yes" for need in needs)
     ]
 
 
@@ -80,7 +89,7 @@ def need_findings(needs: Sequence[VersionSpan], recipe: Recipe, cures: Sequence[
             continue  # it is newer than all that was read, so nothing speaks against it
         # An engine may still load an architecture that it does not list, and a recipe's author may know that it does.
         is_sure = lacks and is_own and (need.first or recipe.picked_for)
-        cause = f"{recipe.image} {'does not' if lacks else 'may not'} know {need.name}, which {recipe.name} needs."
+        cause = f"{recipe.name} needs {need.name}, which {recipe.image} {'lacks' if lacks else 'may lack'}."
         fix = f"--set image={cures[0]}" if cures else "Choose another model, or name an image that has it: --set image="
         yield Finding("error" if is_sure else "warning", f"{cause} {since(need, engine)}", fix, code=ENGINE_TOO_OLD)
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from qwenstack.engines.moves import Axis
     from qwenstack.engines.plan import Situation
     from qwenstack.engines.preferences import Preferences, Sizing
+    from qwenstack.engines.published import PublishedRecipe, ReadJson
     from qwenstack.facts.host import Gpu
     from qwenstack.facts.knobs import Knob, Point
     from qwenstack.facts.memory import MemoryEstimate
@@ -86,6 +87,15 @@ class Sizer(ABC, Generic[S]):
     """What a recipe can give up to fit, from the cheapest to the dearest."""
     margin_axes: Sequence["Axis[S]"] = ()
     """What ends a tight fit, short of smaller weights."""
+
+    recipes_site = ""
+    """Where the engine's makers publish a recipe for each model."""
+    sized_flags: Sequence[str] = ()
+    """The flags that depend on the machine, beside those that have a recipe key."""
+
+    def published(self, model: str, read: "ReadJson") -> "PublishedRecipe | None":
+        """What that site has for this Hub id. Raises pydantic's ValidationError for a document of another form."""
+        return None
 
     @abstractmethod
     def estimate(self, situation: "Situation[S]", model: "Model") -> "MemoryEstimate":

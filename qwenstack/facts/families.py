@@ -45,6 +45,10 @@ def family_of(model: str | None, file: str | None = None) -> Family:
     return next(known, None) or _of_listed(model or "") or _families()["default"]
 
 
+def family_titles() -> list[str]:
+    return list(_families())
+
+
 def _of_listed(repository: str) -> Family | None:
     """A model whose name tells nothing may have a data file that names its family."""
     from qwenstack.facts.models.entries import entry_of  # reading every model's file is slow, and seldom needed

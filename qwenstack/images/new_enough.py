@@ -25,7 +25,9 @@ def support_findings(recipe: Recipe, host: Host, models: ModelSource) -> list[Fi
 
 def new_enough(recipe: Recipe, host: Host, models: ModelSource, also: Sequence[VersionSpan] = ()) -> Sizing:
     """Moves to the oldest known image that will do, if the recipe's will not. Raises if there is surely none."""
-    needs, engine = [*needs_of(recipe, models), *also], engine_for(recipe)
+    # A stated version speaks for an architecture that is newer than every release that was read.
+    needs = [*(need for need in needs_of(recipe, models) if need.first or not also), *also]
+    engine = engine_for(recipe)
     if not (lacking := unmet(needs, recipe)):
         return Sizing()
     if not (cures := _cures(needs, recipe, host)):

@@ -13,7 +13,7 @@ from qwenstack.recipe.schema import Recipe
 from qwenstack.sizing.choice import Choice
 from qwenstack.state.stacks import load_record, stored_names
 
-_PICK_NAME = "qwen"
+PICK_NAME = "qwen"
 _PICK_PORT = 8080
 _KEPT = {"name", "port", "bind", "publish", "require_api_key", "addons", "labels", "networks", "service"}
 
@@ -34,7 +34,7 @@ def stored_pick(name: str | None) -> Recipe | None:
 def new_pick_name() -> str:
     """`qwen`, unless the user has a stack of that name, which a pick must not replace."""
     taken = {recipe.name for recipe in _stored_recipes()}
-    return next(name for name in chain([_PICK_NAME], (f"{_PICK_NAME}-{n}" for n in count(2))) if name not in taken)
+    return next(name for name in chain([PICK_NAME], (f"{PICK_NAME}-{n}" for n in count(2))) if name not in taken)
 
 
 def _stored_recipes() -> Iterator[Recipe]:

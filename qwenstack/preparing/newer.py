@@ -4,8 +4,10 @@ import re
 
 from qwenstack.engines import engine_for
 from qwenstack.engines.backends import official_image
+from qwenstack.engines.needs import is_alike
 from qwenstack.engines.values import image_repository
 from qwenstack.errors import QwenstackError
+from qwenstack.facts.catalogs import added_catalogs
 from qwenstack.facts.host import Host
 from qwenstack.facts.models.entries import entry_of
 from qwenstack.findings import errors_in
@@ -14,7 +16,7 @@ from qwenstack.hub.lookup import models_for
 from qwenstack.loading import load_recipe, with_changes
 from qwenstack.preparing.preflight import image_findings
 from qwenstack.progress import Report
-from qwenstack.recipe.builtins import builtin_names
+from qwenstack.recipe.builtins import named_recipes
 from qwenstack.recipe.locations import is_commit
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon
@@ -22,14 +24,15 @@ from qwenstack.sizing.choose import choose
 
 
 def known_good_images(recipe: Recipe) -> set[str]:
-    """The published images that qwenstack itself would run on this recipe's engine and back end."""
+    """The published images that a catalog names for this recipe's engine and back end."""
 
     def kind(other: Recipe) -> tuple[str, str | None]:
         return other.engine, other.gpu_backend.name if other.uses_gpu else None
 
     images = {
-        other.image for other in map(load_recipe, builtin_names()) if kind(other) == kind(recipe) and not other.build
+        other.image for other in map(load_recipe, named_recipes()) if kind(other) == kind(recipe) and not other.build
     }
+    images |= {image for catalog in added_catalogs() for image in catalog.images if is_alike(image, recipe.image)}
     if recipe.uses_gpu and (official := official_image(recipe.engine, recipe.gpu_backend.name)):
         images.add(official)
     return images

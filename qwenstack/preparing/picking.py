@@ -18,10 +18,12 @@ from qwenstack.images.new_enough import new_enough
 from qwenstack.loading import load_recipe, with_changes
 from qwenstack.preparing.hosts import Hardware
 from qwenstack.preparing.identity import in_place_of, new_pick_name, recipe_data, stored_pick
+from qwenstack.preparing.published import published_for
 from qwenstack.progress import Report
 from qwenstack.recipe.default import PICKED_FOR_HOST
 from qwenstack.recipe.layers import as_stack_name, setting_layer
 from qwenstack.recipe.locations import is_short_name, model_title
+from qwenstack.recipe.merging import merge
 from qwenstack.recipe.schema import Recipe
 from qwenstack.sizing.any_model import first_recipe, suited
 from qwenstack.sizing.choice import licence_notice
@@ -110,10 +112,13 @@ def _for_model(
     named = {"name": name, "picked_for": asked, "served_names": [served.lower().replace(",", "-")]}
     first = first_recipe(bare, host, models, preferences)
     data = (first if "extends" in first else offer.recipe.to_data() | first) | named
+    published, oldest = published_for(bare)
+    data = merge(data, published.changes)
     recipe = load_recipe(data, settings, flags)
     serving = f"{title} runs on {engine_for(recipe).title}, {'with' if recipe.uses_gpu else 'without'} a GPU."
+    serving = "\n  ".join([serving, *published.reasons])
     if not preferences.held & {"image", "build"}:
-        newer = new_enough(recipe, host, models)
+        newer = new_enough(recipe, host, models, oldest)
         data, serving = data | newer.changes, "\n  ".join([serving, *newer.reasons])
         recipe = load_recipe(data, settings, flags)
     try:

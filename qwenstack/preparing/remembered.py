@@ -7,7 +7,7 @@ from pathlib import Path
 
 from qwenstack.errors import InputError, QwenstackError
 from qwenstack.loading import load_recipe
-from qwenstack.recipe.builtins import builtin_names
+from qwenstack.recipe.builtins import named_recipes
 from qwenstack.recipe.locations import names_a_model
 from qwenstack.recipe.schema import STACK_NAME, Recipe
 from qwenstack.state.paths import state_dir
@@ -21,7 +21,7 @@ def stack_meant_by(source: str | Path) -> Recipe | None:
     """None for a built-in recipe or a file, which both win over a stack of their name unless it is `stack:NAME`."""
     text = str(source).strip().lower()
     name = text.removeprefix(STACK_PREFIX)
-    if name == text and (is_recipe(source) or not _is_stored_somewhere(name)):
+    if name == text and (is_recipe(source) or not is_stored_somewhere(name)):
         return None
     # Imported here, so that a recipe's file is rendered without Docker or its libraries.
     from qwenstack.runtime.daemon import current_key
@@ -75,10 +75,10 @@ def _unused_file(stem: str) -> str:
 
 
 def is_recipe(source: str | Path) -> bool:
-    return str(source).strip().lower() in builtin_names() or os.path.isfile(source)  # noqa: PTH113 - never raises
+    return str(source).strip().lower() in named_recipes() or os.path.isfile(source)  # noqa: PTH113 - never raises
 
 
-def _is_stored_somewhere(name: str) -> bool:
+def is_stored_somewhere(name: str) -> bool:
     return bool(re.fullmatch(STACK_NAME, name)) and any(state_dir().glob(f"stacks/*/{name}"))
 
 
@@ -89,7 +89,7 @@ def stack_to_upgrade(source: str | None) -> str | None:
     name = source.strip().lower().removeprefix(STACK_PREFIX) if source else None
     if source and is_recipe(source):
         name = None if lock_path(source).exists() else load_recipe(source).name
-        return name if name and _is_stored_somewhere(name) and name in stored_names(current_key()) else None
+        return name if name and is_stored_somewhere(name) and name in stored_names(current_key()) else None
     if name is None:
         from qwenstack.runtime.stacks import choose_name
 

@@ -21,7 +21,7 @@ from qwenstack.loading import recipe_layers, relative_paths, with_changes
 from qwenstack.preparing.inputs import input_files
 from qwenstack.preparing.prepare import prepare
 from qwenstack.progress import Report
-from qwenstack.recipe.builtins import builtin_names
+from qwenstack.recipe.builtins import named_recipes
 from qwenstack.recipe.layers import Layer
 from qwenstack.recipe.locations import names_a_model
 from qwenstack.recipe.members import with_drafters
@@ -63,7 +63,7 @@ class RenderRequest:
     def is_path(self) -> bool:
         """A recipe's file, or a model on disk."""
         is_there = os.path.exists if self.source and names_a_model(self.source) else os.path.isfile
-        return self.source.strip().lower() not in builtin_names() and is_there(path_of(self.source))
+        return self.source.strip().lower() not in named_recipes() and is_there(path_of(self.source))
 
     def layers(self, recipe: Recipe) -> list[Layer]:
         """A pipe cannot be read twice, and a stack remembers only absolute paths."""

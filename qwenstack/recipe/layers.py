@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from qwenstack.errors import InputError
-from qwenstack.recipe.builtins import BUILTIN_FOLDER, builtin_names
+from qwenstack.recipe.builtins import BUILTIN_FOLDER, named_recipes
 from qwenstack.recipe.keys import SECTIONS, nearest, normalise_keys
 from qwenstack.recipe.locations import names_a_model
 from qwenstack.recipe.schema import RECIPE_VERSION, Recipe
@@ -51,9 +51,15 @@ def file_layers(source: str | Path) -> list[Layer]:
 def recipe_files(source: str) -> list[Path]:
     """The recipe's file and all that it extends. None for a pipe, which can be read only once."""
     is_file = os.path.isfile(user_path(source)) and not names_a_model(source)  # noqa: PTH113
-    if not is_file and source.strip().lower() not in builtin_names():
+    if not is_file and source.strip().lower() not in named_recipes():
         return []
     return [layer.file for layer in file_layers(source) if layer.file]
+
+
+def parent_of(file: Path) -> str | None:
+    """What the file extends, without reading that."""
+    parent = _read(file).data.get("extends")
+    return None if parent is None else str(parent).strip().lower()
 
 
 def name_from_file(path: str | Path) -> str:
@@ -112,8 +118,9 @@ def setting_layer(setting: str) -> Layer:
 
 
 def _locate(name: str, folder: Path, place: str) -> Path:
-    if name.strip().lower() in builtin_names():
-        return BUILTIN_FOLDER / f"{name.strip().lower()}.yml"
+    if name.strip().lower() in named_recipes():
+        file = named_recipes()[name.strip().lower()]
+        return folder / file.name if folder == BUILTIN_FOLDER else file  # no catalog changes a packaged recipe
     try:
         path = user_path(name, folder)
     except InputError as error:
@@ -122,7 +129,7 @@ def _locate(name: str, folder: Path, place: str) -> Path:
         return path
     raise InputError(
         f"{place}{name!r} is neither a built-in recipe nor a file.",
-        f"{nearest(name, builtin_names())}The built-in recipes are {', '.join(builtin_names())}.",
+        f"{nearest(name, [*named_recipes()])}The built-in recipes are {', '.join(named_recipes())}.",
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from qwenstack.errors import InputError
 from qwenstack.facts.models.gguf_names import best_projector, is_gguf
-from qwenstack.recipe.builtins import builtin_names
+from qwenstack.recipe.builtins import named_recipes
 from qwenstack.userpath import user_path
 
 DEFAULT_REVISION = "main"
@@ -46,7 +46,7 @@ def model_fields(text: str, folder: Path) -> dict[str, Any]:
 def names_a_model(source: str | Path) -> bool:
     """Whether this, given in a recipe's place, is a Hub id, a GGUF or a model's folder."""
     text = str(source).strip()
-    if text.lower() in {"", *builtin_names()} or text.lower().endswith((".yml", ".yaml")):
+    if text.lower() in {"", *named_recipes()} or text.lower().endswith((".yml", ".yaml")):
         return False
     hub = _HUB.fullmatch(text)
     if (hub and hub["site"]) or text.lower().endswith((".gguf", ".safetensors")):

@@ -11,12 +11,15 @@ from qwenstack.engines.plan import ModelSource, situation_of
 from qwenstack.engines.preferences import Preferences, Sizing
 from qwenstack.errors import InputError
 from qwenstack.facts.aims import Aim
+from qwenstack.facts.catalogs import added_catalogs
 from qwenstack.facts.host import GIB, Gpu, Host
 from qwenstack.facts.makers import makers
-from qwenstack.facts.models.entries import ModelEntry, Pick, model_entries
+from qwenstack.facts.models.entries import ModelEntry, Pick, entries_in, model_entries
 from qwenstack.facts.setups import public_setups
 from qwenstack.images.compatibility import cuda_findings, foreseen_findings
 from qwenstack.loading import load_recipe, with_changes
+from qwenstack.recipe.builtins import named_recipes
+from qwenstack.recipe.schema import Recipe
 from qwenstack.sizing.candidates import Candidate, Start, candidates, cut_down
 from qwenstack.sizing.choice import Choice, RankedModel, merit_of
 from qwenstack.sizing.gpus import arrangements, image_for, maker_for, precautions_for, untried, usable_gpus
@@ -28,7 +31,7 @@ _MODELS_SHOWN = 3
 _SOLD_AS_MORE = 0.94
 """A card has a little less memory than it is sold with."""
 
-_recipe_named = cache(load_recipe)
+_recipe_in = cache(load_recipe)
 
 
 def choose(
@@ -60,7 +63,7 @@ def choose(
     taken = options[row - 1]
     found = taken.candidate
     first = f"For {preferences.aim.name} on {host.describe()}: {taken.entry.title}, with {found.summary}."
-    reasons = (first, *taken.reasons, *assumed, *untried(gpus))
+    reasons = (first, *_origin(taken.entry), *taken.reasons, *assumed, *untried(gpus))
     others = tuple(setup for setup in public_setups() if setup.suits(host))
     return Choice(taken.extends, taken.changes, reasons, tuple(options), row, others)
 
@@ -76,6 +79,15 @@ def picks_for(entry: ModelEntry, gpus: Sequence[Gpu], aim: Aim) -> list[Pick]:
         if engine not in by_engine or pick.gib <= memory:
             by_engine[engine] = pick
     return list(by_engine.values())
+
+
+def _recipe_named(name: str) -> Recipe:
+    return _recipe_in(named_recipes()[name])
+
+
+def _origin(entry: ModelEntry) -> list[str]:
+    owners = (catalog for catalog in added_catalogs() if entry in entries_in(catalog).values())
+    return [f"Its scores, sizes and settings are from the catalog {catalog.name}." for catalog in owners]
 
 
 def _ranked(

@@ -1,12 +1,8 @@
 """Where qwenstack keeps things, under the XDG directories."""
 
-import os
 from pathlib import Path
 
-
-def xdg_folder(variable: str, default: Path) -> Path:
-    configured = Path(os.environ.get(variable, ""))
-    return configured if configured.is_absolute() else default
+from qwenstack.userpath import xdg_folder
 
 
 def state_dir() -> Path:

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from qwenstack.errors import InputError
-from qwenstack.recipe.builtins import builtin_names
+from qwenstack.recipe.builtins import named_recipes
 from qwenstack.state.files import read_json, write_json
 from qwenstack.state.paths import state_dir
 from qwenstack.userpath import user_path
@@ -34,7 +34,7 @@ class _Lock(BaseModel):
 
 def lock_path(source: str | Path) -> Path:
     """Beside a recipe file, so that both can be committed. A built-in recipe's is in the state folder."""
-    if (name := str(source).strip().lower()) in builtin_names():
+    if (name := str(source).strip().lower()) in named_recipes():
         return state_dir() / "pins" / f"{name}.lock"
     return user_path(f"{source}.lock")
 

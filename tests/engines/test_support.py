@@ -72,7 +72,7 @@ def test_a_model_that_no_release_loads_is_refused_unless_a_newer_image_is_named(
 
 
 def test_a_gguf_that_no_build_loads_is_refused(tmp_path):
-    with pytest.raises(QwenstackError, match="does not know qwen9"):
+    with pytest.raises(QwenstackError, match="needs qwen9"):
         picked(make_model(tmp_path / "next-Q8_0.gguf", Design("qwen9")), 24)
 
 

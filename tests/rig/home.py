@@ -21,6 +21,7 @@ def move_home(patch: pytest.MonkeyPatch, home: Path) -> None:
         patch.setenv(name, value)
     for kind in ("state", "cache", "config"):
         patch.setenv(f"XDG_{kind.upper()}_HOME", str(home / kind))
+    patch.setenv("QWENSTACK_RECIPES_SITE", "")  # no test asks the real one
     # What a stack mounts.
     patch.setenv("HF_HOME", str(home / "cache" / "huggingface"))
     patch.setenv("QWENSTACK_CACHE", str(home / "cache"))

@@ -56,6 +56,7 @@ class Tour:
 
     def without_docker(self):
         self.json("list")
+        self.json("catalog list")
         cluster = {"addresses": ["192.0.2.1", "192.0.2.2"], "interface": "eth0"}
         pair = {"engine": "vllm", "image": "vllm/vllm-openai:v0.22.1", "model": "made/up", "cluster": cluster}
         self.json("show", "-", input=json.dumps(pair))

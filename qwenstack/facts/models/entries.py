@@ -1,7 +1,7 @@
-"""All that is known of a model before its download. Each file in known/ is one model, in this format."""
+"""All that is known of a model before its download. Each file in known/ or in a catalog is one model."""
 
 import datetime
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -9,14 +9,19 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from ruamel.yaml import YAML
 
 from qwenstack.errors import InputError
+from qwenstack.facts.catalogs import AddedCatalog, added_catalogs
+from qwenstack.facts.datafile import read_data
 from qwenstack.facts.models.from_config import shape_from_config
 from qwenstack.facts.models.gguf_names import quant_in, split_parts
 from qwenstack.facts.models.shape import Shape
+from qwenstack.textfile import read_text
 
 USUAL_LICENCE = "apache-2.0"
 
 _Repository = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*/[\w.-]+$")]
-_Bytes = Annotated[int, Field(gt=0)]
+_Bytes = Annotated[int, Field(gt=0, lt=1 << 50)]
+_Line = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f-\x9f]*$", max_length=400)]
+_FileName = Annotated[str, Field(pattern=r"^(\w[\w.+-]*/)*\w[\w.+-]*$")]
 
 
 class _Data(BaseModel):
@@ -24,8 +29,8 @@ class _Data(BaseModel):
 
 
 class _Evidence(_Data):
-    benchmark: str
-    source: str
+    benchmark: _Line
+    source: _Line
     """Who published the figure."""
     date: datetime.date
     """When it was published, or else when it was read."""
@@ -34,8 +39,8 @@ class _Evidence(_Data):
 class Score(_Evidence):
     """A model's result at full precision. For one aim, every model's must be on the same benchmark's scale."""
 
-    value: float = Field(gt=0)
-    estimate: str = ""
+    value: float = Field(gt=0, le=100)
+    estimate: _Line = ""
     """How the value was worked out, where the model has not been run on that benchmark."""
 
 
@@ -61,7 +66,7 @@ class GgufRepository(_Data):
     """The commit at which the sizes were read."""
     drafts: bool = False
     """Whether its files keep the multi-token prediction layer."""
-    files: dict[str, Download]
+    files: dict[_FileName, Download]
 
     def size_of(self, name: str) -> int:
         """With all the parts of a split file."""
@@ -97,7 +102,7 @@ class ModelEntry(_Data):
     version: Literal[1]
     title: str = Field(pattern=r"^[A-Za-z0-9][\w.-]{0,62}$")
     """As its maker names it. In lower case it is the served name, and any start of it up to a dash names the model."""
-    licence: str
+    licence: _Line
     """As the Hub spells it."""
     family: str
     """The entry of families.toml that holds its parsers and sampling."""
@@ -140,6 +145,12 @@ class ModelEntry(_Data):
         picked = [repository for pick in self.picks for repository in pick.repositories]
         return list(dict.fromkeys([*picked, *self.gguf, *self.checkpoints, *self.unconfirmed]))
 
+    def overlaps(self, other: "ModelEntry") -> bool:
+        return self.title.lower() == other.title.lower() or not set(self.repositories).isdisjoint(other.repositories)
+
+    def answers_to(self, name: str) -> bool:
+        return f"{self.title.lower()}-".startswith(f"{name.lower()}-")
+
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         listed = {*self.gguf, *self.checkpoints}
@@ -153,14 +164,43 @@ class ModelEntry(_Data):
             has_layer = bool(listed) and self.shape.draft_layers
         except InputError as error:
             raise ValueError(error.findings[0].cause) from None
+        for repository in self.gguf.values():
+            for name, file in repository.files.items():
+                if repository.size_of(name) <= self.gguf_header_bytes + (file.table or 0) + (file.experts or 0):
+                    raise ValueError(f"{name} is no larger than its header, its table and its experts")
         if not has_layer and any(repository.drafts for repository in self.gguf.values()):
             raise ValueError("a repository drafts, but `config` has no prediction layer")
         return self
 
 
-@cache
 def model_entries() -> tuple[ModelEntry, ...]:
     """Every model that qwenstack knows."""
+    return _with_added(added_catalogs())
+
+
+@lru_cache(maxsize=1)
+def _with_added(catalogs: tuple[AddedCatalog, ...]) -> tuple[ModelEntry, ...]:
+    entries = packaged_entries()
+    for catalog in catalogs:
+        for name, added in entries_in(catalog).items():
+            others = tuple(entry for entry in entries if not entry.overlaps(added))
+            if len(others) == len(entries) or f"models/{name}" in catalog.replaces:
+                entries = (*others, added)
+    return entries
+
+
+def entries_in(catalog: AddedCatalog) -> dict[str, ModelEntry]:
+    """By the names of their files."""
+    return {name: _entry_in(file) for name, file in catalog.files("models").items()}
+
+
+@cache
+def _entry_in(file: Path) -> ModelEntry:
+    return read_data(ModelEntry, read_text(file), str(file))
+
+
+@cache
+def packaged_entries() -> tuple[ModelEntry, ...]:
     files = sorted(Path(__file__).with_name("known").glob("*.yml"))
     return tuple(ModelEntry.model_validate(YAML(typ="safe").load(file)) for file in files)
 
@@ -180,4 +220,4 @@ def entries_named(name: str) -> list[ModelEntry]:
     wanted = name.strip().lower().removesuffix(":latest").replace(":", "-")
     wanted = wanted.removesuffix(f"-{quant_in(wanted)}")
     exact = [entry for entry in model_entries() if entry.title.lower() == wanted]
-    return exact or [entry for entry in model_entries() if entry.title.lower().startswith(f"{wanted}-")]
+    return exact or [entry for entry in model_entries() if entry.answers_to(wanted)]

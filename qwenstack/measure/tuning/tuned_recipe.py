@@ -7,7 +7,7 @@ from typing import Any
 from qwenstack.errors import InputError
 from qwenstack.loading import load_recipe, recipe_from_data, recipe_text
 from qwenstack.preparing.remembered import stack_meant_by
-from qwenstack.recipe.builtins import builtin_names
+from qwenstack.recipe.builtins import named_recipes
 from qwenstack.recipe.locations import names_a_model
 from qwenstack.recipe.schema import Recipe
 from qwenstack.userpath import user_path
@@ -35,7 +35,7 @@ def tuned_text(source: str, winner: Recipe, path: Path | None) -> str:
     if names_a_model(source) or stack_meant_by(source):
         return recipe_text(winner.to_data())  # neither is a file that another could extend
     parent = relative = source.strip().lower()
-    if parent not in builtin_names():
+    if parent not in named_recipes():
         parent = relative = str(user_path(source).resolve())
         if path:
             relative = os.path.join(os.curdir, os.path.relpath(parent, path.resolve().parent))  # noqa: PTH118

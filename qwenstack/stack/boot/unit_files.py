@@ -8,7 +8,7 @@ from qwenstack.compose.names import project_name
 from qwenstack.errors import QwenstackError
 from qwenstack.stack.boot.unit import MARK, boot_target, unit_name
 from qwenstack.state.files import write_atomically
-from qwenstack.state.paths import xdg_folder
+from qwenstack.userpath import xdg_folder
 
 SYSTEM_FOLDER = Path("/etc/systemd/system")
 
