@@ -35,6 +35,8 @@ _SPEED_KEPT, _SPEED_KEPT_WHEN_SLOW = 0.55, 0.8
 """The share of the best form's speed that a larger quant must keep."""
 _COMFORTABLE = 1.5
 """How many times the needed speed is no longer slow."""
+_NEARLY = 0.75
+"""The share of the needed context for which no whole layer is sent to the CPU."""
 _OWN_WEIGHTS = Variant("", 0, {})
 
 
@@ -102,7 +104,7 @@ def candidates(starts: Sequence[Start], preferences: Preferences, stored: Collec
     """The best form of the model, grown into the memory that is spare, and then the best forms of other quants."""
     aim = preferences.aim
     found = _best_forms(starts, replace(preferences, at_any_speed=False), stored, aim.wanted_context, [])
-    is_enough = found and (found[0].context >= aim.needed_context or "context" in preferences.held)
+    is_enough = found and (found[0].context >= _NEARLY * aim.needed_context or "context" in preferences.held)
     if preferences.at_any_speed and not is_enough:  # whole layers go to the CPU only for the context that is needed
         found = _best_forms(starts, preferences, stored, aim.needed_context, found)
     if not found or found[0].sizing.spills:

@@ -43,7 +43,7 @@ def test_what_does_not_fit_exits_1_with_bars_and_a_fix(run):
     ("options", "words"),
     [
         (["--gpu", "rtx309"], "rtx3090"),
-        (["--gpu", "0"], "neither a size"),
+        (["--gpu", "0"], "too small"),
         (["--gpu", "nan"], "neither a size"),
         (["--gpu", "16384"], "neither a size"),
         (["--gpu", "gb10", "--gpu", "16"], "cannot be combined"),
@@ -78,5 +78,5 @@ def test_init_writes_a_recipe_that_fits_and_replaces_nothing(cli, tmp_path, monk
     assert cli("fit", "qwenstack.yml", *hardware).returncode == 0
     assert cli("init", "--gpu", "gb10").returncode == 2
     assert "qwen38-27b-24gb" in (tmp_path / "qwenstack.yml").read_text()
-    assert json.loads(cli("init", "--gpu", "gb10", "--force", "--json").stdout)["extends"] == "gb10-nvfp4"
-    assert load_recipe("qwenstack.yml").engine == "vllm"
+    assert json.loads(cli("init", "--gpu", "gb10", "--force", "--json").stdout)["extends"] == "qwen38-flash-spark"
+    assert load_recipe("qwenstack.yml").served_name == "qwen3.8-flash-next"

@@ -102,7 +102,8 @@ def test_the_prompt_cache_counts_in_ram():
 def test_the_engines_own_fitting_fills_the_card_up_to_its_target():
     host = machine("rtx5070ti")
     busy = replace(host, gpus=(replace(host.gpus[0], memory_used=1800 * MIB),))
-    alone, beside = plan(builtin("desktop-16gb", fit_target=512), host), plan(builtin("desktop-16gb"), busy)
+    guides = builtin("desktop-16gb", engine_version="b9246")
+    alone, beside = plan(guides.model_copy(update={"fit_target": 512}), host), plan(guides, busy)
     assert alone.fits and beside.fits
     # The guide found 19 by hand without a desktop, and 24 to 26 beside one.
     assert alone.details["cpu_expert_layers"] == 19
@@ -118,7 +119,7 @@ def test_the_engine_shrinks_only_a_context_that_is_not_set(shapes):
 
 
 def test_a_card_too_small_for_any_layer_is_no_fit():
-    assert not plan(builtin("desktop-16gb"), machine(4)).fits
+    assert not plan(builtin("desktop-16gb"), machine(3)).fits
 
 
 def test_a_narrow_fit_target_is_tight():

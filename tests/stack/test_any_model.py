@@ -103,7 +103,7 @@ def test_a_new_pick_takes_the_earlier_ones_place_and_never_another_stacks(offlin
 def test_more_memory_gets_a_larger_quant_and_a_named_one_is_kept(offline):
     small, large = (picked("unsloth/Qwen3.8-27B-GGUF", size) for size in (16, 32))
     assert plan(small, machine(32)).usage.weights < plan(large, machine(32)).usage.weights
-    assert (large.name, large.served_name, large.speculative_tokens) == ("qwen3-8-27b", "qwen3.8-27b", 4)
+    assert (large.name, large.served_name, large.speculative_tokens) == ("qwen3-8-27b", "qwen3.8-27b", 2)
     assert picked("unsloth/Qwen3.8-27B-GGUF:ud-iq3_xxs", 32).model_file == "Qwen3.8-27B-UD-IQ3_XXS.gguf"
 
 

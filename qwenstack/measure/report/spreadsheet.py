@@ -19,7 +19,7 @@ _COLUMNS = (
     *(f"{time}_{cut}" for time in _TIMES for cut in Percentiles.model_fields),
     *("acceptance", "peak_gpu_mib"),
     *("model_file", "quantisation", "engine", "hardware"),
-    *("cached_tokens", "wait"),
+    *("cached_tokens", "wait", "rewrite"),
 )
 
 
