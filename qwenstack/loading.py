@@ -18,9 +18,11 @@ from qwenstack.recipe.layers import Layer, data_layer, file_layers, name_from_fi
 from qwenstack.recipe.locations import local_path, model_fields, projector_beside
 from qwenstack.recipe.members import member_data
 from qwenstack.recipe.merging import merge, outdated_by_model
-from qwenstack.recipe.schema import ENGINE_KEYS, MODEL_KEYS, Recipe, is_local_path
+from qwenstack.recipe.schema import ENGINE_KEYS, MODEL_KEYS, Encoder, Recipe, is_local_path
 from qwenstack.recipe.validation import place_of, validate
 from qwenstack.recipe.values import is_yes
+
+_ENCODER_RECIPES: dict[Encoder, str] = {"embeddings": "qwen3-embedding", "rerank": "qwen3-reranker"}
 
 
 def load_recipe(
@@ -72,6 +74,17 @@ def recipe_from_data(data: Mapping[str, Any], source: str) -> Recipe:
 
 def with_changes(recipe: Recipe, changes: Mapping[str, Any], source: str = "changes") -> Recipe:
     return _resolve([data_layer(changes, source)], recipe.to_data())
+
+
+def encoders_of(recipe: Recipe) -> dict[Encoder, Recipe]:
+    """The embedder and the reranker that the recipe has as add-ons, each as a recipe of its own."""
+    encoders = {}
+    for name, built_in in _ENCODER_RECIPES.items():
+        if name in recipe.addons:
+            own = {"model": recipe.addon_models.get(name), "image": recipe.addon_images.get(name)}
+            data = {"extends": built_in, "name": recipe.name} | {key: value for key, value in own.items() if value}
+            encoders[name] = recipe_from_data(data, f"the add-on {name}")
+    return encoders
 
 
 def recipe_text(data: Mapping[str, Any]) -> str:
@@ -180,6 +193,9 @@ def _with_paths(data: Fields, folder: Path) -> Fields:
     data = dict(data)
     if isinstance(data.get("model"), str) and data["model"].strip():
         data = model_fields(data.pop("model"), folder) | data
+    if isinstance(listed := data.get("addon_models"), dict):
+        located = {name: model_fields(text, folder)["model"] for name, text in listed.items() if isinstance(text, str)}
+        data["addon_models"] = listed | {name: model for name, model in located.items() if is_local_path(model)}
     if isinstance(data.get("drafter"), str) and data["drafter"].strip():
         located = model_fields(data.pop("drafter"), folder)
         data = {key: located[own] for key, own in DRAFTER_KEYS.items() if own in located} | data

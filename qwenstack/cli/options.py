@@ -61,6 +61,7 @@ SetOption = Annotated[
 StackName = Annotated[str | None, typer.Option("--name", help="The stack's name; by default the recipe's.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Addons = Annotated[
-    list[str] | None, typer.Option("--with", metavar="ADDONS", help="Services to add: webui, monitoring, proxy.")
+    list[str] | None,
+    typer.Option("--with", metavar="ADDONS", help="Services to add: webui, monitoring, proxy, embeddings, rerank."),
 ]
 NodeOption = Annotated[int | None, typer.Option("--node", min=0, help="Which machine of a cluster recipe this is.")]

@@ -41,6 +41,9 @@ class Chat:
     ) -> None:
         if effort and no_think:
             raise InputError("--effort and --no-think do not go together.", "Leave one of them out.")
+        if endpoint.task != "chat":
+            cause = f"{endpoint.model} is a model to {endpoint.task} with, and cannot chat."
+            raise InputError(cause, "Name a stack with a chat model. `qwenstack check` tries this one.")
         self._no_think, self._effort = no_think, effort and effort.lower()
         self._endpoint = endpoint
         self._timeout = timeout

@@ -111,7 +111,7 @@ def is_model(recipe: Recipe, mount: Mount) -> bool:
         and not recipe.more_models
         and mount.target.startswith(f"{MODEL_FOLDER}/")
         and mount not in recipe.container.mounts
-        and mount.source != recipe.projector
+        and mount.source not in (recipe.projector, recipe.drafter)
         # Compose has no way to write these inside a variable's default.
         and not set(str(PurePosixPath(mount.source).parent)) & set("${}\n")
     )
@@ -156,6 +156,7 @@ def _labels(recipe: Recipe, launch: Launch) -> dict[str, Any]:
         names.ENGINE_LABEL: recipe.engine,
         names.MODEL_LABEL: literal(recipe.served_name),
         names.MODELS_LABEL: literal(",".join([recipe.served_name, *recipe.more_models])) if recipe.more_models else "",
+        names.TASK_LABEL: "" if recipe.served_task == "chat" else recipe.served_task,
         names.CONTEXT_LABEL: str(settings_for(recipe).request_context or ""),
         names.PORT_LABEL: str(launch.port) if launch.health else "",
         names.HEALTH_LABEL: launch.health_path if recipe.server else "",

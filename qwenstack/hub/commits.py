@@ -7,9 +7,10 @@ from collections.abc import Callable
 from qwenstack.compose.fetch import own_cache
 from qwenstack.compose.names import MODELS_VARIABLE
 from qwenstack.engines import engine_for
-from qwenstack.engines.weights import loads_gguf
+from qwenstack.engines.weights import is_pinned, loads_gguf
 from qwenstack.errors import InputError
 from qwenstack.hub.stored import find_stored
+from qwenstack.loading import encoders_of
 from qwenstack.recipe.drafting import drafter_of
 from qwenstack.recipe.locations import is_commit
 from qwenstack.recipe.members import members, with_drafters
@@ -21,8 +22,12 @@ _HUB_ID = re.compile(r"(?<![\w./-])\w[\w.-]*/[\w.-]+(?![\w./-])")
 
 
 def hub_models(recipe: Recipe) -> list[Recipe]:
-    """One plain recipe for each model and drafter that comes from the Hub."""
-    return [member for member in with_drafters(recipe) if member.model_is_on_hub]
+    """One plain recipe for each model, drafter and encoder that comes from the Hub."""
+    return [member for member in all_weights(recipe) if member.model_is_on_hub]
+
+
+def all_weights(recipe: Recipe) -> list[Recipe]:
+    return [*with_drafters(recipe), *encoders_of(recipe).values()]
 
 
 def source_of(model: Recipe) -> tuple[str, str | None, str | None]:
@@ -53,12 +58,19 @@ def with_each_model(recipe: Recipe, settle: Callable[[Recipe], Recipe]) -> Recip
     first, *others = map(changes, members(recipe))
     # Every entry gets these fields, or it would inherit the first model's.
     entries = {name: own | new for (name, own), new in zip((recipe.more_models or {}).items(), others, strict=True)}
-    return recipe.model_copy(update=first | {"more_models": entries or recipe.more_models})
+    encoders = {name: settle(encoder) for name, encoder in encoders_of(recipe).items() if not encoder.model_is_local}
+    pinned = {
+        name: f"hf.co/{encoder.model}/blob/{encoder.revision}/{encoder.model_file}"
+        for name, encoder in encoders.items()
+        if is_pinned(encoder)
+    }
+    more = {"more_models": entries or recipe.more_models, "addon_models": recipe.addon_models | pinned}
+    return recipe.model_copy(update=first | more)
 
 
 def as_before(recipe: Recipe, asked: Recipe, ran: Recipe) -> Recipe:
     """Give each model that was `asked` for earlier too the commit at which it `ran`."""
-    earlier = {source_of(old): pinned for old, pinned in zip(with_drafters(asked), with_drafters(ran), strict=True)}
+    earlier = {source_of(old): pinned for old, pinned in zip(all_weights(asked), all_weights(ran), strict=True)}
     return with_each_model(recipe, lambda model: earlier.get(source_of(model), model))
 
 

@@ -9,13 +9,12 @@ from qwenstack.compose.fetch import fetch_command
 from qwenstack.errors import InputError
 from qwenstack.facts.models.gguf_names import split_parts
 from qwenstack.hub.checkpoint import checkpoint_findings
-from qwenstack.hub.commits import at_commit, folder_on_host
+from qwenstack.hub.commits import all_weights, at_commit, folder_on_host
 from qwenstack.hub.local import missing_files, resolve_local
 from qwenstack.hub.lookup import with_prediction_file
 from qwenstack.hub.stored import StoredModel, find_stored
 from qwenstack.progress import Report
 from qwenstack.recipe.locations import repository_folder
-from qwenstack.recipe.members import with_drafters
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon, connect, points_at_remote
 from qwenstack.runtime.fetch import run_fetch
@@ -49,7 +48,7 @@ def fetch_model(model: Recipe, daemon: Daemon, report: Report) -> Recipe:
 
 def pull(recipe: Recipe, report: Report) -> Pulled:
     """Download what the recipe's revision means today, on the host that Docker points at."""
-    each = [_pull_one(weights, report) for weights in with_drafters(with_prediction_file(recipe))]
+    each = [_pull_one(weights, report) for weights in all_weights(with_prediction_file(recipe))]
     files = list(dict.fromkeys(file for pulled in each for file in pulled.files))
     counted = [pulled.downloaded_bytes for pulled in each if pulled.downloaded_bytes is not None]
     return each[0].model_copy(update={"files": files, "downloaded_bytes": sum(counted) if counted else None})

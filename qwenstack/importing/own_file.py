@@ -10,6 +10,7 @@ from qwenstack.importing.service import ComposeService, list_of, mapping_of, pai
 from qwenstack.recipe.schema import Health
 
 _ADDON_OF_ROLE = {"webui": "webui", "proxy": "proxy", "prometheus": "monitoring", "grafana": "monitoring"}
+_ADDON_OF_ROLE |= {"embeddings": "embeddings", "rerank": "rerank"}
 _OUR_FOLDER = "/etc/qwenstack"
 _OUR_TEMPLATE = rf"{_OUR_FOLDER}/qwen[\d.]+\.jinja"
 _OUR_VALUE = re.compile(

@@ -55,6 +55,8 @@ class Client:
         self.family = family_of(model)
         self.model_root = ""
         """This, the family and the engine are the server's own word, once `identify` has asked."""
+        self.task = "chat"
+        """A stack tells its task. A bare URL is taken to chat."""
         self.is_routed = False
         """Whether the server is a router, which must be told the model in every request."""
         self._key = (api_key or "").strip()

@@ -129,6 +129,7 @@ def with_client(endpoint: Endpoint, timeout: float, work: Callable[[Client], Awa
 
     async def connected() -> tuple[T, str]:
         async with Client(endpoint.url, endpoint.model, endpoint.api_key, timeout) as client:
+            client.task = endpoint.task
             return await work(client), client.model
 
     return asyncio.run(connected())

@@ -20,6 +20,7 @@ from qwenstack.progress import silent
 from qwenstack.recipe.members import of_each
 from qwenstack.recipe.schema import Recipe
 from qwenstack.sizing.calibration import Benched, calibrated
+from qwenstack.sizing.neighbours import beside_its_encoders
 from qwenstack.sizing.report import FitReport, report_on
 from qwenstack.state.runs import load_runs
 
@@ -49,6 +50,7 @@ def fit(
     checked(recipe := with_prediction_file(recipe))
     host = target.host(recipe.name, needs_gpus=recipe.uses_gpu)
     models = models_for(host)
+    host = beside_its_encoders(recipe, host, models)
     too_old = of_each(recipe, lambda member: support_findings(member, host, models))
     if errors_in(too_old):
         raise QwenstackError.from_findings(too_old)

@@ -23,7 +23,7 @@ from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.images import local_image
 from qwenstack.runtime.model_states import is_asleep
 from qwenstack.runtime.stacks import list_stacks
-from qwenstack.sizing.neighbours import beside
+from qwenstack.sizing.neighbours import beside, beside_its_encoders
 from qwenstack.sizing.together import together
 from qwenstack.sizing.verdict import verdict
 from qwenstack.state.stacks import load_record
@@ -92,6 +92,7 @@ def memory_findings(recipe: Recipe, host: Host, *, ask_hub: bool) -> list[Findin
             findings += together(recipe, host, models_for(host, ask_hub=ask_hub)).findings()
         return findings
     models = models_for(host, ask_hub=ask_hub)
+    host = beside_its_encoders(recipe, host, models)
     too_old = support_findings(recipe, host, models)
     try:
         situation = situation_of(recipe, host, models, must_size=True)

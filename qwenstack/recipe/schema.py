@@ -50,6 +50,9 @@ STACK_NAME = r"^[a-z0-9][a-z0-9_-]{0,62}$"
 PLACEHOLDER = re.compile(r"(?<![${])\{([a-z_]+)\}")
 """In a server's command and variables. A shell's `${name}` and Jinja's `{{name}}` are none."""
 
+Encoder = Literal["embeddings", "rerank"]
+Addon = Literal["webui", "monitoring", "proxy", Encoder]
+Task = Literal["chat", "embed", "rerank"]
 Switch = Annotated[Literal["on", "off", "auto"], SWITCH]
 # Strict, or the numbers 1 and 0 in a Python mapping would turn into a bare flag and no flag.
 FlagValue = StrictBool | Scalar | list[Scalar]
@@ -180,6 +183,9 @@ class Recipe(Section):
         "The vision projector: a file in the repository, or a path. `vision` finds one."
     )
     revision: Name | None = _about("The Hub revision.")
+    task: Annotated[Task | None, LOWER_CASE] = _about(
+        "What the model does. Unset: `embed` or `rerank` if its name says so, and else `chat`."
+    )
     model_context: Count | None = _about("The longest context that the model was trained for.")
     served_names: Annotated[list[Name], COMMA_LIST] = _about("Names that clients ask for; the first is shown.", [])
 
@@ -272,9 +278,10 @@ class Recipe(Section):
     )
     env: dict[Variable, Scalar] = _about("Environment variables. Secrets are refused here.", {})
     pass_env: Annotated[list[Variable], COMMA_LIST] = _about("Variables handed on from your shell, by name.", [])
-    addons: Annotated[list[Annotated[Literal["webui", "monitoring", "proxy"], LOWER_CASE]], COMMA_LIST] = Field(
+    addons: Annotated[list[Annotated[Addon, LOWER_CASE]], COMMA_LIST] = Field(
         [], description="Services beside the engine; `--with` sets this.", validate_default=True
     )
+    addon_models: dict[Encoder, Name] = _about("Other GGUFs for `embeddings` and `rerank`, written like `model`.", {})
     addon_images: dict[Word, Name] = _about("Other images for those services, by service name.", {})
     service: str = Field(
         "engine",
@@ -299,11 +306,12 @@ class Recipe(Section):
     @field_validator("addons")
     @classmethod
     def _with_a_needed_proxy(cls, addons: list[str], earlier: ValidationInfo) -> list[str]:
-        """It serves HTTPS, and it asks for the key of a server that takes none."""
+        """It serves HTTPS, leads to the encoders, and asks for the key of a server that takes none."""
         uses_https = _uses_https(earlier.data.get("https"), earlier.data.get("https_certificate"))
         server = earlier.data.get("server")
         guards = server and not server.key_variable and earlier.data.get("require_api_key") is not False
-        return [*addons, "proxy"] if (uses_https or guards) and "proxy" not in addons else addons
+        routes = not set(addons).isdisjoint(get_args(Encoder))
+        return [*addons, "proxy"] if (uses_https or guards or routes) and "proxy" not in addons else addons
 
     @field_validator("backend")
     @classmethod
@@ -378,6 +386,11 @@ class Recipe(Section):
         if self.thinks is False and (self.sampling or self.family.names):
             return self.family.preset("non-thinking")
         return self.family.preset("coding" if self.sampling == "non-thinking" else self.sampling)
+
+    @property
+    def served_task(self) -> Task:
+        name = f"{self.model.rpartition('/')[2]} {self.model_file or ''}".lower()
+        return self.task or ("rerank" if "rerank" in name else "embed" if "embed" in name else "chat")
 
     @property
     def served_name(self) -> str:

@@ -79,8 +79,22 @@ def _json(endpoint: Endpoint, path: str, body: object, timeout: float) -> Any:
     return json.loads(text)
 
 
+def encoder_request(task: str, model: str, texts: list[str], query: str = "Hello?") -> tuple[str, dict[str, Any]]:
+    """The route and the body that embed these texts, or rank them for the query."""
+    if task == "embed":
+        return "/v1/embeddings", {"model": model, "input": texts}
+    return "/v1/rerank", {"model": model, "query": query, "documents": texts}
+
+
+def confirm_encodes(endpoint: Endpoint, timeout: float) -> None:
+    path, question = encoder_request(endpoint.task, endpoint.model, ["Hello."])
+    answer = _json(endpoint, path, question, timeout)
+    if not (isinstance(answer, dict) and (answer.get("data") or answer.get("results"))):
+        raise _no_answer(path, "the reply is empty")
+
+
 def confirm_answers(endpoint: Endpoint, timeout: float) -> None:
-    """Raises unless the server lists the model and generates something."""
+    """Raises unless the server lists the model and does its task once."""
     path = "/v1/models"
     try:
         listed = _json(endpoint, path, None, timeout)["data"]
@@ -88,6 +102,9 @@ def confirm_answers(endpoint: Endpoint, timeout: float) -> None:
         if endpoint.model.strip() not in served:
             fix = "If the server names the model by itself, say that name: --set served_names=NAME"
             raise _no_answer(path, f"it lists {served}, without {endpoint.model}", fix)
+        if endpoint.task != "chat":
+            confirm_encodes(endpoint, timeout)
+            return
         path = "/v1/chat/completions"
         question = {"model": endpoint.model, "messages": [{"role": "user", "content": "Say hello."}], "max_tokens": 8}
         reply = _json(endpoint, path, question, timeout)

@@ -25,6 +25,7 @@ class Endpoint:
     model: str
     api_key: str | None = field(default=None, repr=False)
     health_path: str = "/health"
+    task: str = "chat"
 
 
 @contextmanager
@@ -36,7 +37,7 @@ def open_endpoint(daemon: "Daemon", stack: "Stack") -> Iterator[Endpoint]:
     if not stack.container_port:
         raise QwenstackError(f"{stack.name} serves no HTTP on this host.", "Use the cluster's node 0.")
     if daemon.is_local and stack.port and not stack.https_proxy_id:
-        yield Endpoint(stack.url, stack.model, stack.api_key, stack.health_path)
+        yield Endpoint(stack.url, stack.model, stack.api_key, stack.health_path, stack.task)
         return
     address = stack.bind if stack.on_host_network and stack.bind not in {"0.0.0.0", "::"} else "127.0.0.1"
     container, port = stack.container_id, stack.container_port
@@ -46,4 +47,6 @@ def open_endpoint(daemon: "Daemon", stack: "Stack") -> Iterator[Endpoint]:
 
     listener = socket.create_server(("127.0.0.1", 0))
     with relayed(listener, command):
-        yield Endpoint(f"http://127.0.0.1:{listener.getsockname()[1]}", stack.model, stack.api_key, stack.health_path)
+        yield Endpoint(
+            f"http://127.0.0.1:{listener.getsockname()[1]}", stack.model, stack.api_key, stack.health_path, stack.task
+        )

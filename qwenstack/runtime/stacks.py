@@ -64,6 +64,7 @@ class Stack:
     guard_id: str = ""
     """The proxy's container, if it stands before a server that may take no key itself."""
     health_path: str = HEALTH_PATH
+    task: str = "chat"
 
     @property
     def scheme(self) -> str:
@@ -169,6 +170,7 @@ def _read(daemon: Daemon, engine: dict[str, Any], front: dict[str, Any]) -> Stac
         name=labels[names.STACK_LABEL],
         engine=labels[names.ENGINE_LABEL],
         model=labels[names.MODEL_LABEL],
+        task=labels.get(names.TASK_LABEL, "chat"),
         context=int(labels[names.CONTEXT_LABEL]) if names.CONTEXT_LABEL in labels else None,
         image=engine["Config"]["Image"],
         image_id=engine["Image"],

@@ -8,6 +8,7 @@ from qwenstack.engines.plan import ModelSource, plan
 from qwenstack.errors import QwenstackError
 from qwenstack.facts.host import Host
 from qwenstack.facts.memory import Device
+from qwenstack.loading import encoders_of
 from qwenstack.recipe.schema import Recipe
 from qwenstack.sizing.together import together
 
@@ -45,6 +46,12 @@ def beside(
     )
     available = host.ram_total and max(host.ram_total - in_use(host.ram_used, None), 0)
     return replace(host, gpus=tuple(gpus), ram_available=available)
+
+
+def beside_its_encoders(recipe: Recipe, host: Host, models: ModelSource) -> Host:
+    """The host with the memory gone that the recipe's embedder and reranker will take."""
+    encoders = encoders_of(recipe).values()
+    return beside(host, [], [], models, asleep=encoders) if encoders else host
 
 
 def devices_of(recipe: Recipe, host: Host, models: ModelSource) -> tuple[Device, ...] | None:

@@ -1,5 +1,6 @@
 """The fourth step of `up`: run the Compose file and await the answer, or put back what was there."""
 
+import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,8 +9,11 @@ from typing import Self
 from qwenstack.compose import names
 from qwenstack.errors import QwenstackError
 from qwenstack.findings import Finding
-from qwenstack.loading import with_changes
+from qwenstack.loading import encoders_of, with_changes
+from qwenstack.recipe.schema import Recipe
+from qwenstack.runtime.answers import NoAnswer, confirm_encodes
 from qwenstack.runtime.containers import stop_stack, unpause_stack
+from qwenstack.runtime.endpoint import open_endpoint
 from qwenstack.runtime.images import image_id
 from qwenstack.runtime.logs import read_log
 from qwenstack.runtime.stacks import Stack, get_stack
@@ -52,12 +56,29 @@ def _deploy(deployment: Deployment, host: DockerHost, *, reload: bool = False) -
         if later := [service for service in project.services() if service not in first]:
             try:
                 project.up(later)
+                _await_encoders(recipe, stack, host)
             except QwenstackError as error:
                 raise StartFailed.from_findings(error.findings) from None
     if deployment.key and (open_routes := open_doors(daemon, stack)):
         stop_stack(daemon, recipe.name)
         raise StartFailed.from_findings(open_routes)
     return stack
+
+
+def _await_encoders(recipe: Recipe, stack: Stack, host: DockerHost) -> None:
+    """Ask each through the stack's own address, until it has loaded."""
+    for name, encoder in encoders_of(recipe).items():
+        host.report(f"waiting for the add-on {name}")
+        deadline = time.monotonic() + encoder.health.start_period
+        with open_endpoint(host.daemon, stack) as endpoint:
+            while True:
+                try:
+                    confirm_encodes(replace(endpoint, model=encoder.served_name, task=encoder.served_task), 60)
+                    break
+                except NoAnswer:
+                    if time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.5)
 
 
 @dataclass(frozen=True)

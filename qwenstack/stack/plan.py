@@ -109,7 +109,7 @@ def plan_for(wanted: Deployment, request: UpRequest, host: DockerHost) -> Plan:
 
 def report_template_faults(plan: Plan, host: DockerHost) -> None:
     """Warn of a chat template that fails some clients. A stack that stays as it is has been warned of already."""
-    if plan.action != "keep" and not plan.is_guest:
+    if plan.action != "keep" and not plan.is_guest and plan.wanted.running.served_task == "chat":
         for warning in of_each(plan.wanted.running, partial(template_findings, files_are_here=host.daemon.is_local)):
             host.report(str(warning))
 

@@ -66,7 +66,7 @@ class Watch:
                 if self.stack.models:
                     self._confirm_each_model(endpoint)
                 else:
-                    self._progress.enter("checking", "the model list and one chat completion")
+                    self._progress.enter("checking", "the model list and one answer")
                     self._meanwhile(lambda: confirm_answers(endpoint, self._patience), self._progress.heartbeat)
         finally:
             self._ended.set()

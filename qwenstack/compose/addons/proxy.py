@@ -4,7 +4,7 @@ from pathlib import Path
 from string import Template
 
 from qwenstack.compose import names
-from qwenstack.compose.addons import webui
+from qwenstack.compose.addons import encoders, webui
 from qwenstack.compose.addons.sidecar import Sidecar
 from qwenstack.compose.document import Noted
 from qwenstack.compose.front import published_port
@@ -95,12 +95,16 @@ def _certified_names(recipe: Recipe) -> Noted:
 
 def _nginx_config(recipe: Recipe, upstream: str) -> str:
     has_webui, page = "webui" in recipe.addons, {"webui": webui.address(recipe)}
+    maps = _Config(_WEBUI_ORIGIN).substitute(page) if has_webui else ""
+    if by_route := encoders.upstreams(recipe):
+        entries = "".join(f"    {route} {address};\n" for route, address in (by_route | {"default": upstream}).items())
+        maps, upstream = f"{maps}  map $uri $server_for_route {{\n{entries}  }}\n", "$server_for_route"
     return _Config((_FOLDER / "nginx.conf").read_text("utf-8")).substitute(
         port=names.PROXY_PORT,
         engine=upstream,
         health_path=engine_for(recipe).launch(recipe).health_path,
         limit=recipe.requests_per_key,
         tls=_TLS if recipe.uses_https else "",
-        maps=_Config(_WEBUI_ORIGIN).substitute(page) if has_webui else "",
+        maps=maps,
         other_routes=_Config(_TO_THE_WEBUI).substitute(page) if has_webui else _NO_OTHER_ROUTES,
     )

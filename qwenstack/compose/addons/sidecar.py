@@ -57,7 +57,12 @@ class Sidecar:
             **self.settings,
             "networks": outside and ["default", *outside],
             "configs": mounted_configs(name, self.files),
-            "volumes": [*volumes, *mounts, *(key_mounts(recipe) if self.reads_key else [])],
+            "volumes": [
+                *self.settings.get("volumes", []),
+                *volumes,
+                *mounts,
+                *(key_mounts(recipe) if self.reads_key else []),
+            ],
             "depends_on": after_the_engine if self.waits_for_engine else after_the_key(recipe),
             "restart": recipe.container.restart,
             "logging": log_rotation(),

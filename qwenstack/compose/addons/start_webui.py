@@ -13,6 +13,8 @@ os.environ["WEBUI_ADMIN_PASSWORD"] = password.read_text().strip()
 print(f"The first administrator is {os.environ['WEBUI_ADMIN_EMAIL']}. The password is in {password}", flush=True)
 if not os.getenv("OPENAI_API_KEY"):
     os.environ["OPENAI_API_KEY"] = kept_key.read_text().strip() if kept_key.exists() else "no-key"
+for name in ("RAG_OPENAI_API_KEY", "RAG_EXTERNAL_RERANKER_API_KEY"):
+    os.environ.setdefault(name, os.environ["OPENAI_API_KEY"])
 
 # Saved settings win over variables, so a new address, key or model takes the old one's place in them.
 now = {name: os.environ[name] for name in ("OPENAI_API_BASE_URL", "OPENAI_API_KEY", "DEFAULT_MODELS")}

@@ -7,6 +7,7 @@ from qwenstack.compose.document import Noted, literal
 from qwenstack.compose.keys import exported_key
 from qwenstack.compose.names import PROXY_PORT, PROXY_SERVICE, addon_service
 from qwenstack.engines.hangs import SCRIPT_FOLDER
+from qwenstack.loading import encoders_of
 from qwenstack.recipe.schema import Recipe
 
 IMAGES = {"webui": "ghcr.io/open-webui/open-webui:v0.12.4"}
@@ -49,6 +50,16 @@ def sidecars(recipe: Recipe, upstream: str) -> list[Sidecar]:
         "DO_NOT_TRACK": "true",
         "SCARF_NO_ANALYTICS": "true",
     }
+    encoders = encoders_of(recipe)
+    if embedder := encoders.get("embeddings"):
+        environment["RAG_EMBEDDING_ENGINE"] = "openai"
+        environment["RAG_EMBEDDING_MODEL"] = literal(embedder.served_name)
+        environment["RAG_OPENAI_API_BASE_URL"] = f"http://{upstream}/v1"
+    if reranker := encoders.get("rerank"):
+        environment["ENABLE_RAG_HYBRID_SEARCH"] = Noted("true", "Only this kind of search reranks.")
+        environment["RAG_RERANKING_ENGINE"] = "external"
+        environment["RAG_RERANKING_MODEL"] = literal(reranker.served_name)
+        environment["RAG_EXTERNAL_RERANKER_URL"] = f"http://{upstream}/v1/rerank"
     settings = {
         "command": ["python3", _SCRIPT],
         "environment": environment,

@@ -49,6 +49,7 @@ _OLD_LOAD_FLAGS: dict[str | None, Flags] = {
     "mmap+mlock": {"mlock": True},
     "dio": {"direct-io": True},
 }
+_LONGEST_PASSAGE = 2048
 _DRAFT_TYPES = {"ngram": "ngram-mod", "draft-model": "draft-simple"}
 _SAMPLING_FLAGS = {"temperature": "temp", "repetition_penalty": "repeat-penalty"}
 
@@ -72,7 +73,7 @@ def server_flags(recipe: Recipe) -> Flags:
         flags["spec-draft-n-max"] = str(depth)
     for key, value in recipe.sampling_values.items():
         flags[_SAMPLING_FLAGS.get(key, key.replace("_", "-"))] = str(value)
-    flags |= recipe.flags
+    flags |= _task_flags(recipe) | recipe.flags
     flags["spec-type"] = ",".join(_draft_types(recipe, list_flag(flags, "spec-type"))) or None
     if recipe.effort:  # as a variable of the template, which builds without --reasoning-effort take too
         variables = json_object(TEMPLATE_VARIABLES, flags.get(TEMPLATE_VARIABLES) or "{}")
@@ -81,6 +82,15 @@ def server_flags(recipe: Recipe) -> Flags:
     if "monitoring" in recipe.addons:
         flags["metrics"] = True
     return flags
+
+
+def _task_flags(recipe: Recipe) -> Flags:
+    if recipe.served_task == "chat":
+        return {}
+    # A text is refused unless it fits one pass.
+    one_pass = str(recipe.ubatch_size or min(recipe.context or _LONGEST_PASSAGE, _LONGEST_PASSAGE))
+    flags: Flags = {"batch-size": str(recipe.batch_size or one_pass), "ubatch-size": one_pass}
+    return flags | {"embedding" if recipe.served_task == "embed" else "rerank": True}
 
 
 def _draft_types(recipe: Recipe, by_flag: Sequence[str]) -> Sequence[str]:

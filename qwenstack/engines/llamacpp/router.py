@@ -74,6 +74,11 @@ def router_findings(recipe: Recipe, settings: LlamaSettings) -> Iterator[Finding
     shared = _routers_own(versioned_flags(models[0], syntax, snapshot))
     for model in models:
         yield from (about(recipe, model, found) for found in _unwritable(model, shared, syntax, snapshot))
+    for model in (model for model in models if model.served_task != "chat"):
+        cause = f"{model.served_name} would push the chat model out whenever it is asked to {model.served_task}."
+        yield Finding(
+            "error", cause, "Use --with embeddings,rerank, or give it a stack of its own.", code="several-models"
+        )
     names = Counter(name for model in models for name in {model.served_name, *model.served_names})
     for name in (name for name, count in names.items() if count > 1):
         yield Finding("error", f"Two models are called {name}.", "Rename one of them.", code="duplicate-model")

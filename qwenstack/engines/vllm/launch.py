@@ -47,6 +47,7 @@ def server_flags(recipe: Recipe, version: Version) -> Flags:
         "enable-prompt-tokens-details": True,
         # Otherwise a request can have it fetch any URL, also from the local network. Images still come as data: URLs.
         "language-model-only": text_only,
+        "runner": None if recipe.served_task == "chat" else "pooling",
         "allowed-media-domains": None if text_only else "none.invalid",
         "quantization": None if recipe.quantization == "auto" else recipe.quantization,
         "dtype": "float16" if recipe.quantization == "awq" else None,

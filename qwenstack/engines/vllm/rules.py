@@ -32,6 +32,9 @@ def _findings(recipe: Recipe, settings: VllmSettings) -> Iterator[Finding]:
     if settings.draft_method == "dflash" and settings.is_before(0, 28) and version.certain:
         cause = f"vLLM {version.label} is older than the first that is reported to run DFlash2 drafters."
         yield Finding("warning", cause, "--set image=vllm/vllm-openai:v0.28.0", code="drafter-unsupported")
+    if re.search(r"Qwen/Qwen3-(VL-)?Reranker", recipe.model) and not settings.replaces_config:
+        cause = "On vLLM this reranker needs an override of its config, and clients that wrap each text in its prompt."
+        yield Finding("error", cause, "Use the recipe qwen3-reranker, which needs neither.", code="reranker-prompt")
     if family.hybrid:
         yield from _hybrid_findings(settings, family.title)
     fix = f"-- --tool-call-parser {family.tool_parser}"

@@ -1,10 +1,12 @@
 """`check`: does this server answer right?"""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from qwenstack.errors import InputError
 from qwenstack.facts.results import CheckResult
 from qwenstack.facts.sessions import Session
+from qwenstack.loading import encoders_of
 from qwenstack.measure.amounts import recall_length, words
 from qwenstack.measure.checks.suite import CheckOptions, run_checks, select
 from qwenstack.measure.client import DEFAULT_TIMEOUT, Client
@@ -43,6 +45,8 @@ def check(
         return _soak(target, model, soak, seed, timeout, report, on_result)
     options = CheckOptions(select(words(only), words(skip)), recall_length(recall), quick, seed)
     with open_target(target, model) as (endpoint, place):
+        if place.recipe and not only:
+            options = replace(options, encoder_tasks=[each.served_task for each in encoders_of(place.recipe).values()])
         run = Run(kind="check", subject=place.subject)
         with kept(run, report):
             measure_into(

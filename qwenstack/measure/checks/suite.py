@@ -9,7 +9,7 @@ from typing import Literal
 from qwenstack.engines.advice import worded
 from qwenstack.errors import InputError
 from qwenstack.facts.results import CheckResult
-from qwenstack.measure.checks import agents, chat, drafts, extraction, recall, tools
+from qwenstack.measure.checks import agents, chat, drafts, encoders, extraction, recall, tools
 from qwenstack.measure.checks.exam import Exam, NotApplicable, WrongAnswer
 from qwenstack.measure.client import Client, ServerError
 from qwenstack.measure.server import identify
@@ -30,6 +30,8 @@ CHECKS: dict[str, Callable[[Exam], Awaitable[str]]] = {
     "drafts": drafts.cached_drafts,
     "recall": recall.recall,
 }
+_ENCODER_CHECKS = {"embed": encoders.embedding, "rerank": encoders.reranking}
+"""Each takes the place of all the others, for a model with that task."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class CheckOptions:
     quick: bool = False
     seed: int = 0
     stop_at_failure: bool = False
+    encoder_tasks: Sequence[str] = ()
+    """Those of the add-ons that answer at the same address."""
 
 
 def select(only: Sequence[str], skip: Sequence[str]) -> list[str]:
@@ -64,7 +68,7 @@ async def run_checks(
     recall_length = recall_tokens(options, context)
     results = [] if results is None else results
     given_up = ""
-    for name in options.names:
+    for name in [*options.names, *options.encoder_tasks] if client.task == "chat" else [client.task]:
         if given_up:
             results.append(CheckResult(name=name, status="skip", detail=given_up))
             tell(results[-1])
@@ -75,7 +79,7 @@ async def run_checks(
         exam = Exam(client, context, random.Random(f"{options.seed} {name}"), recall_length, 1 if options.quick else 3)
         started = time.monotonic()
         try:
-            result = CheckResult(name=name, status="pass", detail=await CHECKS[name](exam))
+            result = CheckResult(name=name, status="pass", detail=await (CHECKS | _ENCODER_CHECKS)[name](exam))
         except NotApplicable as reason:
             result = CheckResult(name=name, status="skip", detail=str(reason))
         except (WrongAnswer, ServerError) as error:

@@ -2,7 +2,9 @@
 
 import asyncio
 import random
+import time
 from collections.abc import Callable
+from dataclasses import replace
 from statistics import fmean
 
 from qwenstack.facts.results import Case, Measurement, Percentiles, Speeds, Spread
@@ -11,8 +13,11 @@ from qwenstack.measure.prose import Ruler, no_usage, prompt_tokens, rewrite_requ
 from qwenstack.measure.reply import Json, Reply
 from qwenstack.measure.server import growth, identify, read_counters
 from qwenstack.measure.speed.workload import Workload
+from qwenstack.runtime.answers import encoder_request
 
 _TASK = "\n\nWrite a long story about the first of these people."
+_ENCODER_FRAME = 8
+"""Room for special tokens and a reranker's query."""
 _LONG_WARM_PROMPT = 8192
 """vLLM caches whole blocks, of up to 2,160 tokens for a hybrid model, and speculation leaves the last one unused."""
 _LEAST_HIT = 0.1
@@ -24,6 +29,8 @@ async def run_workload(
 ) -> Speeds:
     """Each case is added to `speeds` as it ends."""
     context = await identify(client)
+    if client.task != "chat":
+        workload = replace(workload, depths=(), generate=0, warm=False, rewrite=False)
     cases, too_long = workload.cases(context)
     speeds = speeds or Speeds()
     speeds.notes += [f"{case.label} was left out: the context is {context}." for case in too_long]
@@ -70,7 +77,29 @@ async def _lengthen(client: Client, missed: Measurement, repeats: int, context: 
     )
 
 
+async def _measure_encoding(client: Client, case: Case, repeats: int) -> Measurement:
+    """Sends one request with `concurrency` passages, as a program that indexes documents does."""
+    rng, ruler, speeds, seconds = random.Random(), await Ruler.of(client), [], []
+    for _ in range(repeats + 1):
+        texts = [" ".join(await ruler.fill(rng, case.prompt - _ENCODER_FRAME)) for _ in range(case.concurrency)]
+        started = time.perf_counter()
+        answer = await client.json(*encoder_request(client.task, client.model, texts))
+        seconds.append(time.perf_counter() - started)
+        usage = answer.get("usage")
+        if not isinstance(tokens := usage.get("total_tokens") if isinstance(usage, dict) else None, int):
+            raise no_usage(client)
+        speeds.append(tokens / seconds[-1])
+    return Measurement(  # the first request only warms up
+        case=case,
+        prompt_speed=Spread.of(speeds[1:]),
+        latency=Percentiles.of(seconds[1:]),
+        prompt_tokens=tokens // case.concurrency,
+    )
+
+
 async def measure(client: Client, case: Case, repeats: int) -> Measurement:
+    if client.task != "chat":
+        return await _measure_encoding(client, case, repeats)
     rng = random.Random()  # unseeded: a prompt of an earlier run may still be in the server's cache
     ruler = await Ruler.of(client)
     frame = await prompt_tokens(client, _fresh(rng, [], case))

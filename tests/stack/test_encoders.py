@@ -1,0 +1,48 @@
+"""Embedders and rerankers, alone and beside a chat model."""
+
+import pytest
+
+from qwenstack import load_recipe
+from qwenstack.compose.render import compose_data
+from qwenstack.hub.commits import at_commit, hub_models, with_each_model
+from qwenstack.measure.checks.encoders import _require_order
+from qwenstack.measure.checks.exam import WrongAnswer
+from tests.rig.cli import run
+
+
+@pytest.mark.parametrize(
+    ("line", "flag"),
+    [
+        (["cpu-demo", "model=a/Some-Embedding-GGUF"], "--embedding"),
+        (["cpu-demo", "model=a/b", "task=rerank"], "--rerank"),
+        (["datacenter-80gb", "model=Qwen/Qwen3-Embedding-8B"], "pooling"),
+    ],
+)
+def test_the_task_comes_from_the_key_or_the_name(line, flag):
+    assert flag in compose_data(load_recipe(line[0], line[1:]))["services"]["engine"]["command"]
+
+
+@pytest.mark.parametrize("scores", [[1e-20, 3e-20], [0.9, 0.1], [None, 1]])
+def test_scores_near_zero_or_in_the_wrong_order_fail(scores):
+    with pytest.raises(WrongAnswer):
+        _require_order(scores)
+
+
+@pytest.mark.parametrize("name", ["cpu-demo", "gb10-fp8"])
+def test_as_add_ons_they_are_pinned_keyed_and_reached_only_through_the_proxy(name):
+    recipe = load_recipe(name, ["addons=embeddings,rerank"])
+    pinned = with_each_model(recipe, lambda model: at_commit(model, "c" * 40, [model.model_file]))
+    assert [model.revision for model in hub_models(pinned)] == ["c" * 40] * 3
+    services = compose_data(pinned)["services"]
+    assert [name for name, service in services.items() if "ports" in service] == ["proxy"]
+    for encoder in (services["embeddings"], services["rerank"]):
+        assert "c" * 40 in " ".join(encoder["command"]) and "--api-key-file" in encoder["command"]
+        assert "deploy" not in encoder
+
+
+def test_a_real_embedder_starts_and_is_measured(llama_image, small_model, stack_name, free_port):
+    settings = [f"image={llama_image}", f"model={small_model}", f"port={free_port}", "threads=1", "flags.pooling=mean"]
+    started = run("up", "qwen3-embedding", "--name", stack_name, *(f"--set={setting}" for setting in settings))
+    assert started.returncode == 0, started.stderr
+    assert "pp64 tg0" in run("bench", stack_name, "--quick", "--prompt", "64", "--concurrency", "1").stdout
+    assert "cannot chat" in run("chat", stack_name, "Hello").stderr
