@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     BaseModel,
@@ -177,7 +177,7 @@ class Recipe(Section):
     model: Name = Field(description="A Hub id (`owner/name`) or a local path.")
     model_file: Name | None = _engine_key("The GGUF in the Hub repository: a file name, or a quant such as `Q4_K_M`.")
     vision: bool | None = _engine_key(
-        "Whether the model takes images. Unset: on vLLM if the model can, and on llama.cpp if `projector` is set."
+        "Whether the model takes images. Unset: a checkpoint does if it can, and a GGUF if `projector` is set."
     )
     projector: Name | None = _engine_key(
         "The vision projector: a file in the repository, or a path. `vision` finds one."
@@ -217,7 +217,7 @@ class Recipe(Section):
     parallel: Count | None = _about("Sequences served at once.")
     batch_size: Count | None = _about("Prompt tokens per step.")
     drafting: DraftMethods | None = _engine_key(
-        "How tokens are drafted: `mtp`, `ngram`, a drafter's kind, or `none`. llama.cpp takes `ngram` beside another."
+        "How tokens are drafted: `mtp`, `ngram`, a drafter's kind, or `none`. A GGUF takes `ngram` beside another."
     )
     drafter: Name | None = _engine_key("A model that drafts, as a Hub id or a path. Its name tells its kind.")
     drafter_file: Name | None = _engine_key("The drafter's GGUF in its Hub repository: a file name or a quant.")

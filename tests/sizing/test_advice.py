@@ -28,6 +28,8 @@ HARDWARE = {
     "dense-27b": machine("rtx3090", ram=32),
     "datacenter-80gb": machine("h100"),
     "cpu-demo": machine(ram=4),
+    "qwen3-embedding": machine(ram=4),
+    "qwen3-reranker": machine(ram=4),
     "qwen38-27b-team": machine("rtx4090", ram=16),
     "qwen36-35b-cpu": machine(ram=32),
     "qwen38-flash-96gb": machine("rtx pro 6000", ram=32),

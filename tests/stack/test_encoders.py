@@ -2,12 +2,14 @@
 
 import pytest
 
-from qwenstack import load_recipe
+from qwenstack import fit, load_recipe
 from qwenstack.compose.render import compose_data
 from qwenstack.hub.commits import at_commit, hub_models, with_each_model
 from qwenstack.measure.checks.encoders import _require_order
 from qwenstack.measure.checks.exam import WrongAnswer
 from tests.rig.cli import run
+
+WITH_BOTH = "addons=embeddings,rerank"
 
 
 @pytest.mark.parametrize(
@@ -30,7 +32,7 @@ def test_scores_near_zero_or_in_the_wrong_order_fail(scores):
 
 @pytest.mark.parametrize("name", ["cpu-demo", "gb10-fp8"])
 def test_as_add_ons_they_are_pinned_keyed_and_reached_only_through_the_proxy(name):
-    recipe = load_recipe(name, ["addons=embeddings,rerank"])
+    recipe = load_recipe(name, [WITH_BOTH])
     pinned = with_each_model(recipe, lambda model: at_commit(model, "c" * 40, [model.model_file]))
     assert [model.revision for model in hub_models(pinned)] == ["c" * 40] * 3
     services = compose_data(pinned)["services"]
@@ -46,3 +48,8 @@ def test_a_real_embedder_starts_and_is_measured(llama_image, small_model, stack_
     assert started.returncode == 0, started.stderr
     assert "pp64 tg0" in run("bench", stack_name, "--quick", "--prompt", "64", "--concurrency", "1").stdout
     assert "cannot chat" in run("chat", stack_name, "Hello").stderr
+
+
+def test_fit_counts_their_ram():
+    spare = [fit(load_recipe("cpu-demo", settings), ram=16).plan.devices[-1].spare for settings in ([], [WITH_BOTH])]
+    assert spare[0] - spare[1] > 2 * 639_000_000

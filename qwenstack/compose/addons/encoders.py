@@ -10,6 +10,7 @@ from qwenstack.engines import engine_for
 from qwenstack.loading import encoders_of
 from qwenstack.recipe.schema import Recipe
 
+_TAKEN_OVER = frozenset(["command", "environment", "volumes", "init"])
 _ROUTES = {"embeddings": "/v1/embeddings", "rerank": "/v1/rerank"}
 
 
@@ -30,6 +31,6 @@ def sidecars(recipe: Recipe, home: str | None, relative: Mapping[str, str]) -> l
         # As mounts of the recipe's own, its files stay put when a variable moves the chat model.
         container = recipe.container.model_copy(update={"gpus": "none", "mounts": launch.mounts})
         service = engine_service(encoder.model_copy(update={"container": container}), launch, home, relative)
-        settings = {key: service[key] for key in ("command", "environment", "volumes", "init") if key in service}
+        settings = {key: value for key, value in service.items() if key in _TAKEN_OVER}
         found.append(Sidecar(name, encoder.image, settings))
     return found

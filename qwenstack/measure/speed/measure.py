@@ -10,7 +10,7 @@ from statistics import fmean
 from qwenstack.facts.results import Case, Measurement, Percentiles, Speeds, Spread
 from qwenstack.measure.client import Client, ServerError
 from qwenstack.measure.prose import Ruler, no_usage, prompt_tokens, rewrite_request, system, user
-from qwenstack.measure.reply import Json, Reply
+from qwenstack.measure.reply import Json, Reply, member
 from qwenstack.measure.server import growth, identify, read_counters
 from qwenstack.measure.speed.workload import Workload
 from qwenstack.runtime.answers import encoder_request
@@ -85,8 +85,11 @@ async def _measure_encoding(client: Client, case: Case, repeats: int) -> Measure
         started = time.perf_counter()
         answer = await client.json(*encoder_request(client.task, client.model, texts))
         seconds.append(time.perf_counter() - started)
-        usage = answer.get("usage")
-        if not isinstance(tokens := usage.get("total_tokens") if isinstance(usage, dict) else None, int):
+        try:
+            tokens = member(member(answer, "usage", dict), "total_tokens", int)
+        except ValueError:
+            tokens = 0
+        if not tokens:
             raise no_usage(client)
         speeds.append(tokens / seconds[-1])
     return Measurement(  # the first request only warms up
