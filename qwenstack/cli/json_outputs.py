@@ -91,6 +91,8 @@ class StackStatus(Output):
     models: dict[str, ModelState] = Field(default_factory=dict)
     findings: list[Finding] = Field(default_factory=list)
     ports: list[PublishedPort] = Field(default_factory=list)
+    gpu_bytes: int | None = None
+    uptime_seconds: int | None = None
 
     @classmethod
     def of_status(cls, status: "Status") -> Self:

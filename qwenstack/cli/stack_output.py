@@ -15,6 +15,7 @@ def print_started(stack: "Stack", daemon: "Daemon", as_json: bool, pages: dict[s
     from qwenstack.compose.addons.webui import login_hint
     from qwenstack.runtime.ports import listening_urls
     from qwenstack.stack.status import Status
+    from qwenstack.stack.vitals import chat_page
 
     urls = listening_urls(daemon, stack)
     if as_json:
@@ -37,6 +38,9 @@ def print_started(stack: "Stack", daemon: "Daemon", as_json: bool, pages: dict[s
             output.data(f"{service}: http://127.0.0.1:{port}{where}")
         if "webui" in (pages or {}):
             output.data(f"       {login_hint(stack.project, stack.service)}")
+        if page := chat_page(daemon, stack):
+            output.data(f"page:  {page}{where}")
+        output.data(f"next:  qwenstack chat {stack.name}, or qwenstack connect CLIENT {stack.name}")
 
 
 def print_plan(plan: "Plan", as_json: bool) -> None:

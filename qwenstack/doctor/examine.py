@@ -38,6 +38,7 @@ from qwenstack.runtime.machine import host_home, machine_of
 from qwenstack.runtime.oneshot import EVERY_NVIDIA_GPU, GpuGrant, run_once
 from qwenstack.runtime.ports import port_problem
 from qwenstack.sizing.choose import choose
+from qwenstack.state.brought import note
 
 PROBE_SECONDS = 15
 _DEEP_SECONDS = 300
@@ -207,7 +208,7 @@ def _deep(recipe: Recipe, daemon: Daemon, report: Report) -> Finding:
     image = recipe.image if image_id(daemon, recipe.image) else _SMALL_IMAGE
     if not image_id(daemon, image):
         report(f"Pulling {image}, to run nvidia-smi in it.")
-        pull_image(daemon, image, report)
+        note("images", daemon.key, pull_image(daemon, image, report))
     grant = GpuGrant.by_cdi(cdi_names(recipe)) if recipe.uses_cdi else EVERY_NVIDIA_GPU
     code, output = run_once(daemon, image, nvidia.gpu_query(), entrypoint="nvidia-smi", gpus=grant)
     if code == 0 and (gpus := nvidia.parse_gpus(output)[0]):
@@ -221,7 +222,7 @@ def _deep_by_engine(recipe: Recipe, host: Host, daemon: Daemon, report: Report) 
     """Here the drivers are in the image, so only the recipe's own can tell."""
     if not recipe.build and not image_id(daemon, recipe.image):
         report(f"Pulling {recipe.image}, to ask it for its GPUs.")
-        pull_image(daemon, recipe.image, report)
+        note("images", daemon.key, pull_image(daemon, recipe.image, report))
     group = gpu_variables(recipe, daemon).get(GPU_GROUP_VARIABLE, "0")
     grant, said = GpuGrant(devices=devices_of(recipe, host), groups=[group]), []
     program, words = next(iter(recipe.container.entrypoint), None), recipe.container.entrypoint[1:]

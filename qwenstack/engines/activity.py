@@ -25,6 +25,12 @@ class Activity:
     cache_hit_rate: float | None = None
     """The share of prompt tokens that came from the cache."""
     draft_acceptance: float | None = None
+    tokens_per_second: float | None = None
+    """Generated, in the latest request or the latest busy seconds."""
+    context_tokens: int | None = None
+    """What the latest request held, where each has a context of its own."""
+    context_share: float | None = None
+    """The share in use of the memory for context, where all requests share it."""
 
 
 @dataclass(frozen=True)

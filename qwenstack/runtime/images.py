@@ -70,7 +70,8 @@ def was_published(daemon: Daemon, image: str, here: LocalImage) -> bool:
     return True
 
 
-def pull_image(daemon: Daemon, image: str, report: Callable[[str], None]) -> None:
+def pull_image(daemon: Daemon, image: str, report: Callable[[str], None]) -> str:
+    """Pull the image, and return its id."""
     layers: dict[str, tuple[int, int]] = {}
     reported = time.monotonic()
     try:
@@ -90,6 +91,7 @@ def pull_image(daemon: Daemon, image: str, report: Callable[[str], None]) -> Non
         else:
             fix = f"{_CHECK_THE_NAME}, or name a mirror's copy: --set image=IMAGE"
         raise _failure(f"The image {image} is not on this Docker host and cannot be pulled.", fix, error) from None
+    return str(daemon.sdk.images.get(image).id)
 
 
 def add_tag(daemon: Daemon, image: str, name: str) -> None:

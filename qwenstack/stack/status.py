@@ -1,7 +1,8 @@
 """`status`: what each stack is doing, and what to do about it."""
 
+import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from docker.errors import APIError
@@ -22,7 +23,7 @@ from qwenstack.runtime.stacks import Stack, choose_name, get_stack, list_stacks
 from qwenstack.stack.docker_host import known_names
 from qwenstack.stack.doors import open_doors, published_ports
 from qwenstack.stack.hang_watch import watch_gaps
-from qwenstack.stack.vitals import activity, last_death
+from qwenstack.stack.vitals import activity, gpu_bytes, last_death
 from qwenstack.state.keys import load_key
 from qwenstack.state.stacks import failed_log_path, load_last_good, load_pause
 
@@ -51,6 +52,8 @@ class Status:
     findings: list[Finding] = field(default_factory=list)
     """What is wrong with a stack although it runs."""
     ports: list[PublishedPort] = field(default_factory=list)
+    gpu_bytes: int | None = None
+    uptime_seconds: int | None = None
 
 
 def status(name: str | None = None) -> list[Status]:
@@ -89,7 +92,12 @@ def _status(daemon: Daemon, name: str, stack: Stack | None) -> Status:
     if errors_in(doors):
         state = "open"
     findings = doors + watch_gaps(daemon, stack)
-    return Status(name, state, detail, stack, urls, busy, death, models, findings, published_ports(daemon, name))
+    found = Status(name, state, detail, stack, urls, busy, death, models, findings, published_ports(daemon, name))
+    if not stack.is_running:
+        return found
+    return replace(
+        found, gpu_bytes=gpu_bytes(daemon, stack), uptime_seconds=max(0, int(time.time() - stack.started_at))
+    )
 
 
 def _state(daemon: Daemon, name: str, stack: Stack | None) -> tuple[str, str]:

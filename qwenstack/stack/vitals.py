@@ -1,23 +1,30 @@
 """What `status` adds about an engine: how busy it is, and why it last died."""
 
 from collections import deque
+from contextlib import closing, suppress
 from dataclasses import replace
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException
+from urllib.parse import urlsplit
 
 from qwenstack.diagnosis.rulebook import Rule, rulebook
 from qwenstack.diagnosis.scan import diagnose_text
 from qwenstack.engines import engine_named
 from qwenstack.engines.activity import Activity, Counters, counters_in
 from qwenstack.findings import Finding, errors_in
+from qwenstack.host.programs import container_gpu_memory
 from qwenstack.runtime.answers import metrics_text
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.endpoint import open_endpoint
 from qwenstack.runtime.logs import DIAGNOSED_LINES, OUT_OF_MEMORY, crash_line, ran_out_of_memory, stream_log
+from qwenstack.runtime.machine import machine_of
 from qwenstack.runtime.stacks import Stack, get_stack
 
 _RECENT_LINES = 2000
 # An engine may take a while to end after the line that says why. A killed one ends at once.
 _LAST_WORDS_SECONDS = 120
 _KILL_SECONDS = 30
+_PAGE_SECONDS = 2
 
 
 def activity(daemon: Daemon, stack: Stack) -> Activity:
@@ -68,13 +75,21 @@ def _cause_of_end(daemon: Daemon, stack: Stack) -> Finding:
     return next(iter(causes), unexplained)
 
 
-def summary(restarts: int, work: Activity | None) -> str:
-    work = work or Activity()
-    parts = {
-        f"{work.running} running": work.running is not None,
-        f"{work.waiting} waiting": bool(work.waiting),
-        f"{work.cache_hit_rate or 0:.0%} cached": work.cache_hit_rate is not None,
-        f"{work.draft_acceptance or 0:.0%} of drafts accepted": work.draft_acceptance is not None,
-        f"{restarts} restart{'s' if restarts > 1 else ''}": restarts > 0,
-    }
-    return ", ".join(text for text, is_known in parts.items() if is_known)
+def gpu_bytes(daemon: Daemon, stack: Stack) -> int | None:
+    """What the engine holds on the GPUs, where the driver says."""
+    machine = machine_of(daemon)
+    return container_gpu_memory(machine, stack.container_id) if machine and stack.uses_gpu else None
+
+
+def chat_page(daemon: Daemon, stack: Stack) -> str | None:
+    """The address of the engine's own page, if it serves one at a published port."""
+    if not stack.port:
+        return None
+    with open_endpoint(daemon, stack) as endpoint, suppress(OSError, HTTPException):
+        with closing(HTTPConnection(urlsplit(endpoint.url).netloc, timeout=_PAGE_SECONDS)) as connection:
+            connection.request("GET", "/", headers={"Accept-Encoding": "gzip"})  # the page may exist only packed
+            with connection.getresponse() as answer:
+                is_page = answer.status == HTTPStatus.OK and "html" in answer.getheader("Content-Type", "")
+        if is_page:
+            return stack.url
+    return None

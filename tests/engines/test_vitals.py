@@ -21,6 +21,7 @@ I slot      release: id  0 | task 0 | stop processing: n_tokens = 1020, truncate
 METRICS = """\
 vllm:num_requests_running{engine="0"} 2.0
 vllm:num_requests_waiting{engine="0"} 5.0
+vllm:kv_cache_usage_perc{engine="0"} 0.25
 vllm:prefix_cache_queries_total{engine="0"} 1000.0
 vllm:prefix_cache_hits_total{engine="0"} 900.0
 vllm:spec_decode_num_draft_tokens_total{engine="0"} 16.0
@@ -30,11 +31,16 @@ vllm:spec_decode_num_accepted_tokens_total{engine="0"} 12.0
 
 def test_activity():
     llamacpp, vllm = engine_named("llamacpp"), engine_named("vllm")
-    assert llamacpp.vitals.activity(lambda: LOG, lambda: {"requests_deferred": 5}) == Activity(1, 5, 0.9, 0.75)
+    assert llamacpp.vitals.activity(lambda: LOG, lambda: {"requests_deferred": 5}) == Activity(
+        1, 5, 0.9, 0.75, pytest.approx(21 / 0.09), 1020
+    )
     assert llamacpp.vitals.activity(str, pytest.fail) == Activity(0, 0), (
         "an idle server may be asleep, so it is not asked"
     )
-    assert vllm.vitals.activity(pytest.fail, lambda: counters_in(METRICS)) == Activity(2, 5, 0.9, 0.75)
+    log = "".join(f"Avg generation throughput: {speed} tokens/s\n" for speed in (12.5, 40.1, 0.0))
+    assert vllm.vitals.activity(lambda: log, lambda: counters_in(METRICS)) == Activity(
+        2, 5, 0.9, 0.75, 40.1, None, 0.25
+    )
     assert vllm.vitals.activity(pytest.fail, dict) == Activity()
 
 

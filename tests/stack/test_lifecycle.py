@@ -29,7 +29,12 @@ def test_up_answers_a_second_up_changes_nothing_and_down_leaves_nothing(demo, ru
     demo.started(f"image={llama_image}")
     (second,) = demo.containers()
     assert (second.id, second.attrs["State"]["StartedAt"]) == (first.id, first.attrs["State"]["StartedAt"])
-    assert demo.status()["state"] == "ready"
+    status = demo.status()
+    assert (status["state"], status["uptime_seconds"] > 0, status["activity"]["context_tokens"] > 0) == (
+        "ready",
+        True,
+        True,
+    )
     assert "model loaded" in run("logs", demo.name).stdout
 
     assert run("restart", demo.name).returncode == 0

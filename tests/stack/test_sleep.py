@@ -1,4 +1,8 @@
+import signal
+import subprocess
 import time
+
+from tests.rig.cli import QWENSTACK
 
 
 def test_an_idle_stack_sleeps_through_status_and_health_checks_and_answers_again(demo, run):
@@ -13,7 +17,10 @@ def test_an_idle_stack_sleeps_through_status_and_health_checks_and_answers_again
 
     before, wakes = checks(), container.logs().count(b"server is exiting sleeping state")
     assert any(len(checks() - before) >= 2 or time.sleep(0.2) for _ in range(150))
-    assert demo.status()["state"] == "asleep"
+    with subprocess.Popen([*QWENSTACK, "status", demo.name, "--watch"], stdout=subprocess.PIPE, text=True) as watch:
+        shown = [next(line for line in watch.stdout if demo.url in line) for _ in range(2)]
+        watch.send_signal(signal.SIGINT)
+    assert (watch.returncode, [line.split()[1] for line in shown]) == (0, ["asleep", "asleep"])
     assert container.logs().count(b"server is exiting sleeping state") == wakes
 
     assert run("chat", demo.name, "-m", "Say hello.", "--max-tokens", "4").stdout.strip()

@@ -14,6 +14,8 @@ _FINISHED = re.compile(
     r"prompt eval time = +[\d.]+ ms / +(\d+) tokens.*\n.* eval time = +[\d.]+ ms / +(\d+) tokens.*\n"
     r"(?:.*\n){0,8}?.*stop processing: n_tokens = (\d+), truncated = 0"
 )
+_GENERATED = re.compile(r"(?<!prompt) eval time = +([\d.]+) ms / +(\d+) tokens")
+_HELD = re.compile(r"stop processing: n_tokens = (\d+)")
 _DRAFTS = re.compile(r"draft acceptance.*\( *(\d+) accepted / +(\d+) generated\)")
 _GPU_LISTED = re.compile(r"^\s*(CUDA|Vulkan|ROCm|SYCL)\d", re.MULTILINE)
 _GPU_USED = re.compile(r"(CUDA|Vulkan|ROCm)\d+ +model buffer size")
@@ -30,15 +32,19 @@ class LlamaVitals(Vitals[LlamaSettings]):
         running = list(dict(_SLOT_EVENT.findall(text)).values()).count("processing task")
         waiting = counters().get("requests_deferred") if running else 0
         read = prompts = 0
-        for evaluated, generated, held in _FINISHED.findall(text):
+        for evaluated, generated, length in _FINISHED.findall(text):
             read += int(evaluated)
-            prompts += max(int(evaluated), int(held) - int(generated) + 1)  # the last token is never fed back
-        drafts = _DRAFTS.findall(text)
+            prompts += max(int(evaluated), int(length) - int(generated) + 1)  # the last token is never fed back
+        drafts, held = _DRAFTS.findall(text), _HELD.findall(text)
+        # A single token comes with the prompt, and takes no time of its own.
+        speeds = [share(1000 * int(count), float(ms)) for ms, count in _GENERATED.findall(text) if int(count) > 1]
         return Activity(
             running=running,
             waiting=None if waiting is None else round(waiting),
             cache_hit_rate=share(prompts - read, prompts),
             draft_acceptance=share(sum(int(taken) for taken, _ in drafts), sum(int(made) for _, made in drafts)),
+            tokens_per_second=speeds[-1] if speeds else None,
+            context_tokens=int(held[-1]) if held else None,
         )
 
     def prompt_cache(self, settings: LlamaSettings | None) -> PromptCache:

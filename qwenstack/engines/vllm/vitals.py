@@ -1,5 +1,6 @@
 """How busy a running vLLM is."""
 
+import re
 from collections.abc import Callable
 from typing import ClassVar
 
@@ -7,6 +8,8 @@ from qwenstack.engines.activity import Activity, Counters, PromptCache, share
 from qwenstack.engines.parts import Vitals
 from qwenstack.engines.vllm import metrics
 from qwenstack.engines.vllm.settings import VllmSettings
+
+_THROUGHPUT = re.compile(r"Avg generation throughput: (\d+\.\d+) tokens/s")
 
 
 class VllmVitals(Vitals[VllmSettings]):
@@ -20,6 +23,7 @@ class VllmVitals(Vitals[VllmSettings]):
     def activity(self, log: Callable[[], str], counters: Callable[[], Counters]) -> Activity:
         if "num_requests_running" not in (counted := counters()):
             return Activity()
+        speeds = [speed for speed in map(float, _THROUGHPUT.findall(log())) if speed]
         return Activity(
             running=round(counted["num_requests_running"]),
             waiting=round(counted.get("num_requests_waiting", 0)),
@@ -30,6 +34,8 @@ class VllmVitals(Vitals[VllmSettings]):
                 counted.get("spec_decode_num_accepted_tokens_total", 0),
                 counted.get("spec_decode_num_draft_tokens_total", 0),
             ),
+            tokens_per_second=speeds[-1] if speeds else None,
+            context_share=counted.get("kv_cache_usage_perc"),
         )
 
     def prompt_cache(self, settings: VllmSettings | None) -> PromptCache:
