@@ -19,6 +19,7 @@ from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon, connect, points_at_remote
 from qwenstack.runtime.fetch import run_fetch
 from qwenstack.runtime.images import image_id, pull_image
+from qwenstack.state.brought import note
 
 
 class Pulled(BaseModel):
@@ -114,7 +115,7 @@ def _download_on_host(recipe: Recipe, daemon: Daemon, report: Report) -> tuple[s
             cause = f"The download runs in {recipe.image}, which {daemon.host_name} does not have yet."
             raise InputError(cause, f"qwenstack build {recipe.build}, or let `qwenstack up` do both.")
         report(f"pulling {recipe.image}, in which the download runs")
-        pull_image(daemon, recipe.image, report)
+        note("images", daemon.key, pull_image(daemon, recipe.image, report))
     handed_on = {name: os.environ[name] for name in ["HF_ENDPOINT", *recipe.pass_env] if name in os.environ}
     env = handed_on | recipe.env | {"HF_TOKEN": weights.token or ""}
     run_fetch(daemon, recipe.image, fetch_command(recipe, commit, names), folder_on_host(recipe, daemon), env, report)
