@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,7 @@ from qwenstack.engines import engine_named
 from qwenstack.facts.cards import described_host
 from qwenstack.facts.catalogs import catalogs_dir
 from qwenstack.facts.engine_data import engine_data
+from qwenstack.facts.models import entries
 from qwenstack.facts.models.entries import entries_named, entry_of
 from qwenstack.hub.lookup import models_for
 from qwenstack.loading import load_recipe
@@ -119,6 +121,15 @@ def test_a_bad_or_newer_catalog_is_refused_and_the_last_good_one_stays(cli, fold
     refused = cli("catalog", "update")
     assert (refused.returncode, said in refused.stderr) == (1, True), refused.stderr
     assert (listed(cli), load_recipe("tiny-cpu"), entry_of(REPOSITORY), sorted(catalogs_dir().rglob("*"))) == before
+
+
+def test_a_pick_whose_engine_is_too_old_for_its_model_is_refused(cli, folder):
+    flash = Path(entries.__file__).with_name("known").joinpath("qwen3.8-flash-next.yml").read_text()
+    model = flash.partition("picks:")[0].replace("Qwen3.8-Flash-Next", "Later").replace("unsloth/", "acme/")
+    picks = "picks: [{recipe: old, repositories: [acme/Later-GGUF]}]\n"
+    old = f"extends: qwen38-27b-24gb\nimage: {LLAMA}:server-cuda-b9246\n"
+    refused = cli("catalog", "add", write(folder, {"models/later.yml": model + picks, "recipes/old.yml": old}))
+    assert (refused.returncode, "needs qwen4exp" in refused.stderr) == (2, True), refused.stderr
 
 
 def test_a_link_out_of_the_catalog_and_a_login_in_its_address_are_refused(cli, folder, tmp_path):

@@ -15,7 +15,9 @@ from qwenstack.facts.cards import described_host
 from qwenstack.facts.catalogs import AddedCatalog, added_catalogs
 from qwenstack.facts.families import family_titles
 from qwenstack.facts.models.entries import ModelEntry, Pick, entries_in, entries_named, packaged_entries
+from qwenstack.findings import errors_in
 from qwenstack.hub.lookup import models_for
+from qwenstack.images.new_enough import support_findings
 from qwenstack.loading import load_recipe, with_changes
 from qwenstack.preparing.identity import PICK_NAME
 from qwenstack.preparing.remembered import is_stored_somewhere
@@ -99,6 +101,7 @@ def _check_model(entry: ModelEntry, recipes: list[str]) -> None:
 def _check_pick(entry: ModelEntry, pick: Pick) -> None:
     """Every choice sizes every pick, so one that cannot be sized would stop them all."""
     base, host = load_recipe(pick.recipe), described_host(["80"], "128")
+    models = models_for(host, ask_hub=False)
     if base.uses_gpu == (pick.hosts == "cpu"):
         uses = "needs a GPU" if base.uses_gpu else "uses no GPU"
         raise InputError(f"{pick.recipe} {uses}, and is picked for `hosts: {pick.hosts}`.", "Change one of the two.")
@@ -107,7 +110,9 @@ def _check_pick(entry: ModelEntry, pick: Pick) -> None:
         if engine_for(base).weights != weights or not quants:
             raise InputError(f"{repository} lists nothing that {pick.recipe} can serve.", "Name another recipe.")
         for quant in quants:
-            plan(with_changes(base, quant.changes), host, models_for(host, ask_hub=False))
+            plan(recipe := with_changes(base, quant.changes), host, models)
+            if too_old := errors_in(support_findings(recipe, host, models)):
+                raise InputError.from_findings(too_old)
 
 
 @contextmanager
