@@ -13,7 +13,7 @@ from qwenstack.recipe.schema import Recipe
 
 _FREE_KEYS = {
     *("version", "name", "description", "engine", "engine_version", "maker", "backend", "port", "health"),
-    *("model", "model_file", "projector", "vision", "revision", "model_context", "served_names"),
+    *("model", "model_file", "task", "projector", "vision", "revision", "model_context", "served_names"),
     *("drafting", "drafter", "drafter_file", "drafter_revision", "speculative_tokens"),
     *("context", "parallel", "batch_size", "thinking", "effort", "sampling", "repair_template"),
     *("memory_share", "kv_cache_type", "prefix_caching", "language_only", "quantization"),

@@ -100,7 +100,7 @@ def test_a_full_prompt_cache_or_a_container_limit_only_warns(daemon):
 
 def test_preflight_never_blocks_on_what_it_cannot_know(daemon, two_cards, tmp_path, monkeypatch):
     (tmp_path / "broken.gguf").write_bytes(b"GGUF\3\0\0\0")
-    unknown = make_model(tmp_path / "unknown.gguf", Design("mystery"))
+    unknown = make_model(tmp_path / "unknown.gguf", Design("mamba"))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     for model in (tmp_path / "broken.gguf", unknown, "somebody/model-GGUF"):
         findings = preflight(builtin("desktop-16gb", model=str(model)), daemon)

@@ -158,13 +158,13 @@ def test_a_checkpoint_is_found_on_the_hub_and_in_a_folder(hub, tmp_path):
 
 
 def test_an_unknown_architecture_gets_a_recipe_and_a_warning(tmp_path):
-    odd = make_model(tmp_path / "odd.gguf", Design("mystery"))
+    odd = make_model(tmp_path / "odd.gguf", Design("mamba"))
     (folder := tmp_path / "checkpoint").mkdir()
-    (folder / "config.json").write_text(json.dumps(CONFIG | {"model_type": "mystery"}))
+    (folder / "config.json").write_text(json.dumps(CONFIG | {"model_type": "mamba"}))
     (folder / "model.safetensors").write_bytes(b"0")
     for source in (odd, folder):
         recipe = picked(source, 8, said=(said := []))
-        assert ("warning" in said[0], "mystery" in said[0], codes(lint(recipe), "error")) == (True, True, [])
+        assert ("warning" in said[0], "mamba" in said[0], codes(lint(recipe), "error")) == (True, True, [])
         assert recipe.gpu_layers is None
 
 
