@@ -21,7 +21,7 @@ variable "RUNTIME_IMAGE" { default = "" }
 variable "JOBS" { default = "" }
 variable "CMAKE_FLAGS" { default = "" }
 
-variable "VLLM_TAG" { default = "v0.20.0-aarch64-cu130-ubuntu2404" }
+variable "VLLM_TAG" { default = "v0.28.0" }
 # Separated by spaces.
 variable "PIP_PACKAGES" { default = "" }
 # A folder of *.patch files.
