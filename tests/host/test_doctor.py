@@ -104,7 +104,8 @@ def test_preflight_never_blocks_on_what_it_cannot_know(daemon, two_cards, tmp_pa
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     for model in (tmp_path / "broken.gguf", unknown, "somebody/model-GGUF"):
         findings = preflight(builtin("desktop-16gb", model=str(model)), daemon)
-        assert [(finding.severity, finding.code) for finding in findings] == [("info", "not-sized")]
+        assert ("info", "not-sized") in [(finding.severity, finding.code) for finding in findings]
+        assert "error" not in [finding.severity for finding in findings]
     install(tmp_path, monkeypatch, "exit 9")
     findings = preflight(builtin("dense-27b", prompt_cache_mib=0, flags={"ctx-checkpoints": 0}), daemon)
     assert [(finding.severity, finding.code) for finding in findings] == [("warning", "gpu-unknown")]

@@ -57,12 +57,13 @@ def compose(numbered_buildx, tmp_path, tag, stack_name):
             f"{key}: !reset null" for key in ("deploy", "ulimits", "ports", "volumes", "command", "restart")
         )
         service = f"image: {tag}, build: {json.dumps(build)}, labels: {{io.qwenstack.stack: {stack_name}}}, {reset}"
-        override.write_text(f"services: {{engine: {{{service}}}}}\nnetworks: {{default: {{name: {stack_name}}}}}\n")
+        services = f"engine: {{{service}}}, key: {{image: {tag}}}"
+        override.write_text(f"services: {{{services}}}\nnetworks: {{default: {{name: {stack_name}}}}}\n")
         command = ["docker", "compose", "-p", stack_name, "-f", file, "-f", override]
         try:
             done = subprocess.run([*command, "up"], capture_output=True, text=True)
         finally:
-            subprocess.run([*command, "down"], capture_output=True)
+            subprocess.run([*command, "down", "--volumes"], capture_output=True)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 

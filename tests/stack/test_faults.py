@@ -1,5 +1,6 @@
 """Whatever happens to a command, the next one works and nothing of anybody else's is touched."""
 
+import gc
 import json
 import os
 import shutil
@@ -146,6 +147,7 @@ def test_cycles_leak_nothing(demo, engine, xdg_home, cycles):
     def cycle():
         qwenstack.up(qwenstack.load_recipe("cpu-demo", demo.settings, name=demo.name))
         qwenstack.down(demo.name)
+        gc.collect()  # a closed client's socket goes with its last reference
         return len(list(Path("/dev/fd").iterdir()))
 
     open_files = [cycle() for _ in range(cycles)]

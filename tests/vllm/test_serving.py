@@ -82,7 +82,7 @@ def test_the_proxy_lets_only_what_the_key_guards_through(stack):
         return requests.post(stack.url + path, json={"messages": QUESTION}, timeout=60).status_code
 
     assert [status(path) for path in ("/v1/chat/completions", "/v1/messages", "/v1/responses")] == [401] * 3
-    assert [status(path) for path in ("/invocations", "/tokenize")] == [404] * 2
+    assert [status(path) for path in ("/tokenize", "/invocations")] == [401, 404]
 
 
 def test_chat_answers(stack):

@@ -6,8 +6,9 @@ trust_line: |
 script: |
   from anthropic import Anthropic
 
-  key = <key:python>  # given twice, or ANTHROPIC_API_KEY would be sent too
-  client = Anthropic(base_url=<url:python>, auth_token=key, api_key=key, timeout=600)
+  key = <key:python>
+  bearer = {"Authorization": f"Bearer {key}"}  # both headers are set, so no key of your shell is sent
+  client = Anthropic(base_url=<url:python>, api_key=key, default_headers=bearer, timeout=600)
   reply = client.messages.create(
       model=<model:python>,  # a context of <context> tokens
       messages=[{"role": "user", "content": "Say hello."}],

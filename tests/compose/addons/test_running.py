@@ -113,6 +113,7 @@ def before_vllm(images, stack_name, free_port):
     data["configs"]["echo"] = {"content": echo}
     data["services"]["engine"] = {
         "image": images["proxy"],
+        "command": ["nginx", "-g", "daemon off;"],
         "configs": [{"source": "echo", "target": "/etc/nginx/nginx.conf"}],
     }
     subprocess.run(["docker", "compose", "-f", "-", "up", "-d"], input=to_yaml(data, []), text=True, check=True)

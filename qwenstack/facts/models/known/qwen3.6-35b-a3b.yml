@@ -64,6 +64,7 @@ gguf:
       Qwen3.6-35B-A3B-UD-IQ4_XS.gguf: {bytes: 18209036576}
       Qwen3.6-35B-A3B-UD-Q3_K_M.gguf: {bytes: 17104402720}
       Qwen3.6-35B-A3B-UD-IQ3_XXS.gguf: {bytes: 14069266720}
+      mmproj-F16.gguf: {bytes: 899283680}  # the size of its namesake above
 
 picks:
   - {recipe: qwen36-35b-12gb, gib: 12, repositories: &gguf [unsloth/Qwen3.6-35B-A3B-MTP-GGUF]}
