@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from qwenstack.loading import load_recipe
-from qwenstack.recipe.builtins import named_recipes
+from qwenstack.recipe.builtins import BUILTIN_FOLDER, named_recipes
 from qwenstack.recipe.schema import Recipe
 
-_REFERENCE = ("gb10-fp8", "gb10-awq", "desktop-16gb", "turboquant")
+_REFERENCE = (BUILTIN_FOLDER / "reference.txt").read_text("utf-8").split()
 
 
 def builtin_recipes() -> list[Recipe]:

@@ -53,7 +53,7 @@ def prompt_constants() -> PromptConstants:
 
 
 @dataclass(frozen=True)
-class Reading:
+class PromptReading:
     """The seconds that one token of a prompt takes."""
 
     arithmetic: float
@@ -65,14 +65,14 @@ class Reading:
         return tokens * (self.arithmetic + self.bus + self.each_depth * (depth + tokens / 2))
 
 
-def reading_of(decoding: Decoding, model: Model, bandwidths: Mapping[Gpu | None, float]) -> Reading:
+def reading_of(decoding: Decoding, model: Model, bandwidths: Mapping[Gpu | None, float]) -> PromptReading:
     """Several GPUs read a prompt no faster than one: they take turns, or spend the gain on their exchange."""
     constants, shape = prompt_constants(), model.shape
     on_gpus = {reads.gpu: reads.weights + reads.experts for reads in decoding.reads if reads.gpu}
     attention = 2 * shape.attention_layers * shape.heads * (shape.key_size + shape.value_size) * shape.attended_share
     if not on_gpus:
         each = 1 / constants.cpu_operations
-        return Reading(2 * shape.active_parameters * each, 0, attention * each)
+        return PromptReading(2 * shape.active_parameters * each, 0, attention * each)
 
     def operations(gpu: Gpu) -> float:
         generation = constants.generation_of(gpu)
@@ -82,7 +82,7 @@ def reading_of(decoding: Decoding, model: Model, bandwidths: Mapping[Gpu | None,
     each = sum((size + 1) / operations(gpu) for gpu, size in on_gpus.items()) / (sum(on_gpus.values()) + len(on_gpus))
     in_ram = sum(reads.weights + reads.experts for reads in decoding.reads if not reads.gpu)
     bus = constants.generation_of(next(iter(on_gpus))).bus * 1e9 * (constants.mapped_share if decoding.is_mapped else 1)
-    return Reading(
+    return PromptReading(
         2 * shape.active_parameters * each / (constants.expert_share if shape.experts else 1),
         in_ram / bus / decoding.prompt_pass,
         attention * each / constants.attention_share,

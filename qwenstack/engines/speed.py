@@ -12,7 +12,7 @@ from qwenstack.engines import engine_for
 from qwenstack.engines.bandwidths import assumptions, bandwidths_of
 from qwenstack.engines.decoding import Decoding, Reads
 from qwenstack.engines.plan import Situation
-from qwenstack.engines.prompt_speed import Reading, prompt_constants, reading_of
+from qwenstack.engines.prompt_speed import PromptReading, prompt_constants, reading_of
 from qwenstack.facts.cards import card_of
 from qwenstack.facts.host import Gpu
 from qwenstack.facts.makers import DEFAULT_MAKER
@@ -154,7 +154,7 @@ class Pass:
     def speed(self, depth: int) -> float:
         return self._accepted / sum(self.seconds(depth).values())
 
-    def total(self, streams: int, reading: Reading) -> float:
+    def total(self, streams: int, reading: PromptReading) -> float:
         """The tokens a second of that many short requests together, their prompts included."""
         prompt, answer = SHORT_REQUEST
         further = (streams - 1) * (1 + self._drafts) * self.decoding.sequence_cost * reading.arithmetic

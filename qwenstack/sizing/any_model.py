@@ -13,7 +13,7 @@ from qwenstack.facts.makers import makers
 from qwenstack.facts.models.entries import Pick, entry_of
 from qwenstack.loading import with_changes
 from qwenstack.recipe.schema import Recipe
-from qwenstack.sizing.candidates import Start, candidates, cut_down
+from qwenstack.sizing.candidates import StartingRecipe, candidates, cut_down
 from qwenstack.sizing.choose import picks_for
 from qwenstack.sizing.gpus import image_for, maker_for, precautions_for, usable_gpus
 from qwenstack.sizing.room import room_on
@@ -71,7 +71,7 @@ def suited(
     fixed = image_for(recipe, host) if "image" not in preferences.held else Sizing()
     fixed += precautions_for(recipe, host) if "env" not in preferences.held else Sizing()
     situation = situation_of(with_changes(recipe, fixed.changes), room, models)
-    found = candidates([Start(situation, quants)], replace(preferences, at_any_speed=True), stored)
+    found = candidates([StartingRecipe(situation, quants)], replace(preferences, at_any_speed=True), stored)
     if found:
         sizing, summary = found[0].sizing, f"It gets {found[0].summary}."
     else:

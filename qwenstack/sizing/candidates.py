@@ -41,7 +41,7 @@ _OWN_WEIGHTS = Variant("", 0, {})
 
 
 @dataclass(frozen=True, eq=False)
-class Start:
+class StartingRecipe:
     """A recipe on some of a host's GPUs, and the quants that it may take. Without any, it keeps its weights."""
 
     situation: Situation[Any]
@@ -53,7 +53,7 @@ class Start:
 
 @dataclass(frozen=True)
 class Candidate:
-    start: Start
+    start: StartingRecipe
     weights: Variant
     situation: Situation[Any]
     sizing: Sizing
@@ -100,7 +100,9 @@ class Candidate:
         return quant_in(recipe.model_file or recipe.model) or ("full" if bits > 12 else f"{bits:.0f}-bit")
 
 
-def candidates(starts: Sequence[Start], preferences: Preferences, stored: Collection[str] = ()) -> list[Candidate]:
+def candidates(
+    starts: Sequence[StartingRecipe], preferences: Preferences, stored: Collection[str] = ()
+) -> list[Candidate]:
     """The best form of the model, grown into the memory that is spare, and then the best forms of other quants."""
     aim = preferences.aim
     found = _best_forms(starts, replace(preferences, at_any_speed=False), stored, aim.wanted_context, [])
@@ -116,7 +118,11 @@ def candidates(starts: Sequence[Start], preferences: Preferences, stored: Collec
 
 
 def _best_forms(
-    starts: Sequence[Start], preferences: Preferences, stored: Collection[str], longest: int, found: list[Candidate]
+    starts: Sequence[StartingRecipe],
+    preferences: Preferences,
+    stored: Collection[str],
+    longest: int,
+    found: list[Candidate],
 ) -> list[Candidate]:
     """The two best quants, each in its best form, among those `found` already and those of these starts."""
     for start, quant in _largest_first(starts):
@@ -129,12 +135,12 @@ def _best_forms(
     return found
 
 
-def _largest_first(starts: Sequence[Start]) -> list[tuple[Start, Variant]]:
+def _largest_first(starts: Sequence[StartingRecipe]) -> list[tuple[StartingRecipe, Variant]]:
     pairs = [(start, quant) for start in starts for quant in start.quants or [_OWN_WEIGHTS]]
     return sorted(pairs, key=lambda pair: -pair[1].size)
 
 
-def _loss_with(start: Start, quant: Variant) -> float:
+def _loss_with(start: StartingRecipe, quant: Variant) -> float:
     """Infinite for weights that cannot be sized."""
     try:
         model = start.situation.models.of(start.situation.recipe.model_copy(update=quant.changes))
@@ -144,7 +150,7 @@ def _loss_with(start: Start, quant: Variant) -> float:
 
 
 def _best_form(
-    start: Start, quant: Variant, preferences: Preferences, longest: int, to_beat: float
+    start: StartingRecipe, quant: Variant, preferences: Preferences, longest: int, to_beat: float
 ) -> Candidate | None:
     """Sizing is slow, so a form is skipped when it could not win at any speed, or when a smaller one did not fit."""
     if -_loss_with(start, quant) <= to_beat:
@@ -166,7 +172,7 @@ def _best_form(
     return best
 
 
-def _with_best_quant(best: Candidate, starts: Sequence[Start], preferences: Preferences) -> Candidate:
+def _with_best_quant(best: Candidate, starts: Sequence[StartingRecipe], preferences: Preferences) -> Candidate:
     """Spare memory buys quality first, as long as the context and the drafting stay, and it is still fast."""
     comfortable = _COMFORTABLE * preferences.aim.needed_speed
     slowest = max(_SPEED_KEPT * best.usual_speed, min(comfortable, _SPEED_KEPT_WHEN_SLOW * best.usual_speed))
@@ -223,7 +229,7 @@ def _depth(situation: Situation[Any], model: Model) -> int:
     return _DEEP_DRAFT_TOKENS if is_fast else _DRAFT_TOKENS
 
 
-def _form(start: Start, quant: Variant, changes: Fields, preferences: Preferences) -> Candidate | None:
+def _form(start: StartingRecipe, quant: Variant, changes: Fields, preferences: Preferences) -> Candidate | None:
     changes = quant.changes | preferences.allowed(changes)
     situation = start.situation.with_fields(**changes)
     if situation.model is None or not (sizing := engine_for(situation.recipe).sizing.sized(situation, preferences)):
@@ -237,7 +243,7 @@ def _form(start: Start, quant: Variant, changes: Fields, preferences: Preference
 
 def cut_down(situation: Situation[Any], preferences: Preferences) -> Candidate | None:
     """The recipe as it stands, or with the cheapest changes that make it fit."""
-    start = Start(situation)
+    start = StartingRecipe(situation)
     if situation.fits:
         return _weighed(start, _OWN_WEIGHTS, situation, Sizing(), preferences)
     step = first_fitting(situation) if situation.plan else None
@@ -249,7 +255,7 @@ def cut_down(situation: Situation[Any], preferences: Preferences) -> Candidate |
 
 
 def _weighed(
-    start: Start, quant: Variant, situation: Situation[Any], sizing: Sizing, preferences: Preferences
+    start: StartingRecipe, quant: Variant, situation: Situation[Any], sizing: Sizing, preferences: Preferences
 ) -> Candidate:
     aim = preferences.aim
     found = Candidate(start, quant, situation, sizing, speed_of(situation, streams=aim.requests) or None, 0)

@@ -20,7 +20,7 @@ from qwenstack.images.compatibility import cuda_findings, foreseen_findings
 from qwenstack.loading import load_recipe, with_changes
 from qwenstack.recipe.builtins import named_recipes
 from qwenstack.recipe.schema import Recipe
-from qwenstack.sizing.candidates import Candidate, Start, candidates, cut_down
+from qwenstack.sizing.candidates import Candidate, StartingRecipe, candidates, cut_down
 from qwenstack.sizing.choice import Choice, RankedModel, merit_of
 from qwenstack.sizing.gpus import arrangements, image_for, maker_for, precautions_for, untried, usable_gpus
 from qwenstack.sizing.room import room_on, with_desktop_settled
@@ -131,7 +131,7 @@ def _forms_of(
 
 def _starts(
     entry: ModelEntry, pick: Pick, reach: dict[str, Any], room: Host, models: ModelSource, aim: Aim
-) -> Iterator[Start]:
+) -> Iterator[StartingRecipe]:
     """The pick's recipe with this model in it, if its engine can run on these GPUs without a known risk."""
     base = _recipe_named(pick.recipe)
     if "maker" in reach and not makers()[reach["maker"]].backends.keys() & engine_for(base).backends:
@@ -143,7 +143,7 @@ def _starts(
         sizing += suited(with_changes(base, sizing.changes), room)
     recipe = with_changes(base, sizing.changes)
     if not foreseen_findings(recipe, room) and (recipe.build or not cuda_findings(recipe, room)):
-        yield Start(situation_of(recipe, room, models), quants, pick.recipe, sizing)
+        yield StartingRecipe(situation_of(recipe, room, models), quants, pick.recipe, sizing)
 
 
 def _changes(found: Candidate) -> dict[str, Any]:

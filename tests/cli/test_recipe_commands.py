@@ -16,7 +16,7 @@ def test_render_needs_no_docker_and_gives_the_same_bytes_anywhere(run, tmp_path)
     elsewhere = {"PATH": "", "HOME": str(tmp_path), "HF_TOKEN": "planted-token", "QWENSTACK_API_KEY": "planted-key"}
     result = run("render", "gb10-fp8", env=elsewhere, cwd=tmp_path)
     assert (result.returncode, result.stdout) == (0, (ROOT / "stacks/gb10.yml").read_text())
-    assert "speculative_tokens=0" in result.stderr
+    assert result.stderr == ""
 
 
 def test_render_writes_a_file_and_takes_engine_flags_after_the_dashes(run, tmp_path):

@@ -97,8 +97,9 @@ def test_chat_answers(run, stack):
     assert "tokens/s" in result.stderr
 
 
-def test_a_recipe_that_is_not_running_is_described_on_paper(run):
-    result = run("connect", "codex", "gb10-awq")
+def test_a_recipe_that_is_not_running_is_described_on_paper(run, tmp_path):
+    (recipe := tmp_path / "old.yml").write_text("extends: gb10-awq\nimage: vllm/vllm-openai:v0.22.1\n")
+    result = run("connect", "codex", str(recipe))
     assert result.returncode == 0
     assert 'base_url = "http://127.0.0.1:8000/v1"' in result.stdout
     assert "were not tried" in result.stderr

@@ -23,7 +23,7 @@ def kept(recipe, **variables):
 def test_every_cache_is_kept_per_image_under_the_cache_variable():
     first, same, other = (
         kept(load_recipe("gb10-fp8", [setting]), QWENSTACK_CACHE="/fast disk")
-        for setting in ("context=8k", "name=second", "image=vllm/vllm-openai:v0.28.0")
+        for setting in ("context=8k", "name=second", "image=vllm/vllm-openai:v0.34.0")
     )
     assert first == same and first.keys() == CACHES
     assert len({*first.values(), *other.values()}) == 2 * len(CACHES)

@@ -33,8 +33,8 @@ def test_two_stacks_with_add_ons_stay_apart_and_leave_the_parents_network_alone(
     addons = ["key", "webui", "prometheus", "grafana", "proxy"]
     assert set(config["services"]) == {"web", "engine", *addons, "smart", *(f"smart-{addon}" for addon in addons)}
     webui = config["services"]["smart-webui"]
-    assert webui["environment"]["OPENAI_API_BASE_URL"] == "http://smart:8080/v1"
-    assert (list(webui["depends_on"]), webui["volumes"][0]["source"]) == (["smart"], "smart-webui")
+    assert webui["environment"]["OPENAI_API_BASE_URL"] == "http://smart-proxy:8080/v1"
+    assert ("smart" in webui["depends_on"], webui["volumes"][0]["source"]) == (True, "smart-webui")
     assert "http://smart-prometheus:9090" in config["configs"]["smart-grafana-datasource"]["content"]
 
     (tmp_path / "fast.yml").unlink()

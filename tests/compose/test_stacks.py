@@ -24,6 +24,7 @@ PARSERS = (
     "--enable-auto-tool-choice --tool-call-parser qwen3_coder --reasoning-parser qwen3 "
     "--enable-prompt-tokens-details --host 0.0.0.0 --port 8000 --middleware qwenstack_guard.RequireKey "
 )
+TEMPLATE = "--chat-template-file /etc/qwenstack/qwen3.6.jinja "
 SETUPS = {
     "gb10": (
         "vllm/vllm-openai:v0.28.0",
@@ -51,7 +52,8 @@ SETUPS = {
     "desktop-16gb": (
         "ghcr.io/ggml-org/llama.cpp:server-cuda-b12407",
         8033,
-        f"{GGUF}--alias qwen3.6-35b-a3b --host 0.0.0.0 --port 8080 --ctx-size 128000 --fit on --fit-ctx 128000 "
+        f"{GGUF}{TEMPLATE}"
+        "--alias qwen3.6-35b-a3b --host 0.0.0.0 --port 8080 --ctx-size 128000 --fit on --fit-ctx 128000 "
         "--fit-target 1536 --parallel 1 --flash-attn on --load-mode mlock --batch-size 2048 --ubatch-size 2048 "
         "--threads 10 --threads-batch 10 --cache-type-k q8_0 --cache-type-v q8_0 --reasoning-budget -1 "
         '--chat-template-kwargs {"preserve_thinking":true} --temp 0.6 --top-p 0.95 --top-k 20 --min-p 0 '
@@ -60,7 +62,8 @@ SETUPS = {
     "turboquant": (
         "thetom-llama-cpp-turboquant:cuda-server",
         18084,
-        f"{GGUF}--alias qwen36-35b-a3b --host 0.0.0.0 --port 8080 --n-gpu-layers 999 --ctx-size 131072 --parallel 1 "
+        f"{GGUF}{TEMPLATE}"
+        "--alias qwen36-35b-a3b --host 0.0.0.0 --port 8080 --n-gpu-layers 999 --ctx-size 131072 --parallel 1 "
         "--batch-size 2048 --ubatch-size 512 --threads 12 --threads-batch 12 --flash-attn on --split-mode layer "
         "--tensor-split 10,16 --main-gpu 0 --kv-unified --spec-type none --reasoning off --reasoning-budget 0 --mlock "
         "--cache-type-k q8_0 --cache-type-v turbo3 --metrics --temp 0.7 --top-p 0.8 --top-k 20 --min-p 0 "

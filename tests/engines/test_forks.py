@@ -71,7 +71,7 @@ def test_fit_sizes_its_cache_and_tune_tries_it():
 def test_a_recipe_can_build_it():
     recipe = load_recipe("desktop-16gb", ["build=beecache", "cache_type_v=bee1"])
     assert lint(recipe) == []
-    (service,) = yamlio.Document(render(recipe), "compose").data["services"].values()
+    service = yamlio.Document(render(recipe), "compose").data["services"]["engine"]
     assert service["image"] == "qwenstack/beecache:cuda-server"
     assert service["build"]["context"] == "https://example.com/bee.git#0123456789abcdef"
     assert service["build"]["dockerfile"] == "docker/Dockerfile"

@@ -191,5 +191,5 @@ def test_an_override_cannot_take_the_key_away(engine, engine_service, tmp_path):
 @pytest.mark.parametrize(("required", "is_optional"), [("null", True), ("true", False), ("false", False)])
 def test_a_files_header_says_whether_it_needs_the_key(required, is_optional):
     text = render(load_recipe("cpu-demo", [f"require_api_key={required}"]))
-    assert ("QWENSTACK_API_KEY, HF_TOKEN" in text) == is_optional
+    assert ("or else the key that the stack makes" in text) == is_optional
     assert ("# Required variable: QWENSTACK_API_KEY" in text) == (required == "true")

@@ -228,7 +228,7 @@ def test_a_built_in_recipe_s_lock_is_in_the_state_folder(cli, hub, xdg_home):
 
 def test_a_pin_for_another_image_is_reported_and_left_out(cli, recipe_file):
     source = recipe_file(image="old:1", model=REPOSITORY, model_file="m.gguf")
-    asked = {subject: asked_by(load_recipe(source), subject) for subject in locking.SUBJECTS}
+    asked = {subject: asked_by(load_recipe(source), subject) for subject in ("image", "model")}
     pinned = {"image": {"image": f"old:1@{DIGEST}"}, "model": {"revision": "c" * 40}}
     write_pins(lock_path(source), {subject: Pin(asked=asked[subject], pinned=pinned[subject]) for subject in asked})
     recipe_file(image="new:2", model=REPOSITORY, model_file="m.gguf")

@@ -15,7 +15,7 @@ def service(*settings):
 
 
 def test_caches_are_always_labelled_and_a_users_files_only_when_asked():
-    *caches, template = service("chat_template=/mine.jinja")["volumes"]
+    *caches, template, _key = service("chat_template=/mine.jinja")["volumes"]
     assert {cache["bind"]["selinux"] for cache in caches} == {"z"}
     assert template["source"] == "/mine.jinja" and "selinux" not in template.get("bind", {})
 

@@ -20,14 +20,15 @@ CLOSING = '(APIServer pid=1) INFO:     172.18.0.1:1 - "POST /v1/chat/completions
     ids=["probes", "probes-on-a-busy-host", "an-earlier-download", "a-download"],
 )
 def test_only_a_download_is_shown_as_one(monkeypatch, at_first, per_second, seconds_between_looks, phase):
-    clock = SimpleNamespace(situation=0)
-    monkeypatch.setattr(watch, "time", SimpleNamespace(monotonic=lambda: clock.situation))
-    monkeypatch.setattr(watch, "received_bytes", lambda *_: at_first + per_second * clock.situation)
+    clock = SimpleNamespace(now=0)
+    monkeypatch.setattr(watch, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(watch, "received_bytes", lambda *_: at_first + per_second * clock.now)
     monkeypatch.setattr(watch, "stream_log", lambda *_, **__: [])
+    monkeypatch.setattr(watch, "containers_of", lambda *_, **__: [])
     progress = Progress(lambda _: None)
     progress.phase = "starting"
     watching = watch.Watch(None, STACK, progress, patience=1000, since=0)
-    for clock.situation in range(0, 100, seconds_between_looks):
+    for clock.now in range(0, 100, seconds_between_looks):
         watching._follow_start()
     assert progress.phase == phase
 

@@ -21,7 +21,7 @@ from qwenstack.hub.cache import CachedRepository, shared_folders
 from qwenstack.hub.transfer import PARTIAL_SUFFIX
 from qwenstack.images.bake import TARGET_LABEL
 from qwenstack.runtime.daemon import Daemon
-from qwenstack.stack.disk.needs import Needs
+from qwenstack.stack.disk.needs import NeededOnDisk
 from qwenstack.state.brought import noted_at, notes
 from qwenstack.state.paths import cache_dir
 from qwenstack.userpath import user_path
@@ -54,7 +54,7 @@ class DiskItems(BaseModel):
 
 def inventory(daemon: Daemon) -> list[DiskItem]:
     """The largest of each kind first. Of a remote host, only the images and volumes can be seen."""
-    needs = Needs.on(daemon)
+    needs = NeededOnDisk.on(daemon)
     on_files = [_models(needs), _kernels(needs), _sources()] if daemon.is_local else []
     items = []
     for of_one_kind in [*on_files, _images(daemon, needs), _volumes(daemon, needs)]:
@@ -65,7 +65,7 @@ def inventory(daemon: Daemon) -> list[DiskItem]:
     return items
 
 
-def _models(needs: Needs) -> Iterator[DiskItem]:
+def _models(needs: NeededOnDisk) -> Iterator[DiskItem]:
     downloads: dict[CachedRepository, dict[str, set[Path]]] = defaultdict(lambda: defaultdict(set))
     for folder, repository, commit, name, digest in notes("files"):
         cache = CachedRepository(Path(folder), repository)
@@ -79,7 +79,7 @@ def _models(needs: Needs) -> Iterator[DiskItem]:
         yield from _models_in(cache, downloads.get(cache, {}), needs)
 
 
-def _models_in(cache: CachedRepository, downloads: dict[str, set[Path]], needs: Needs) -> Iterator[DiskItem]:
+def _models_in(cache: CachedRepository, downloads: dict[str, set[Path]], needs: NeededOnDisk) -> Iterator[DiskItem]:
     """One item for each of our downloads, and one for the rest if a stack or qwenstack's catalog knows the model."""
     users: dict[Path, set[str]] = defaultdict(set)
     for need in needs.models:
@@ -104,7 +104,7 @@ def _models_in(cache: CachedRepository, downloads: dict[str, set[Path]], needs: 
         yield item(cache.repository, rest, needed_by, "qwenstack did not download it")
 
 
-def _kernels(needs: Needs) -> Iterator[DiskItem]:
+def _kernels(needs: NeededOnDisk) -> Iterator[DiskItem]:
     root = user_path(os.environ.get(names.CACHE_VARIABLE) or "~/.cache").absolute() / KERNELS_FOLDER
     for folder in root.glob("*/"):
         yield _of_files("kernels", folder.name, _walk(folder), needs.of(folder.name), "", [folder])
@@ -120,7 +120,7 @@ def _sources() -> Iterator[DiskItem]:
         yield item
 
 
-def _images(daemon: Daemon, needs: Needs) -> Iterator[DiskItem]:
+def _images(daemon: Daemon, needs: NeededOnDisk) -> Iterator[DiskItem]:
     stacks = {found["ImageID"] for found in daemon.sdk.api.containers(all=True, filters={"label": names.STACK_LABEL})}
     for image in daemon.sdk.api.images():
         used = noted_at("images", daemon.key, image["Id"])
@@ -137,7 +137,7 @@ def _images(daemon: Daemon, needs: Needs) -> Iterator[DiskItem]:
             )
 
 
-def _volumes(daemon: Daemon, needs: Needs) -> Iterator[DiskItem]:
+def _volumes(daemon: Daemon, needs: NeededOnDisk) -> Iterator[DiskItem]:
     ours = daemon.sdk.api.volumes(filters={"label": names.STACK_LABEL})["Volumes"] or []
     sizes = _volume_sizes(daemon, {volume["Name"]: Path(volume["Mountpoint"]) for volume in ours})
     for name in (volume["Name"] for volume in ours):

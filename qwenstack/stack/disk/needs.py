@@ -50,7 +50,7 @@ class ModelNeed:
 
 
 @dataclass
-class Needs:
+class NeededOnDisk:
     models: list[ModelNeed] = field(default_factory=list)
     by_name: dict[str, set[str]] = field(default_factory=dict)
     """Who needs each image id, volume and folder of kernels."""
