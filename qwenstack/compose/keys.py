@@ -1,5 +1,6 @@
 """How a stack's containers get its API key: from the shell, or else from a service that makes one and keeps it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,11 @@ def makes_key(recipe: Recipe) -> bool:
 def guarded_launch(recipe: Recipe) -> Launch:
     engine = engine_for(recipe)
     launch = engine.launch(recipe)
-    return engine.guarded(launch, names.KEY_FILE if makes_key(recipe) else None) if has_key(recipe) else launch
+    if not has_key(recipe):
+        return launch
+    end = len(launch.argv) - len(recipe.extra_args)  # those stay last
+    guarded = engine.guarded(replace(launch, argv=launch.argv[:end]), names.KEY_FILE if makes_key(recipe) else None)
+    return replace(guarded, argv=[*guarded.argv, *launch.argv[end:]])
 
 
 def exported_key(recipe: Recipe) -> str:

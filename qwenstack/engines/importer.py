@@ -53,11 +53,15 @@ class Importer(ABC):
     template_flag: ClassVar[str]
     """The flag that names a chat template's file."""
     projector_flag: ClassVar[str | None] = None
+    drafter_flag: ClassVar[str | None] = None
+    """The flag that names a drafter's file."""
     config_flag: ClassVar[str | None] = None
     """The flag that names a YAML file of more flags."""
     log_flag: ClassVar[str | None] = None
     key_flags: ClassVar[tuple[str, ...]] = ("api-key",)
     key_variables: ClassVar[tuple[str, ...]]
+    cache_variables: ClassVar[tuple[str, ...]] = ()
+    """Those that name the folder of its downloads."""
     variable_prefix: ClassVar[str | None] = None
     """How the variables start that stand for flags."""
     text_flags: ClassVar[frozenset[str]]
@@ -113,6 +117,10 @@ class Importer(ABC):
 
     def take_fields(self, flags: Flags, env: dict[str, str], located: Fields, note: Note) -> Fields:
         """Moves flags and variables that make up a field together. `located` has the fields that name files."""
+        return {}
+
+    def take_drafting(self, flags: Flags) -> Fields:
+        """Moves the flags that say how a drafter is used. Empty, with nothing moved, if no fields can say the same."""
         return {}
 
     def kept_defaults(self, recipe: Recipe) -> Fields:

@@ -23,7 +23,7 @@ _WILDCARD = re.compile(r"(?![\[{])(?:[^\s:]*/[^\s/]*\*|\*\.\w+$)")
 _HUB_TOKENS = {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HUGGINGFACE_HUB_TOKEN", "HUGGINGFACE_TOKEN"}
 # Outside a container these describe the host's own files, and would break the image's.
 _HOST_ONLY = re.compile(
-    r".*PATH|.*_HOME|.*_(?:DIR|ROOT)|(?:HF|HUGGINGFACE|TRANSFORMERS|LLAMA)\w*_CACHE|HOME|LD_PRELOAD|VIRTUAL_ENV|CONDA_.*"
+    r".*PATH|.*_HOME|.*_(?:DIR|ROOT)|(?:HF|HUGGINGFACE|TRANSFORMERS)\w*_CACHE|HOME|LD_PRELOAD|VIRTUAL_ENV|CONDA_.*"
     r"|CC|CXX|LD|CUDACXX|CUDAHOSTCXX|.*NVCC|NVCC_.*|.*_(?:COMPILER|LAUNCHER)|PYTHON"
 )
 _LOOPBACK = re.compile(r"(?:localhost|127\.0\.0\.1):\d")
@@ -100,6 +100,8 @@ def _note_loopback(arguments: Arguments, reading: Reading) -> None:
 def _describes_the_host(name: str, value: str) -> bool:
     if name == "TRITON_PTXAS_PATH" and value.startswith("/usr/local/cuda/"):
         return False  # the images have the toolkit there too
+    if any(name in importer.cache_variables for importer in importers()):
+        return True
     return bool(_HOST_ONLY.fullmatch(name) or (_HOLDS_A_PATH.search(value) and not is_secret(name)))
 
 

@@ -74,6 +74,7 @@ def drafted(launch: FoundLaunch, reading: Reading) -> Draft:
     data: Fields = {"name": _name(launch), "engine": engine.name, "require_api_key": arguments.needs_key or None}
     data |= take_address(flags, launch, reading)
     data |= importer.take_fields(flags, env, located, reading.note)
+    located |= files.take_drafter(flags)
     mounts = files.mounts(arguments, str(located.get("model")))
     data |= engine.dialect.fold(flags) | located
     if not data.get("model"):

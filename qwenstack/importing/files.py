@@ -58,6 +58,19 @@ class Files:
             fields["chat_template"] = self._host_path(flags.pop(template), "chat_template")
         return fields
 
+    def take_drafter(self, flags: Flags) -> Fields:
+        """A drafter in the Hub's cache becomes fields, so that it is downloaded and sized with the model."""
+        flag = self._importer.drafter_flag or ""
+        cached = _SNAPSHOT.search(str(flags.get(flag)))
+        if not (cached and cached[4] and (drafting := self._importer.take_drafting(flags))):
+            return {}
+        del flags[flag]
+        return drafting | {
+            "drafter": f"{cached[1]}/{cached[2]}",
+            "drafter_file": cached[4],
+            "drafter_revision": cached[3],
+        }
+
     def mounts(self, arguments: Arguments, model: str) -> list[dict[str, Any]]:
         """Outside a container, this also points flags at the mounts that it makes for their files."""
         if self._launch.service is None:

@@ -36,6 +36,7 @@ def find_launches(text: str, reading: Reading) -> list[FoundLaunch]:
     failures: list[InputError] = []
     reading.spend(4 * text.count("\n"))
     for dialect, code in sections(text, PurePath(reading.source).suffix.lower()):
+        was_read = False
         for attempt in dict.fromkeys([code, *narrowings(dialect, code)]):
             notes: list[Finding] = []
             try:
@@ -45,8 +46,10 @@ def find_launches(text: str, reading: Reading) -> list[FoundLaunch]:
             except OverLimit:
                 raise
             except InputError as failure:
-                failures.append(failure)
+                if not was_read:  # or else the narrowing made the fault, and not the text
+                    failures.append(failure)
                 continue
+            was_read = True
             launches += [replace(launch, notes=notes + launch.notes) for launch in found]
             if found:
                 break

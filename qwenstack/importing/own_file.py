@@ -2,7 +2,7 @@
 
 import re
 
-from qwenstack.compose.names import ENGINE_SERVICE, PROXY_SERVICE, ROLE_LABEL, STACK_LABEL
+from qwenstack.compose.names import ENGINE_SERVICE, NO_KEY_LABEL, PORT_LABEL, PROXY_SERVICE, ROLE_LABEL, STACK_LABEL
 from qwenstack.engines.values import Fields
 from qwenstack.importing.compose_file import ComposeFile
 from qwenstack.importing.reading import Reading
@@ -40,7 +40,9 @@ def without_our_parts(name: str, compose: ComposeFile, reading: Reading) -> tupl
     if fields["addons"]:
         cause = "The add-ons are written anew, with this release's images and settings."
         reading.note(cause, "`addon_images` chooses other images.", severity="info")
-    if "key" not in by_role and not any(variable.endswith("API_KEY") for variable in service["environment"]):
+    has_key = "key" in by_role or any(variable.endswith("API_KEY") for variable in service["environment"])
+    # A cluster's worker has no port, and so no key, whatever its recipe says.
+    if NO_KEY_LABEL in compose.labels(name) or (PORT_LABEL in compose.labels(name) and not has_key):
         fields["require_api_key"] = False
     if not service.get("ports") and service.get("network_mode") != "host":
         fields["publish"] = False

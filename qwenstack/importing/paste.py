@@ -10,6 +10,7 @@ PasteLanguage = Literal["sh", "cmd", "powershell", "yaml", "ini"]
 
 _CONTINUATIONS = {"sh": "\\", "cmd": "^", "powershell": "`"}
 _SUFFIXES: dict[str, PasteLanguage] = {".bat": "cmd", ".cmd": "cmd", ".ps1": "powershell"}
+_FLAG_VARIABLE = "|".join(rf"{each.variable_prefix}\w++" for each in importers() if each.variable_prefix)
 _STRONG_SIGNS: list[tuple[PasteLanguage, str]] = [
     ("sh", r"\A\s*+#!.*\b(?:ba|z|da)?sh\b"),
     (
@@ -19,7 +20,7 @@ _STRONG_SIGNS: list[tuple[PasteLanguage, str]] = [
     ),
     ("yaml", r"^[\"']?models[\"']?:[ \t]*+(?:$|#)|\"cmd\" *+:"),
     # A section, and then a key that is not capitalised as a systemd unit's are.
-    ("ini", r"^[ \t]*+\[[^\s\]][^\]\n]*+\](?:\s|[;#].*+)++(?:[a-z][\w.-]*+|LLAMA_\w++)[ \t]*+="),
+    ("ini", rf"^[ \t]*+\[[^\s\]][^\]\n]*+\](?:\s|[;#].*+)++(?:[a-z][\w.-]*+|{_FLAG_VARIABLE})[ \t]*+="),
     ("cmd", r"[^\s^~][ \t]*+\^[ \t]*+$|(?i:^[ \t]*+@echo )"),
     ("powershell", r"[ \t\"']`[ \t]*+$|^[ \t]*+(?:\$[\w:]++ *+\+?=|PS[ >]|& ?[\"'$.]|(?i:param *+\(|start-process ))"),
     ("sh", r"\\[ \t]*+\n[ \t]*+-|^export "),

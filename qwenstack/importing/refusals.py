@@ -5,6 +5,7 @@ import re
 from qwenstack.engines.argv import Flags
 from qwenstack.engines.importer import importers, other_server
 from qwenstack.errors import InputError
+from qwenstack.importing.formats import REFUSALS, SWAP_PROXY
 from qwenstack.importing.found import FoundLaunch
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.service import text_of
@@ -12,12 +13,6 @@ from qwenstack.importing.unknown import is_unknown, shown
 
 _SCRIPT = re.compile(r"(?<![^\s\"'=\[,])[^\s\"'=\[,:]{1,200}\.(?:sh|bash|py|ps1|bat|cmd)(?![\w.-])")
 _NOT_A_START = re.compile(r"(?m)^[ \t]*+(?:#|Exec(?:StartPre|StartPost|Stop|Reload)|source |\. ).*")
-_BY_TRAIT = {
-    r"llama-swap": ("starts llama-swap, whose own config holds the launches", "Import that config.yaml."),
-    r"(?:docker|podman)[ -]compose\b.*\bup\b": ("starts a Compose project", "Import its Compose file."),
-    r"(?m)^(?:Model|MODEL) += ": ("has preset keys in capitals, which llama.cpp refuses", "Write them in lower case."),
-    r"(?m)^FROM ": ("is a Dockerfile", "Build it, and import the `docker run` line with the engine's arguments."),
-}
 _WRITE_IT_OUT = "Import that script, and then add this file's image, mounts and variables to the recipe."
 
 
@@ -29,8 +24,8 @@ def no_launch(text: str, reading: Reading) -> InputError:
 def _instead_of_a_launch(text: str) -> tuple[str, str]:
     nothing = f"does not start {' or '.join(each.engine.title for each in importers())}"
     commands = " or ".join(f"`{each.command}`" for each in importers())
-    formats = f"Give a Compose file, a llama-swap config, a preset file, or a command with its model: {commands}"
-    for trait, answer in _BY_TRAIT.items():
+    formats = f"Give a Compose file, a {SWAP_PROXY} config, a preset file, or a command with its model: {commands}"
+    for trait, answer in REFUSALS.items():
         if re.search(trait, text):
             return answer
     if other := other_server(text):

@@ -8,6 +8,7 @@ from typing import Any
 from qwenstack.engines.values import Fields
 from qwenstack.errors import InputError
 from qwenstack.findings import Finding
+from qwenstack.importing.formats import SWAP_PROXY
 from qwenstack.importing.found import FoundLaunch
 from qwenstack.importing.reading import Reading
 from qwenstack.importing.service import list_of, mapping_of, pairs_of, text_of, texts_of
@@ -54,7 +55,7 @@ def swap_launches(document: Document, reading: Reading) -> list[FoundLaunch]:
             others[name] = " ".join(word for word in command.argv[:2] if not word.startswith("-")) or "nothing"
     listed = shown(", ".join(f"{name} runs {program}" for name, program in others.items()))
     if not launches:
-        cause = f"{reading.source} is a llama-swap config in which no model starts an engine itself: {listed}."
+        cause = f"{reading.source} is a {SWAP_PROXY} config in which no model starts an engine itself: {listed}."
         raise InputError(cause, "If that is a script or a Compose project, import it instead.", code="no-launch")
     if others:
         reading.note(f"Left out the models that start no engine themselves: {listed}.", code="step-lost")
@@ -112,7 +113,7 @@ def _as_model(launch: FoundLaunch, name: str, config: dict[str, Any], reading: R
         fields["idle_unload"] = ttl
     elif ttl not in {"", "0"}:
         reading.note(f"Left out `ttl: {ttl}`, so the model stays loaded.", "`qwenstack stop` frees its memory.")
-    cause = "llama-swap's own address is not in its config, so the stack's port may be another."
+    cause = f"{SWAP_PROXY}'s own address is not in its config, so the stack's port may be another."
     reading.note(cause, "Set `port` to the one that your clients use.", severity="info")
     return replace(launch, label=name, group="models", names=names, fields=fields)
 
@@ -120,4 +121,4 @@ def _as_model(launch: FoundLaunch, name: str, config: dict[str, Any], reading: R
 def _note_the_rest(section: dict[str, Any], reading: Reading) -> None:
     for key, fix in _NOT_CARRIED.items():
         if section.get(key) not in (None, "0", {}, []):
-            reading.note(f"Left out llama-swap's `{key}`.", fix)
+            reading.note(f"Left out {SWAP_PROXY}'s `{key}`.", fix)

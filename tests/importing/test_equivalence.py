@@ -29,6 +29,7 @@ MOVED = re.compile(
     r"host|port|model|model-url|hf-\w+|mmproj.*|api-key.*|chat-template(-file)?|config|log-file|help|version"
     r"|list-devices|nnodes|load-mode|mlock|direct-io|cpu-moe"
 )
+OF_EVERY_STACK = {"host", "port", "hf-repo", "served-model-name", "api-key-file", "middleware"}
 TEXTS = ["7", "2048", "0.5", "-1", "word", "two words", "it's", "a$b ${c}", "x,y:z=1", '{"a": [1, "b c"]}', "é #;&"]
 VALUES = {
     "reasoning": ["on", "off"],
@@ -113,9 +114,11 @@ def test_the_rendered_command_line_says_what_the_launch_said(kind, tmp_path):
         command = [word.replace("$$", "$") for word in engine_service(rendered(result.data, tmp_path))["command"]]
         before, after = settings(words, engine.dialect.catalog), settings(command, engine.dialect.catalog)
         assert "Qwen/Q" in command, text
+        if "middleware" in before:
+            after["middleware"].remove("qwenstack_guard.RequireKey")
         for flag, value in before.items():
             assert after.get(flag) == value, f"{flag} in {text}"
-        for flag in after.keys() - before.keys() - {"host", "port", "hf-repo", "served-model-name"}:
+        for flag in after.keys() - before.keys() - OF_EVERY_STACK:
             is_default = (flag, after[flag]) in [("reasoning-budget", ["-1"]), ("threads-batch", before.get("threads"))]
             spellings = engine.dialect.catalog.flags[flag].names | engine.dialect.catalog.flags[flag].negations
             assert is_default or any(spelling in notes_of(result) for spelling in spellings), f"{flag} in {text}"

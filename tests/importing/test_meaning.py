@@ -28,7 +28,7 @@ VLLM = "vllm/vllm-openai:v0.28.0"
 )
 def test_a_forks_arguments_stay_as_written(words, tmp_path):
     line = command_line(f"{FORK} {words} --fit-margin 7 -c 64", tmp_path)
-    assert line.endswith(f"--ctx-size 64 --fit-margin 7 {words}")
+    assert line.endswith(f"--ctx-size 64 --fit-margin 7 --api-key-file /run/qwenstack/key {words}")
 
 
 def test_a_missing_value_is_refused_on_the_engines_own_image():
@@ -89,7 +89,8 @@ def test_changes_are_named(paste, said):
 )
 def test_a_folder_that_docker_would_create_still_is(volume, is_created, tmp_path):
     data = recipe_of(f"image: {VLLM}\ncommand: a/b\nvolumes:\n  - {volume}")
-    assert engine_service(rendered(data, tmp_path))["volumes"][-1]["bind"] == {"create_host_path": is_created}
+    volumes = engine_service(rendered(data, tmp_path))["volumes"]
+    assert [each["bind"] for each in volumes if isinstance(each, dict)] == [{"create_host_path": is_created}]
 
 
 def test_a_file_mounted_over_the_models_own_moves_with_the_model():

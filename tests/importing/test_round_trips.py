@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 from qwenstack.compose.render import render
+from qwenstack.errors import InputError
 from qwenstack.importing.command import import_file, import_text
 from qwenstack.importing.reading import Reading
 from qwenstack.loading import load_recipe, with_changes
@@ -17,9 +18,21 @@ from tests.importing.helpers import engine_service, rendered
 
 STACKS = sorted((Path(__file__).parents[2] / "stacks").glob("*.yml"))
 TEXT = st.text(st.characters(exclude_characters="\0", exclude_categories=["Cs"])).filter(lambda t: not looks_secret(t))
+CUSTOM = [path for path in STACKS if "io.qwenstack.engine: custom" in path.read_text()]
 
 
-@pytest.mark.parametrize("path", STACKS, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", CUSTOM, ids=lambda path: path.name)
+def test_a_custom_servers_file_is_refused_as_that(path):
+    with pytest.raises(InputError, match="rendered from a recipe with `engine: custom`"):
+        import_file(str(path))
+
+
+def test_a_file_that_reads_whole_is_not_blamed_for_its_syntax():
+    with pytest.raises(InputError, match="does not start"):
+        import_text("services:\n  db:\n    image: postgres\nvolumes:\n  db: {}\n", Reading("x.yml"))
+
+
+@pytest.mark.parametrize("path", [path for path in STACKS if path not in CUSTOM], ids=lambda path: path.name)
 def test_each_stack_file_gives_back_its_service(path, tmp_path):
     before, after = engine_service(path.read_text()), engine_service(rendered(import_file(str(path)).data, tmp_path))
     for key in before.keys() - {"healthcheck"}:

@@ -9,12 +9,7 @@ from qwenstack.findings import errors_in
 
 
 def command(
-    file: Annotated[
-        str,
-        typer.Argument(
-            metavar="FILE", help="A script, a Compose file, a llama-swap config or a preset file; - for stdin."
-        ),
-    ],
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The file to read; - for stdin.")],
     variables: Annotated[
         list[str] | None,
         typer.Option("--var", metavar="NAME=VALUE", help="Give a variable of the file a value; repeats."),
@@ -24,7 +19,10 @@ def command(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Turn a launch command or a Compose file into a recipe, without running it."""
+    """Turn a launch command or a Compose file into a recipe, without running it.
+
+    It also reads a script, a llama-swap config or a preset file.
+    """
     from qwenstack.cli.json_outputs import ImportedRecipe
     from qwenstack.importing.command import import_file
     from qwenstack.loading import recipe_text

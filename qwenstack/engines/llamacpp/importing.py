@@ -10,12 +10,17 @@ from qwenstack.engines.llamacpp import ENGINE
 from qwenstack.engines.llamacpp.router import ROUTERS_OWN
 from qwenstack.engines.llamacpp.settings import ALL_LAYERS
 from qwenstack.engines.llamacpp.versions import forks
-from qwenstack.engines.values import Fields, image_tag
+from qwenstack.engines.values import Fields, image_tag, list_flag
 from qwenstack.facts.models.gguf_names import is_gguf
+from qwenstack.recipe.drafting import BLOCK_METHODS
 from qwenstack.recipe.schema import Recipe
 
 _SWITCH_WORDS = dict.fromkeys(("1", "true", "enabled"), "on") | dict.fromkeys(("0", "false", "disabled"), "off")
 _NO_BUDGET = "-1"
+_DEFAULT_DEPTH = "3"
+_DRAFTER_METHODS = {"draft-simple": "draft-model"} | {
+    f"draft-{name}": name for name in ("mtp", "eagle3", *BLOCK_METHODS)
+}
 
 
 class LlamaCppImporter(Importer):
@@ -31,9 +36,11 @@ class LlamaCppImporter(Importer):
     hub_flag = "hf-repo"
     template_flag = "chat-template-file"
     projector_flag = "mmproj"
+    drafter_flag = "model-draft"
     log_flag = "log-file"
     key_flags = ("api-key", "api-key-file")
     key_variables = (ENGINE.key_variable, "LLAMA_ARG_API_KEY")
+    cache_variables = ("LLAMA_CACHE",)
     variable_prefix = "LLAMA_ARG_"
     text_flags = frozenset({"api-prefix", "alias", "override-tensor"})
     written_flags = frozenset({"slot-save-path", "log-prompts-dir"})
@@ -98,6 +105,14 @@ class LlamaCppImporter(Importer):
                     severity="info",
                 )
         return {}
+
+    def take_drafting(self, flags: Flags) -> Fields:
+        kind, *others = list_flag(flags, "spec-type") or [""]
+        if kind not in _DRAFTER_METHODS or others not in ([], ["ngram-mod"]):
+            return {}
+        del flags["spec-type"]
+        methods = [_DRAFTER_METHODS[kind], *(["ngram"] if others else [])]
+        return {"drafting": methods, "speculative_tokens": flags.pop("spec-draft-n-max", _DEFAULT_DEPTH)}
 
     def kept_defaults(self, recipe: Recipe) -> Fields:
         """`thinking: false` also sets a budget of 0, which would stop a request that asks for thinking."""
