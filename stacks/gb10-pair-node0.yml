@@ -3,7 +3,16 @@
 # Optional variables: QWENSTACK_MODELS, HF_TOKEN
 # To include two stacks in one project, render each with its own `--set service=NAME`.
 # Clients need QWENSTACK_API_KEY, or else the key that the stack makes: docker compose -f FILE exec engine cat /run/qwenstack/key
+# A node uses the host's network, where PyTorch listens on every interface and asks for no key.
+# Close the node's machine to all but its peers on the link. If ssh is not on port 22, change that first:
+#   sudo ufw allow 22/tcp
+#   sudo ufw allow 8888/tcp
+#   sudo ufw allow in on enp1s0f1np1 from 192.168.100.11
+#   sudo ufw default deny incoming
+#   sudo ufw enable
+# Then export QWENSTACK_FIREWALLED=1, or render with `--set cluster.firewalled=true`.
 name: qwenstack-gb10-pair
+x-firewalled: "${QWENSTACK_FIREWALLED:?PyTorch would listen on every interface with no key. Run the firewall commands at the top of the file, then set this to 1}"
 services:
   engine:
     image: vllm/vllm-openai:v0.28.0

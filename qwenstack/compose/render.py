@@ -7,6 +7,7 @@ from typing import Any
 from qwenstack.compose import names
 from qwenstack.compose.configs import declared_configs
 from qwenstack.compose.document import to_yaml
+from qwenstack.compose.firewall import firewall_gate, firewall_header
 from qwenstack.compose.front import check_front, declared_networks
 from qwenstack.compose.keys import guarded_launch, key_header, key_maker
 from qwenstack.compose.service import engine_files, engine_service, uses_hub
@@ -41,6 +42,7 @@ def render(
         f"{WRITTEN_BY} It runs without qwenstack: docker compose -f FILE up",
         f"Optional variables: {', '.join(variables)}",
         *key_header(recipe),
+        *firewall_header(recipe),
         *(f"Warning: {warning.cause} {warning.fix}" for warning in warnings),
     ]
     if recipe.server and uses_hub(recipe):
@@ -71,7 +73,7 @@ def compose_data(recipe: Recipe, home: str | None = None, relative: Mapping[str,
         from qwenstack.compose.addons import addon_parts
 
         parts += addon_parts(recipe, launch.port, home, relative)
-    data: dict[str, Any] = {"name": names.project_name(recipe.name)}
+    data: dict[str, Any] = {"name": names.project_name(recipe.name), **firewall_gate(recipe)}
     for section in ("services", "networks", "volumes", "configs"):
         if entries := {name: entry for part in parts for name, entry in part.get(section, {}).items()}:
             data[section] = entries

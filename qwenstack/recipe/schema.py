@@ -121,6 +121,7 @@ class Cluster(Section):
     )
     interface: Name = Field(description="The link's network interface.")
     node: Whole = _about("Which of the machines this is, from 0; `--node` sets this.", 0)
+    firewalled: bool = _about("Says that a firewall closes this machine to all but its peers, as `up` asks.", False)
 
     @model_validator(mode="after")
     def _node_exists(self) -> Self:

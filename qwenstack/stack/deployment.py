@@ -39,6 +39,8 @@ class Deployment:
     def environment(self) -> dict[str, str]:
         """What Compose gets in place of this shell's values. To the file, an empty variable is an unset one."""
         settled = dict.fromkeys([names.PORT_VARIABLE, names.BIND_VARIABLE, names.MODEL_FOLDER_VARIABLE], "")
+        # The plan asks for the firewall. A rollback must also bring back a node that ran without being asked.
+        settled[names.FIREWALLED_VARIABLE] = "1"
         return self.passed_on | self.variables | settled | {API_KEY_VARIABLE: self.key or ""}
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from qwenstack.agents.review import template_findings
 from qwenstack.compose import names
+from qwenstack.compose.firewall import check_firewall
 from qwenstack.compose.render import compose_data
 from qwenstack.engines import engine_for
 from qwenstack.hub.commits import hub_models, source_of
@@ -98,6 +99,9 @@ def plan_for(wanted: Deployment, request: UpRequest, host: DockerHost) -> Plan:
     if before and before.is_guest:
         refuse_changes(wanted, before, host.daemon)
         return Plan(wanted, before, stops)
+    # `restart`, `key` and `upgrade` carry on with a node that is there already, at the same address.
+    if not (before and request.keep_address):
+        check_firewall(recipe)
     check_needs(wanted, stops, host)
     good = load_last_good(host.daemon.key, recipe.name)
     plan = _compare(wanted, before, good, stops, request.settings, host)

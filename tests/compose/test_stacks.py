@@ -86,7 +86,7 @@ def ports_of(service):
 
 @pytest.mark.parametrize("file", sorted(STACKS.glob("*.yml")), ids=lambda file: file.stem)
 def test_every_file_is_valid_pinned_and_rotates_its_log(file):
-    service = service_of(file.stem)
+    service = service_of(file.stem, QWENSTACK_FIREWALLED="1")
     assert service.get("pull_policy") == "never" or any(c.isdigit() for c in service["image"].rpartition(":")[2])
     assert service["logging"]["options"] == {"max-size": "20m", "max-file": "3"}
     assert service["restart"] == "unless-stopped"
@@ -152,7 +152,7 @@ def test_the_demo_asks_for_nothing_special():
 
 
 def test_the_two_nodes_differ_only_in_rank_and_address():
-    head, worker = service_of("gb10-pair-node0"), service_of("gb10-pair-node1")
+    head, worker = (service_of(f"gb10-pair-node{node}", QWENSTACK_FIREWALLED="1") for node in (0, 1))
     assert set(grouped(head["command"])[0]) ^ set(grouped(worker["command"])[0]) == {
         "node-rank 0",
         "node-rank 1",
