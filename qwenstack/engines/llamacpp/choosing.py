@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from qwenstack.engines.backends import official_image
+from qwenstack.engines.known_models import is_known
 from qwenstack.engines.llamacpp.memory.offloading import (
     LARGE_UBATCH,
     TABLE_ON_DISK,
@@ -87,6 +88,9 @@ def _vision(situation: Situation[LlamaSettings], preferences: Preferences) -> Si
     """Turns images on if the projector fits beside all else, on the GPU or else in RAM."""
     # Whether llama.cpp reads images rightly for the models with an n-gram table is disputed.
     if preferences.held & {"vision", "projector"} or not situation.model or situation.model.table_bytes:
+        return Sizing()
+    # A listed model without a listed projector is still picked with no call to the Hub.
+    if is_known(situation.recipe) and not is_known(situation.recipe.model_copy(update={"vision": True})):
         return Sizing()
     ways: dict[str, Fields] = {
         "It takes images.": {"vision": True},
