@@ -239,7 +239,7 @@ def test_any_text_survives_composes_own_parser(texts):
 
 def test_real_llama_server_takes_every_flag_of_the_desktop_recipe(llama_image):
     def complaint(*flags):
-        recipe = load_recipe("desktop-16gb", [f"image={llama_image}"], flags)
+        recipe = load_recipe("desktop-16gb", [f"image={llama_image}", "repair_template=false"], flags)
         # llama-server reads its flags in order, so it reaches --version only if it took all before it.
         argv = [*engine_for(recipe).launch(recipe).argv, "--version"]
         result = subprocess.run(["docker", "run", "--rm", "--network=none", llama_image, *argv], capture_output=True)

@@ -33,4 +33,4 @@ def test_a_failure_carries_what_compose_said(stack_name, tmp_path):
     with pytest.raises(QwenstackError) as caught:
         ComposeProject(f"qwenstack-{stack_name}", [file], {}).up(["engine"])
     (finding,) = caught.value.findings
-    assert (finding.code, "set it" in finding.evidence) == ("compose-failed", True)
+    assert (finding.code, "set it" in finding.evidence) == ("variable-missing", True)

@@ -140,8 +140,10 @@ def test_a_repository_is_sized_from_one_header_and_served_from_the_cache_when_th
     names = ["a-Q4_K_M.gguf", "a-Q8_0.gguf", "a-BF16.gguf", "other-Q6_K.gguf", "mmproj-F16.gguf"]
     hub.publish(dict.fromkeys(names, data) | {"a-Q8_0.gguf": data + b"\0"})
     recipe = picked(REPOSITORY)
-    assert (recipe.model_file in names[:2], recipe.sampling, len(hub.downloads)) == (True, None, 1)
-    assert Path(cli("pull", f"{REPOSITORY}:Q8_0").stdout.strip()).name == "a-Q8_0.gguf"
+    assert (recipe.model_file in names[:2], recipe.sampling) == (True, None)
+    assert len({name for name, _ in hub.downloads} - {"mmproj-F16.gguf"}) == 1
+    pulled = cli("pull", f"{REPOSITORY}:Q8_0").stdout.splitlines()
+    assert [Path(line).name for line in pulled] == ["a-Q8_0.gguf", "mmproj-F16.gguf"]
     hub.status = 503
     assert picked(REPOSITORY).model_file == "a-Q8_0.gguf"
 

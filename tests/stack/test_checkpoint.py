@@ -71,7 +71,13 @@ def published(hub):
 
 @pytest.mark.parametrize("forcing", [["--set", "quantization=awq"], ["--", "-q", "awq"]])
 def test_up_refuses_before_the_download(cli, published, engine, stack_name, free_port, forcing):
-    settings = [f"--set=model={REPOSITORY}", f"--set=port={free_port}", "--name", stack_name]
+    settings = [
+        f"--set=model={REPOSITORY}",
+        f"--set=port={free_port}",
+        "--set=container.gpus=none",
+        "--name",
+        stack_name,
+    ]
     done = cli("up", "gb10-awq", *settings, *forcing)
     assert done.returncode == 1 and "is compressed-tensors" in done.stderr and "quantization=auto" in done.stderr
     assert {name for name, _ in published.downloads} == {"config.json"}

@@ -47,13 +47,14 @@ def test_a_project_includes_two_stacks_and_each_command_keeps_to_one(demo, run, 
     assert demo.url in demo.started().stdout
     changed = demo.up("context=512")
     assert (changed.returncode, f"docker compose up -d {demo.name}" in changed.stderr) == (1, True)
-    assert members(engine, project) == before
+    rerun = {f"{demo.name}-key": None}  # it keeps the key that it has made
+    assert members(engine, project) | rerun == before | rerun
 
     unit = run("service", "install", demo.name, "--print", check=True).stdout
     assert run_as_systemd_would(unit, "ExecStop").returncode == 0
     assert members(engine, project)[demo.name][0] == "exited"
     assert run_as_systemd_would(unit, "ExecStart").returncode == 0
-    assert [(each.id, each.status) for each in demo.containers()] == [(before[demo.name][1], "running")]
+    assert [each.id for each in demo.containers() if each.status == "running"] == [before[demo.name][1]]
 
     url = json.loads(run("up", other, "--json", check=True).stdout)["url"]
     assert other in compose(tmp_path, "exec", "-T", demo.name, "curl", "-fsS", "--noproxy", "*", f"{url}/v1/models")

@@ -89,4 +89,5 @@ def test_from_nothing_to_a_keyed_endpoint_that_boots_and_that_a_laptop_uses(
     assert Path(re.search(r"{file:(.*?)}", settings)[1]).read_text() == key
 
     follow(8)
-    assert [found.name for found in demo.leftovers(xdg_home / "state/qwenstack/keys")] == [f"{demo.name}.json"]
+    assert demo.containers() == []
+    assert demo.run("key", demo.name).stdout.strip() == key

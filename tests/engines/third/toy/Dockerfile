@@ -2,5 +2,5 @@
 ARG BASE
 FROM ${BASE}
 RUN printf '#!/bin/bash\nset -- "${@/#--weights/-m}"; set -- "${@/#--window/-c}"; set -- "${@/#--workers/-t}"\n\
-exec /app/llama-server --port 7000 "${@/#--label/-a}"\n' >/toy && chmod +x /toy
+LLAMA_API_KEY=$TOY_KEY exec /app/llama-server --port 7000 "${@/#--label/-a}"\n' >/toy && chmod +x /toy
 ENTRYPOINT ["/toy"]
