@@ -130,7 +130,8 @@ def user(client, stack, tmp_path):
 def test_written_settings_get_an_answer_from_a_fresh_shell(client, stack, user):
     connected = user.does(*QWENSTACK, "connect", client, stack.name, "--write", "--json")
     assert json.loads(connected.stdout)["can_serve"]
-    trust = dict(re.findall(r"trusts the stack only after: export (\w+)=(\S+)", " ".join(connected.stderr.split())))
+    said = " ".join(f"{each['cause']} {each['fix']}" for each in json.loads(connected.stdout)["findings"])
+    trust = dict(re.findall(r"trusts the stack only after: export (\w+)=(\S+)", said))
     assert "Paris" in user.does(user.program, *ARGUMENTS[client], **trust).stdout
 
 
