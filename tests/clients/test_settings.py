@@ -98,7 +98,7 @@ def refusal(status, diagnosis=""):
         ("hermes", {"context": 63999}, "--set context=65536"),
         ("opencode", {"context": 8192}, "little room"),
         ("claude-code", {"engine_version": "0.22.1"}, "vLLM 0.22.1 is too old"),
-        ("codex", {"engine_version": "0.20.0"}, "gb10-nvfp4"),
+        ("codex", {"engine_version": "0.20.0"}, "vLLM 0.20.0 is too old"),
         ("claude-code", {"models": ["a/b"]}, "--set served_names=demo"),
         ("claude-code", {"failed": {"claude-code": refusal(500, "chat-template-role")}}, "--template"),
         ("codex", {"failed": {"codex": refusal(404)}}, "has no /v1/responses"),

@@ -1,6 +1,7 @@
 """The committed Compose files, as real Compose reads them, against the set-ups that they reproduce."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -86,7 +87,7 @@ def ports_of(service):
 
 @pytest.mark.parametrize("file", sorted(STACKS.glob("*.yml")), ids=lambda file: file.stem)
 def test_every_file_is_valid_pinned_and_rotates_its_log(file):
-    service = service_of(file.stem, QWENSTACK_FIREWALLED="1")
+    service = service_of(file.stem, **dict.fromkeys(re.findall(r"\$\{(\w+):\?", file.read_text()), "1"))
     assert service.get("pull_policy") == "never" or any(c.isdigit() for c in service["image"].rpartition(":")[2])
     assert service["logging"]["options"] == {"max-size": "20m", "max-file": "3"}
     assert service["restart"] == "unless-stopped"

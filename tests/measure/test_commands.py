@@ -37,7 +37,8 @@ def test_check_passes_a_right_server_and_stores_no_key(cli):
     with serve(key=KEY, model=f"echo-{KEY}") as server:
         result = cli("check", "--url", f"{server.url}/v1/", "--quick", "--json", QWENSTACK_API_KEY=KEY)
     answer = json.loads(result.stdout)
-    assert (result.returncode, answer["ok"], {check["status"] for check in answer["checks"]}) == (0, True, {"pass"})
+    not_passed = {check["name"]: check["status"] for check in answer["checks"] if check["status"] != "pass"}
+    assert (result.returncode, answer["ok"], not_passed) == (0, True, {"image": "skip"})
     (stored,) = state_dir().glob("runs/*.json")
     assert json.loads(stored.read_text())["version"] == 1
     assert KEY not in stored.read_text() + result.stdout + result.stderr

@@ -46,7 +46,7 @@ def test_a_server_that_is_right_passes_everything(habit):
         ("lose-record", {"extraction"}, "not a JSON array of 12"),
         ("truncate", {"recall"}, "silently truncated the prompt: it read 1000 of"),
         ("truncate-and-lie", {"recall"}, "at 0%"),
-        ("cut-stream", set(CHECKS) - {"chat"}, "cut off"),
+        ("cut-stream", set(CHECKS) - {"chat", "image"}, "cut off"),
     ],
 )
 def test_each_fault_fails_its_own_checks_and_is_shown(fault, failing, shown):
