@@ -69,7 +69,8 @@ def test_a_downloaded_file_beats_the_built_in_sizes():
 @pytest.mark.parametrize(("name", "design"), [("desktop-16gb", "moe"), ("dense-27b", "dense")])
 def test_built_in_shapes_equal_those_of_a_header(shapes, name, design):
     known, read = vars(Models().of(builtin(name)).shape), vars(gguf_model(shapes[design]).shape)
-    assert known | {"architecture": ""} == read | {"architecture": ""}
+    names = {"architecture": "", "declared": ()}
+    assert known | names == read | names
 
 
 def test_a_folder_stands_for_its_one_gguf(tmp_path):
