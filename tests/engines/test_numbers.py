@@ -66,7 +66,7 @@ def test_the_real_llama_server_reads_each_flag_as_listed(engine, llama_image):
     kinds = {
         name: kind
         for name, kind in _kinds(llama.folder).items()
-        if kind in {"whole", "decimal"} and llama.catalog.flags[name].spelling("b9222")
+        if kind in {"whole", "decimal"} and llama.dialect.catalog.flags[name].spelling("b9222")
     }
     script = 'for f; do /app/llama-server --$f x 2>&1 | grep -oE "sto[a-z]+$" || echo none; done'
     said = engine.containers.run(llama_image, ["-c", script, "sh", *kinds], entrypoint="sh", remove=True)
