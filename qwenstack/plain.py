@@ -27,3 +27,8 @@ def bytes_in(size: str) -> int | None:
     """Reads a size that has a unit, such as `24 GiB`, `24GB` or `512m`. Memory is sold in binary units, so all are."""
     found = re.fullmatch(r"(\d{1,12}(?:\.\d{1,9})?)\s*([kmgt])i?b?", size.strip().lower())
     return round(float(found[1]) * 1024 ** " kmgt".index(found[2])) if found else None
+
+
+def size_text(size: float) -> str:
+    """Writes the size of a file in decimal units, as the Hub and Docker do."""
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"

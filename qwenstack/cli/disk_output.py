@@ -8,6 +8,7 @@ import typer
 
 from qwenstack.cli import output
 from qwenstack.errors import InputError
+from qwenstack.plain import size_text
 from qwenstack.tables import aligned
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ def table_of(items: list["DiskItem"]) -> str:
         [
             item.kind,
             item.name,
-            "" if item.bytes is None else _size(item.bytes),
+            "" if item.bytes is None else size_text(item.bytes),
             f"{item.last_used.astimezone():%Y-%m-%d}" if item.last_used else "",
             ", ".join(item.needed_by) or (f"nothing; {item.kept_because}" if item.kept_because else "nothing"),
         ]
@@ -31,7 +32,7 @@ def table_of(items: list["DiskItem"]) -> str:
 
 
 def total(items: list["DiskItem"]) -> str:
-    return _size(sum(item.bytes or 0 for item in items))
+    return size_text(sum(item.bytes or 0 for item in items))
 
 
 def asking(yes: bool) -> Callable[[list["DiskItem"]], bool]:
@@ -46,7 +47,3 @@ def asking(yes: bool) -> Callable[[list["DiskItem"]], bool]:
 
 def print_removed(removed: list["DiskItem"]) -> None:
     output.progress(f"Removed {total(removed)}." if removed else "Nothing was removed.")
-
-
-def _size(size: int) -> str:
-    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"

@@ -18,7 +18,8 @@ from qwenstack.facts.models.entries import entry_of
 from qwenstack.hub import api as hub
 from qwenstack.hub.cache import CachedRepository, is_readable_file, model_folders, nearest_existing
 from qwenstack.hub.stored import StoredModel
-from qwenstack.hub.transfer import DownloadProgress, Transfer, bytes_held, partial_of, size_text
+from qwenstack.hub.transfer import DownloadProgress, Transfer, bytes_held, partial_of
+from qwenstack.plain import size_text
 from qwenstack.recipe.locations import DEFAULT_REVISION
 from qwenstack.recipe.schema import Recipe
 from qwenstack.state.brought import note

@@ -13,15 +13,12 @@ from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
 from qwenstack.errors import QwenstackError
 from qwenstack.hub.api import HubFile, fetching
+from qwenstack.plain import size_text
 
 PARTIAL_SUFFIX = ".qwenstack.incomplete"
 _FRUITLESS_ATTEMPTS = 3
 _SHA256_LENGTH = 64
 _SECONDS_BETWEEN_LINES = 5
-
-
-def size_text(size: float) -> str:
-    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
 
 
 class DownloadProgress:
