@@ -13,7 +13,7 @@ from qwenstack.runtime.logs import OUT_OF_MEMORY, crash_line, ran_out_of_memory,
 from qwenstack.runtime.stacks import Stack, find_stack, get_stack
 from qwenstack.stack.docker_host import DockerHost, explained
 from qwenstack.stack.doors import open_doors
-from qwenstack.stack.evidence import machine_line
+from qwenstack.stack.evidence import machine_line, start_warnings
 from qwenstack.stack.hang_watch import watch_gaps
 from qwenstack.stack.watch import EngineDied, Watch
 from qwenstack.state.stacks import readable_last_good
@@ -69,9 +69,11 @@ def start(name: str, host: DockerHost, patience: int | None = None, launch: Call
         raise StartFailed.from_findings(with_diagnosis(error.findings[0], log, stack.engine)) from None
 
 
-def announce(stack: Stack, host: DockerHost) -> Stack:
-    """Say that the stack is ready, and warn if it is open, or if nothing would restart it after a hang."""
-    for finding in [*open_doors(host.daemon, stack), *watch_gaps(host.daemon, stack)]:
+def announce(stack: Stack, host: DockerHost, *, key_is_proven: bool = False) -> Stack:
+    """Say that the stack is ready. Warn if it is open, if its log shows a fault, or if a hang would go unnoticed."""
+    daemon = host.daemon
+    doors = [] if key_is_proven else open_doors(daemon, stack)
+    for finding in [*doors, *start_warnings(daemon, stack), *watch_gaps(daemon, stack)]:
         if finding.severity != "info":
             host.report(str(replace(finding, severity="warning")))
     host.progress.enter("ready")

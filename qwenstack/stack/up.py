@@ -25,7 +25,7 @@ def bring_up(request: UpRequest, host: DockerHost) -> Stack:
         plan = fetch(plan, host)
         stack = apply(plan, host, rollback=request.rollback)
         record(plan, stack, host)
-    return announce(stack, host)
+    return announce(stack, host, key_is_proven=bool(wanted.key) and not plan.is_guest)
 
 
 def dry_run(request: UpRequest, host: DockerHost) -> Plan:

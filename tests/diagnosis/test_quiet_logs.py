@@ -5,7 +5,10 @@ from types import SimpleNamespace
 import pytest
 
 from qwenstack.diagnosis.scan import diagnose_text
+from qwenstack.progress import Progress
 from qwenstack.stack import evidence
+from qwenstack.stack.docker_host import DockerHost
+from qwenstack.stack.start import announce
 
 LOADING, READY = "main: loading model", "main: model loaded"
 PARTIAL = "load_tensors: offloaded 40/65 layers to GPU"
@@ -56,5 +59,10 @@ def test_skipped_weights_are_an_error_although_the_server_answers():
 def test_up_warns_of_skipped_weights_and_not_of_a_refused_request(monkeypatch):
     log = "Parameter lm_head.weight not found in params_dict, skip loading\nThe model `a` does not exist."
     monkeypatch.setattr(evidence, "read_log", lambda *_, **__: log)
-    [warning] = evidence.start_warnings(None, SimpleNamespace(engine="vllm", started_at=1))
-    assert (warning.severity, warning.code) == ("warning", "weights-skipped")
+    said = []
+    stack = SimpleNamespace(engine="vllm", started_at=1, is_running=True, container_port=None)
+    announce(stack, DockerHost(None, Progress(said.append)))
+    warning, ready = said
+    assert warning.startswith("warning:")
+    assert "lm_head.weight" in warning
+    assert ready.endswith("ready")
