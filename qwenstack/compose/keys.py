@@ -36,7 +36,7 @@ def guarded_launch(recipe: Recipe) -> Launch:
     return replace(guarded, argv=[*guarded.argv, *launch.argv[end:]])
 
 
-def exported_key(recipe: Recipe) -> str:
+def key_expression(recipe: Recipe) -> str:
     """The Compose expression for the shell's key."""
     if not has_key(recipe):
         return ""

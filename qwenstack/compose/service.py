@@ -11,7 +11,7 @@ from qwenstack.compose.document import Noted, literal
 from qwenstack.compose.front import engine_networks, own_labels, published_port
 from qwenstack.compose.gpus import devices, gpu_group, reservation
 from qwenstack.compose.health import healthcheck, watch_files, watched_probe
-from qwenstack.compose.keys import after_the_key, exported_key, key_mounts, makes_key
+from qwenstack.compose.keys import after_the_key, key_expression, key_mounts, makes_key
 from qwenstack.engines import engine_for, settings_for
 from qwenstack.engines.values import HUB_CACHE, MODEL_FOLDER, Launch
 from qwenstack.recipe.members import with_drafters
@@ -75,7 +75,7 @@ def _environment(recipe: Recipe, launch: Launch) -> dict[str, Any]:
         environment["HF_TOKEN"] = Noted("${HF_TOKEN:-}", "Only gated and private models need it.")
         environment.setdefault("HF_ENDPOINT", Noted(None, "null hands a variable on from your shell, if it is set."))
         environment.setdefault("HF_HUB_OFFLINE", None)
-    if key := exported_key(recipe):
+    if key := key_expression(recipe):
         note = "Without it, the kept key serves." if makes_key(recipe) else "Compose refuses to start without it."
         environment[engine_for(recipe).key_variable_of(recipe)] = Noted(key, note)
     return dict.fromkeys(recipe.pass_env) | environment

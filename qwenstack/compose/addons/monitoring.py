@@ -4,7 +4,7 @@ from qwenstack import yamlio
 from qwenstack.compose.addons.dashboard import DATASOURCE, dashboard
 from qwenstack.compose.addons.sidecar import Sidecar, loopback_port
 from qwenstack.compose.document import Noted, literal
-from qwenstack.compose.keys import exported_key
+from qwenstack.compose.keys import key_expression
 from qwenstack.compose.names import KEY_FILE, PROXY_PORT, PROXY_SERVICE, addon_service
 from qwenstack.recipe.schema import Recipe
 
@@ -40,7 +40,7 @@ def _prometheus(recipe: Recipe, upstream: str) -> Sidecar:
             "/metrics may need the API key, and Prometheus reads no variables. It gets the key in memory.",
         ),
         "command": [f"--config.file={_CONFIG}", f"--storage.tsdb.path={_DATA}", "--storage.tsdb.retention.size=1GB"],
-        "environment": {"API_KEY": exported_key(recipe)},
+        "environment": {"API_KEY": key_expression(recipe)},
         "ports": loopback_port("prometheus", HOST_PORTS["prometheus"], 9090),
     }
     config = yamlio.dump({"global": {"scrape_interval": f"{_SCRAPE_SECONDS}s"}, "scrape_configs": jobs})

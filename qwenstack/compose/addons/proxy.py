@@ -8,7 +8,7 @@ from qwenstack.compose.addons import encoders, webui
 from qwenstack.compose.addons.sidecar import Sidecar
 from qwenstack.compose.document import Noted
 from qwenstack.compose.front import published_port
-from qwenstack.compose.keys import exported_key, makes_key
+from qwenstack.compose.keys import key_expression, makes_key
 from qwenstack.engines import engine_for
 from qwenstack.engines.hangs import SCRIPT_FOLDER
 from qwenstack.recipe.schema import Mount, Recipe
@@ -57,7 +57,7 @@ def sidecars(recipe: Recipe, upstream: str) -> list[Sidecar]:
     files = {"/etc/nginx/nginx.conf": _nginx_config(recipe, upstream)}
     files |= {f"{SCRIPT_FOLDER}/{name}": (_FOLDER / name).read_text("utf-8") for name in scripts}
     environment = {
-        "API_KEY": exported_key(recipe),
+        "API_KEY": key_expression(recipe),
         "KEY_FILE": makes_key(recipe) and names.KEY_FILE,
         "SALT_FIELD": engine_for(recipe).cache_salt_field,
         "HTTPS_NAMES": has_own_authority and _certified_names(recipe),

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from qwenstack.compose.addons.sidecar import Sidecar, loopback_port, port_variable
 from qwenstack.compose.document import Noted, literal
-from qwenstack.compose.keys import exported_key
+from qwenstack.compose.keys import key_expression
 from qwenstack.compose.names import PROXY_PORT, PROXY_SERVICE, addon_service
 from qwenstack.engines.hangs import SCRIPT_FOLDER
 from qwenstack.loading import encoders_of
@@ -36,7 +36,7 @@ def sidecars(recipe: Recipe, upstream: str) -> list[Sidecar]:
         origins.append(f"http://{address(recipe)}")
     environment = {
         "OPENAI_API_BASE_URL": f"http://{upstream}/v1",
-        "OPENAI_API_KEY": exported_key(recipe),
+        "OPENAI_API_KEY": key_expression(recipe),
         "DEFAULT_MODELS": literal(recipe.served_name),
         "WEBUI_ADMIN_EMAIL": ADMINISTRATOR,
         "ENABLE_SIGNUP": Noted("false", "The administrator adds people."),
