@@ -14,7 +14,7 @@ from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.images import image_id, pull_image
 from qwenstack.stack.deployment import Deployment
 from qwenstack.stack.docker_host import DockerHost
-from qwenstack.stack.plan import Plan, report_template_faults
+from qwenstack.stack.plan import Plan
 from qwenstack.stack.resolve import with_fetched
 from qwenstack.state.brought import note, noted_at
 
@@ -31,11 +31,9 @@ def fetch(plan: Plan, host: DockerHost) -> Plan:
         return fetch_model(model, host.daemon, report) if source_of(model) in missing else model
 
     wanted = replace(wanted, running=with_each_model(wanted.running, stored))
-    fetched = replace(plan, wanted=with_fetched(wanted, host))
-    report_template_faults(fetched, host)  # the template comes with the model
     if host.daemon.is_local:
         _make_cache_folders(wanted)
-    return fetched
+    return replace(plan, wanted=with_fetched(wanted, host))
 
 
 def _fetch_images(recipe: Recipe, host: DockerHost) -> None:

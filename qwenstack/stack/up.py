@@ -23,6 +23,7 @@ def bring_up(request: UpRequest, host: DockerHost) -> Stack:
         if plan.changes or plan.action == "resume":
             host.report("\n".join(plan.lines()))
         plan = fetch(plan, host)
+        report_template_faults(plan, host)  # the template comes with the model
         stack = apply(plan, host, rollback=request.rollback)
         record(plan, stack, host)
     return announce(stack, host, key_is_proven=bool(wanted.key) and not plan.is_guest)

@@ -136,6 +136,9 @@ def test_a_race_names_a_winner_drops_a_wrong_entry_and_puts_back_what_ran(
     raced = run("tune", "--race", wrong, ollama, right, *options, timeout=900)
     assert raced.returncode == 0, raced.stderr
     assert raced.stderr.startswith(f"The race downloads nothing.\nIt pauses {right.stem}")
+    # Each warning comes once, under the entry that it is about.
+    before_any, *of_entries = [part.count("the chat template") for part in raced.stderr.split("\nstarting ")]
+    assert (before_any, of_entries[-1]) == (0, 1), raced.stderr
     result = json.loads(raced.stdout)
     first, second, last = result["standings"]
     assert {first["entry"], second["entry"]} == {str(ollama), str(right)}
