@@ -34,21 +34,25 @@ def _quantised(folder: str, quant: str) -> Path:
 
 def small_checkpoint() -> Path:
     """The folder as the Hub has it, for vLLM."""
-    folder = CACHE / _REPOSITORY.partition("/")[2]
+    return downloaded(_REPOSITORY, _FILES)
+
+
+def downloaded(repository: str, names: list[str]) -> Path:
+    folder = CACHE / repository.partition("/")[2]
     with making("checkpoint"):
-        if not all((folder / name).exists() for name in _FILES):
-            _download(folder)
+        if not all((folder / name).exists() for name in names):
+            _download(repository, names, folder)
     return folder
 
 
-def _download(folder: Path) -> None:
+def _download(repository: str, names: list[str], folder: Path) -> None:
     from huggingface_hub import hf_hub_download
 
     try:
-        for name in _FILES:
-            hf_hub_download(_REPOSITORY, name, local_dir=folder)
+        for name in names:
+            hf_hub_download(repository, name, local_dir=folder)
     except Exception as error:  # the Hub client passes on those of whichever HTTP library it uses
-        raise Unavailable(f"{_REPOSITORY} cannot be downloaded: {error}") from None
+        raise Unavailable(f"{repository} cannot be downloaded: {error}") from None
 
 
 def _convert(source: Path, target: Path, quant: str) -> None:
@@ -64,7 +68,7 @@ def _convert(source: Path, target: Path, quant: str) -> None:
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     head_size = config["hidden_size"] // config["num_attention_heads"]
-    for name, weights in _bfloat16_tensors(source / "model.safetensors"):
+    for name, weights in tensors_in(source / "model.safetensors"):
         if name.endswith(("q_proj.weight", "k_proj.weight")):
             # transformers rotates a head's two halves against each other; llama.cpp rotates neighbouring rows.
             halves = weights.reshape(-1, 2, head_size // 2, weights.shape[1])
@@ -106,8 +110,8 @@ def _describe_tokenizer(writer, config: dict, tokenizer: dict) -> None:
     writer.add_add_bos_token(False)
 
 
-def _bfloat16_tensors(file: Path) -> Iterator[tuple]:
-    """Each tensor of a safetensors file as float32. numpy has no bfloat16, which is the upper half of a float32."""
+def tensors_in(file: Path) -> Iterator[tuple]:
+    """The weights in a safetensors file as float32. numpy has no bfloat16, which is the upper half of a float32."""
     import numpy as np
 
     with file.open("rb") as stream:
@@ -115,6 +119,8 @@ def _bfloat16_tensors(file: Path) -> Iterator[tuple]:
         body = stream.read()
     index.pop("__metadata__", None)
     for name, entry in index.items():
-        assert entry["dtype"] == "BF16", f"{name} is {entry['dtype']}"
-        upper_halves = np.frombuffer(body[slice(*entry["data_offsets"])], "<u2")
-        yield name, (upper_halves.astype(np.uint32) << 16).view(np.float32).reshape(entry["shape"])
+        data = body[slice(*entry["data_offsets"])]
+        if entry["dtype"] == "BF16":
+            yield name, (np.frombuffer(data, "<u2").astype(np.uint32) << 16).view(np.float32).reshape(entry["shape"])
+        elif entry["dtype"] == "F32":
+            yield name, np.frombuffer(data, "<f4").reshape(entry["shape"])
