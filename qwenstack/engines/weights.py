@@ -18,6 +18,8 @@ _COMPANION = re.compile(r"mmproj|imatrix|(?:mtp|dflash|eagle3|dspark)-")
 WEIGHT_FORMATS = (".safetensors", ".bin", ".pt")
 """In the order in which vLLM prefers them."""
 _NEVER_READ = (".gguf", ".onnx", ".pth", ".h5", ".msgpack", ".ot", ".tflite", ".md", ".pdf", ".png", ".jpg", ".gif")
+# An embedder's pooling and last layers. Without them, vLLM pools in its own way and gives other vectors in silence.
+_MODULE_FILE = re.compile(r"\d+_\w+/(config\.json|model\.safetensors|pytorch_model\.bin)")
 _MOST_LISTED = 40
 
 
@@ -113,7 +115,8 @@ def _checkpoint_files(recipe: Recipe, names: Sequence[str]) -> list[str]:
         top = [name for name in top if not name.startswith("consolidated")]
     for suffix in WEIGHT_FORMATS:
         if weights := [name for name in top if name.endswith(suffix)]:
-            return [name for name in top if not name.lower().endswith(WEIGHT_FORMATS + _NEVER_READ)] + weights
+            small = [name for name in top if not name.lower().endswith(WEIGHT_FORMATS + _NEVER_READ)]
+            return [*small, *filter(_MODULE_FILE.fullmatch, names), *weights]
     raise InputError(
         f"{recipe.model} holds no weights that {engine_for(recipe).title} loads.",
         f"Name a repository with .safetensors files in `model`. For GGUF files, use {recipes_for('gguf')}.",

@@ -17,6 +17,8 @@ class Family:
     reasoning_parser: str = "PARSER"
     wrong_tool_parsers: list[str] = field(default_factory=list)
     template: str = ""
+    pooling: str = ""
+    query_prefix: str = ""
     efforts: list[str] = field(default_factory=list)
     sampling: dict[str, dict[str, float]] = field(default_factory=dict)
 

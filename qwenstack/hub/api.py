@@ -56,6 +56,13 @@ class HubFile:
     """Set only for a file that cannot be had without one."""
 
 
+@dataclass(frozen=True)
+class HubPage:
+    commit: str
+    names: list[str]
+    pipeline_tag: str | None
+
+
 def resolve(recipe: Recipe) -> tuple[str, list[str]]:
     """The commit that the recipe's revision means today, and the files that the recipe needs from it."""
     commit, names = listing(recipe)
@@ -63,6 +70,11 @@ def resolve(recipe: Recipe) -> tuple[str, list[str]]:
 
 
 def listing(recipe: Recipe) -> tuple[str, list[str]]:
+    page = page_of(recipe)
+    return page.commit, page.names
+
+
+def page_of(recipe: Recipe) -> HubPage:
     with explained(recipe):
         revision = recipe.revision or DEFAULT_REVISION
         info, _ = _with_token_if_needed(partial(HfApi().model_info, recipe.model, revision=revision))
@@ -70,7 +82,7 @@ def listing(recipe: Recipe) -> tuple[str, list[str]]:
     # These become paths on the disk.
     if not info.sha or not is_commit(info.sha) or any({"", ".."} & set(name.split("/")) for name in names):
         raise _not_a_hub()
-    return info.sha, names
+    return HubPage(info.sha, names, info.pipeline_tag)
 
 
 def describe(recipe: Recipe, commit: str, names: list[str]) -> list[HubFile]:

@@ -9,10 +9,10 @@ from qwenstack.engines.weights import loads_gguf
 from qwenstack.facts.models.from_config import MAX_CONFIG_BYTES
 from qwenstack.facts.models.gguf import CHAT_TEMPLATE_KEY, MAX_TEMPLATE_BYTES
 from qwenstack.facts.models.gguf_names import split_parts
-from qwenstack.hub.cache import CachedRepository, is_readable_file
-from qwenstack.hub.local import path_of, resolve_local
+from qwenstack.hub.cache import is_readable_file
+from qwenstack.hub.local import path_of
 from qwenstack.hub.on_disk import gguf_header
-from qwenstack.hub.stored import find_stored
+from qwenstack.hub.stored import path_here
 from qwenstack.plain import parse_json
 from qwenstack.recipe.schema import Recipe
 from qwenstack.textfile import read_text
@@ -27,7 +27,7 @@ def chat_template(recipe: Recipe) -> str | None:
         return _text(path_of(recipe.chat_template), MAX_TEMPLATE_BYTES)
     if templating.path:
         return engine_for(recipe).launch(recipe).files.get(templating.path)
-    if (model := _model(recipe)) is None:
+    if (model := path_here(recipe)) is None:
         return None
     if loads_gguf(recipe):
         metadata = gguf_header(Path(split_parts(str(model))[0])).metadata
@@ -35,16 +35,6 @@ def chat_template(recipe: Recipe) -> str | None:
     else:
         template = _text(model / "chat_template.jinja", MAX_TEMPLATE_BYTES) or _from_config(model)
     return template if isinstance(template, str) else None
-
-
-def _model(recipe: Recipe) -> Path | None:
-    """A GGUF's file, or a checkpoint's folder."""
-    if recipe.model_is_local:
-        return path_of(resolve_local(recipe).model)
-    if (stored := find_stored(recipe)) is None:
-        return None
-    folder = CachedRepository(stored.folder, recipe.model).snapshot(stored.commit)
-    return folder / stored.names[0] if loads_gguf(recipe) else folder
 
 
 def _from_config(folder: Path) -> object:

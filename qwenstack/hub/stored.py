@@ -7,6 +7,7 @@ from pathlib import Path
 from qwenstack.engines.weights import loads_gguf, needed_files
 from qwenstack.errors import InputError
 from qwenstack.hub.cache import CachedRepository, model_folders
+from qwenstack.hub.local import path_of, resolve_local
 from qwenstack.recipe.locations import DEFAULT_REVISION
 from qwenstack.recipe.schema import Recipe
 
@@ -35,6 +36,16 @@ def find_stored(recipe: Recipe) -> StoredModel | None:
             if loads_gguf(recipe) or _has_every_shard(cache.snapshot(commit), names):
                 return StoredModel(folder, commit, names)
     return None
+
+
+def path_here(recipe: Recipe) -> Path | None:
+    """A GGUF's file or a checkpoint's folder, whether local or stored. None if it is not downloaded."""
+    if recipe.model_is_local:
+        return path_of(resolve_local(recipe).model)
+    if (stored := find_stored(recipe)) is None:
+        return None
+    folder = CachedRepository(stored.folder, recipe.model).snapshot(stored.commit)
+    return folder / stored.names[0] if loads_gguf(recipe) else folder
 
 
 def _has_every_shard(snapshot: Path, names: list[str]) -> bool:

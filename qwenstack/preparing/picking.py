@@ -14,6 +14,7 @@ from qwenstack.findings import Finding
 from qwenstack.hub.lookup import models_for
 from qwenstack.hub.offer import Scaled, offer_of
 from qwenstack.hub.stored import find_stored
+from qwenstack.hub.task import task_fields
 from qwenstack.images.new_enough import new_enough
 from qwenstack.loading import load_recipe, with_changes
 from qwenstack.preparing.hosts import Hardware
@@ -31,6 +32,9 @@ from qwenstack.sizing.choose import choose
 from qwenstack.sizing.room import with_desktop_settled
 
 _UNSIZED = {"unknown-architecture", "model-remote"}
+_NOT_FOR_ENCODERS = {"context", "ubatch_size", "drafting", "speculative_tokens", "vision"}
+"""The search would suit these to a long conversation."""
+_TASK_NOTES = {"chat": [], "embed": ["It embeds, at /v1/embeddings."], "rerank": ["It reranks, at /v1/rerank."]}
 
 
 def picked(
@@ -102,21 +106,21 @@ def _for_model(
         report(_keeping(name, f" {model}"))
         return earlier.to_data()
 
-    bare = load_recipe(offer.recipe.to_data(), settings, flags)
+    task = task_fields(load_recipe(offer.recipe.to_data(), settings, flags), ask_hub=True)
+    bare = load_recipe(offer.recipe.to_data() | task, settings, flags)
     host = target.host(name, needs_gpus=bare.uses_gpu)
-    preferences = replace(
-        with_desktop_settled(target.preferences(), host), held=_keys_set_by(settings, flags, offer.recipe)
-    )
+    held = _keys_set_by(settings, flags, offer.recipe) | (set() if bare.served_task == "chat" else _NOT_FOR_ENCODERS)
+    preferences = replace(with_desktop_settled(target.preferences(), host), held=held)
     models = Scaled(offer, models_for(host))
     served = entry.title if is_short and (entry := entry_of(bare.model)) else title
     named = {"name": name, "picked_for": asked, "served_names": [served.lower().replace(",", "-")]}
     first = first_recipe(bare, host, models, preferences)
     data = (first if "extends" in first else offer.recipe.to_data() | first) | named
     published, oldest = published_for(bare)
-    data = merge(data, published.changes)
+    data = merge(merge(data, task), published.changes)
     recipe = load_recipe(data, settings, flags)
     serving = f"{title} runs on {engine_for(recipe).title}, {'with' if recipe.uses_gpu else 'without'} a GPU."
-    serving = "\n  ".join([serving, *published.reasons])
+    serving = "\n  ".join([serving, *_TASK_NOTES[recipe.served_task], *published.reasons])
     if not preferences.held & {"image", "build"}:
         newer = new_enough(recipe, host, models, oldest)
         data, serving = data | newer.changes, "\n  ".join([serving, *newer.reasons])
@@ -127,7 +131,8 @@ def _for_model(
         if error.findings[0].code not in _UNSIZED:
             raise
         fix = "The engine sizes it by itself. If memory runs out, shorten it with --set context=4096."
-        report(f"{serving}\n{Finding('warning', error.cause, fix, code='not-sized')}")
+        warning = Finding("warning", error.cause, fix, code="not-sized")
+        report(f"{serving}\n{warning}" if recipe.served_task == "chat" else serving)  # an encoder has no long context
         return in_place_of(earlier, data, report)
     quants = [] if preferences.held & {"model", "model_file"} else offer.variants
     stored = [quant.name for quant in quants if find_stored(recipe.model_copy(update=quant.changes))]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from qwenstack.compose.render import render as compose_text
 from qwenstack.errors import InputError
 from qwenstack.hub.local import resolve_local
+from qwenstack.hub.task import with_stated_task
 from qwenstack.loading import load_recipe, with_changes
 from qwenstack.preparing.pins import apply_pins
 from qwenstack.preparing.remembered import stack_meant_by
@@ -70,4 +71,10 @@ def _means_a_model(source: str | Path) -> bool:
 
 def render(recipe: Recipe, *, home: str | None = None) -> str:
     """The Compose file's text. `home` is what `~` means on another Docker host, whose folders cannot be read here."""
-    return compose_text(recipe if home else resolve_local(recipe), home=home)
+    return compose_text(recipe if home else with_local_files_read(recipe), home=home)
+
+
+def with_local_files_read(recipe: Recipe) -> Recipe:
+    """What a rendered file takes from a model on disk. The download cache has no say in it."""
+    recipe = resolve_local(recipe)
+    return with_stated_task(recipe) if recipe.model_is_local else recipe

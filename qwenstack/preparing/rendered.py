@@ -16,10 +16,10 @@ from qwenstack.engines import checked, engine_for
 from qwenstack.errors import InputError
 from qwenstack.facts.models.gguf_names import split_parts
 from qwenstack.findings import Finding
-from qwenstack.hub.local import missing_files, path_of, resolve_local
+from qwenstack.hub.local import missing_files, path_of
 from qwenstack.loading import recipe_layers, relative_paths, with_changes
 from qwenstack.preparing.inputs import input_files
-from qwenstack.preparing.prepare import prepare
+from qwenstack.preparing.prepare import prepare, with_local_files_read
 from qwenstack.progress import Report
 from qwenstack.recipe.builtins import named_recipes
 from qwenstack.recipe.layers import Layer
@@ -77,7 +77,7 @@ def write_rendered(request: RenderRequest, destination: str | Path, report: Repo
     """Write the file, or print it for `-`, and report the recipe's warnings."""
     recipe = request.recipe(report)
     file = OutputFile(destination, [] if destination == "-" else input_files(request.source, recipe))
-    recipe = resolve_local(recipe)
+    recipe = with_local_files_read(recipe)
     findings = checked(recipe)
     warnings = [*findings, *exposure(recipe)]
     for missing in missing_files(recipe):
@@ -94,7 +94,7 @@ def write_rendered(request: RenderRequest, destination: str | Path, report: Repo
 
 def stale_parts(request: RenderRequest, file: Path, report: Report) -> str:
     """A diff from the file to what the request gives now. Empty if the file holds that, as written or as printed."""
-    recipe = resolve_local(request.recipe(report))
+    recipe = with_local_files_read(request.recipe(report))
     printed = _text(recipe, request)
     written = _text(*_with_own_service(recipe, request, file, report), file)
     held = _AGAIN_LINES.sub("", read_text(file, _MAX_BYTES)) if file.exists() else ""

@@ -185,7 +185,7 @@ class Recipe(Section):
     )
     revision: Name | None = _about("The Hub revision.")
     task: Annotated[Task | None, LOWER_CASE] = _about(
-        "What the model does. Unset: `embed` or `rerank` if its name says so, and else `chat`."
+        "What the model does. Unset: `embed` or `rerank` if its files or its name say so, and else `chat`."
     )
     model_context: Count | None = _about("The longest context that the model was trained for.")
     served_names: Annotated[list[Name], COMMA_LIST] = _about("Names that clients ask for; the first is shown.", [])

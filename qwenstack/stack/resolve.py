@@ -19,6 +19,7 @@ from qwenstack.host.probe import probe_host
 from qwenstack.hub.commits import as_before, as_stored, model_variables, with_each_model
 from qwenstack.hub.local import resolve_local
 from qwenstack.hub.lookup import models_for, with_prediction_file
+from qwenstack.hub.task import with_stated_task
 from qwenstack.loading import with_changes
 from qwenstack.preparing.preflight import host_for
 from qwenstack.recipe.differences import differences
@@ -86,7 +87,7 @@ def with_fetched(wanted: Deployment, host: DockerHost) -> Deployment:
     """Settle what depends on the image and the model, if they are there. After a download, `fetch` calls this again."""
     running = with_version_of_image(wanted.running, host.daemon)
     if host.daemon.is_local:
-        running = with_sound_templates(with_each_model(running, as_stored))
+        running = with_sound_templates(with_stated_task(with_each_model(running, as_stored)))
     return replace(wanted, running=running, variables=wanted.variables | model_variables(running, host.daemon))
 
 

@@ -18,6 +18,7 @@ class StandInHub:
     url: str = ""
     commits: dict[str, dict[str, tuple[bytes, str]]] = field(default_factory=dict)
     branches: dict[str, str] = field(default_factory=dict)
+    pipeline_tag: str | None = None
     token: str | None = None
     """Makes the repository gated."""
     stall_after: int | None = None
@@ -66,7 +67,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self._reply(404, {"X-Error-Code": "RevisionNotFound"})
         files = hub.commits[commit]
         if kind == "revision":
-            return self._json({"id": REPOSITORY, "sha": commit, "siblings": [{"rfilename": name} for name in files]})
+            page = {"id": REPOSITORY, "sha": commit, "pipeline_tag": hub.pipeline_tag}
+            return self._json(page | {"siblings": [{"rfilename": name} for name in files]})
         if kind == "tree":
             return self._json(
                 [{"type": "file", "path": n, "size": len(data), "oid": oid} for n, (data, oid) in files.items()]

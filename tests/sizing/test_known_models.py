@@ -96,7 +96,7 @@ def test_a_shape_gives_the_published_parameter_count(name, parameters):
         ("Qwen/Qwen3-Coder-30B-A3B-Instruct", "Qwen3-Coder"),
         ("unsloth/Qwen3-Coder-Next-GGUF", "Qwen3-Coder-Next"),
         ("Qwen/Qwen2.5-7B-Instruct", "Qwen2.5"),
-        ("Qwen/Qwen3-Embedding-8B", "default"),
+        ("Qwen/Qwen3-Embedding-8B", "Qwen3-Embedding"),
     ],
 )
 def test_families(name, title):

@@ -8,6 +8,7 @@ from qwenstack.hub.commits import at_commit, hub_models, with_each_model
 from qwenstack.measure.checks.encoders import _require_order
 from qwenstack.measure.checks.exam import WrongAnswer
 from tests.rig.cli import run
+from tests.rig.encoders import small_encoder
 
 WITH_BOTH = "addons=embeddings,rerank"
 
@@ -42,10 +43,14 @@ def test_as_add_ons_they_are_pinned_keyed_and_reached_only_through_the_proxy(nam
         assert "deploy" not in encoder
 
 
-def test_a_real_embedder_starts_and_is_measured(llama_image, small_model, stack_name, free_port):
-    settings = [f"image={llama_image}", f"model={small_model}", f"port={free_port}", "threads=1", "flags.pooling=mean"]
-    started = run("up", "qwen3-embedding", "--name", stack_name, *(f"--set={setting}" for setting in settings))
+@pytest.mark.parametrize(("task", "recipe"), [("embed", None), ("rerank", "cpu-demo")])
+def test_a_real_encoder_needs_no_word_of_its_task(task, recipe, llama_image, stack_name, free_port):
+    model = small_encoder(task)
+    source = [recipe, f"--set=model={model}"] if recipe else [model]
+    settings = [f"image={llama_image}", f"port={free_port}", "threads=1"]
+    started = run("up", *source, "--name", stack_name, *(f"--set={setting}" for setting in settings))
     assert started.returncode == 0, started.stderr
+    assert "the right passage scores" in run("check", stack_name).stdout
     assert "pp64 tg0" in run("bench", stack_name, "--quick", "--prompt", "64", "--concurrency", "1").stdout
     assert "cannot chat" in run("chat", stack_name, "Hello").stderr
 

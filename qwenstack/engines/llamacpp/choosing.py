@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from qwenstack.engines.backends import official_image
 from qwenstack.engines.known_models import is_known
+from qwenstack.engines.llamacpp.launch import LONGEST_PASSAGE
 from qwenstack.engines.llamacpp.memory.offloading import (
     LARGE_UBATCH,
     TABLE_ON_DISK,
@@ -40,6 +41,9 @@ _RAM_SAVINGS: tuple[Fields, ...] = (
 def starter(situation: Situation[LlamaSettings], preferences: Preferences) -> Fields:
     """Tool calls and reasoning need no flags: the server takes its parsers from the file's chat template."""
     fields: Fields = {"image": _image(situation), "port": 8080, "parallel": 1, "flags": {"metrics": True}}
+    if situation.recipe.served_task != "chat":
+        longest = situation.model.shape.context if situation.model else LONGEST_PASSAGE
+        return fields | {"context": min(longest, LONGEST_PASSAGE), "prompt_cache_mib": 0}
     if situation.recipe.family.names:
         fields["sampling"] = preferences.aim.scored_by
     if situation.model is None:

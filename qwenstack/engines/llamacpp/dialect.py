@@ -31,11 +31,6 @@ class LlamaDialect(Dialect[LlamaSettings]):
             return self.version_named(f"{version.label}?")
         return version
 
-    def giving_way(self, built_in: Fields, inherited: Fields, layer: Fields) -> Fields:
-        """Another embedder brings its own pooling, and the wrong one gives poor vectors without a word."""
-        is_other = layer.get("model", built_in.get("model")) != built_in.get("model")
-        return {"flags": {"pooling": None}} if is_other and built_in.get("task") == "embed" else {}
-
     def fold_special(self, flags: Flags, fields: Fields) -> None:
         keep_as_flag(flags, fields, "context", "ctx-size", "0")
         keep_as_flag(flags, fields, "gpu_layers", "n-gpu-layers", "auto|-1")

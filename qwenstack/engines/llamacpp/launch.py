@@ -49,7 +49,7 @@ _OLD_LOAD_FLAGS: dict[str | None, Flags] = {
     "mmap+mlock": {"mlock": True},
     "dio": {"direct-io": True},
 }
-_LONGEST_PASSAGE = 2048
+LONGEST_PASSAGE = 2048
 _DRAFT_TYPES = {"ngram": "ngram-mod", "draft-model": "draft-simple"}
 _SAMPLING_FLAGS = {"temperature": "temp", "repetition_penalty": "repeat-penalty"}
 
@@ -88,9 +88,11 @@ def _task_flags(recipe: Recipe) -> Flags:
     if recipe.served_task == "chat":
         return {}
     # A text is refused unless it fits one pass.
-    one_pass = str(recipe.ubatch_size or min(recipe.context or _LONGEST_PASSAGE, _LONGEST_PASSAGE))
+    one_pass = str(recipe.ubatch_size or min(recipe.context or LONGEST_PASSAGE, LONGEST_PASSAGE))
     flags: Flags = {"batch-size": str(recipe.batch_size or one_pass), "ubatch-size": one_pass}
-    return flags | {"embedding" if recipe.served_task == "embed" else "rerank": True}
+    if recipe.served_task == "rerank":
+        return flags | {"rerank": True}
+    return flags | {"embedding": True, "pooling": recipe.family.pooling or None}
 
 
 def _draft_types(recipe: Recipe, by_flag: Sequence[str]) -> Sequence[str]:

@@ -31,6 +31,9 @@ def starter(situation: Situation[VllmSettings], preferences: Preferences) -> Fie
     """Sampling is left to the checkpoint's generation_config.json, except for coding with a known family."""
     family = situation.recipe.family
     fields = _on_gpus(situation, preferences) if situation.recipe.uses_gpu else _on_cpu(situation)
+    if situation.recipe.served_task != "chat":
+        # Only vLLM knows how long a text may be, which a file of sentence-transformers can shorten.
+        return fields | {"context": None, "flags": fields["flags"] | {"max-model-len": "auto"}}
     if family.names:
         fields["flags"] |= {"enable-auto-tool-choice": True, "tool-call-parser": family.tool_parser}
     if family.names and family.reasons:

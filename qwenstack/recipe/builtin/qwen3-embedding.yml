@@ -10,8 +10,6 @@ port: 8081
 context: 2048
 parallel: 1
 prompt_cache_mib: 0
-flags:
-  pooling: last
 container:
   gpus: none
 health:

@@ -7,5 +7,3 @@ model_file: qwen3-reranker-0.6b-q8_0.gguf
 task: rerank
 served_names: [qwen3-reranker]
 port: 8082
-flags:
-  pooling: null

@@ -2,7 +2,7 @@
 version: 1
 title: Qwen3-Embedding-0.6B
 licence: apache-2.0
-family: default
+family: Qwen3-Embedding
 
 config:
   model_type: qwen3
