@@ -15,7 +15,7 @@ from qwenstack.facts.targets import targets
 from qwenstack.findings import Finding
 from qwenstack.recipe.drafting import DRAFTER_KEYS
 from qwenstack.recipe.layers import Layer, data_layer, file_layers, name_from_file, setting_layer, with_parents
-from qwenstack.recipe.locations import local_path, model_fields, projector_beside
+from qwenstack.recipe.locations import hub_gguf, local_path, model_fields, projector_beside
 from qwenstack.recipe.members import member_data
 from qwenstack.recipe.merging import merge, outdated_by_model
 from qwenstack.recipe.schema import ENGINE_KEYS, MODEL_KEYS, Encoder, Recipe, is_local_path
@@ -202,7 +202,8 @@ def _with_paths(data: Fields, folder: Path) -> Fields:
     for key in ("chat_template", "compose_override", "https_certificate", "https_key"):
         if isinstance(data.get(key), str):
             data[key] = local_path(data[key], folder)
-    if isinstance(projector := data.get("projector"), str) and ("/" in projector or (folder / projector).is_file()):
+    projector = data.get("projector")
+    if isinstance(projector, str) and not hub_gguf(projector) and ("/" in projector or (folder / projector).is_file()):
         data["projector"] = local_path(projector, folder)
     if isinstance(container := data.get("container"), dict) and isinstance(container.get("mounts"), list):
         mounts = [

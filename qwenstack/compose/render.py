@@ -14,7 +14,7 @@ from qwenstack.compose.service import engine_files, engine_service, uses_hub
 from qwenstack.engines import checked, engine_for
 from qwenstack.findings import Finding
 from qwenstack.recipe.locations import is_commit
-from qwenstack.recipe.members import with_drafters
+from qwenstack.recipe.members import with_companions
 from qwenstack.recipe.schema import Recipe
 
 WRITTEN_BY = "Written by `qwenstack render`."
@@ -46,10 +46,10 @@ def render(
         *(f"Warning: {warning.cause} {warning.fix}" for warning in warnings),
     ]
     if recipe.server and uses_hub(recipe):
-        is_locked = all(is_commit(each.revision) for each in with_drafters(recipe) if each.model_is_on_hub)
+        is_locked = all(is_commit(each.revision) for each in with_companions(recipe) if each.model_is_on_hub)
         steps = "`qwenstack pull`" if is_locked else "`qwenstack lock` and `qwenstack pull`, and render it again,"
         header.append(f"The server reads its model from the Hub's cache: run {steps} once first.")
-    elif not engine.fetches_revisions and any(m.revision and not m.model_is_local for m in with_drafters(recipe)):
+    elif not engine.fetches_revisions and any(m.revision and not m.model_is_local for m in with_companions(recipe)):
         header.append(f"{engine.title} cannot download a pinned revision itself: run `qwenstack pull` once first.")
     if recipe.service == names.ENGINE_SERVICE:
         header.insert(3, "To include two stacks in one project, render each with its own `--set service=NAME`.")

@@ -14,7 +14,7 @@ from qwenstack.compose.health import healthcheck, watch_files, watched_probe
 from qwenstack.compose.keys import after_the_key, key_expression, key_mounts, makes_key
 from qwenstack.engines import engine_for, settings_for
 from qwenstack.engines.values import HUB_CACHE, MODEL_FOLDER, Launch
-from qwenstack.recipe.members import with_drafters
+from qwenstack.recipe.members import with_companions
 from qwenstack.recipe.schema import Mount, Recipe
 
 
@@ -60,7 +60,7 @@ def engine_files(recipe: Recipe, launch: Launch) -> dict[str, str]:
 
 
 def uses_hub(recipe: Recipe) -> bool:
-    return any(member.model_is_on_hub for member in with_drafters(recipe))
+    return any(member.model_is_on_hub for member in with_companions(recipe))
 
 
 def _build(recipe: Recipe) -> Noted | None:

@@ -6,8 +6,10 @@ from pathlib import PurePosixPath
 
 from qwenstack.engines import all_engines, engine_for
 from qwenstack.errors import InputError
+from qwenstack.facts.models.entries import listed_projector
 from qwenstack.facts.models.gguf_names import best_projector, is_gguf, split_parts
 from qwenstack.recipe.locations import is_commit
+from qwenstack.recipe.projectors import borrowed_projector
 from qwenstack.recipe.schema import Recipe, is_local_path
 
 # llama.cpp's own rules for --hf-repo. Any other choice here would have it download a second model.
@@ -58,7 +60,7 @@ def needed_files(recipe: Recipe, names: Sequence[str]) -> list[str]:
         if not (projector := best_projector(names)):
             raise InputError(
                 f"`vision` needs one projector, an mmproj file, and {recipe.model} has none or several.",
-                "Name one with --set projector=FILE, or --set vision=false.",
+                f"Name one with --set projector={listed_projector(recipe.model) or 'FILE'}, or --set vision=false.",
                 evidence=listed([name for name in names if is_gguf(name)]),
                 code="model-file-missing",
             )
@@ -76,7 +78,9 @@ def needed_files(recipe: Recipe, names: Sequence[str]) -> list[str]:
 
 def gguf_files(recipe: Recipe, file: str) -> list[str]:
     projector = projector_of(recipe)
-    return [*split_parts(file), *([projector] if projector and not is_local_path(projector) else [])]
+    if not projector or is_local_path(projector) or borrowed_projector(recipe):
+        return split_parts(file)
+    return [*split_parts(file), projector]
 
 
 def projector_of(recipe: Recipe) -> str | None:

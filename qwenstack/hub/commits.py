@@ -12,8 +12,9 @@ from qwenstack.errors import InputError
 from qwenstack.hub.stored import find_stored
 from qwenstack.loading import encoders_of
 from qwenstack.recipe.drafting import drafter_of
-from qwenstack.recipe.locations import is_commit
-from qwenstack.recipe.members import members, with_drafters
+from qwenstack.recipe.locations import address_of, is_commit
+from qwenstack.recipe.members import members, with_companions
+from qwenstack.recipe.projectors import borrowed_projector
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.machine import host_home
@@ -22,12 +23,12 @@ _HUB_ID = re.compile(r"(?<![\w./-])\w[\w.-]*/[\w.-]+(?![\w./-])")
 
 
 def hub_models(recipe: Recipe) -> list[Recipe]:
-    """One plain recipe for each model, drafter and encoder that comes from the Hub."""
+    """One plain recipe for each model, drafter, borrowed projector and encoder that comes from the Hub."""
     return [member for member in all_weights(recipe) if member.model_is_on_hub]
 
 
 def all_weights(recipe: Recipe) -> list[Recipe]:
-    return [*with_drafters(recipe), *encoders_of(recipe).values()]
+    return [*with_companions(recipe), *encoders_of(recipe).values()]
 
 
 def source_of(model: Recipe) -> tuple[str, str | None, str | None]:
@@ -50,6 +51,8 @@ def with_each_model(recipe: Recipe, settle: Callable[[Recipe], Recipe]) -> Recip
         fields = {"revision": model.revision, "model_file": model.model_file}
         if member.vision:
             fields["projector"] = member.projector or model.projector
+        if (borrowed := borrowed_projector(member)) and is_pinned(borrowed := settle(borrowed)):
+            fields["projector"] = address_of(borrowed)
         if (drafter := drafter_of(member)) and drafter.model_is_on_hub:
             drafter = settle(drafter)
             fields |= {"drafter_revision": drafter.revision, "drafter_file": drafter.model_file}
@@ -59,11 +62,7 @@ def with_each_model(recipe: Recipe, settle: Callable[[Recipe], Recipe]) -> Recip
     # Every entry gets these fields, or it would inherit the first model's.
     entries = {name: own | new for (name, own), new in zip((recipe.more_models or {}).items(), others, strict=True)}
     encoders = {name: settle(encoder) for name, encoder in encoders_of(recipe).items() if not encoder.model_is_local}
-    pinned = {
-        name: f"hf.co/{encoder.model}/blob/{encoder.revision}/{encoder.model_file}"
-        for name, encoder in encoders.items()
-        if is_pinned(encoder)
-    }
+    pinned = {name: address_of(encoder) for name, encoder in encoders.items() if is_pinned(encoder)}
     more = {"more_models": entries or recipe.more_models, "addon_models": recipe.addon_models | pinned}
     return recipe.model_copy(update=first | more)
 
@@ -108,4 +107,6 @@ def folder_on_host(recipe: Recipe, daemon: Daemon) -> str:
 def _names_other_repositories(recipe: Recipe) -> bool:
     """Whether the engine's flags name something else on the Hub, such as an adapter, which it downloads itself."""
     named = _HUB_ID.findall(" ".join(engine_for(recipe).launch(recipe).argv))
-    return not set(named) <= {name for member in with_drafters(recipe) for name in [member.model, *member.served_names]}
+    return not set(named) <= {
+        name for member in with_companions(recipe) for name in [member.model, *member.served_names]
+    }

@@ -11,10 +11,11 @@ from qwenstack.facts.models.gguf_names import is_gguf, split_parts
 from qwenstack.facts.models.shape import DrafterSize, Model, Shape
 from qwenstack.hub import on_disk
 from qwenstack.hub.cache import CachedRepository
-from qwenstack.hub.drafters import drafter_bytes, prediction_file
+from qwenstack.hub.companions import companion_bytes, prediction_file
 from qwenstack.hub.local import path_of, resolve_local
 from qwenstack.hub.stored import find_stored
 from qwenstack.recipe.drafting import BLOCK_METHODS, drafter_of, drafts_of
+from qwenstack.recipe.projectors import borrowed_projector
 from qwenstack.recipe.schema import Recipe, is_local_path
 
 
@@ -50,6 +51,8 @@ class Models:
             model = replace(model, drafter=self._drafter(drafter, drafts_of(recipe).method, model.shape))
         if recipe.projector and is_local_path(recipe.projector) and self._files_are_here:
             return replace(model, projector_bytes=on_disk.file_size(path_of(recipe.projector)))
+        if projector := borrowed_projector(recipe):
+            return replace(model, projector_bytes=companion_bytes(projector, ask_hub=self._ask_hub))
         return model
 
     def _drafter(self, drafter: Recipe, method: str | None, target: Shape) -> DrafterSize:
@@ -60,7 +63,7 @@ class Models:
             )
         # The others are one layer that is built like the model's, or look at a short window.
         one_layer = 2 * max(target.kv_heads) * (target.key_size + target.value_size)
-        return DrafterSize(drafter_bytes(drafter, ask_hub=self._ask_hub), 0 if method in BLOCK_METHODS else one_layer)
+        return DrafterSize(companion_bytes(drafter, ask_hub=self._ask_hub), 0 if method in BLOCK_METHODS else one_layer)
 
     def _local(self, recipe: Recipe) -> Model:
         if not self._files_are_here:

@@ -7,14 +7,14 @@ from qwenstack.facts.models.gguf_names import split_parts
 from qwenstack.hub.local import path_of
 from qwenstack.preparing.remembered import stack_meant_by
 from qwenstack.recipe.layers import recipe_files
-from qwenstack.recipe.members import with_drafters
+from qwenstack.recipe.members import with_companions
 from qwenstack.recipe.schema import Recipe, is_local_path
 from qwenstack.state.pins import lock_path
 
 
 def input_files(source: str, recipe: Recipe) -> list[Path]:
     files = [Path("/dev/stdin")] if source == "-" else [] if stack_meant_by(source) else recipe_files(source)
-    models = with_drafters(recipe)
+    models = with_companions(recipe)
     named = [name for model in models for name in [*split_parts(model.model), model.projector, model.chat_template]]
     named.append(recipe.compose_override)
     mounted = [path_of(mount.source) for mount in recipe.container.mounts]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import get_args
 
 from qwenstack.building import sources
 from qwenstack.engines.values import image_tag
@@ -13,7 +14,7 @@ from qwenstack.errors import InputError, QwenstackError
 from qwenstack.facts.targets import target_named
 from qwenstack.hub.stored import find_stored
 from qwenstack.images.bake import REVISION_LABEL
-from qwenstack.preparing.pins import asked_by, mismatch
+from qwenstack.preparing.pins import asked_by, mismatch, moved_with, part_for
 from qwenstack.recipe.drafting import drafter_of
 from qwenstack.recipe.locations import is_commit
 from qwenstack.recipe.members import members
@@ -24,7 +25,7 @@ from qwenstack.state.brought import note
 from qwenstack.state.locks import exclusive
 from qwenstack.state.pins import Pin, PinKind, PinnedField, lock_path, read_pins, write_pins
 
-SUBJECTS: tuple[PinKind, ...] = ("image", "model", "drafter")
+_SUBJECTS: tuple[PinKind, ...] = get_args(PinKind)
 _SHORT_ID = 12
 
 Pinned = dict[PinnedField, str]
@@ -33,8 +34,8 @@ Pinned = dict[PinnedField, str]
 @dataclass(frozen=True)
 class LockResult:
     path: Path
-    before: Pinned
-    after: Pinned
+    before: dict[str, str]
+    after: dict[str, str]
 
 
 def lock(recipe: Recipe, source: str | Path) -> LockResult:
@@ -43,16 +44,16 @@ def lock(recipe: Recipe, source: str | Path) -> LockResult:
         stale = [finding for subject, pin in pins.items() if (finding := mismatch(recipe, source, subject, pin))]
         if stale:
             raise QwenstackError.from_findings(replace(finding, severity="error") for finding in stale)
-        return _repin(recipe, path, pins, [subject for subject in SUBJECTS if subject not in pins], newest=False)
+        return _repin(recipe, path, pins, [subject for subject in _SUBJECTS if subject not in pins], newest=False)
 
 
-def upgrade(recipe: Recipe, source: str | Path, subjects: Sequence[PinKind] = SUBJECTS) -> LockResult:
-    """Move pins to what the recipe's tag and branches mean today."""
+def upgrade(recipe: Recipe, source: str | Path, only: str | None = None) -> LockResult:
+    """Move pins to what the recipe's tags and branches mean today: all, or `only` those of an image or of a model."""
     with _editing(source) as (path, pins):
         if not path.exists():
             raise InputError(f"{source} has no lock, so there is nothing to move.", f"qwenstack lock {source}")
-        moved: list[PinKind] = [*subjects, "drafter"] if "model" in subjects else [*subjects]
-        return _repin(recipe, path, pins, [*dict.fromkeys(moved)], newest=True)
+        moved = [subject for subject in _SUBJECTS if only in (None, moved_with(subject))]
+        return _repin(recipe, path, pins, moved, newest=True)
 
 
 @contextmanager
@@ -70,16 +71,22 @@ def _repin(
     """Writes once, after every look-up, so a failure moves nothing."""
     moved = {subject: pin for subject, pin in pins.items() if subject not in subjects}
     for subject in subjects:
-        if pinned := {"image": _image, "model": _model, "drafter": _drafter}[subject](recipe, newest):
-            moved[subject] = Pin(asked=asked_by(recipe, subject), pinned=pinned)
+        look_up = {"image": _image, "model": _model, "drafter": _drafter}[subject.rpartition(".")[2]]
+        if (part := part_for(recipe, subject)) and (pinned := look_up(part, newest)):
+            moved[subject] = Pin(asked=asked_by(part, subject), pinned=pinned)
     if moved != pins:
         write_pins(path, dict(sorted(moved.items())))
     note("locks", str(path.absolute()))  # so that `disk --prune` finds it from any folder
     return LockResult(path, _flat(pins), _flat(moved))
 
 
-def _flat(pins: dict[PinKind, Pin]) -> Pinned:
-    return {field: value for _, pin in sorted(pins.items()) for field, value in pin.pinned.items()}
+def _flat(pins: dict[PinKind, Pin]) -> dict[str, str]:
+    """A part's fields have its name before them, as in `rerank.revision`."""
+    return {
+        subject[: subject.rfind(".") + 1] + field: value
+        for subject, pin in sorted(pins.items())
+        for field, value in pin.pinned.items()
+    }
 
 
 def _model(recipe: Recipe, newest: bool) -> Pinned:

@@ -47,11 +47,11 @@ def prepare(
     elif not isinstance(source, Mapping) and (stack := stack_meant_by(source)):
         source = stack.to_data()
     recipe = load_recipe(source, settings or (), engine_flags or (), name=name)
-    if not isinstance(source, Mapping):
-        recipe = apply_pins(recipe, source, report)
     if addons:
         asked = [addon.strip() for listed in addons for addon in listed.split(",")]
         recipe = with_changes(recipe, {"addons": list(dict.fromkeys([*recipe.addons, *asked]))}, "--with")
+    if not isinstance(source, Mapping):
+        recipe = apply_pins(recipe, source, report)
     if node is not None:
         if not recipe.cluster:
             raise InputError(

@@ -24,7 +24,7 @@ from qwenstack.progress import Report
 from qwenstack.recipe.builtins import named_recipes
 from qwenstack.recipe.layers import Layer
 from qwenstack.recipe.locations import names_a_model
-from qwenstack.recipe.members import with_drafters
+from qwenstack.recipe.members import with_companions
 from qwenstack.recipe.schema import Recipe
 from qwenstack.state.output_file import OutputFile
 from qwenstack.textfile import read_text
@@ -138,7 +138,7 @@ def _with_own_service(
 def _render_beside(recipe: Recipe, request: RenderRequest, file: Path) -> str:
     """What the recipe names by a relative path is written relative to `file`."""
     written = relative_paths(request.layers(recipe))
-    for model in (member.model for member in with_drafters(recipe)):
+    for model in (member.model for member in with_companions(recipe)):
         if written & {model, str(Path(model).parent)}:  # a folder stands for the model in it
             written |= set(split_parts(model))
     relative = {

@@ -8,6 +8,7 @@ from typing import Any
 from qwenstack.errors import InputError
 from qwenstack.facts.models.gguf_names import best_projector, is_gguf
 from qwenstack.recipe.builtins import named_recipes
+from qwenstack.recipe.schema import Recipe
 from qwenstack.userpath import user_path
 
 DEFAULT_REVISION = "main"
@@ -38,6 +39,21 @@ def model_fields(text: str, folder: Path) -> dict[str, Any]:
     hub = _HUB.fullmatch(text.strip())
     if not hub or (not hub["site"] and (hub["model"].lower().endswith(".gguf") or os.path.exists(folder / text))):  # noqa: PTH110
         return {"model": local_path(text, folder)}
+    return _hub_fields(hub)
+
+
+def hub_gguf(text: str) -> dict[str, Any] | None:
+    """The same fields, if this names one GGUF on the Hub."""
+    fields = _hub_fields(hub) if (hub := _HUB.fullmatch(text.strip())) else {}
+    return fields if is_gguf(fields.get("model_file", "")) else None
+
+
+def address_of(pinned: Recipe) -> str:
+    """Its repository, commit and file in one value, which `model_fields` reads back."""
+    return f"hf.co/{pinned.model}/blob/{pinned.revision}/{pinned.model_file}"
+
+
+def _hub_fields(hub: re.Match[str]) -> dict[str, Any]:
     revision = None if hub["revision"] == DEFAULT_REVISION else hub["revision"]
     fields = {"model": hub["model"], "model_file": hub["quant"] or hub["file"], "revision": revision}
     return {field: value for field, value in fields.items() if value}

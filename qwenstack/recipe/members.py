@@ -9,6 +9,7 @@ from qwenstack.errors import InputError
 from qwenstack.findings import Finding
 from qwenstack.recipe.drafting import drafter_of
 from qwenstack.recipe.merging import merge, outdated_by_model
+from qwenstack.recipe.projectors import borrowed_projector
 from qwenstack.recipe.schema import MODEL_KEYS, Recipe
 
 _SET_A_MODELS_KEY = re.compile(rf"--set (?=(?:{'|'.join(MODEL_KEYS)})[=.])")
@@ -22,9 +23,10 @@ def members(recipe: Recipe) -> list[Recipe]:
     return [first, *(Recipe.model_validate(member_data(recipe, name)) for name in recipe.more_models)]
 
 
-def with_drafters(recipe: Recipe) -> list[Recipe]:
-    """One plain recipe for each set of weights that the engine loads."""
-    return [each for member in members(recipe) for each in (member, drafter_of(member)) if each]
+def with_companions(recipe: Recipe) -> list[Recipe]:
+    """One plain recipe for each set of weights that the engine loads: models, drafters and borrowed projectors."""
+    loaded = ((member, drafter_of(member), borrowed_projector(member)) for member in members(recipe))
+    return [each for weights in loaded for each in weights if each]
 
 
 def member_data(recipe: Recipe, name: str) -> dict[str, Any]:

@@ -181,7 +181,7 @@ class Recipe(Section):
         "Whether the model takes images. Unset: a checkpoint does if it can, and a GGUF if `projector` is set."
     )
     projector: Name | None = _engine_key(
-        "The vision projector: a file in the repository, or a path. `vision` finds one."
+        "The vision projector: a file in the repository, `owner/name:FILE` in another, or a path. `vision` finds one."
     )
     revision: Name | None = _about("The Hub revision.")
     task: Annotated[Task | None, LOWER_CASE] = _about(

@@ -13,7 +13,17 @@ from qwenstack.userpath import user_path
 
 LOCK_VERSION = 1
 
-PinKind = Literal["image", "model", "drafter"]
+PinKind = Literal[
+    "image",
+    "model",
+    "drafter",
+    "projector.model",
+    "embeddings.image",
+    "embeddings.model",
+    "rerank.image",
+    "rerank.model",
+]
+"""One with a dot is the image or the model of a part that has a recipe of its own."""
 PinnedField = Literal["image", "build_ref", "revision", "model_file", "drafter_revision", "drafter_file"]
 
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import subprocess
 import tarfile
 import time
@@ -264,3 +265,30 @@ def test_a_damaged_lock_is_refused(recipe_file, change, cause):
 def test_upgrade_needs_a_lock(cli, recipe_file):
     refused = cli("upgrade", recipe_file())
     assert (refused.returncode, "qwenstack lock" in refused.stderr) == (2, True)
+
+
+def test_encoders_and_a_borrowed_projector_are_pinned_and_moved(cli, hub, make_image, tmp_path):
+    files = dict.fromkeys(["chat.gguf", "one.gguf", "other.gguf", "mmproj.gguf"], b"weights")
+    first, image = hub.publish(files), f"pinned-{uuid.uuid4().hex[:8]}:1"
+    first_id = make_image(image)
+    recipe = {"extends": "cpu-demo", "image": image, "model": f"{REPOSITORY}:chat.gguf"}
+    recipe |= {"projector": f"{REPOSITORY}:mmproj.gguf", "addons": ["embeddings", "rerank"]}
+    recipe["addon_models"] = {"embeddings": f"{REPOSITORY}:one.gguf", "rerank": f"{REPOSITORY}:other.gguf"}
+    recipe["addon_images"] = dict.fromkeys(recipe["addons"], image)
+    (file := tmp_path / "mine.yml").write_text(json.dumps(recipe))
+
+    def pinned(*more):
+        services = YAML().load(cli("render", file, *more).stdout)["services"]
+        commands = " ".join(word for service in services.values() for word in service.get("command", []))
+        return re.findall(r"snapshots/(\w+)/", commands), services.get("rerank", {}).get("image")
+
+    assert json.loads(cli("lock", file, "--json").stdout)["pins"]["rerank.revision"] == first
+    second, second_id = hub.publish(files), make_image(image)
+    assert pinned() == ([first] * 4, first_id)
+    assert pinned("--set", "addons=proxy", "--with", "rerank") == ([first] * 3, first_id)
+    assert pinned("--set", "addons=proxy") == ([first] * 2, None)
+    assert "--only model" in cli("render", file, "--set", f"addon_models.rerank={REPOSITORY}:one.gguf").stderr
+    cli("upgrade", file, "--only", "model")
+    assert pinned() == ([second] * 4, first_id)
+    cli("upgrade", file, "--only", "image")
+    assert pinned() == ([second] * 4, second_id)

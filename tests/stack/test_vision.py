@@ -12,9 +12,13 @@ from qwenstack.hub.commits import at_commit
 from qwenstack.hub.lookup import Models
 from qwenstack.measure.images import coloured_square
 from qwenstack.sizing.choose import choose
+from tests.hub.fixtures import hub
+from tests.hub.stand_in_hub import REPOSITORY
 from tests.rig.cli import run
 from tests.rig.projector import write_projector
 from tests.sizing.planning import builtin, machine, plan
+
+__all__ = ["hub"]
 
 
 def test_a_repositorys_projector_is_found_and_pinned():
@@ -34,6 +38,25 @@ def test_the_projector_is_sized_and_a_pick_has_it():
     sizes = [plan(builtin("qwen38-27b-24gb", vision=on), machine(32)).usage.weights for on in (False, True)]
     assert sizes[1] - sizes[0] == 927_607_488
     assert choose(machine("rtx3090"), Models(ask_hub=False), Preferences()).changes["vision"]
+
+
+def test_a_pick_whose_repository_has_no_projector_borrows_one():
+    changes = choose(machine("rtx5070ti"), Models(ask_hub=False), Preferences()).changes
+    assert changes["model"].startswith("ISTA") and changes["projector"] == "unsloth/Qwen3.8-27B-GGUF:mmproj-F16.gguf"
+    seeing, blind = (builtin("qwen38-27b-16gb", **changes | {"vision": on}) for on in (True, False))
+    ram = [plan(recipe, machine(16)).devices[-1].usage.weights for recipe in (seeing, blind)]
+    assert ram[0] - ram[1] == 927_607_488
+    assert "https://huggingface.co/unsloth/Qwen3.8-27B-GGUF/resolve/main/mmproj-F16.gguf" in render(seeing)
+    assert "mmproj-url" not in render(blind)
+
+
+def test_a_borrowed_projector_is_downloaded_and_loaded(hub, demo_settings, stack_name, free_port, tmp_path):
+    commit = hub.publish({"mmproj-F32.gguf": write_projector(tmp_path / "made.gguf").read_bytes()})
+    settings = [*demo_settings, f"port={free_port}", "threads=1", f"projector={REPOSITORY}:mmproj-F32.gguf"]
+    started = run("up", "cpu-demo", "--name", stack_name, *(f"--set={setting}" for setting in settings))
+    assert started.returncode == 0, started.stderr
+    assert f"{commit}/mmproj-F32.gguf" in run("logs", stack_name).stdout
+    assert "the model did not say" in run("check", stack_name, "--only", "image").stderr
 
 
 def test_an_image_goes_through_a_real_projector(llama_image, small_model, stack_name, free_port, tmp_path):

@@ -53,12 +53,11 @@ def command(
 def _move_pins(source: str, only: str | None, settings: list[str], as_json: bool) -> None:
     from qwenstack.cli.json_outputs import MovedPin, Upgrade
     from qwenstack.loading import load_recipe
-    from qwenstack.preparing.locking import SUBJECTS, upgrade
+    from qwenstack.preparing.locking import upgrade
     from qwenstack.preparing.remembered import refuse_stack
 
     refuse_stack(source)
-    subjects = [subject for subject in SUBJECTS if only in (None, subject)]
-    result = upgrade(load_recipe(source, settings), source, subjects)
+    result = upgrade(load_recipe(source, settings), source, only)
     before, after = result.before, result.after
     moved = [
         MovedPin(field=field, before=before.get(field), to=after.get(field))

@@ -21,6 +21,7 @@ from qwenstack.engines.plan import Situation
 from qwenstack.engines.preferences import Preferences, Sizing
 from qwenstack.engines.values import Fields
 from qwenstack.facts.host import Host, gib
+from qwenstack.facts.models.entries import listed_projector
 from qwenstack.recipe.drafting import drafts_of
 from qwenstack.search import first_true
 
@@ -93,12 +94,15 @@ def _vision(situation: Situation[LlamaSettings], preferences: Preferences) -> Si
     # Whether llama.cpp reads images rightly for the models with an n-gram table is disputed.
     if preferences.held & {"vision", "projector"} or not situation.model or situation.model.table_bytes:
         return Sizing()
-    # A listed model without a listed projector is still picked with no call to the Hub.
-    if is_known(situation.recipe) and not is_known(situation.recipe.model_copy(update={"vision": True})):
-        return Sizing()
+    on: Fields = {"vision": True}
+    # A listed model is picked with no call to the Hub, so its projector must be a listed one too.
+    if is_known(situation.recipe) and not is_known(situation.recipe.model_copy(update=on)):
+        if not (borrowed := listed_projector(situation.recipe.model)):
+            return Sizing()
+        on["projector"] = borrowed
     ways: dict[str, Fields] = {
-        "It takes images.": {"vision": True},
-        "It takes images, which the CPU encodes.": {"vision": True, "flags": {"mmproj-offload": False}},
+        "It takes images.": on,
+        "It takes images, which the CPU encodes.": on | {"flags": {"mmproj-offload": False}},
     }
     for reason, changes in ways.items():
         seeing = _with(situation, changes)

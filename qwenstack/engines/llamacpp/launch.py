@@ -19,7 +19,8 @@ from qwenstack.engines.values import (
 from qwenstack.engines.weights import is_pinned, projector_of
 from qwenstack.facts.models.gguf_names import is_gguf, split_parts
 from qwenstack.recipe.drafting import drafter_of, drafts_of
-from qwenstack.recipe.locations import repository_folder
+from qwenstack.recipe.locations import DEFAULT_REVISION, repository_folder
+from qwenstack.recipe.projectors import borrowed_projector
 from qwenstack.recipe.schema import Mount, Recipe, is_local_path
 
 PORT = 8080
@@ -50,6 +51,7 @@ _OLD_LOAD_FLAGS: dict[str | None, Flags] = {
     "dio": {"direct-io": True},
 }
 LONGEST_PASSAGE = 2048
+_THE_HUB = "https://huggingface.co"
 _DRAFT_TYPES = {"ngram": "ngram-mod", "draft-model": "draft-simple"}
 _SAMPLING_FLAGS = {"temperature": "temp", "repetition_penalty": "repeat-penalty"}
 
@@ -130,6 +132,17 @@ def _in_model_folder(name: str) -> str:
     return f"{MODEL_FOLDER}/{name}"
 
 
+def _snapshot(weights: Recipe) -> str:
+    return f"{HUB_CACHE}/{repository_folder(weights.model)}/snapshots/{weights.revision}"
+
+
+def _borrowed_projector_flags(projector: Recipe) -> Flags:
+    if is_pinned(projector):
+        return {"mmproj": f"{_snapshot(projector)}/{projector.model_file}"}
+    hub, revision = projector.env.get("HF_ENDPOINT", _THE_HUB).rstrip("/"), projector.revision or DEFAULT_REVISION
+    return {"mmproj-url": f"{hub}/{projector.model}/resolve/{revision}/{projector.model_file}"}
+
+
 def model_source(recipe: Recipe, target: Callable[[str], str] = _in_model_folder) -> tuple[Flags, list[Mount]]:
     """The flags that name the model, its projector and its drafter, and their local files, each mounted at `target`."""
     mounts: list[Mount] = []
@@ -140,7 +153,7 @@ def model_source(recipe: Recipe, target: Callable[[str], str] = _in_model_folder
         return parts[0].target
 
     file = recipe.model_file
-    snapshot = f"{HUB_CACHE}/{repository_folder(recipe.model)}/snapshots/{recipe.revision}"
+    snapshot = _snapshot(recipe)
     flags: Flags
     if recipe.model_is_local:
         flags = {"model": mounted(f"{recipe.model}/{file}" if file and not is_gguf(recipe.model) else recipe.model)}
@@ -154,6 +167,8 @@ def model_source(recipe: Recipe, target: Callable[[str], str] = _in_model_folder
     projector = projector_of(recipe)
     if projector and is_local_path(projector):
         flags["mmproj"] = mounted(projector)
+    elif borrowed := borrowed_projector(recipe):
+        flags |= _borrowed_projector_flags(borrowed)
     elif projector and "model" in flags:
         flags["mmproj"] = f"{snapshot}/{projector}"
     elif "hf-repo" in flags and not projector:

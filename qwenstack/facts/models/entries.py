@@ -12,7 +12,7 @@ from qwenstack.errors import InputError
 from qwenstack.facts.catalogs import AddedCatalog, added_catalogs
 from qwenstack.facts.datafile import read_data
 from qwenstack.facts.models.from_config import shape_from_config
-from qwenstack.facts.models.gguf_names import quant_in, split_parts
+from qwenstack.facts.models.gguf_names import best_projector, quant_in, split_parts
 from qwenstack.facts.models.shape import Shape
 from qwenstack.textfile import read_text
 
@@ -207,6 +207,13 @@ def packaged_entries() -> tuple[ModelEntry, ...]:
 
 def entry_of(repository: str) -> ModelEntry | None:
     return next((entry for entry in model_entries() if repository in entry.repositories), None)
+
+
+def listed_projector(repository: str) -> str | None:
+    """As `owner/name:file`, a projector for this repository's model. That of any of its quants will serve."""
+    entry = entry_of(repository)
+    projectors = ((name, best_projector(listed.files)) for name, listed in (entry.gguf if entry else {}).items())
+    return next((f"{name}:{file}" for name, file in projectors if file), None)
 
 
 def entry_like(name: str) -> ModelEntry | None:

@@ -10,8 +10,8 @@ from qwenstack.compose.caches import image_folder
 from qwenstack.engines.weights import gguf_models
 from qwenstack.facts.models.gguf_names import is_gguf, split_parts
 from qwenstack.hub.cache import CachedRepository
+from qwenstack.hub.commits import all_weights
 from qwenstack.recipe.locations import is_commit
-from qwenstack.recipe.members import with_drafters
 from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.images import image_id
 from qwenstack.state.brought import notes
@@ -84,7 +84,7 @@ class NeededOnDisk:
                 containers.add(good.container_id)
                 self._add(good.image_id, folder.name)
                 self._add_image(good.running.image, folder.name, daemon)
-                for model in with_drafters(good.running):
+                for model in all_weights(good.running):
                     self.models.append(ModelNeed(folder.name, model.model, model.revision, model.model_file))
         return containers
 

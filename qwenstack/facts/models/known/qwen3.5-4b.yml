@@ -52,6 +52,7 @@ gguf:
       Qwen3.5-4B-Q4_K_M.gguf: {bytes: 2740937888}
       Qwen3.5-4B-IQ4_XS.gguf: {bytes: 2477053088}
       Qwen3.5-4B-UD-IQ3_XXS.gguf: {bytes: 1949047968}
+      mmproj-F16.gguf: {bytes: 672423616}
   unsloth/Qwen3.5-4B-MTP-GGUF:
     drafts: true
     files:

@@ -1,4 +1,4 @@
-"""Finds and sizes the files of drafters."""
+"""Finds and sizes the files of drafters and of borrowed projectors."""
 
 from pathlib import Path, PurePosixPath
 
@@ -13,23 +13,25 @@ from qwenstack.hub.stored import find_stored
 from qwenstack.recipe.schema import Recipe
 
 
-def drafter_bytes(drafter: Recipe, *, ask_hub: bool) -> int:
-    """Adds up its files, since few drafters have an architecture that `fit` can read."""
-    if drafter.model_is_local:
-        path = path_of(drafter.model)
+def companion_bytes(companion: Recipe, *, ask_hub: bool) -> int:
+    """Adds up the files of a drafter or a projector, since few have an architecture that `fit` can read."""
+    if companion.model_is_local:
+        path = path_of(companion.model)
         return _weight_bytes(list(path.iterdir()) if path.is_dir() else list(map(Path, split_parts(str(path)))))
-    if stored := find_stored(drafter):
-        folder = CachedRepository(stored.folder, drafter.model).snapshot(stored.commit)
+    if stored := find_stored(companion):
+        folder = CachedRepository(stored.folder, companion.model).snapshot(stored.commit)
         return _weight_bytes([folder / name for name in stored.names])
     known = {name: size for entry in model_entries() for name, size in entry.drafters.items()}
-    if size := known.get(":".join(filter(None, [drafter.model, drafter.model_file]))):
+    for repository, listed in (each for entry in model_entries() for each in entry.gguf.items()):
+        known |= {f"{repository}:{name}": listed.size_of(name) for name in listed.files}
+    if size := known.get(":".join(filter(None, [companion.model, companion.model_file]))):
         return size
     if not ask_hub:
-        raise InputError(f"{drafter.model} is not downloaded yet.", "Run `qwenstack fit`.", code="model-not-here")
+        raise InputError(f"{companion.model} is not downloaded yet.", "Run `qwenstack fit`.", code="model-not-here")
     from qwenstack.hub import api as hub
 
-    commit, names = hub.resolve(drafter)
-    return sum(file.size for file in hub.describe(drafter, commit, list(filter(_holds_weights, names))))
+    commit, names = hub.resolve(companion)
+    return sum(file.size for file in hub.describe(companion, commit, list(filter(_holds_weights, names))))
 
 
 def prediction_file(recipe: Recipe) -> str | None:
