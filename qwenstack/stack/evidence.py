@@ -10,7 +10,7 @@ from qwenstack.runtime.logs import read_log
 from qwenstack.runtime.stacks import Stack
 
 # Only the start shows these, and a server with them answers like any other.
-_HIDDEN_BY_A_GOOD_START = {"weights-skipped", "output-invalid", "slow-kernels"}
+_HIDDEN_BY_A_GOOD_START = {"weights-skipped", "output-invalid", "slow-kernels", "drafting-failed"}
 
 
 def machine_line(daemon: Daemon, stack: Stack) -> str:
