@@ -22,7 +22,8 @@ def webui_image() -> str:
 def _pack_webui(tag: str, scratch: Path) -> None:
     context, left_out = scratch / "context", scratch / "left-out.txt"
     left_out.write_text("\n".join(_LEFT_OUT))
-    install = ("uv", "pip", "install", "--no-config", "--python", "3.11", "--compile-bytecode", "--excludes", left_out)
+    python = ("--python", "3.11", "--python-version", "3.11.2")  # Debian's, for which redis needs one more package
+    install = ("uv", "pip", "install", *python, "--no-config", "--compile-bytecode", "--excludes", left_out)
     call(*install, "--target", context / "packages", f"open-webui=={_VERSION}")
     shutil.copy(Path(__file__).with_name("webui.Dockerfile"), context / "Dockerfile")
     call("docker", "build", "--build-arg", f"BASE={base_image()}", "--tag", tag, context)

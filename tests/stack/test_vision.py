@@ -34,10 +34,15 @@ def test_vision_is_one_switch_on_both_engines(name, flag):
     assert [flag in render(load_recipe(name, [f"vision={value}"])) for value in ("true", "false")] == [False, True]
 
 
-def test_the_projector_is_sized_and_a_pick_has_it():
+def test_the_projector_is_sized():
     sizes = [plan(builtin("qwen38-27b-24gb", vision=on), machine(32)).usage.weights for on in (False, True)]
     assert sizes[1] - sizes[0] == 927_607_488
-    assert choose(machine("rtx3090"), Models(ask_hub=False), Preferences()).changes["vision"]
+
+
+@pytest.mark.parametrize(("gib", "on_the_cpu"), [(6, True), (12, True), (24, True), (48, False)])
+def test_a_pick_sees_even_where_the_card_is_full(gib, on_the_cpu):
+    changes = choose(machine(gib), Models(ask_hub=False), Preferences()).changes
+    assert changes["vision"] and (changes.get("flags", {}).get("mmproj-offload") is False) == on_the_cpu
 
 
 def test_a_pick_whose_repository_has_no_projector_borrows_one():

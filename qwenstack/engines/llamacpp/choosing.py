@@ -106,9 +106,16 @@ def _vision(situation: Situation[LlamaSettings], preferences: Preferences) -> Si
     }
     for reason, changes in ways.items():
         seeing = _with(situation, changes)
-        if seeing.model and seeing.model.projector_bytes and seeing.fits and seeing.plan and not seeing.plan.is_tight:
+        if seeing.model and seeing.model.projector_bytes and seeing.fits and not _is_tighter(seeing, situation):
             return Sizing(changes, (reason,))
     return Sizing()
+
+
+def _is_tighter(after: Situation[LlamaSettings], before: Situation[LlamaSettings]) -> bool:
+    """A card that is tight already is no reason against a change that takes nothing from it."""
+    assert after.plan and before.plan
+    used = [sum(device.usage.total for device in plan.devices if device.is_gpu) for plan in (after.plan, before.plan)]
+    return after.plan.is_tight and used[0] > used[1]
 
 
 def _ngram_drafts(situation: Situation[LlamaSettings], preferences: Preferences, *, spills: bool) -> Fields:
