@@ -1,7 +1,8 @@
-"""A checkpoint folder with the dimensions of Qwen3.6-35B-A3B-FP8 and no weights, for vLLM's `--load-format dummy`.
+"""Checkpoint folders with the dimensions of Qwen's hybrid models and no weights, for vLLM's `--load-format dummy`.
 
-vLLM allocates for it as for the real model. The text dimensions are the ones that `fit` ships; the vision tower's and
-the list of unquantised layers follow public descriptions. Its tokenizer takes one token for each byte.
+vLLM allocates for one as for the real model. The text dimensions are the ones that `fit` ships; the vision tower's and
+the lists of unquantised layers follow public descriptions and the files' sizes. The tokenizer takes a token for each
+byte.
 """
 
 import json
@@ -10,10 +11,9 @@ from typing import Any
 from qwenstack import Recipe
 from qwenstack.facts.models.entries import entry_of
 from tests.gpu.shapes import snapshot_for
-from tests.rig.need import unavailable
 
-_MODEL = "Qwen/Qwen3.6-35B-A3B-FP8"
-_TEXT = entry_of(_MODEL).config
+Config = dict[str, Any]
+
 _PATCHES = {"patch_size": 16, "temporal_patch_size": 2}
 _VISION = _PATCHES | {
     "depth": 27,
@@ -21,22 +21,20 @@ _VISION = _PATCHES | {
     "intermediate_size": 4304,
     "num_heads": 16,
     "num_position_embeddings": 2304,
-    "out_hidden_size": _TEXT["hidden_size"],
     "spatial_merge_size": 2,
     "deepstack_visual_indexes": [],
 }
+_VOCABULARY = 248320
 _CONTROLS = ("endoftext", "im_start", "im_end", "vision_start", "vision_end", "image_pad", "video_pad")
 _ADDED = [*(f"<|{name}|>" for name in _CONTROLS), "<think>", "</think>", "<tool_call>", "</tool_call>"]
-_IDS = {token: _TEXT["vocab_size"] - len(_ADDED) + place for place, token in enumerate(_ADDED)}
+_IDS = {token: _VOCABULARY - len(_ADDED) + place for place, token in enumerate(_ADDED)}
 _TEMPLATE = "{% for turn in messages %}<|im_start|>{{ turn.role }}\n{{ turn.content }}<|im_end|>{% endfor %}<think>"
 
 
 def store_checkpoint(recipe: Recipe) -> None:
     """Files it in the cache under the real name, so that the recipe runs as it is."""
-    if recipe.model != _MODEL:
-        unavailable(f"there is no shape of {recipe.model}")
     contents = {
-        "config": _config(),
+        "config": _config(recipe.model),
         "tokenizer": _tokenizer(),
         "tokenizer_config": {
             "tokenizer_class": "Qwen2Tokenizer",
@@ -52,45 +50,58 @@ def store_checkpoint(recipe: Recipe) -> None:
         (folder / f"{name}.json").write_text(json.dumps(content))
 
 
-def _config() -> dict[str, Any]:
+def _config(model: str) -> Config:
+    shipped = entry_of(model).config
     rope = {"rope_type": "default", "rope_theta": 10**7, "partial_rotary_factor": 0.25}
-    text = _TEXT | {
-        "model_type": "qwen3_5_moe_text",
+    text = shipped | {
+        "model_type": f"{shipped['model_type']}_text",
         "dtype": "bfloat16",
         "mamba_ssm_dtype": "float32",
         "attn_output_gate": True,
-        "shared_expert_intermediate_size": _TEXT["moe_intermediate_size"],
         "eos_token_id": _IDS["<|im_end|>"],
         "rope_parameters": rope | {"mrope_section": [11, 11, 10], "mrope_interleaved": True},
     }
+    if expert_size := shipped.get("moe_intermediate_size"):
+        text["shared_expert_intermediate_size"] = expert_size
+    quantisation = {"FP8": _fp8, "INT4": _int4}[model.rpartition("-")[2]]
     marks = {"image": "image_pad", "video": "video_pad", "vision_start": "vision_start", "vision_end": "vision_end"}
     return {f"{role}_token_id": _IDS[f"<|{token}|>"] for role, token in marks.items()} | {
-        "model_type": _TEXT["model_type"],
-        "architectures": ["Qwen3_5MoeForConditionalGeneration"],
+        "model_type": shipped["model_type"],
+        "architectures": [f"Qwen3_5{'Moe' if expert_size else ''}ForConditionalGeneration"],
         "tie_word_embeddings": False,
         "text_config": text,
-        "vision_config": _VISION,
-        "quantization_config": {
-            "quant_method": "fp8",
-            "weight_block_size": [128, 128],
-            "activation_scheme": "dynamic",
-            "modules_to_not_convert": _unquantised(),
-        },
+        "vision_config": _VISION | {"out_hidden_size": shipped["hidden_size"]},
+        "quantization_config": quantisation(_unquantised(shipped["num_hidden_layers"])),
     }
 
 
-def _unquantised() -> list[str]:
+def _fp8(unquantised: list[str]) -> Config:
+    blocks = {"weight_block_size": [128, 128], "activation_scheme": "dynamic"}
+    return {"quant_method": "fp8", **blocks, "modules_to_not_convert": unquantised}
+
+
+def _int4(unquantised: list[str]) -> Config:
+    weights = {"type": "int", "num_bits": 4, "symmetric": True, "strategy": "group", "group_size": 128}
+    return {
+        "quant_method": "compressed-tensors",
+        "format": "pack-quantized",
+        "config_groups": {"group_0": {"targets": ["Linear"], "weights": weights}},
+        "ignore": [*unquantised, "re:mtp.*"],
+    }
+
+
+def _unquantised(layers: int) -> list[str]:
     routers = ["mlp.gate", "mlp.shared_expert_gate"]
     mixers = [f"linear_attn.{name}" for name in ("conv1d", "in_proj_a", "in_proj_b", "in_proj_ba")]
     perceptron = ["linear_fc1", "linear_fc2"]
     block = ["attn.qkv", "attn.qkv_proj", "attn.proj", *(f"mlp.{name}" for name in perceptron)]
     parts = {"mtp": ["fc"], "mtp.layers.0": routers, "model.visual.merger": perceptron}
     parts |= {f"model.visual.blocks.{number}": block for number in range(_VISION["depth"])}
-    parts |= {f"model.language_model.layers.{number}": routers + mixers for number in range(_TEXT["num_hidden_layers"])}
+    parts |= {f"model.language_model.layers.{number}": routers + mixers for number in range(layers)}
     return ["lm_head", *(f"{parent}.{name}" for parent, names in parts.items() for name in names)]
 
 
-def _tokenizer() -> dict[str, Any]:
+def _tokenizer() -> Config:
     # Byte-level BPE writes a visible byte as itself, and the other 68 as the characters from U+0100 on.
     pieces = [*map(chr, [*range(33, 127), *range(161, 173), *range(174, 256 + 68)])]
     pieces += [f"Ġw{number}" for number in range(len(pieces), min(_IDS.values()))]
@@ -104,7 +115,7 @@ def _tokenizer() -> dict[str, Any]:
     }
 
 
-def _processor(fewest_pixels: int, most_pixels: int) -> dict[str, Any]:
+def _processor(fewest_pixels: int, most_pixels: int) -> Config:
     """The largest image decides how much memory vLLM sets aside for the vision tower."""
     return _PATCHES | {
         "processor_class": "Qwen3VLProcessor",

@@ -23,6 +23,7 @@ SPARK_FILE = Path(__file__).parents[2] / "stacks" / "gb10.yml"
 RANDOM_WEIGHTS = ["--load-format", "dummy"]
 # The Spark's recipe takes 71% of the card, and its model alone 35 GiB.
 CARD_FOR_THE_SPARKS_RECIPE = 80
+WORKING_MEMORY_DOUBT_GIB = 2  # as `fit` states it
 
 
 def test_vllm_gb10_is_built_and_takes_the_recipe(run, engine, or_skip, figures):
@@ -61,22 +62,28 @@ def test_gb10_fp8_under_up_and_then_under_plain_compose(run, stack, or_skip, fig
     figures(start="again", ready_seconds=round(time.monotonic() - began, 1), **again)
 
     assert held > 0.99 * recipe.context
-    assert_holds_what_fit_promised(cold, promised)
+    assert_loaded_the_promised_weights(cold, promised)
+    assert_has_the_promised_cache(cold, promised)
     assert again["loaded_compiled_graphs"] and not cold["loaded_compiled_graphs"]
 
 
 @pytest.mark.parametrize("recipe", single_card_recipes("vllm"), ids=lambda recipe: recipe.name)
 def test_recipe(stack, or_skip, figures, recipe):
-    """vLLM takes a share of the whole card, so a larger one is not cut down."""
+    """vLLM wants a share of the whole card to be free, so a larger one is not cut down."""
     or_skip(card.need_free, card.card_size(recipe))
     or_skip(published, recipe.image)
     store_checkpoint(recipe)
-    promised = stack.fit(recipe.name)
+    promised, idle = stack.fit(recipe.name), card.mib_in_use()
     held = stack.up(recipe.name, flags=RANDOM_WEIGHTS).fill(promised["context"])
-    logged = start_figures(stack.log())
-    figures(ready_seconds=stack.seconds, tokens=held, fit=promised["engine"], **logged)
+    logged, used, expected = start_figures(stack.log()), card.mib_in_use() - idle, promised["gpu_bytes"] // card.MIB
+    memory = {"used_mib": used, "fit_mib": expected, "fit_weights_gib": promised["weights_bytes"] / card.GIB}
+    figures(ready_seconds=stack.seconds, tokens=held, fit=promised["engine"], **memory, **logged)
     assert held > 0.99 * promised["context"]
-    assert_holds_what_fit_promised(logged, promised)
+    assert_loaded_the_promised_weights(logged, promised)
+    if "kv-cache-memory-bytes" in recipe.flags:  # then it takes as much on any card
+        assert used <= card.card_size(recipe) * 1024 and abs(expected - used) <= WORKING_MEMORY_DOUBT_GIB * 1024
+    else:
+        assert_has_the_promised_cache(logged, promised)
 
 
 def wait_for_an_answer(stack, server: Server) -> None:
@@ -97,6 +104,9 @@ def start_figures(log: str) -> dict:
     return found | {"loaded_compiled_graphs": "Directly load" in log}
 
 
-def assert_holds_what_fit_promised(logged: dict, promised: dict) -> None:
+def assert_loaded_the_promised_weights(logged: dict, promised: dict) -> None:
     assert promised["weights_bytes"] / card.GIB == pytest.approx(logged["weights_gib"], rel=0.02)
-    assert 0 <= logged["cache_gib"] - promised["engine"]["pool_bytes"] / card.GIB <= 2
+
+
+def assert_has_the_promised_cache(logged: dict, promised: dict) -> None:
+    assert 0 <= logged["cache_gib"] - promised["engine"]["pool_bytes"] / card.GIB <= WORKING_MEMORY_DOUBT_GIB
