@@ -49,6 +49,12 @@ class Podman:
         env = os.environ | {"DOCKER_HOST": f"unix://{self.home}/socket"}
         return subprocess.run([*enter, *map(str, argv)], env=env, capture_output=True, text=True, **options)
 
+    def load(self, image: str) -> None:
+        """Copies an image of Docker's."""
+        with subprocess.Popen(["docker", "save", image], stdout=subprocess.PIPE) as saving:
+            loaded = self.run("docker", "load", stdin=saving.stdout)
+        assert loaded.returncode == 0, loaded.stderr
+
 
 @contextmanager
 def podman_with(image: str) -> Iterator[Podman]:
@@ -68,6 +74,8 @@ def podman_with(image: str) -> Iterator[Podman]:
         env |= {"HOME": folder, "XDG_CONFIG_HOME": f"{home}/.config"}
         program = ["podman", f"--root={home}/storage", f"--runroot={home}/run", "--storage-driver=overlay"]
         serve = [*program, "system", "service", "--time=0", f"unix://{home}/socket"]
+        # Tests enter the namespaces of this parent, as Podman's main thread may join a container's to copy a file.
+        serve = ["timeout", "0", *serve]
         service = subprocess.Popen(["unshare", "--net", "--mount", "sh", "-c", _SERVE, "sh", *serve], env=env)
         podman = Podman(service.pid, home)
         try:
@@ -76,9 +84,7 @@ def podman_with(image: str) -> Iterator[Podman]:
                 if service.poll() is not None or time.monotonic() > deadline:
                     raise Unavailable("Podman's service did not start")
                 time.sleep(0.1)
-            with subprocess.Popen(["docker", "save", image], stdout=subprocess.PIPE) as saving:
-                loaded = podman.run("docker", "load", stdin=saving.stdout)
-            assert loaded.returncode == 0, loaded.stderr
+            podman.load(image)
             yield podman
         finally:
             if (home / "socket").exists():
