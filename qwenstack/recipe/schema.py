@@ -87,6 +87,9 @@ class Container(Section):
     gpus: GpuList = _about("`all`, `none`, or GPU numbers or UUIDs such as `0,1`.", "all")
     gpu_count: Count = _about("How many GPUs `all` stands for in Kubernetes, if the split does not tell.", 1)
     gpu_resource: Name | None = _about("What Kubernetes calls these GPUs, if not by the maker's usual name.")
+    claim: Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$")] | None = _about(
+        "In Kubernetes, a PersistentVolumeClaim of your own that holds the model for every replica."
+    )
     cdi: bool | None = _about("Ask for NVIDIA GPUs by CDI. Unset: `up` does so under Podman and rootless Docker.")
     entrypoint: list[Name] = _about("For an image whose own entrypoint is not the server: the words that start it.", [])
     runtime: Name | None = _about("A Docker runtime such as `nvidia`, for hosts that need it named.")

@@ -1,4 +1,9 @@
+import os
 import re
+import socket
+import subprocess
+from dataclasses import replace
+from pathlib import Path
 
 import kubernetes_validate
 import pytest
@@ -8,12 +13,15 @@ from ruamel.yaml import YAML
 
 from qwenstack.compose.fetch import pinned_fetch_command
 from qwenstack.compose.kubernetes import render_kubernetes
+from qwenstack.compose.kubernetes.lifecycle import draining
 from qwenstack.engines import engine_for
 from qwenstack.errors import InputError
+from qwenstack.facts.models.entries import model_entries
 from qwenstack.loading import load_recipe
 from qwenstack.recipe.builtins import builtin_names
 
 COMMIT = "a" * 40
+DRAFTER = ["drafter=acme/draft", "drafter_file=d.gguf"]
 SINGLE_NODE = [name for name in builtin_names() if not (load_recipe(name).cluster or load_recipe(name).addons)]
 
 
@@ -21,8 +29,12 @@ def objects(recipe, replicas=1):
     return {item["kind"]: item for item in YAML(typ="safe").load_all(render_kubernetes(recipe, replicas))}
 
 
-def pod(recipe):
-    return objects(recipe)["Deployment"]["spec"]["template"]["spec"]
+def pod(recipe, replicas=1):
+    return objects(recipe, replicas)["Deployment"]["spec"]["template"]["spec"]
+
+
+def before_the_engine(recipe):
+    return {container["name"]: container for container in pod(recipe).get("initContainers", [])}
 
 
 def validate(item):
@@ -43,10 +55,11 @@ def expand(text):
     ],
 )
 def test_the_api_schema_accepts_it(name, changes):
-    rendered = objects(load_recipe(name, changes), replicas=2)
-    assert {"Deployment", "Service"} <= rendered.keys()
-    for item in rendered.values():
-        validate(item)
+    for replicas in (1, 2):
+        rendered = objects(load_recipe(name, changes), replicas)
+        assert {"Deployment", "Service"} <= rendered.keys()
+        for item in rendered.values():
+            validate(item)
 
 
 def test_the_schema_check_can_fail():
@@ -57,14 +70,14 @@ def test_the_schema_check_can_fail():
 
 
 def test_the_objects_refer_to_each_other():
-    rendered = objects(load_recipe("gb10-fp8"), replicas=3)
+    rendered = objects(load_recipe("gb10-fp8"))
     deployment, service, claim = (rendered[kind] for kind in ("Deployment", "Service", "PersistentVolumeClaim"))
     template = deployment["spec"]["template"]
     (engine,) = template["spec"]["containers"]
     volumes = {volume.pop("name"): volume for volume in template["spec"]["volumes"]}
     mounted = {mount["mountPath"]: volumes[mount["name"]] for mount in engine["volumeMounts"]}
 
-    assert deployment["spec"]["replicas"] == 3
+    assert deployment["spec"]["strategy"] == {"type": "Recreate"}
     assert (
         service["spec"]["selector"] == deployment["spec"]["selector"]["matchLabels"] == template["metadata"]["labels"]
     )
@@ -73,8 +86,7 @@ def test_the_objects_refer_to_each_other():
     assert engine["resources"] == {"limits": {"nvidia.com/gpu": 1, "memory": "100Gi"}}
     assert mounted["/dev/shm"] == {"emptyDir": {"medium": "Memory", "sizeLimit": "64Gi"}}
     assert mounted["/root/.cache/huggingface"] == {"persistentVolumeClaim": {"claimName": claim["metadata"]["name"]}}
-    assert claim["spec"]["accessModes"] == ["ReadWriteMany"]
-    assert engine["startupProbe"]["failureThreshold"] * engine["startupProbe"]["periodSeconds"] >= 900
+    assert claim["spec"] == {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "100Gi"}}}
     assert template["spec"]["enableServiceLinks"] is False
     assert "NVIDIA_VISIBLE_DEVICES" not in [variable["name"] for variable in engine["env"]]
 
@@ -124,9 +136,92 @@ def test_an_older_intel_card_has_another_name():
 
 def test_a_pinned_gguf_is_fetched_first():
     recipe = load_recipe("cpu-demo", [f"revision={COMMIT}"])
-    (fetcher,) = pod(recipe)["initContainers"]
-    assert [expand(word) for word in fetcher["command"]] == pinned_fetch_command(recipe)
-    assert "initContainers" not in pod(load_recipe("cpu-demo"))
+    assert [expand(word) for word in before_the_engine(recipe)["fetch"]["command"]] == pinned_fetch_command(recipe)
+    assert "fetch" not in before_the_engine(load_recipe("cpu-demo"))
+
+
+@pytest.mark.parametrize("model", [f"revision={COMMIT}", "model=/srv/m.gguf"])
+def test_a_pinned_drafter_is_fetched_too(model):
+    recipe = load_recipe("cpu-demo", [model, *DRAFTER, f"drafter_revision={COMMIT}"])
+    *_, fetcher = before_the_engine(recipe).values()
+    assert {"acme/draft", "d.gguf"} <= set(fetcher["command"])
+    assert [mount["name"] for mount in fetcher["volumeMounts"]] == ["models"]
+
+
+@pytest.mark.parametrize(
+    ("key", "passes"), [("sk-1", True), ("a,b", True), ("", False), (",", False), ('""', False), ("sk-1\n", False)]
+)
+def test_a_key_that_guards_nothing_or_fits_no_header_stops_the_pod(key, passes):
+    check = before_the_engine(load_recipe("cpu-demo"))["key"]
+    (variable,) = check["env"]
+    command, env = map(expand, check["command"]), os.environ | {variable["name"]: key}
+    done = subprocess.run(list(command), env=env, capture_output=True, text=True)
+    assert (done.returncode == 0, "Make it again" in done.stdout, "sk-1" in done.stdout) == (passes, not passes, False)
+    assert before_the_engine(load_recipe("cpu-demo", ["require_api_key=false"])) == {}
+
+
+def test_replicas_go_one_at_a_time_and_need_no_shared_storage():
+    rendered = objects(load_recipe("gb10-fp8"), replicas=3)
+    deployment, budget = rendered["Deployment"]["spec"], rendered["PodDisruptionBudget"]["spec"]
+    spec = deployment["template"]["spec"]
+    (claim,) = (volume["ephemeral"]["volumeClaimTemplate"] for volume in spec["volumes"] if volume["name"] == "models")
+    (spread,) = spec["topologySpreadConstraints"]
+
+    assert deployment["replicas"] == 3
+    assert deployment["strategy"]["rollingUpdate"] == {"maxSurge": 0, "maxUnavailable": 1}
+    assert (budget["maxUnavailable"], budget["selector"], spread["labelSelector"]) == (1, *[deployment["selector"]] * 2)
+    assert (claim["spec"]["accessModes"], "PersistentVolumeClaim" in rendered) == (["ReadWriteOnce"], False)
+
+
+@pytest.mark.parametrize(("name", "changes"), [("gb10-fp8", []), ("cpu-demo", [f"revision={COMMIT}"])])
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_a_claim_of_one_s_own_is_used_and_left_alone(name, changes, replicas):
+    recipe = load_recipe(name, [*changes, "container.claim=ours"])
+    assert {"name": "models", "persistentVolumeClaim": {"claimName": "ours"}} in pod(recipe, replicas)["volumes"]
+    assert "PersistentVolumeClaim" not in objects(recipe, replicas)
+
+
+def test_the_claim_grows_with_a_known_model():
+    entry = next(entry for entry in model_entries() if any(each.bytes > 2**37 for each in entry.checkpoints.values()))
+    repository, download = max(entry.checkpoints.items(), key=lambda item: item[1].bytes)
+    claim = objects(load_recipe("gb10-fp8").model_copy(update={"model": repository}))["PersistentVolumeClaim"]
+    assert int(claim["spec"]["resources"]["requests"]["storage"].removesuffix("Gi")) * 2**30 > download.bytes
+
+
+@pytest.mark.parametrize(("changes", "hours"), [([], 3), (["model=/srv/m.gguf"], 0)])
+def test_a_download_is_not_taken_for_a_failed_start(changes, hours):
+    deployment = objects(load_recipe("cpu-demo", changes))["Deployment"]["spec"]
+    probe = deployment["template"]["spec"]["containers"][0]["startupProbe"]
+    seconds = probe["failureThreshold"] * probe["periodSeconds"]
+    assert (seconds // 3600, deployment["progressDeadlineSeconds"] > seconds) == (hours, True)
+
+
+def test_readiness_follows_the_watch_for_a_hang(tmp_path):
+    (engine,) = pod(load_recipe("cpu-demo"))["containers"]
+    live, ready = (engine[probe] for probe in ("livenessProbe", "readinessProbe"))
+
+    def passes(command):
+        return not subprocess.run([expand(word).replace("/tmp/", f"{tmp_path}/") for word in command]).returncode
+
+    marking = live["exec"]["command"][:4]
+    verdicts = [(passes([*marking, probe]), passes(ready["exec"]["command"])) for probe in ("true", "false", "true")]
+    assert verdicts == [(True, True), (False, False), (True, True)]
+    assert ready["failureThreshold"] * ready["periodSeconds"] < live["failureThreshold"] * live["periodSeconds"]
+    assert live["terminationGracePeriodSeconds"] < pod(load_recipe("cpu-demo"))["terminationGracePeriodSeconds"]
+
+
+@pytest.mark.skipif(not Path("/proc/net/tcp").exists(), reason="the hook reads Linux's table of connections")
+def test_a_pod_is_stopped_once_its_clients_have_left():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        launch = engine_for(recipe := load_recipe("cpu-demo")).launch(recipe)
+        hook = draining(replace(launch, port=server.getsockname()[1]), 1).value["preStop"]["exec"]["command"]
+        subprocess.run(hook, check=True, timeout=60)
+        with socket.create_connection(server.getsockname()) as client, subprocess.Popen(hook) as waiting:
+            with pytest.raises(subprocess.TimeoutExpired):
+                waiting.wait(1.5)
+            client.close()
+            assert waiting.wait(60) == 0
+    assert pod(recipe)["containers"][0]["lifecycle"] == draining(launch, 1).value
 
 
 @pytest.mark.parametrize(("name", "path", "kind"), [("cpu-demo", "/m/a.gguf", "File"), ("gb10-fp8", "/m", "Directory")])
@@ -158,6 +253,10 @@ def test_names_are_distinct_dns_labels():
         ("cpu-demo", ["model=~/m.gguf"], 1, "no meaning on a node"),
         ("cpu-demo", [f"image=sha256:{'0' * 64}"], 1, "no node can pull"),
         ("cpu-demo", [], -1, "replicas"),
+        ("cpu-demo", ["container.claim=ours"], 2, "damages the file"),
+        ("cpu-demo", ["container.claim=ours", f"revision={COMMIT}", *DRAFTER], 2, "damages the file"),
+        ("cpu-demo", ["container.mounts=[{source: /hub, target: /root/.cache/huggingface}]"], 2, "damages the file"),
+        ("strata", ["container.claim=ours"], 2, "would all write"),
     ],
 )
 def test_refusals(name, changes, replicas, cause):

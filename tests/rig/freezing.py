@@ -16,7 +16,10 @@ _PTRACE_SEIZE, _PTRACE_INTERRUPT = 0x4206, 0x4207
 def freeze_thread(container):
     """Stops only the engine's main thread, as a GPU call that never returns does. A signal would stop them all."""
     top = container.top(ps_args="-eo pid,ppid")["Processes"]
-    pid = min(int(pid) for pid, parent in top if int(parent) == container.attrs["State"]["Pid"])
+    stop_thread(min(int(pid) for pid, parent in top if int(parent) == container.attrs["State"]["Pid"]))
+
+
+def stop_thread(pid):
     libc, stopped, refused = ctypes.CDLL(None), threading.Event(), []
 
     def trace():
