@@ -25,6 +25,11 @@ def test_the_task_comes_from_the_key_or_the_name(line, flag):
     assert flag in compose_data(load_recipe(line[0], line[1:]))["services"]["engine"]["command"]
 
 
+def test_vllm_is_left_to_decide_whether_an_encoder_caches_prefixes():
+    recipe = load_recipe("datacenter-80gb", ["model=a/b", "task=embed", "prefix_caching=true"])
+    assert "prefix-caching" not in " ".join(compose_data(recipe)["services"]["engine"]["command"])
+
+
 @pytest.mark.parametrize("scores", [[1e-20, 3e-20], [0.9, 0.1], [None, 1]])
 def test_scores_near_zero_or_in_the_wrong_order_fail(scores):
     with pytest.raises(WrongAnswer):

@@ -13,7 +13,6 @@ _SCRIPT = f"{SCRIPT_FOLDER}/probe.py"
 def hang_probe(recipe: Recipe, launch: Launch) -> HangProbe:
     script = Path(__file__).with_name("probe.py").read_text("utf-8")
     blind_spot = "vLLM shows no progress with --disable-log-stats" if "--disable-log-stats" in launch.argv else ""
-    if recipe.served_task != "chat":
-        blind_spot = "the probe cannot make a model that does not generate show its progress"
-    command = ["python3", _SCRIPT, local_address(recipe), recipe.served_name]
+    task = [] if recipe.served_task == "chat" else [recipe.served_task]
+    command = ["python3", _SCRIPT, local_address(recipe), recipe.served_name, *task]
     return HangProbe(command, {_SCRIPT: script}, blind_spot)

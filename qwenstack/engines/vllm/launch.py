@@ -86,8 +86,10 @@ def _address(recipe: Recipe) -> tuple[str, int]:
     return (recipe.bind, recipe.port) if recipe.cluster else ("0.0.0.0", PORT)
 
 
-def _caches_prefixes(recipe: Recipe, version: Version) -> bool:
+def _caches_prefixes(recipe: Recipe, version: Version) -> bool | None:
     """Unset, it is that version's default for a hybrid model, except beside speculation, which it can corrupt."""
+    if recipe.served_task != "chat" and recipe.prefix_caching is not False:
+        return None  # vLLM has it on where it can be, and a BERT dies at the start if it is forced
     if recipe.prefix_caching is not None:
         return recipe.prefix_caching
     return version_number(version.label) >= _CACHES_HYBRID_PREFIXES and not speculation(recipe)

@@ -2,7 +2,12 @@
 import http.client, json, os, re, signal, subprocess, sys
 from pathlib import Path
 
-address, model = sys.argv[1:]
+address, model, *task = sys.argv[1:]
+route, question = {
+    "": ("/v1/completions", {"prompt": "Hi", "max_tokens": 1}),
+    "embed": ("/v1/embeddings", {"input": "Hi"}),
+    "rerank": ("/v1/rerank", {"query": "Hi", "documents": ["Hi"]}),
+}["".join(task)]
 last_counters = Path("/tmp/qwenstack-counters")
 idle_clients = Path("/tmp/qwenstack-idle-clients")
 unanswered = Path("/tmp/qwenstack-unanswered")
@@ -33,7 +38,7 @@ compiles = re.search(r"(?m)^(ninja|nvcc|cicc|ptxas|cc1plus)$", read("/proc/[0-9]
 if has_work and counters and counters == read(last_counters) and not compiles:
     # The last resort, since even one token takes a block of the cache.
     unanswered.touch()
-    ask("/v1/completions", {"model": model, "prompt": "Hi", "max_tokens": 1})
+    ask(route, {"model": model, **question})
     unanswered.unlink()
     idle_clients.write_text(" ".join(clients))
 last_counters.write_text(counters)
