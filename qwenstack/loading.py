@@ -81,7 +81,8 @@ def encoders_of(recipe: Recipe) -> dict[Encoder, Recipe]:
     encoders = {}
     for name, built_in in _ENCODER_RECIPES.items():
         if name in recipe.addons:
-            own = {"model": recipe.addon_models.get(name), "image": recipe.addon_images.get(name)}
+            own: Fields = {"model": recipe.addon_models.get(name), "image": recipe.addon_images.get(name)}
+            own["threads"] = recipe.threads
             data = {"extends": built_in, "name": recipe.name} | {key: value for key, value in own.items() if value}
             encoders[name] = recipe_from_data(data, f"the add-on {name}")
     return encoders

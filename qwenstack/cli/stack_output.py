@@ -40,7 +40,8 @@ def print_started(stack: "Stack", daemon: "Daemon", as_json: bool, pages: dict[s
             output.data(f"       {login_hint(stack.project, stack.service)}")
         if page := chat_page(daemon, stack):
             output.data(f"page:  {page}{where}")
-        output.data(f"next:  qwenstack chat {stack.name}, or qwenstack connect CLIENT {stack.name}")
+        commands = ("chat", "connect CLIENT") if stack.task == "chat" else ("check", "bench")
+        output.data(f"next:  qwenstack {commands[0]} {stack.name}, or qwenstack {commands[1]} {stack.name}")
 
 
 def print_plan(plan: "Plan", as_json: bool) -> None:

@@ -83,7 +83,7 @@ def gpu_bytes(daemon: Daemon, stack: Stack) -> int | None:
 
 def chat_page(daemon: Daemon, stack: Stack) -> str | None:
     """The address of the engine's own page, if it serves one at a published port."""
-    if not stack.port:
+    if not stack.port or stack.task != "chat":
         return None
     with open_endpoint(daemon, stack) as endpoint, suppress(OSError, HTTPException):
         with closing(HTTPConnection(urlsplit(endpoint.url).netloc, timeout=_PAGE_SECONDS)) as connection:

@@ -55,6 +55,7 @@ def test_a_real_encoder_needs_no_word_of_its_task(task, recipe, llama_image, sta
     settings = [f"image={llama_image}", f"port={free_port}", "threads=1"]
     started = run("up", *source, "--name", stack_name, *(f"--set={setting}" for setting in settings))
     assert started.returncode == 0, started.stderr
+    assert "next:  qwenstack check" in started.stdout and "page:" not in started.stdout
     assert "the right passage scores" in run("check", stack_name).stdout
     assert "pp64 tg0" in run("bench", stack_name, "--quick", "--prompt", "64", "--concurrency", "1").stdout
     assert "cannot chat" in run("chat", stack_name, "Hello").stderr

@@ -25,6 +25,30 @@ for name, value in now.items():
             change = "UPDATE config SET value = replace(value, ?, ?) WHERE instr(value, ?)"
             old = json.dumps(before[name])
             database.execute(change, (old, json.dumps(value), old))
+
+# Each variable's saved name, and its value while it is unset. What is deleted, Open WebUI takes from the variable anew.
+groups = [
+    {"RAG_EMBEDDING_ENGINE": ("rag.embedding_engine", ""),
+     "RAG_EMBEDDING_MODEL": ("rag.embedding_model", "sentence-transformers/all-MiniLM-L6-v2"),
+     "RAG_OPENAI_API_BASE_URL": ("rag.openai.api_base_url", "https://api.openai.com/v1")},
+    {"RAG_RERANKING_ENGINE": ("rag.reranking_engine", ""),
+     "RAG_RERANKING_MODEL": ("rag.reranking_model", ""),
+     "RAG_EXTERNAL_RERANKER_URL": ("rag.external_reranker_url", "")},
+    {"ENABLE_RAG_HYBRID_SEARCH": ("rag.enable_hybrid_search", "false")},
+    {"RAG_EMBEDDING_CONCURRENT_REQUESTS": ("rag.embedding_concurrent_requests", "0")},
+    {"CHUNK_SIZE": ("rag.chunk_size", "1000")},
+    {"DEFAULT_MODEL_METADATA": ("models.default_metadata", "unknown")},
+]
+for group in groups:
+    old = {key: before.get(name, unset) for name, (key, unset) in group.items()}
+    now |= {name: os.getenv(name, unset) for name, (_, unset) in group.items()}
+    if last_start.exists() and [*old.values()] != [now[name] for name in group]:
+        with suppress(sqlite3.OperationalError), sqlite3.connect(data / "webui.db") as database:
+            saved = {key: str(value) for key, value in database.execute("SELECT key, value FROM config")}
+            if all(saved.get(key) in (None, value, json.dumps(value)) for key, value in old.items()):
+                database.executemany("DELETE FROM config WHERE key = ?", [(key,) for key in old])
+            else:
+                print(f"The administrator's own settings stay: {', '.join(old)}", flush=True)
 last_start.with_suffix(".new").write_text(json.dumps({"version": 1, "values": now}))
 last_start.with_suffix(".new").replace(last_start)
 os.execvp("bash", ["bash", "start.sh"])

@@ -1,13 +1,18 @@
 """Open WebUI, wired to the engine."""
 
+import json
 from pathlib import Path
 
 from qwenstack.compose.addons.sidecar import Sidecar, loopback_port, port_variable
 from qwenstack.compose.document import Noted, literal
 from qwenstack.compose.keys import key_expression
 from qwenstack.compose.names import PROXY_PORT, PROXY_SERVICE, addon_service
+from qwenstack.engines import engine_for
 from qwenstack.engines.hangs import SCRIPT_FOLDER
+from qwenstack.engines.weights import projector_of
+from qwenstack.facts.models.entries import entry_of
 from qwenstack.loading import encoders_of
+from qwenstack.recipe.members import members
 from qwenstack.recipe.schema import Recipe
 
 IMAGES = {"webui": "ghcr.io/open-webui/open-webui:v0.12.4"}
@@ -38,6 +43,7 @@ def sidecars(recipe: Recipe, upstream: str) -> list[Sidecar]:
         "OPENAI_API_BASE_URL": f"http://{upstream}/v1",
         "OPENAI_API_KEY": key_expression(recipe),
         "DEFAULT_MODELS": literal(recipe.served_name),
+        "DEFAULT_MODEL_METADATA": json.dumps({"capabilities": {"vision": _may_take_images(recipe)}}),
         "WEBUI_ADMIN_EMAIL": ADMINISTRATOR,
         "ENABLE_SIGNUP": Noted("false", "The administrator adds people."),
         "CORS_ALLOW_ORIGIN": ";".join(origins),
@@ -50,16 +56,7 @@ def sidecars(recipe: Recipe, upstream: str) -> list[Sidecar]:
         "DO_NOT_TRACK": "true",
         "SCARF_NO_ANALYTICS": "true",
     }
-    encoders = encoders_of(recipe)
-    if embedder := encoders.get("embeddings"):
-        environment["RAG_EMBEDDING_ENGINE"] = "openai"
-        environment["RAG_EMBEDDING_MODEL"] = literal(embedder.served_name)
-        environment["RAG_OPENAI_API_BASE_URL"] = f"http://{upstream}/v1"
-    if reranker := encoders.get("rerank"):
-        environment["ENABLE_RAG_HYBRID_SEARCH"] = Noted("true", "Only this kind of search reranks.")
-        environment["RAG_RERANKING_ENGINE"] = "external"
-        environment["RAG_RERANKING_MODEL"] = literal(reranker.served_name)
-        environment["RAG_EXTERNAL_RERANKER_URL"] = f"http://{upstream}/v1/rerank"
+    environment |= _document_settings(recipe, upstream)
     settings = {
         "command": ["python3", _SCRIPT],
         "environment": environment,
@@ -67,3 +64,28 @@ def sidecars(recipe: Recipe, upstream: str) -> list[Sidecar]:
     }
     files = {_SCRIPT: Path(__file__).with_name("start_webui.py").read_text("utf-8")}
     return [Sidecar("webui", IMAGES["webui"], settings, files, _DATA, reads_key=True)]
+
+
+def _may_take_images(recipe: Recipe) -> bool:
+    if "projector" in engine_for(recipe).keys:
+        return any(map(projector_of, members(recipe)))
+    return recipe.vision is not False and not recipe.language_only
+
+
+def _document_settings(recipe: Recipe, upstream: str) -> dict[str, str | Noted]:
+    encoders, settings = encoders_of(recipe), dict[str, str | Noted]()
+    if embedder := encoders.get("embeddings"):
+        settings["RAG_EMBEDDING_ENGINE"] = "openai"
+        settings["RAG_EMBEDDING_MODEL"] = literal(embedder.served_name)
+        settings["RAG_OPENAI_API_BASE_URL"] = f"http://{upstream}/v1"
+        settings["RAG_EMBEDDING_CONCURRENT_REQUESTS"] = Noted("4", "Otherwise all of a book's passages come at once.")
+        if prefix := embedder.family.query_prefix:
+            settings["RAG_EMBEDDING_QUERY_PREFIX"] = Noted(prefix, "The embedder was trained with this instruction.")
+    if reranker := encoders.get("rerank"):
+        settings["ENABLE_RAG_HYBRID_SEARCH"] = Noted("true", "Only this kind of search reranks.")
+        settings["RAG_RERANKING_ENGINE"] = "external"
+        settings["RAG_RERANKING_MODEL"] = literal(reranker.served_name)
+        settings["RAG_EXTERNAL_RERANKER_URL"] = f"http://{upstream}/v1/rerank"
+    if not all(entry_of(encoder.model) for encoder in encoders.values()):
+        settings["CHUNK_SIZE"] = Noted("400", "A character can be a token, and many encoders refuse more than 512.")
+    return settings
