@@ -103,7 +103,7 @@ services:
       io.qwenstack.context: "262144"
       io.qwenstack.port: "8888"
       io.qwenstack.bind: "127.0.0.1"
-      io.qwenstack.files: "41c00cc87812" # Changes with the scripts, so that new ones are applied.
+      io.qwenstack.files: "7d49b0291003" # Changes with the scripts, so that new ones are applied.
   key:
     image: vllm/vllm-openai:v0.28.0
     # Runs for a moment before the engine, so that the stack is never open.
@@ -163,7 +163,12 @@ configs:
       import http.client, json, os, re, signal, subprocess, sys
       from pathlib import Path
 
-      address, model = sys.argv[1:]
+      address, model, *task = sys.argv[1:]
+      route, question = {
+          "": ("/v1/completions", {"prompt": "Hi", "max_tokens": 1}),
+          "embed": ("/v1/embeddings", {"input": "Hi"}),
+          "rerank": ("/v1/rerank", {"query": "Hi", "documents": ["Hi"]}),
+      }["".join(task)]
       last_counters = Path("/tmp/qwenstack-counters")
       idle_clients = Path("/tmp/qwenstack-idle-clients")
       unanswered = Path("/tmp/qwenstack-unanswered")
@@ -194,7 +199,7 @@ configs:
       if has_work and counters and counters == read(last_counters) and not compiles:
           # The last resort, since even one token takes a block of the cache.
           unanswered.touch()
-          ask("/v1/completions", {"model": model, "prompt": "Hi", "max_tokens": 1})
+          ask(route, {"model": model, **question})
           unanswered.unlink()
           idle_clients.write_text(" ".join(clients))
       last_counters.write_text(counters)

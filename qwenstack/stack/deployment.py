@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from qwenstack.compose import names
 from qwenstack.compose.render import compose_data, render
@@ -76,17 +77,34 @@ def compose_project(deployment: Deployment, host: DockerHost, file: Path | None 
         laid_over = [readable(path) if path.parent == folder else path for path in overrides]
         project = ComposeProject(names.project_name(recipe.name), [own, *laid_over], deployment.environment)
         if overrides:
-            # A service that an override adds gets the stack's labels, so that `stop` and `down` find it.
-            labels = {"labels": names.labels(recipe.name, "override")}
-            added = _added_services(deployment, project, overrides)
-            labels_file = Path(scratch, "labels.json")
-            labels_file.write_text(json.dumps({"services": dict.fromkeys(added, labels)}))
-            project = replace(project, files=[own, readable(labels_file), *laid_over])
+            implied = Path(scratch, "implied.json")
+            implied.write_text(json.dumps({"services": _implied(recipe, _merged(deployment, project, overrides))}))
+            project = replace(project, files=[own, readable(implied), *laid_over])
         yield project
 
 
-def _added_services(deployment: Deployment, project: ComposeProject, overrides: list[Path]) -> list[str]:
-    """Name the services that the overrides add. Raises for overrides that are broken or take the key away."""
+def images_of(deployment: Deployment, host: DockerHost) -> list[str]:
+    """The images of the stack's own services, as the overrides leave them."""
+    own = services = compose_data(deployment.running)["services"]
+    if override_files(deployment.running, host):
+        with compose_project(deployment, host) as project:
+            services = project.services()
+    return [service["image"] for name, service in services.items() if name in own and "image" in service]
+
+
+def _implied(recipe: Recipe, merged: dict[str, Any]) -> dict[str, Any]:
+    """What follows from the overrides without their saying so, by service."""
+    own, key_maker = compose_data(recipe)["services"], names.addon_service(recipe.service, names.KEY_SERVICE)
+    # A service that an override adds gets the stack's labels, so that `stop` and `down` find it.
+    labels = {"labels": names.labels(recipe.name, "override")}
+    implied: dict[str, Any] = {service: labels for service in merged if service not in own}
+    if key_maker in own and (image := merged.get(recipe.service, {}).get("image")):
+        implied[key_maker] = {"image": image}
+    return implied
+
+
+def _merged(deployment: Deployment, project: ComposeProject, overrides: list[Path]) -> dict[str, Any]:
+    """The services under the overrides. Raises for overrides that are broken or take the key away."""
     recipe, key, listed = deployment.running, deployment.key, " and ".join(map(str, overrides))
     try:
         services = project.services()
@@ -104,5 +122,4 @@ def _added_services(deployment: Deployment, project: ComposeProject, overrides: 
             f"in {API_KEY_VARIABLE}. To run without a key: --set require_api_key=false",
             code="bad-override",
         )
-    own = compose_data(recipe)["services"]
-    return [service for service in services if service not in own]
+    return services

@@ -7,12 +7,11 @@ from pathlib import Path
 from qwenstack.building.build import ensure_image
 from qwenstack.compose import names
 from qwenstack.compose.caches import kept_caches
-from qwenstack.compose.render import compose_data
 from qwenstack.hub.commits import source_of, with_each_model
 from qwenstack.hub.pull import fetch_model
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.images import image_id, pull_image
-from qwenstack.stack.deployment import Deployment
+from qwenstack.stack.deployment import Deployment, images_of
 from qwenstack.stack.docker_host import DockerHost
 from qwenstack.stack.plan import Plan
 from qwenstack.stack.resolve import with_fetched
@@ -24,7 +23,7 @@ def fetch(plan: Plan, host: DockerHost) -> Plan:
     if plan.is_guest:
         return plan
     wanted = plan.wanted
-    _fetch_images(wanted.running, host)
+    _fetch_images(wanted, host)
     missing, report = {source_of(model) for model in plan.downloads}, host.progress.within("download")
 
     def stored(model: Recipe) -> Recipe:
@@ -36,9 +35,9 @@ def fetch(plan: Plan, host: DockerHost) -> Plan:
     return replace(plan, wanted=with_fetched(wanted, host))
 
 
-def _fetch_images(recipe: Recipe, host: DockerHost) -> None:
-    for service in compose_data(recipe)["services"].values():
-        image = service["image"]
+def _fetch_images(wanted: Deployment, host: DockerHost) -> None:
+    recipe = wanted.running
+    for image in images_of(wanted, host):
         before = image_id(host.daemon, image)
         if recipe.build and image == recipe.image:
             ensure_image(recipe, host.daemon, host.progress.within("image"))

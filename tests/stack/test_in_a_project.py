@@ -120,3 +120,9 @@ def test_a_stack_is_renamed_and_overridden_in_place(demo, run, engine):
     override.unlink()
     run("up", demo.name, "--set", "service=llm", check=True)
     assert (list(members(engine, project)), demo.status()["url"]) == (["llm"], demo.url)
+
+
+def test_an_override_of_the_engines_image_needs_no_other_image(demo, llama_image, tmp_path):
+    (override := tmp_path / "extra.yml").write_text(json.dumps({"services": {"engine": {"image": llama_image}}}))
+    demo.started("image=127.0.0.1:1/absent:server-b9222", f"compose_override={override}")
+    assert {container.attrs["Config"]["Image"] for container in demo.containers()} == {llama_image}
