@@ -87,7 +87,7 @@ services:
       io.qwenstack.model: qwen3.6-35b-a3b
       io.qwenstack.context: "262144"
       io.qwenstack.port: "8000"
-      io.qwenstack.files: "7d49b0291003" # Changes with the scripts, so that new ones are applied.
+      io.qwenstack.files: fc6bc2e108a6 # Changes with the scripts, so that new ones are applied.
   key:
     image: vllm/vllm-openai:v0.28.0
     # Runs for a moment before the engine, so that the stack is never open.
@@ -148,11 +148,12 @@ configs:
       from pathlib import Path
 
       address, model, *task = sys.argv[1:]
-      route, question = {
+      questions: dict[str, tuple[str, dict[str, object]]] = {
           "": ("/v1/completions", {"prompt": "Hi", "max_tokens": 1}),
           "embed": ("/v1/embeddings", {"input": "Hi"}),
           "rerank": ("/v1/rerank", {"query": "Hi", "documents": ["Hi"]}),
-      }["".join(task)]
+      }
+      route, question = questions["".join(task)]
       last_counters = Path("/tmp/qwenstack-counters")
       idle_clients = Path("/tmp/qwenstack-idle-clients")
       unanswered = Path("/tmp/qwenstack-unanswered")

@@ -172,7 +172,8 @@ class Placeholders:
         name, language = placeholder.groups()
         if name == "key" and self.has_key:
             return self._key_references[language]
-        text = str(self._values[name])
+        value = self._values[name]
+        text = json.dumps(value) if isinstance(value, bool) else str(value)
         if language in {None, "text"}:
             return text
         return shlex.quote(text) if language == "sh" else json.dumps(text, ensure_ascii=False)

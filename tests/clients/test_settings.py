@@ -54,6 +54,11 @@ def test_every_client_is_told_whether_the_model_takes_images(client):
     assert (told[0] != told[1]) == (client != "claude-code")  # it has no such setting
 
 
+def test_open_webui_is_told_too():
+    for names, told in (([], '{"vision": false}'), (["qwen"], '{"vision": true}')):
+        assert told in connection("open-webui", with_images=frozenset(names)).text
+
+
 def test_a_client_compacts_when_only_an_answers_room_is_left():
     assert json.loads(connection("opencode", context=32768).text)["compaction"] == {"reserved": 8192}
     assert tomllib.loads(connection("codex", context=32768).text)["model_auto_compact_token_limit"] == 24576

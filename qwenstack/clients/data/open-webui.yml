@@ -7,6 +7,7 @@ script: |
   unset OPENAI_API_BASE_URLS OPENAI_API_KEYS
   export ENABLE_OLLAMA_API=false
   export DEFAULT_MODELS=<model:sh>
+  export DEFAULT_MODEL_METADATA='{"capabilities": {"vision": <takes_images>}}'
 advice:
   - Open WebUI reads these only at its first start. Later, enter them under Admin Settings > Connections, or set
     ENABLE_PERSISTENT_CONFIG=false.

@@ -40,15 +40,15 @@ groups = [
     {"DEFAULT_MODEL_METADATA": ("models.default_metadata", "unknown")},
 ]
 for group in groups:
-    old = {key: before.get(name, unset) for name, (key, unset) in group.items()}
+    earlier = {key: before.get(name, unset) for name, (key, unset) in group.items()}
     now |= {name: os.getenv(name, unset) for name, (_, unset) in group.items()}
-    if last_start.exists() and [*old.values()] != [now[name] for name in group]:
+    if last_start.exists() and [*earlier.values()] != [now[name] for name in group]:
         with suppress(sqlite3.OperationalError), sqlite3.connect(data / "webui.db") as database:
             saved = {key: str(value) for key, value in database.execute("SELECT key, value FROM config")}
-            if all(saved.get(key) in (None, value, json.dumps(value)) for key, value in old.items()):
-                database.executemany("DELETE FROM config WHERE key = ?", [(key,) for key in old])
+            if all(saved.get(key) in (None, value, json.dumps(value)) for key, value in earlier.items()):
+                database.executemany("DELETE FROM config WHERE key = ?", [(key,) for key in earlier])
             else:
-                print(f"The administrator's own settings stay: {', '.join(old)}", flush=True)
+                print(f"The administrator's own settings stay: {', '.join(earlier)}", flush=True)
 last_start.with_suffix(".new").write_text(json.dumps({"version": 1, "values": now}))
 last_start.with_suffix(".new").replace(last_start)
 os.execvp("bash", ["bash", "start.sh"])

@@ -3,11 +3,12 @@ import http.client, json, os, re, signal, subprocess, sys
 from pathlib import Path
 
 address, model, *task = sys.argv[1:]
-route, question = {
+questions: dict[str, tuple[str, dict[str, object]]] = {
     "": ("/v1/completions", {"prompt": "Hi", "max_tokens": 1}),
     "embed": ("/v1/embeddings", {"input": "Hi"}),
     "rerank": ("/v1/rerank", {"query": "Hi", "documents": ["Hi"]}),
-}["".join(task)]
+}
+route, question = questions["".join(task)]
 last_counters = Path("/tmp/qwenstack-counters")
 idle_clients = Path("/tmp/qwenstack-idle-clients")
 unanswered = Path("/tmp/qwenstack-unanswered")
