@@ -105,6 +105,8 @@ class LogReading:
             if service in self.dead:
                 return  # its other processes go on for a while
             self.clues.outlive(service)
+        elif signal == "starting" and service not in self.phases and service not in self.dead:
+            self.clues.outlive(service)  # what a launcher said before it started the engine
         self._clear(signal, service)
         if signal in _PHASE_AFTER and (service in self.phases or len(self.phases) < _MOST_SERVICES):
             self.phases[service] = _PHASE_AFTER[signal]

@@ -193,3 +193,31 @@ def test_a_failed_request_is_not_called_the_root_of_a_death():
 )
 def test_a_general_error_gets_no_particular_advice_without_its_traceback(line, code):
     assert [finding.code for finding in found(VLLM, "Using 'pin_memory=False' as WSL is detected.", line)] == [code]
+
+
+@pytest.mark.parametrize("start", [VLLM, LLAMA])
+@pytest.mark.parametrize(
+    "launcher", ["Error: no such session: llm", "Error response from daemon: No such container: q"]
+)
+def test_what_a_launcher_said_before_the_start_is_not_the_root(start, launcher):
+    assert found(launcher, start, "KeyError: 'gate'", "engine exited with code 1")[0].evidence == "KeyError: 'gate'"
+    assert launcher not in found(launcher, start, "engine exited with code 1")[0].evidence
+
+
+@pytest.mark.parametrize("lines", [[VLLM, "KeyError: 'gate'"], ["KeyError: 'gate'", DEAD]])
+def test_the_root_of_a_failed_start_outlasts_the_next_start(lines):
+    assert found(*lines, VLLM, "engine exited with code 1")[0].evidence == "KeyError: 'gate'"
+
+
+def test_a_failed_check_on_the_gpu_is_not_blamed_on_the_call_that_noticed_it():
+    frame = '  File "vllm/v1/attention/backends/flashinfer.py", line 1011, in build'
+    check = "IndexKernel.cu:113: operator(): block: [0,0,0] Assertion `index < size` failed."
+    findings = found(VLLM, READY, check, frame, "RuntimeError: CUDA error: device-side assert triggered", DEAD)
+    assert [finding.code for finding in findings] == ["gpu-assert", "unknown"]
+    assert "index < size" in findings[1].evidence
+
+
+@pytest.mark.parametrize("path", ["C:\\Users\\Jos\u00e9\\q.gguf", "D:\\\u6a21\u578b\\q.gguf", "/models/q.gguf"])
+def test_only_a_path_without_a_drive_letter_is_blamed_on_a_mount(path):
+    [finding] = found(LLAMA, f"gguf_init_from_file: failed to open GGUF file '{path}' (No such file or directory)")
+    assert ("volume mount" in finding.fix) == path.startswith("/") == ("ASCII" not in finding.fix)
