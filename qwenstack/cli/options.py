@@ -40,14 +40,14 @@ def required_recipe(recipe: str | None, engine_flags: list[str] | None = None) -
     return recipe, engine_flags
 
 
-_RECIPE = typer.Argument(
-    metavar="[RECIPE]",
-    help=f"A built-in name, a YAML file, a stack, or a model by Hub id or path; by default ./{DEFAULT_RECIPE}.",
-    autocompletion=_complete_recipe,
-)
-
-RecipeArgument = Annotated[str, _RECIPE]
-OptionalRecipe = Annotated[str | None, _RECIPE]
+OptionalRecipe = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[RECIPE]",
+        help=f"A built-in name, a YAML file, a stack, or a model by Hub id or path; by default ./{DEFAULT_RECIPE}.",
+        autocompletion=_complete_recipe,
+    ),
+]
 StackArgument = Annotated[
     str | None,
     typer.Argument(metavar="[STACK]", help="Needed only when there are several.", autocompletion=_complete_stack),

@@ -15,7 +15,6 @@ from qwenstack.engines.llamacpp.memory.offloading import (
 )
 from qwenstack.engines.llamacpp.settings import ALL_LAYERS, DEFAULT_UBATCH, LlamaSettings
 from qwenstack.engines.llamacpp.speed_rules import has_quick_ngrams
-from qwenstack.engines.llamacpp.versions import OFFICIAL_IMAGE
 from qwenstack.engines.moves import USEFUL_CONTEXT
 from qwenstack.engines.plan import Situation
 from qwenstack.engines.preferences import Preferences, Sizing
@@ -25,8 +24,6 @@ from qwenstack.facts.models.entries import listed_projector
 from qwenstack.recipe.drafting import drafts_of
 from qwenstack.search import first_true
 
-_SPARK_IMAGE = f"{OFFICIAL_IMAGE}:server-cuda13-b12316"
-_CPU_IMAGE = f"{OFFICIAL_IMAGE}:server-b12464"
 _Q8_BLOCK = 32
 _MOST_THREADS_BEYOND_CORES = 12
 _MOST_SLOTS = 4
@@ -57,11 +54,11 @@ def starter(situation: Situation[LlamaSettings], preferences: Preferences) -> Fi
 
 
 def _image(situation: Situation[LlamaSettings]) -> str | None:
-    if not situation.recipe.uses_gpu:
-        return _CPU_IMAGE
-    if any(gpu.is_gb10 for gpu in situation.gpus):
-        return _SPARK_IMAGE
-    return official_image(situation.recipe.engine, situation.recipe.gpu_backend.name)
+    recipe = situation.recipe
+    if not recipe.uses_gpu:
+        return official_image(recipe.engine, "cpu")
+    is_spark = any(gpu.is_gb10 for gpu in situation.gpus)
+    return official_image(recipe.engine, "spark" if is_spark else recipe.gpu_backend.name)
 
 
 def sized(situation: Situation[LlamaSettings], preferences: Preferences) -> Sizing | None:
