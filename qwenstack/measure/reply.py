@@ -79,6 +79,11 @@ class Reply:
         seconds = self.finished_at - self.first_token_at
         return (self.completion_tokens - 1) / seconds if seconds > 0 and self.completion_tokens > 1 else None
 
+    def timing(self, key: str) -> float:
+        """One of `timings`, or 0 when it is absent or absurd."""
+        value = self.timings.get(key)
+        return value if isinstance(value, int | float) and 1e-6 < value < 1e12 else 0.0
+
     def as_message(self) -> Json:
         """The assistant's turn, to send back in the next request."""
         calls = [

@@ -10,7 +10,7 @@ from qwenstack.errors import InputError
 from qwenstack.facts.families import family_of
 from qwenstack.measure.client import Client, ServerError, excerpt
 from qwenstack.measure.images import coloured_square, user_with_images
-from qwenstack.measure.reply import Json, member
+from qwenstack.measure.reply import Json, Reply, member
 
 
 async def identify(client: Client, *, was_refused: bool = False) -> int | None:
@@ -98,3 +98,13 @@ async def read_counters(client: Client) -> dict[str, float]:
 
 def growth(before: dict[str, float], after: dict[str, float], name: str) -> float:
     return after.get(name, 0.0) - before.get(name, 0.0)
+
+
+def count_drafts(replies: list[Reply], before: dict[str, float], after: dict[str, float]) -> tuple[float, float]:
+    """The drafted tokens and the accepted ones, by the server's counters or else by what its replies say."""
+
+    def count(counter: str, timing: str) -> float:
+        return growth(before, after, counter) or sum(reply.timing(timing) for reply in replies)
+
+    drafted = count("spec_decode_num_draft_tokens_total", "draft_n")
+    return drafted, count("spec_decode_num_accepted_tokens_total", "draft_n_accepted")

@@ -75,9 +75,10 @@ class ScriptedServer:
         return web.json_response({"data": [{"id": self.model, "max_model_len": self.context}]})
 
     async def _metrics(self, _):
+        accepted = 0.0 if "bad-drafts" in self.faults else 3.0 * self._drafted
         return web.Response(
             text=f'vllm:spec_decode_num_draft_tokens_total{{engine="0"}} {4.0 * self._drafted + 1000}\n'
-            f'vllm:spec_decode_num_accepted_tokens_total{{engine="0"}} {3.0 * self._drafted}\n'
+            f'vllm:spec_decode_num_accepted_tokens_total{{engine="0"}} {accepted}\n'
             f'vllm:prefix_cache_hits_total{{engine="0"}} {float(self._cached)}\n'
         )
 
@@ -101,6 +102,7 @@ class ScriptedServer:
         cached = max((_shared_start(words, earlier) for earlier in self._prompts), default=0)
         if "large-blocks" in self.faults:  # vLLM with a hybrid model and speculation
             cached = max(cached // 2128 - 1, 0) * 2128
+        cached = min(cached, 3) if "only-the-template" in self.faults else cached
         cached = 0 if "no-cache" in self.faults or "cache_salt" in body else cached
         self._cached += cached
         self._prompts.append(words)

@@ -11,7 +11,7 @@ from qwenstack.facts.results import Case, Measurement, Percentiles, Speeds, Spre
 from qwenstack.measure.client import Client, ServerError
 from qwenstack.measure.prose import Ruler, no_usage, prompt_tokens, rewrite_request, system, user
 from qwenstack.measure.reply import Json, Reply, member
-from qwenstack.measure.server import growth, identify, read_counters
+from qwenstack.measure.server import count_drafts, growth, identify, read_counters
 from qwenstack.measure.speed.workload import Workload
 from qwenstack.runtime.answers import encoder_request
 
@@ -157,8 +157,7 @@ async def _batch(client: Client, prompts: list[list[Json]], tokens: int) -> list
 def summarise(case: Case, batches: list[list[Reply]], before: dict[str, float], after: dict[str, float]) -> Measurement:
     """`before` and `after` are the server's counters."""
     replies = [reply for batch in batches for reply in batch]
-    drafted = growth(before, after, "spec_decode_num_draft_tokens_total") or _total(replies, "draft_n")
-    accepted = growth(before, after, "spec_decode_num_accepted_tokens_total") or _total(replies, "draft_n_accepted")
+    drafted, accepted = count_drafts(replies, before, after)
     cached: float = sum(reply.cached_tokens for reply in replies)
     if case.warm and not cached:  # without --enable-prompt-tokens-details, vLLM tells only its counter
         cached = max(growth(before, after, "prefix_cache_hits_total"), 0)
@@ -171,7 +170,7 @@ def summarise(case: Case, batches: list[list[Reply]], before: dict[str, float], 
             sum(reply.completion_tokens for reply in batch) / _span(batch, [reply.finished_at for reply in batch])
             for batch in batches
         ),
-        server_prompt_speed=Spread.of(_timing(reply, "prompt_per_second") or None for reply in alone),
+        server_prompt_speed=Spread.of(reply.timing("prompt_per_second") or None for reply in alone),
         server_generation_speed=Spread.of(_server_generation_speed(reply) for reply in replies),
         time_to_first_token=Percentiles.of([reply.time_to_first_token for reply in replies]),
         latency=Percentiles.of([reply.latency for reply in replies]),
@@ -194,14 +193,5 @@ def _span(batch: list[Reply], ends: list[float]) -> float:
 
 def _server_generation_speed(reply: Reply) -> float | None:
     """Older llama.cpp divides all tokens by a time that leaves the first out, so its own rate is not used."""
-    steps, milliseconds = _timing(reply, "predicted_n") - 1, _timing(reply, "predicted_ms")
+    steps, milliseconds = reply.timing("predicted_n") - 1, reply.timing("predicted_ms")
     return 1000 * steps / milliseconds if steps > 0 and milliseconds else None
-
-
-def _timing(reply: Reply, key: str) -> float:
-    value = reply.timings.get(key)
-    return value if isinstance(value, int | float) and 1e-6 < value < 1e12 else 0.0
-
-
-def _total(replies: list[Reply], key: str) -> float:
-    return sum(_timing(reply, key) for reply in replies)

@@ -162,3 +162,19 @@ def test_advice_fits_the_failure_and_the_engine(calls, text, engine, advised, no
 def test_a_cached_answer_may_differ_from_the_cold_one_only_by_a_tie(habit, status):
     with serve(habit) as server:
         assert check(server, names=["drafts"])["drafts"].status == status
+
+
+@pytest.mark.parametrize(("habit", "why"), [("bad-drafts", "accepted none"), ("only-the-template", "too little")])
+def test_drafts_that_were_not_put_to_the_test_do_not_pass(habit, why):
+    with serve(habit) as server:
+        result = check(server, names=["drafts"])["drafts"]
+    assert (result.status, why in result.detail) == ("skip", True)
+
+
+@pytest.mark.parametrize(("context", "conversations"), [(2048, 1), (16_384, 1), (32_768, 3)])
+def test_drafts_are_tried_in_as_many_conversations_as_the_context_holds(context, conversations):
+    with serve(context=context) as server:
+        assert check(server, names=["drafts"])["drafts"].status == "pass"
+    cold = [chat for chat in server.chats if "cache_salt" in chat]
+    assert (len(cold), len({chat["messages"][0]["content"] for chat in cold})) == (3, conversations)
+    assert sum(chat["usage"]["prompt_tokens"] for chat in cold[-conversations:]) < context
