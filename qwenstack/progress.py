@@ -30,6 +30,12 @@ class Progress:
         if time.monotonic() - self._said > _HEARTBEAT_SECONDS:
             self.say(detail)
 
+    def about(self, subject: str) -> "Progress":
+        """The progress of one part of the work, on the same clock."""
+        part = Progress(lambda text: self.report(f"{subject}: {text}"))
+        part._began = self._began
+        return part
+
     def within(self, phase: str) -> Report:
         """For a step that may have nothing to do: the phase is named only if the step speaks."""
         return lambda detail: self.enter(phase, detail)

@@ -1,12 +1,11 @@
-# gb10-pair: Two linked DGX Sparks, vLLM, FP8 weights; one file per node
+# gb10-pair: Two linked DGX Sparks, vLLM, FP8 weights; `up --peer HOST` starts both
 # Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up
 # Optional variables: QWENSTACK_MODELS, HF_TOKEN
 # To include two stacks in one project, render each with its own `--set service=NAME`.
 # Clients need QWENSTACK_API_KEY, or else the key that the stack makes: docker compose -f FILE exec engine cat /run/qwenstack/key
-# A node uses the host's network, where PyTorch listens on every interface and asks for no key.
-# Close the node's machine to all but its peers on the link. If ssh is not on port 22, change that first:
+# The nodes use the host's network and ask for no key, and PyTorch on node 0 listens on every interface.
+# Close each node's machine to all but its peers on the link. If ssh is not on port 22, change that first:
 #   sudo ufw allow 22/tcp
-#   sudo ufw allow 8888/tcp
 #   sudo ufw allow in on enp1s0f1np1 from 192.168.100.11
 #   sudo ufw default deny incoming
 #   sudo ufw enable

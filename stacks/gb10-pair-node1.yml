@@ -1,9 +1,9 @@
-# gb10-pair: Two linked DGX Sparks, vLLM, FP8 weights; one file per node
+# gb10-pair: Two linked DGX Sparks, vLLM, FP8 weights; `up --peer HOST` starts both
 # Written by `qwenstack render`. It runs without qwenstack: docker compose -f FILE up
 # Optional variables: QWENSTACK_MODELS, HF_TOKEN
 # To include two stacks in one project, render each with its own `--set service=NAME`.
-# A node uses the host's network, where PyTorch listens on every interface and asks for no key.
-# Close the node's machine to all but its peers on the link. If ssh is not on port 22, change that first:
+# The nodes use the host's network and ask for no key, and PyTorch on node 0 listens on every interface.
+# Close each node's machine to all but its peers on the link. If ssh is not on port 22, change that first:
 #   sudo ufw allow 22/tcp
 #   sudo ufw allow in on enp1s0f1np1 from 192.168.100.10
 #   sudo ufw default deny incoming
@@ -63,6 +63,7 @@ services:
       - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/flashinfer:/root/.cache/flashinfer:z"
       - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/triton:/root/.triton:z"
       - "${QWENSTACK_CACHE:-${HOME}/.cache}/qwenstack-kernels/vllm-openai-v0.28.0-480482e7/nv:/root/.nv:z"
+    configs: [{source: engine-follow, target: /etc/qwenstack/follow.sh}]
     deploy:
       resources:
         limits: {memory: "100g"}
@@ -76,8 +77,8 @@ services:
     cap_add: [IPC_LOCK]
     init: true # Passes a stop signal on, even while the model is still loading.
     restart: unless-stopped
-    # A worker serves no HTTP.
-    healthcheck: {disable: true}
+    # A worker serves no HTTP. This has it start again whenever node 0 does.
+    healthcheck: {test: [CMD, sh, /etc/qwenstack/follow.sh, "29501"], interval: "30s"}
     logging: {driver: json-file, options: {max-size: "20m", max-file: "3"}}
     # qwenstack finds the stack by these, whoever started it.
     labels:
@@ -88,3 +89,18 @@ services:
       io.qwenstack.model: qwen3.6-35b-a3b
       io.qwenstack.context: "262144"
       io.qwenstack.bind: "127.0.0.1"
+      io.qwenstack.files: "1a1054d69eb7" # Changes with the scripts, so that new ones are applied.
+configs:
+  engine-follow:
+    content: |
+      # Ends a worker whose connection to port $$1 of node 0 has closed. It would keep its GPU and never join node 0 again.
+      port=$$(printf %04X "$$1")
+      joined=/tmp/qwenstack-joined-$$(cut -d' ' -f22 /proc/1/stat)
+      connection() { grep -qs ":$$port $$1 " /proc/net/tcp /proc/net/tcp6; }
+      if connection 01; then true >"$$joined"; exit 0; fi  # established
+      [ -e "$$joined" ] || connection 08 || exit 0  # unless node 0 has closed it, the worker still waits to join
+      if grep -qxE '(docker|podman)-init' /proc/1/comm; then
+        echo "qwenstack: node 0 has gone, so the health check ends this worker" >/proc/1/fd/2
+        kill -KILL $$(grep -ls '^PPid:.1$$' /proc/[0-9]*/status | cut -d/ -f3)
+      fi
+      exit 1

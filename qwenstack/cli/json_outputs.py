@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from qwenstack.clients.reach import Route
 from qwenstack.engines.activity import Activity, ModelState
 from qwenstack.facts.host import Host
+from qwenstack.facts.nodes import NodeStatus
 from qwenstack.facts.ports import PublishedPort
 from qwenstack.facts.team import DayOfUse
 from qwenstack.findings import Finding
@@ -93,6 +94,7 @@ class StackStatus(Output):
     ports: list[PublishedPort] = Field(default_factory=list)
     gpu_bytes: int | None = None
     uptime_seconds: int | None = None
+    nodes: list[NodeStatus] = Field(default_factory=list)
 
     @classmethod
     def of_status(cls, status: "Status") -> Self:

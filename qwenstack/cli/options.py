@@ -65,3 +65,7 @@ Addons = Annotated[
     typer.Option("--with", metavar="ADDONS", help="Services to add: webui, monitoring, proxy, embeddings, rerank."),
 ]
 NodeOption = Annotated[int | None, typer.Option("--node", min=0, help="Which machine of a cluster recipe this is.")]
+Peers = Annotated[
+    list[str] | None,
+    typer.Option("--peer", metavar="[USER@]HOST", help="A cluster's other machine, by ssh; the stack remembers it."),
+]

@@ -47,6 +47,8 @@ def _notes(row: StackStatus) -> list[str]:
         notes.append(f"Docker publishes {', '.join(ports)}")
     if row.models:
         notes += aligned(["MODEL", "STATE"], row.models.items())
+    if row.nodes:
+        notes += aligned(["NODE", "HOST", "STATE"], [(each.node, each.host, each.state) for each in row.nodes])
     notes += map(str, row.findings)
     if row.last_death:
         notes.append(f"Its last death:\n{row.last_death}")

@@ -3,11 +3,12 @@
 import ipaddress
 
 from qwenstack.findings import Finding
+from qwenstack.recipe.nodes import is_worker
 from qwenstack.recipe.schema import Recipe
 
 
 def exposure(recipe: Recipe) -> list[Finding]:
-    if recipe.require_api_key is not False:
+    if recipe.require_api_key is not False or is_worker(recipe):
         return []
     if recipe.publish and not ipaddress.ip_address(recipe.bind).is_loopback:
         cause = f"The port is open on {recipe.bind} without an API key, and Docker's published ports bypass ufw."

@@ -1,23 +1,42 @@
 """The firewall that a cluster's node needs before it starts.
 
-vLLM's queues, Gloo and NCCL are bound to the link by their variables. PyTorch's store has no such setting.
+vLLM's queues, Gloo and NCCL are bound to the link by their variables. PyTorch's store on node 0 has no such setting.
+A worker needs the firewall too, since Linux takes packets for the link's address from any interface.
 """
 
 import shlex
+from collections.abc import Sequence
+from ipaddress import ip_address
 
 from qwenstack.compose import names
 from qwenstack.errors import InputError
+from qwenstack.recipe.nodes import for_node
 from qwenstack.recipe.schema import Recipe
 
-_REASON = "A node uses the host's network, where PyTorch listens on every interface and asks for no key."
-_STEP = "Close the node's machine to all but its peers on the link. If ssh is not on port 22, change that first:"
+_REASON = "The nodes use the host's network and ask for no key, and PyTorch on node 0 listens on every interface."
+_STEP = "Close each node's machine to all but its peers on the link. If ssh is not on port 22, change that first:"
 
 
-def check_firewall(recipe: Recipe) -> None:
-    """Raise for a node whose machine is not said to be closed. Reading a firewall's rules would take root."""
-    if commands := _commands_to_run(recipe):
-        fix = "\n".join([_STEP, *commands, "Then add --set cluster.firewalled=true"])
-        raise InputError(_REASON, fix, code="firewall-needed")
+def check_firewall(recipe: Recipe, machines: Sequence[str] = ()) -> None:
+    """Raise for a node whose machine is not said to be closed. Reading a firewall's rules would take root.
+
+    `machines` names every node, where all are to be started.
+    """
+    if not (commands := _commands_to_run(recipe)):
+        return
+    if machines:
+        commands = [
+            line
+            for node, name in enumerate(machines)
+            for line in [f"On {name}:", *_commands_to_run(for_node(recipe, node))]
+        ]
+    fix = "\n".join([_STEP, *commands, "Then run `up` with --set cluster.firewalled=true"])
+    raise InputError(_REASON, fix, code="firewall-needed")
+
+
+def store_port(recipe: Recipe) -> str:
+    """Where node 0 keeps PyTorch's store."""
+    return str(recipe.flags.get("master-port", 29501))
 
 
 def firewall_header(recipe: Recipe) -> list[str]:
@@ -40,7 +59,7 @@ def _commands_to_run(recipe: Recipe) -> list[str]:
     cluster = recipe.cluster
     if not cluster or cluster.firewalled:
         return []
-    ports = [22] if cluster.node else [22, recipe.port]
+    ports = [22] if cluster.node or ip_address(recipe.bind).is_loopback else [22, recipe.port]
     peers = [address for node, address in enumerate(cluster.addresses) if node != cluster.node]
     rules = [
         *(f"allow {port}/tcp" for port in ports),

@@ -4,12 +4,15 @@ from pathlib import Path
 from typing import Any
 
 from qwenstack.compose.document import Noted, literal
+from qwenstack.compose.firewall import store_port
 from qwenstack.engines import engine_for
 from qwenstack.engines.hangs import PROBE_SECONDS, SCRIPT_FOLDER, HangProbe
 from qwenstack.engines.values import Launch
+from qwenstack.recipe.nodes import is_worker
 from qwenstack.recipe.schema import Recipe
 
 WATCH_SCRIPT = f"{SCRIPT_FOLDER}/watch.sh"
+FOLLOW_SCRIPT = f"{SCRIPT_FOLDER}/follow.sh"
 
 
 def hang_probe(recipe: Recipe, launch: Launch) -> HangProbe | None:
@@ -25,11 +28,22 @@ def watched_probe(recipe: Recipe, launch: Launch) -> HangProbe | None:
     return hang_probe(recipe, launch) if recipe.container.restart != "no" else None
 
 
-def watch_files(probe: HangProbe | None) -> dict[str, str]:
+def health_files(recipe: Recipe, launch: Launch) -> dict[str, str]:
+    if _follows_node_0(recipe):
+        return {FOLLOW_SCRIPT: Path(__file__).with_name("follow.sh").read_text("utf-8")}
+    probe = watched_probe(recipe, launch)
     return {WATCH_SCRIPT: Path(__file__).with_name("watch.sh").read_text("utf-8"), **probe.files} if probe else {}
 
 
+def _follows_node_0(recipe: Recipe) -> bool:
+    return is_worker(recipe) and bool(recipe.health.hang_after) and recipe.container.restart != "no"
+
+
 def healthcheck(recipe: Recipe, launch: Launch) -> Any:
+    if _follows_node_0(recipe):
+        follow = ["CMD", "sh", FOLLOW_SCRIPT, literal(store_port(recipe))]
+        check = {"test": follow, "interval": f"{recipe.health.interval}s"}
+        return Noted(check, "A worker serves no HTTP. This has it start again whenever node 0 does.")
     if not launch.health:
         return Noted({"disable": True}, "A worker serves no HTTP.")
     health = recipe.health

@@ -10,6 +10,7 @@ from qwenstack.compose.document import Noted
 from qwenstack.engines import engine_for
 from qwenstack.engines.hangs import SCRIPT_FOLDER
 from qwenstack.engines.values import Launch
+from qwenstack.recipe.nodes import is_worker
 from qwenstack.recipe.schema import Recipe
 from qwenstack.redaction import API_KEY_VARIABLE
 
@@ -18,7 +19,7 @@ _SCRIPT = f"{SCRIPT_FOLDER}/make.sh"
 
 def has_key(recipe: Recipe) -> bool:
     """A cluster's worker serves no HTTP, so it needs none."""
-    return recipe.require_api_key is not False and not (recipe.cluster and recipe.cluster.node)
+    return recipe.require_api_key is not False and not is_worker(recipe)
 
 
 def makes_key(recipe: Recipe) -> bool:

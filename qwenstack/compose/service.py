@@ -10,7 +10,7 @@ from qwenstack.compose.configs import files_label, mounted_configs
 from qwenstack.compose.document import Noted, literal
 from qwenstack.compose.front import engine_networks, own_labels, published_port
 from qwenstack.compose.gpus import devices, gpu_group, reservation
-from qwenstack.compose.health import healthcheck, watch_files, watched_probe
+from qwenstack.compose.health import health_files, healthcheck, watched_probe
 from qwenstack.compose.keys import after_the_key, key_expression, key_mounts, makes_key
 from qwenstack.engines import engine_for, settings_for
 from qwenstack.engines.values import HUB_CACHE, MODEL_FOLDER, Launch
@@ -56,7 +56,7 @@ def engine_service(recipe: Recipe, launch: Launch, home: str | None, relative: M
 
 def engine_files(recipe: Recipe, launch: Launch) -> dict[str, str]:
     """The texts that the Compose file puts into the engine's container, by path."""
-    return {**launch.files, **watch_files(watched_probe(recipe, launch))}
+    return {**launch.files, **health_files(recipe, launch)}
 
 
 def uses_hub(recipe: Recipe) -> bool:

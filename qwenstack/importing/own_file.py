@@ -2,6 +2,7 @@
 
 import re
 
+from qwenstack.compose.health import FOLLOW_SCRIPT
 from qwenstack.compose.names import ENGINE_SERVICE, NO_KEY_LABEL, PORT_LABEL, PROXY_SERVICE, ROLE_LABEL, STACK_LABEL
 from qwenstack.engines.values import Fields
 from qwenstack.importing.compose_file import ComposeFile
@@ -80,6 +81,9 @@ def _engine_alone(service: ComposeService, helpers: list[str]) -> ComposeService
 
 def _health(check: ComposeService) -> Fields | None:
     """The times of a check that watches for hangs, where they are not the defaults. None for any other check."""
+    if FOLLOW_SCRIPT in texts_of(check.get("test")):  # a worker's, which has only an interval
+        interval_text = text_of(check.get("interval"))
+        return {} if interval_text in {"", f"{Health().interval}s"} else {"interval": interval_text}
     watch = _HANG_AFTER.search(" ".join(texts_of(check.get("test"))))
     written = [text_of(check.get(key)).removesuffix("s") for key in ("interval", "retries", "start_period")]
     if not watch or not all(re.fullmatch(r"[0-9]{1,9}", number) for number in written):

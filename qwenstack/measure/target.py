@@ -115,9 +115,11 @@ def open_target(target: Target, model: str | None = None) -> Iterator[tuple[Endp
         return
     from qwenstack.runtime.daemon import connect
     from qwenstack.runtime.stacks import find_stack
+    from qwenstack.stack.cluster.lost import refuse_lost
 
     daemon = connect()
     stack = find_stack(daemon, name)
+    refuse_lost(daemon, stack)
     if not stack.is_running:
         raise QwenstackError(f"{stack.name} is not running.", f"qwenstack restart {stack.name}", code="not-running")
     with open_endpoint(daemon, stack) as endpoint:

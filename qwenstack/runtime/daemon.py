@@ -6,9 +6,9 @@ import shutil
 import socket
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
@@ -30,6 +30,12 @@ _BROKEN_CONNECTION = (requests.ConnectionError, requests.Timeout, urllib3.except
 class Daemon:
     url: str
     sdk: docker.DockerClient
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """What leads the `docker` command here. Empty for the daemon that it would use anyway."""
+
+    def ping(self) -> None:
+        """Raise soon if the host has gone. Any other request would wait for minutes."""
+        self.sdk.api.get(f"{self.sdk.api.base_url}/_ping", timeout=_CONNECT_SECONDS)
 
     @property
     def is_local(self) -> bool:
@@ -37,7 +43,7 @@ class Daemon:
 
     @property
     def host_name(self) -> str:
-        return urlsplit(self.url).hostname or "localhost"
+        return host_name_in(self.url)
 
     @property
     def ssh(self) -> list[str] | None:
@@ -51,59 +57,71 @@ class Daemon:
 
     @property
     def key(self) -> str:
-        return _key_of(self.url)
+        return key_of(self.url)
 
 
 def current_key() -> str:
     """The `key` of the daemon that `docker` would use. No connection is made."""
-    return _key_of(_current_endpoint())
+    return key_of(current_url())
 
 
-def _key_of(url: str) -> str:
+def host_name_in(url: str) -> str:
+    return urlsplit(url).hostname or "localhost"
+
+
+def key_of(url: str) -> str:
     """Names a daemon in the state folder, so that stacks of one name on two hosts stay apart."""
     if url == "unix:///var/run/docker.sock":
         return "local"
-    host = (urlsplit(url).hostname or "localhost").replace(":", "-")
+    host = host_name_in(url).replace(":", "-")
     return f"{host}-{hashlib.sha256(url.encode()).hexdigest()[:8]}"
 
 
 def connect() -> Daemon:
     """The daemon that `docker` itself would use, whether DOCKER_HOST or a context chooses it."""
-    return _connect(_current_endpoint())
+    return _connect(current_url(), is_current=True)
+
+
+def connect_to(url: str) -> Daemon:
+    """The daemon at an address such as DOCKER_HOST takes."""
+    return _connect(url, is_current=False)
 
 
 def points_at_remote() -> bool:
     """Whether `docker` is set to use another machine. No connection is made."""
-    return bool(shutil.which("docker")) and not _current_endpoint().startswith("unix://")
+    return bool(shutil.which("docker")) and not current_url().startswith("unix://")
 
 
 @cache
-def _connect(url: str) -> Daemon:
-    try:
-        sdk = docker.DockerClient(url if url.startswith("unix://") else _bridge(), timeout=_CONNECT_SECONDS)
-    except (DockerException, ValueError) as error:
-        raise _unreachable(url, error) from None
+def _connect(url: str, *, is_current: bool) -> Daemon:
+    environment = {} if is_current else {"DOCKER_HOST": url, "DOCKER_CONTEXT": ""}
+    with ExitStack() as bridge:
+        address = url if url.startswith("unix://") else _bridged(bridge, environment)
+        try:
+            sdk = docker.DockerClient(address, timeout=_CONNECT_SECONDS)
+        except (DockerException, ValueError) as error:
+            raise _unreachable(url, error) from None
+        atexit.register(bridge.pop_all().close)
     sdk.api.timeout = _REQUEST_SECONDS
     sdk.api.send = _guarded(sdk.api.send, url)  # type: ignore[method-assign]
     # The SDK keeps a pool per request URL, which over ssh would be a login per request.
     adapter: Any = sdk.api.get_adapter(sdk.api.base_url)
     pool = adapter.get_connection(sdk.api.base_url)
     adapter.get_connection = lambda *_, **__: pool
-    return Daemon(url, sdk)
+    return Daemon(url, sdk, environment)
 
 
-def _bridge() -> str:
+def _bridged(bridge: ExitStack, environment: Mapping[str, str]) -> str:
     """A private socket that leads to a remote daemon through `docker`, which knows its ssh and TLS settings."""
-    bridge = ExitStack()
-    atexit.register(bridge.close)
     path = bridge.enter_context(tempfile.TemporaryDirectory(prefix="qwenstack-", dir="/tmp")) + "/docker.sock"
     listener = socket.socket(socket.AF_UNIX)
     listener.bind(path)
-    bridge.enter_context(relayed(listener, ["docker", "system", "dial-stdio"]))
+    bridge.enter_context(relayed(listener, ["docker", "system", "dial-stdio"], environment))
     return f"unix://{path}"
 
 
-def _current_endpoint() -> str:
+def current_url() -> str:
+    """The address of the daemon that `docker` would use. No connection is made."""
     if not shutil.which("docker") and shutil.which("podman"):
         raise _podman_alone()
     if not shutil.which("docker"):

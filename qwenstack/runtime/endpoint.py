@@ -46,7 +46,7 @@ def open_endpoint(daemon: "Daemon", stack: "Stack") -> Iterator[Endpoint]:
     command = ["docker", "exec", "-i", container, "bash", "-c", _RELAY, address, str(port)]
 
     listener = socket.create_server(("127.0.0.1", 0))
-    with relayed(listener, command):
+    with relayed(listener, command, daemon.environment):
         yield Endpoint(
             f"http://127.0.0.1:{listener.getsockname()[1]}", stack.model, stack.api_key, stack.health_path, stack.task
         )

@@ -1,6 +1,7 @@
 """Makes sure that a throwaway container goes away, however the command that started it ends."""
 
 import math
+import os
 import secrets
 import subprocess
 import time
@@ -24,14 +25,16 @@ def oneshot_labels(seconds: float) -> dict[str, str]:
 
 
 @contextmanager
-def watched_name() -> Iterator[str]:
+def watched_name(daemon: Daemon) -> Iterator[str]:
     """A new name for a container, which is removed if this process dies before the block has run to its end.
 
     A killed process runs no `finally`, but its pipes close, and that wakes a shell outside its process group.
     """
     name, quiet = f"qwenstack-helper-{secrets.token_hex(8)}", subprocess.DEVNULL
-    command = ["/bin/sh", "-c", _WATCHDOG, name]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True) as dog:
+    command, env = ["/bin/sh", "-c", _WATCHDOG, name], {**os.environ, **daemon.environment}
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env=env, start_new_session=True
+    ) as dog:
         yield name
         dog.communicate(b"\n")
 

@@ -27,6 +27,7 @@ class LocalImage:
     architecture: str | None
     labels: dict[str, str]
     env: dict[str, str]
+    layers: tuple[str, ...] = ()
 
 
 def local_image(daemon: Daemon, image: str) -> LocalImage | None:
@@ -40,7 +41,8 @@ def local_image(daemon: Daemon, image: str) -> LocalImage | None:
     pairs = (entry.split("@") for entry in found.attrs.get("RepoDigests") or [])
     digest = next((digest for name, digest in pairs if _short(name) == repository), None)
     architecture = found.attrs.get("Architecture") or None
-    return LocalImage(str(found.id), digest, architecture, dict(found.labels), environment_of(found.attrs))
+    layers = tuple(found.attrs.get("RootFS", {}).get("Layers") or ())
+    return LocalImage(str(found.id), digest, architecture, dict(found.labels), environment_of(found.attrs), layers)
 
 
 def image_id(daemon: Daemon, image: str) -> str | None:

@@ -33,8 +33,15 @@ def setup_of(daemon: Daemon, stack: Stack) -> Setup:
 
 def received_bytes(daemon: Daemon, stack: Stack) -> int:
     """What the container has received over the network. llama.cpp downloads without a word in its log."""
+    if stack.on_host_network and not _may_download(daemon, stack):
+        return 0  # the counters are the whole machine's, and hold the traffic between nodes
     counters = output_of(daemon, stack, ["cat", "/proc/net/dev"]) or ""
     return sum(int(count) for name, count in re.findall(r"(\S+): *(\d+)", counters) if name != "lo")
+
+
+def _may_download(daemon: Daemon, stack: Stack) -> bool:
+    env = setup_of(daemon, stack).env
+    return "HF_TOKEN" in env and not env.get("HF_HUB_OFFLINE")  # a stack with a local model has neither
 
 
 def ram_in_use(daemon: Daemon, stack: Stack) -> int | None:

@@ -51,7 +51,7 @@ def run_once(
 ) -> tuple[int, str]:
     """The exit code and the output. A container that Docker cannot start gives COULD_NOT_START and Docker's words."""
     remove_abandoned(daemon)
-    with watched_name() as name:
+    with watched_name(daemon) as name:
         try:
             container = daemon.sdk.containers.create(
                 image,
@@ -97,7 +97,7 @@ def _finish(daemon: Daemon, container: Container, timeout: float) -> tuple[int, 
 
 def copy_from_image(daemon: Daemon, image: str, path: str, archive: IO[bytes]) -> None:
     """Writes one of the image's files as an uncompressed tar archive. The container is never started."""
-    with watched_name() as name:
+    with watched_name(daemon) as name:
         container = daemon.sdk.containers.create(
             image, entrypoint=["true"], name=name, labels=oneshot_labels(_COPY_SECONDS), network_mode="none"
         )

@@ -14,7 +14,7 @@ from qwenstack.runtime.stacks import Stack
 _EVERYWHERE = {"", "0.0.0.0", "::"}
 _FAMILIES = {"0.0.0.0": {"inet"}, "::": {"inet6"}, "": {"inet", "inet6"}}
 # Docker's own bridges lead to containers, and to no other machine.
-_BRIDGES = ("docker", "br-")
+BRIDGES = ("docker", "br-")
 
 
 def port_problem(
@@ -79,7 +79,7 @@ def outward_addresses(listed: str, bind: str) -> list[str]:
     return [
         address["local"]
         for link in parse_json(listed) or []
-        if not link.get("ifname", "").startswith(_BRIDGES) and link.get("operstate") != "DOWN"
+        if not link.get("ifname", "").startswith(BRIDGES) and link.get("operstate") != "DOWN"
         for address in link.get("addr_info", [])
         if address.get("scope") == "global" and address["family"] in _FAMILIES[bind] and not address.get("temporary")
     ]

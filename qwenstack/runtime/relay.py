@@ -4,16 +4,16 @@ import os
 import socket
 import subprocess
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 _BACKLOG = 256
 
 
 @contextmanager
-def relayed(listener: socket.socket, command: Sequence[str]) -> Iterator[None]:
+def relayed(listener: socket.socket, command: Sequence[str], environment: Mapping[str, str]) -> Iterator[None]:
     """Serve a bound socket until the block ends, then close it."""
-    env = dict(os.environ)
+    env = {**os.environ, **environment}
     running: list[subprocess.Popen[bytes]] = []
 
     def serve() -> None:
@@ -40,5 +40,5 @@ def relayed(listener: socket.socket, command: Sequence[str]) -> Iterator[None]:
             with suppress(OSError):
                 listener.shutdown(socket.SHUT_RDWR)  # wakes accept()
             for relay in list(running):
-                relay.terminate()
+                relay.kill()  # Docker 28 ignores SIGTERM here, and would wait for the connection to end
                 relay.wait()

@@ -15,8 +15,8 @@ from qwenstack.stack.apply import WayBack
 from qwenstack.stack.docker_host import DockerHost
 from qwenstack.stack.pausing import stacks_to_replace
 from qwenstack.stack.resolve import UpRequest, resolve
-from qwenstack.stack.start import StartFailed
 from qwenstack.stack.up import bring_up
+from qwenstack.stack.watch import StartFailed
 
 _SHORT_OF: dict[str, MemoryKind | None] = {
     "cuda-oom": "gpu",

@@ -1,8 +1,9 @@
 """The fourth step of `up`: run the Compose file and await the answer, or put back what was there."""
 
 import time
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Self
 
@@ -13,26 +14,46 @@ from qwenstack.loading import encoders_of, with_changes
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.answers import NoAnswer, confirm_encodes
 from qwenstack.runtime.containers import stop_stack, unpause_stack
+from qwenstack.runtime.daemon import Daemon, key_of
 from qwenstack.runtime.endpoint import open_endpoint
 from qwenstack.runtime.images import image_id
-from qwenstack.runtime.logs import read_log
 from qwenstack.runtime.stacks import Stack, get_stack
+from qwenstack.stack.cluster.logs import whole_log
+from qwenstack.stack.cluster.nodes import Node, nodes_of
+from qwenstack.stack.cluster.stopping import stop_everywhere
+from qwenstack.stack.cluster.workers import create_workers
 from qwenstack.stack.deployment import Deployment, compose_project, compose_text
 from qwenstack.stack.docker_host import DockerHost, explained
 from qwenstack.stack.doors import open_doors
 from qwenstack.stack.keys import HeldKey, choose_key, held_key, with_key
 from qwenstack.stack.pausing import replacing
 from qwenstack.stack.plan import Plan
-from qwenstack.stack.start import StartFailed, start
-from qwenstack.state.stacks import LastGood, load_last_good, save_failed_log, save_last_good, write_compose_file
+from qwenstack.stack.start import start
+from qwenstack.stack.watch import StartFailed
+from qwenstack.state.stacks import (
+    LastGood,
+    load_last_good,
+    save_failed_log,
+    save_last_good,
+    save_peers,
+    write_compose_file,
+)
 
 
 def apply(plan: Plan, host: DockerHost, *, rollback: bool) -> Stack:
-    way_back = WayBack.of(plan.name, host, replaces_others=bool(plan.stops)) if rollback else None
-    with replacing(plan.name, plan.stops, host):
+    if plan.workers:  # before anything starts there, so that `down` finds it even if this command is killed
+        save_peers(host.daemon.key, plan.name, [node.url for node in plan.workers])
+    replaces_others = any(each.stops for each in [plan, *plan.workers.values()])
+    way_back = WayBack.of(plan.name, host, replaces_others=replaces_others) if rollback else None
+    with ExitStack() as room:
+        room.enter_context(replacing(plan.name, plan.stops, host))
+        for node, own in plan.workers.items():
+            room.enter_context(replacing(plan.name, own.stops, node.host(host)))
         if plan.is_guest:
             return start(plan.name, host, plan.wanted.recipe.health.start_period)
         try:
+            if plan.workers and plan.action != "keep":
+                create_workers(plan.name, {node: own.wanted for node, own in plan.workers.items()}, host)
             return _deploy(plan.wanted, host, reload=plan.reloads)
         except StartFailed as failure:
             if way_back:
@@ -60,8 +81,7 @@ def _deploy(deployment: Deployment, host: DockerHost, *, reload: bool = False) -
             except QwenstackError as error:
                 raise StartFailed.from_findings(error.findings) from None
     if deployment.key and (open_routes := open_doors(daemon, stack)):
-        stop_stack(daemon, recipe.name)
-        raise StartFailed.from_findings(open_routes)
+        raise StartFailed.from_findings([*open_routes, *stop_everywhere(daemon, recipe.name)])
     return stack
 
 
@@ -87,6 +107,7 @@ class WayBack:
 
     good: LastGood
     key: HeldKey
+    workers: Mapping[Node, LastGood] = field(default_factory=dict)
 
     @classmethod
     def of(cls, name: str, host: DockerHost, *, replaces_others: bool) -> Self | None:
@@ -94,7 +115,11 @@ class WayBack:
         stack, good = get_stack(host.daemon, name), load_last_good(host.daemon.key, name)
         # It is only known to fit beside the stacks that come back if it was running beside them.
         has_room = not replaces_others or (stack and stack.is_running)
-        return cls(good, held_key(host.daemon, name)) if good and has_room else None
+        nodes = nodes_of(host.daemon.url, name)[1:]
+        workers = {node: own for node in nodes if (own := load_last_good(key_of(node.url), name))}
+        if not (good and has_room and len(workers) == len(nodes)):
+            return None
+        return cls(good, held_key(host.daemon, name), workers)
 
     def take(self, failure: QwenstackError, failed: Deployment, host: DockerHost) -> None:
         """Roll back, and add how that went to the failure's findings."""
@@ -107,8 +132,12 @@ class WayBack:
                 _keep_log(failure, left, host)
             host.progress.enter("rolling back", "to the last recipe that answered")
             with explained():
+                workers = {node: _as_it_ran(own, None, failed, node.connect()) for node, own in self.workers.items()}
+                create_workers(failed.recipe.name, workers, host)
                 stack = _deploy(earlier, host)
             save_last_good(host.daemon.key, replace(self.good, container_id=stack.container_id))
+            for node, own in self.workers.items():
+                save_last_good(key_of(node.url), own)
         except QwenstackError as error:
             cause = "The last good recipe could not be brought back."
             failure.findings.append(
@@ -121,17 +150,21 @@ class WayBack:
         failure.findings.append(Finding("info", f"{cause}.", code="rolled-back"))
 
     def _deployment(self, failed: Deployment, host: DockerHost) -> Deployment:
-        good, running = self.good, self.good.running
-        if image_id(host.daemon, running.image) != good.image_id and image_id(host.daemon, good.image_id):
-            running = with_changes(running, {"image": good.image_id})  # its tag has moved
-        key = self.key.value or (choose_key(running, self.key) if self.key.exists else None)
-        return Deployment(good.recipe, with_key(running, key), good.variables, key, failed.passed_on)
+        key = self.key.value or (choose_key(self.good.running, self.key) if self.key.exists else None)
+        return _as_it_ran(self.good, key, failed, host.daemon)
+
+
+def _as_it_ran(good: LastGood, key: str | None, failed: Deployment, daemon: Daemon) -> Deployment:
+    running = good.running
+    if image_id(daemon, running.image) != good.image_id and image_id(daemon, good.image_id):
+        running = with_changes(running, {"image": good.image_id})  # its tag has moved
+    return Deployment(good.recipe, with_key(running, key), good.variables, key, failed.passed_on)
 
 
 def _keep_log(failure: QwenstackError, failed: Stack, host: DockerHost) -> None:
     """Save the failed engine's log, which Docker deletes along with its container, and say where it is."""
     with suppress(QwenstackError):  # a full disk must not keep the stack down
-        save_failed_log(host.daemon.key, failed.name, read_log(host.daemon, failed))
+        save_failed_log(host.daemon.key, failed.name, whole_log(host.daemon, failed))
         logs = f"qwenstack logs {failed.name}"
         findings = [replace(found, fix=found.fix.replace(logs, f"{logs} --failed")) for found in failure.findings]
         if findings == failure.findings:

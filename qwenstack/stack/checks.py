@@ -14,6 +14,7 @@ from qwenstack.findings import Finding, errors_in
 from qwenstack.hub.local import path_of
 from qwenstack.preparing.preflight import preflight
 from qwenstack.recipe.keys import nearest
+from qwenstack.recipe.nodes import is_worker
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.containers import refuse_strangers
 from qwenstack.runtime.daemon import Daemon
@@ -75,7 +76,7 @@ def _check_networks(recipe: Recipe, daemon: Daemon) -> None:
 
 
 def _port_problems(recipe: Recipe, daemon: Daemon, leaving: Collection[str]) -> Iterator[Finding]:
-    has_port = recipe.publish and not (recipe.cluster and recipe.cluster.node)
+    has_port = recipe.publish and not is_worker(recipe)
     if has_port and (taken := port_problem(daemon, recipe.bind, recipe.port, recipe.name, leaving)):
         yield taken
     for service, port in addon_ports(recipe).items():

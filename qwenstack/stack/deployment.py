@@ -75,7 +75,8 @@ def compose_project(deployment: Deployment, host: DockerHost, file: Path | None 
         own, folder = readable(file), stack_folder(host.daemon.key, recipe.name)
         overrides = override_files(recipe, host)
         laid_over = [readable(path) if path.parent == folder else path for path in overrides]
-        project = ComposeProject(names.project_name(recipe.name), [own, *laid_over], deployment.environment)
+        environment = {**deployment.environment, **host.daemon.environment}
+        project = ComposeProject(names.project_name(recipe.name), [own, *laid_over], environment)
         if overrides:
             implied = Path(scratch, "implied.json")
             implied.write_text(json.dumps({"services": _implied(recipe, _merged(deployment, project, overrides))}))

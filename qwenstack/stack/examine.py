@@ -8,14 +8,30 @@ from qwenstack.runtime.daemon import Daemon, connect
 from qwenstack.runtime.logs import OUT_OF_MEMORY, crash_line, ran_out_of_memory, read_log
 from qwenstack.runtime.model_states import load_failures
 from qwenstack.runtime.stacks import Stack, find_stack
+from qwenstack.stack.cluster.lost import lost_nodes, sightings
+from qwenstack.stack.cluster.nodes import Node, cluster_meant_by
 from qwenstack.stack.evidence import machine_line
 from qwenstack.stack.slowness import speed_findings
 from qwenstack.stack.vitals import last_death
 
 
 def examine_stack(name: str | None) -> list[Finding]:
+    if cluster := cluster_meant_by(name):
+        return _examine_nodes(*cluster)
     daemon = connect()
-    stack = find_stack(daemon, name)
+    return _examine(daemon, find_stack(daemon, name))
+
+
+def _examine_nodes(name: str, nodes: list[Node]) -> list[Finding]:
+    seen = sightings(nodes, name)
+    findings = list(lost_nodes(seen).values())
+    for each in seen:
+        if each.daemon and each.stack:
+            findings += each.node.named_in(_examine(each.daemon, each.stack))
+    return findings or [Finding("error", f"{name} has no container on any machine.", f"qwenstack restart {name}")]
+
+
+def _examine(daemon: Daemon, stack: Stack) -> list[Finding]:
     if stack.models and stack.is_running and (failures := load_failures(daemon, stack)):
         return failures
     log = machine_line(daemon, stack) + read_log(daemon, stack) + _memory_kill(daemon, stack)

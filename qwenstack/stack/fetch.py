@@ -23,7 +23,7 @@ def fetch(plan: Plan, host: DockerHost) -> Plan:
     if plan.is_guest:
         return plan
     wanted = plan.wanted
-    _fetch_images(wanted, host)
+    fetch_images(wanted, host)
     missing, report = {source_of(model) for model in plan.downloads}, host.progress.within("download")
 
     def stored(model: Recipe) -> Recipe:
@@ -35,7 +35,7 @@ def fetch(plan: Plan, host: DockerHost) -> Plan:
     return replace(plan, wanted=with_fetched(wanted, host))
 
 
-def _fetch_images(wanted: Deployment, host: DockerHost) -> None:
+def fetch_images(wanted: Deployment, host: DockerHost) -> None:
     recipe = wanted.running
     for image in images_of(wanted, host):
         before = image_id(host.daemon, image)

@@ -2,6 +2,7 @@
 
 import os
 
+from qwenstack.compose.firewall import check_firewall
 from qwenstack.errors import QwenstackError
 from qwenstack.loading import with_changes
 from qwenstack.preparing.remembered import remembered
@@ -50,6 +51,8 @@ def _rotate(daemon: Daemon, name: str, report: Report) -> str:
         if stack and stack.is_guest:
             raise not_ours_to_change(stack, "API key")
         recipe = remembered(daemon.key, name) if stack else None
+        if recipe:
+            check_firewall(recipe)  # which would refuse the start only after the old key is retired
         # First, so that a full disk changes nothing, and so that the old key is retired even if the start fails.
         save_key(daemon.key, name, fresh, retires=stack.container_id if stack else None)
         if recipe and stack and (stack.state not in {"exited", "created"} or recipe.require_api_key is False):

@@ -13,6 +13,7 @@ from qwenstack.runtime.daemon import Daemon
 from qwenstack.runtime.helpers import remove_abandoned
 from qwenstack.runtime.stacks import find_stack, get_stack
 from qwenstack.stack.boot.unit_files import uninstall_commands
+from qwenstack.stack.cluster.stopping import stop_everywhere
 from qwenstack.stack.docker_host import DockerHost, explained
 from qwenstack.stack.start import start
 from qwenstack.state.keys import forget_key
@@ -75,7 +76,8 @@ def _set_aside(name: str, host: DockerHost) -> None:
     save_pause(daemon.key, name, sorted({*running, *(load_pause(daemon.key, name) or [])}))
     if running:
         host.report(f"pausing {name}")
-        stop_stack(daemon, name)
+        for remains in stop_everywhere(daemon, name):
+            host.report(str(remains))
 
 
 def _bring_back(name: str, host: DockerHost) -> bool:

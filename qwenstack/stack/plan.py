@@ -1,7 +1,7 @@
 """The second step of `up`: how what will run differs from what does run. `--dry-run` prints this and stops."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
@@ -25,6 +25,7 @@ from qwenstack.runtime.images import image_id, is_same_name
 from qwenstack.runtime.machine import machine_of
 from qwenstack.runtime.stacks import Stack, containers_of, get_stack
 from qwenstack.stack.checks import check_host, check_needs
+from qwenstack.stack.cluster.nodes import Node
 from qwenstack.stack.deployment import Deployment, compose_project, override_files
 from qwenstack.stack.docker_host import DockerHost
 from qwenstack.stack.guest import refuse_changes
@@ -61,6 +62,8 @@ class Plan:
     set_fields: Sequence[str] = ()
     """The fields that owe their value to a `--set`, from now on."""
     stamps: dict[str, str] = field(default_factory=dict)
+    workers: Mapping[Node, "Plan"] = field(default_factory=dict)
+    """The plans of the stack's other machines."""
 
     @property
     def name(self) -> str:
@@ -85,6 +88,10 @@ class Plan:
         lines += [f"  {change}" for change in self.changes]
         lines += [f"That downloads {model.model}." for model in self.downloads]
         lines += [f"That stops {other}." for other in self.stops]
+        for node, plan in self.workers.items():
+            lines.append(f"It includes {node}.")
+            lines += [f"That downloads {model.model} there." for model in plan.downloads]
+            lines += [f"That stops {other} there." for other in plan.stops]
         if self.dropped:
             command = f"qwenstack up {as_source(self.name)} --set KEY=VALUE"
             lines.append(f"To change one setting and keep the others: {command}")
@@ -99,9 +106,7 @@ def plan_for(wanted: Deployment, request: UpRequest, host: DockerHost) -> Plan:
     if before and before.is_guest:
         refuse_changes(wanted, before, host.daemon)
         return Plan(wanted, before, stops)
-    # `restart`, `key` and `upgrade` carry on with a node that is there already, at the same address.
-    if not (before and request.keep_address):
-        check_firewall(recipe)
+    check_firewall(recipe)
     check_needs(wanted, stops, host)
     good = load_last_good(host.daemon.key, recipe.name)
     plan = _compare(wanted, before, good, stops, request.settings, host)

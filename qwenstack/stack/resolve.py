@@ -27,6 +27,7 @@ from qwenstack.recipe.members import members
 from qwenstack.recipe.schema import Recipe
 from qwenstack.runtime.stacks import environment_of, find_stack, get_stack
 from qwenstack.sizing.together import together
+from qwenstack.stack.cluster.nodes import peer_urls
 from qwenstack.stack.deployment import Deployment
 from qwenstack.stack.docker_host import DockerHost
 from qwenstack.stack.guest import guest_named
@@ -56,9 +57,12 @@ class UpRequest:
     """Ignore the port and the address that this shell exports."""
     commits: Recipe | None = None
     """The same recipe with its models at the commits to start, in place of those that ran last."""
+    peers: Sequence[str] = ()
+    """The machines of a cluster's other nodes, as `--peer` takes them. By default, those that the stack has."""
 
     def __post_init__(self) -> None:
         checked(self.recipe)
+        peer_urls(self.recipe, self.peers)
 
 
 def resolve(request: UpRequest, host: DockerHost) -> Deployment:

@@ -11,26 +11,35 @@ from qwenstack.recipe.schema import Health
 from qwenstack.runtime.containers import start_containers, stop_stack, unpause_stack
 from qwenstack.runtime.logs import OUT_OF_MEMORY, crash_line, ran_out_of_memory, read_log
 from qwenstack.runtime.stacks import Stack, find_stack, get_stack
+from qwenstack.stack.cluster.workers import workers_started
 from qwenstack.stack.docker_host import DockerHost, explained
 from qwenstack.stack.doors import open_doors
 from qwenstack.stack.evidence import machine_line, start_warnings
 from qwenstack.stack.hang_watch import watch_gaps
-from qwenstack.stack.watch import EngineDied, Watch
+from qwenstack.stack.watch import EngineDied, StartFailed, Watch
 from qwenstack.state.stacks import readable_last_good
 
 _SHOWN_LINES = 8
-
-
-class StartFailed(QwenstackError):
-    """The containers were told to start, and the model has not answered."""
 
 
 def start(name: str, host: DockerHost, patience: int | None = None, launch: Callable[[], None] | None = None) -> Stack:
     """Start the containers that the stack has, or those that `launch` makes, and return once the model has answered.
 
     `patience` is the seconds allowed without progress, by default those of the stack's recipe. An engine that fails
-    is stopped, so that it does not loop, and is kept, so that its log can be read.
+    is stopped, so that it does not loop, and is kept, so that its log can be read. A stack of several machines
+    starts and fails on all of them.
     """
+    with workers_started(name, host) as check_workers:
+        return _start_here(name, host, patience, launch, check_workers)
+
+
+def _start_here(
+    name: str,
+    host: DockerHost,
+    patience: int | None,
+    launch: Callable[[], None] | None,
+    check_workers: Callable[[], None],
+) -> Stack:
     daemon = host.daemon
     before, good = get_stack(daemon, name), readable_last_good(daemon.key, name)
     host.progress.enter("starting", name)
@@ -53,7 +62,15 @@ def start(name: str, host: DockerHost, patience: int | None = None, launch: Call
             since = before.finished_at  # the log of its earlier lives does not count
     has_answered = was_running and good is not None and good.container_id == stack.container_id
     patience = patience or (good.recipe.health if good else Health()).start_period
-    watch = Watch(daemon, stack, host.progress, patience=patience, since=since, is_proven=has_answered)
+    watch = Watch(
+        daemon,
+        stack,
+        host.progress,
+        patience=patience,
+        since=since,
+        is_proven=has_answered,
+        check_workers=check_workers,
+    )
     try:
         return watch.until_answered()
     except HostError:

@@ -1,6 +1,7 @@
 """`status`: what each stack is doing, and what to do about it."""
 
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,7 +10,8 @@ from docker.errors import APIError
 
 from qwenstack.engines import engine_named
 from qwenstack.engines.activity import Activity, ModelState
-from qwenstack.errors import QwenstackError
+from qwenstack.errors import HostError, QwenstackError
+from qwenstack.facts.nodes import NodeStatus
 from qwenstack.facts.ports import PublishedPort
 from qwenstack.findings import Finding, errors_in
 from qwenstack.preparing.remembered import as_source
@@ -20,12 +22,14 @@ from qwenstack.runtime.logs import ran_out_of_memory, read_log
 from qwenstack.runtime.model_states import model_states, overall
 from qwenstack.runtime.ports import listening_urls
 from qwenstack.runtime.stacks import Stack, choose_name, get_stack, list_stacks
+from qwenstack.stack.cluster.lost import Sighting, lost_nodes, sightings
+from qwenstack.stack.cluster.nodes import Node, cluster_meant_by, nodes_of
 from qwenstack.stack.docker_host import known_names
 from qwenstack.stack.doors import open_doors, published_ports
 from qwenstack.stack.hang_watch import watch_gaps
 from qwenstack.stack.vitals import activity, gpu_bytes, last_death
 from qwenstack.state.keys import load_key
-from qwenstack.state.stacks import failed_log_path, load_last_good, load_pause
+from qwenstack.state.stacks import failed_log_path, load_last_good, load_pause, load_peers
 
 # 0 after a clean stop; 130, 137 and 143 after the signals that `docker stop` and Ctrl-C send.
 _STOPPED_CODES = {0, 130, 137, 143}
@@ -39,7 +43,8 @@ _GONE = {404, 409}
 class Status:
     name: str
     state: str
-    """ready, open, asleep, degraded, starting, running, unhealthy, crashing, failed, stopped, paused or incomplete."""
+    """ready, open, asleep, degraded, starting, running, unhealthy, crashing, failed, stopped, paused, incomplete
+    or lost."""
     detail: str
     stack: Stack | None
     urls: tuple[str, ...] = ()
@@ -54,18 +59,25 @@ class Status:
     ports: list[PublishedPort] = field(default_factory=list)
     gpu_bytes: int | None = None
     uptime_seconds: int | None = None
+    nodes: list[NodeStatus] = field(default_factory=list)
+    """Of a stack that `up` has started on several machines."""
 
 
 def status(name: str | None = None) -> list[Status]:
     """Of the named stack, or of all. The server itself is asked, since Docker's verdict lags."""
-    daemon = connect()
+    try:
+        daemon = connect()
+    except HostError:
+        if not (cluster := cluster_meant_by(name)):
+            raise
+        return [_with_nodes(Status(cluster[0], "lost", "", None), cluster[1])]
     stacks = {stack.name: stack for stack in list_stacks(daemon)}
     known = known_names(daemon)
     chosen = [choose_name(name, known)] if name else known
     found = []
     for each in chosen:
         try:
-            found.append(_status(daemon, each, stacks.get(each)))
+            found.append(_with_nodes(_status(daemon, each, stacks.get(each)), _readable_nodes(daemon, each)))
         except APIError as error:
             if error.status_code not in _GONE:
                 raise
@@ -73,12 +85,41 @@ def status(name: str | None = None) -> list[Status]:
     return found
 
 
+def _readable_nodes(daemon: Daemon, name: str) -> list[Node]:
+    with suppress(QwenstackError):  # `_status` reports the damage
+        return nodes_of(daemon.url, name)
+    return []
+
+
+def _with_nodes(head: Status, nodes: list[Node]) -> Status:
+    """Node 0's /health still passes after a worker has gone, so a lost node overrules it."""
+    if not nodes:
+        return head
+    seen = sightings(nodes, head.name)
+    lost = lost_nodes(seen)
+    rows = [NodeStatus(each.node.number, each.node.host_name, _node_state(each, head, lost)) for each in seen]
+    if lost:
+        findings = [*lost.values(), *head.findings]
+        return replace(head, state="lost", detail="", activity=None, findings=findings, nodes=rows)
+    if head.state == "stopped" and any(row.state == "failed" for row in rows):
+        return replace(head, state="failed", detail=f"qwenstack diagnose {head.name}", nodes=rows)
+    return replace(head, nodes=rows)
+
+
+def _node_state(seen: Sighting, head: Status, lost: Collection[Node]) -> str:
+    if not seen.daemon:
+        return "unreachable"
+    if seen.node in lost:
+        return "lost"
+    return _state(seen.daemon, head.name, seen.stack)[0] if seen.node.number else head.state
+
+
 def _status(daemon: Daemon, name: str, stack: Stack | None) -> Status:
     (state, detail), models = _state(daemon, name, stack), dict[str, ModelState]()
     if stack and stack.models and state == "ready":
         with open_endpoint(daemon, stack) as endpoint:
             state, detail = overall(name, models := model_states(daemon, stack, endpoint))
-    for load in (load_last_good, load_key, load_pause):
+    for load in (load_last_good, load_key, load_pause, load_peers):
         try:
             load(daemon.key, name)
         except QwenstackError as damage:

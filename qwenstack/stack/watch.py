@@ -32,6 +32,10 @@ _HEALTHY_BUT_SILENT_SECONDS = 20
 _PHASE_ORDER = ["starting", "download", "loading", "compiling"]
 
 
+class StartFailed(QwenstackError):
+    """The containers were told to start, and the model has not answered."""
+
+
 class EngineDied(QwenstackError):
     """The engine ended, or keeps restarting."""
 
@@ -46,10 +50,12 @@ class Watch:
         patience: float,
         since: float,
         is_proven: bool = False,
+        check_workers: Callable[[], None] = lambda: None,
     ) -> None:
         """`patience` is the seconds allowed without a new phase or downloaded bytes; the log counts from `since`."""
         self._daemon, self._first, self._progress = daemon, stack, progress
         self._patience, self._since, self._is_proven = patience, since, is_proven
+        self._check_workers = check_workers
         self._phases = engine_named(stack.engine).vitals.phases
         self._advanced = self._looked = self._not_healthy = time.monotonic()
         self._received: int | None = None
@@ -135,6 +141,7 @@ class Watch:
         if not stack.is_running or stack.restarts > self._first.restarts:
             how = f"with exit code {stack.exit_code}" if stack.exit_code else "unexpectedly"
             raise EngineDied(f"The engine ended {how}.", f"Its whole log: qwenstack logs {stack.name}", code="died")
+        self._check_workers()
 
     def _check_proxy(self) -> None:
         """The engine answers through it, and it ends at once over a certificate that it cannot use."""

@@ -1,4 +1,4 @@
-"""What is stored of a stack: the Compose file that runs, the last recipe that answered, and any pause."""
+"""What is stored of a stack: the Compose file that runs, the last recipe that answered, its peers, and any pause."""
 
 import os
 import re
@@ -22,8 +22,9 @@ from qwenstack.state.paths import state_dir
 RECORD_VERSION = 2
 _GENERATED = ("compose.yml", ".env")
 # Whatever else is in a stack's folder belongs to the user.
-_OWN_FILES = (*_GENERATED, "last-good.json", "failed.log")
+_OWN_FILES = (*_GENERATED, "last-good.json", "failed.log", "peers.json")
 _PAUSE_VERSION = 1
+_PEERS_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -126,6 +127,28 @@ def load_record(daemon_key: str, name: str) -> Recipe | None:
     """The last recipe that answered under this name. None if its file is damaged, or only plain Compose started it."""
     good = readable_last_good(daemon_key, name)
     return good.recipe if good else None
+
+
+def load_peers(daemon_key: str, name: str) -> list[str]:
+    """The Docker addresses of the stack's other machines, from node 1 on."""
+    path = stack_folder(daemon_key, name) / "peers.json"
+    peers = (read_json(path, _PEERS_VERSION) or {"peers": []}).get("peers")
+    if not (isinstance(peers, list) and all(isinstance(peer, str) for peer in peers)):
+        raise unreadable(path, TypeError("it holds no list of peers"))
+    return peers
+
+
+def save_peers(daemon_key: str, name: str, peers: Sequence[str]) -> None:
+    write_json(stack_folder(daemon_key, name) / "peers.json", _PEERS_VERSION, {"peers": list(peers)})
+
+
+def names_with_peers(daemon_key: str) -> list[str]:
+    return [path.parent.name for path in (state_dir() / "stacks" / daemon_key).glob("*/peers.json")]
+
+
+def any_stack_has_peers() -> bool:
+    """On whichever Docker host. It saves asking Docker which one is meant."""
+    return any(state_dir().glob("stacks/*/*/peers.json"))
 
 
 def failed_log_path(daemon_key: str, name: str) -> Path:

@@ -12,7 +12,7 @@ from qwenstack.stack.deployment import Deployment
 from qwenstack.stack.resolve import UpRequest
 from tests.compose.config import compose_config
 
-LINK = ["cluster.addresses=10.0.0.1,10.0.0.2,10.0.0.3", "cluster.interface=link0", "port=9000"]
+LINK = ["cluster.addresses=10.0.0.1,10.0.0.2,10.0.0.3", "cluster.interface=link0", "port=9000", "bind=0.0.0.0"]
 RULES = {
     0: ["allow 22/tcp", "allow 9000/tcp", "allow in on link0 from 10.0.0.2", "allow in on link0 from 10.0.0.3"],
     1: ["allow 22/tcp", "allow in on link0 from 10.0.0.1", "allow in on link0 from 10.0.0.3"],
@@ -35,13 +35,11 @@ def plan_with(monkeypatch, wanted, before=None, **options):
     plan.plan_for(wanted, UpRequest(wanted.recipe, **options), Mock())
 
 
-def test_only_a_node_that_is_there_already_restarts_without_being_told(monkeypatch):
+def test_no_node_is_planned_without_being_told(monkeypatch):
     running = Mock(is_guest=False)
     with pytest.raises(PassedTheFirewall):
-        plan_with(monkeypatch, deployment_of(), running, keep_address=True)
-    with pytest.raises(PassedTheFirewall):
         plan_with(monkeypatch, deployment_of("cluster.firewalled=true"))
-    for options in ({"before": running}, {"keep_address": True}, {"force": True}):
+    for options in ({}, {"before": running, "keep_address": True}, {"force": True}):
         with pytest.raises(InputError, match="every interface"):
             plan_with(monkeypatch, deployment_of(), **options)
 
@@ -54,6 +52,10 @@ def test_up_refuses_with_the_commands_that_the_header_gives(node, monkeypatch):
     assert "--set cluster.firewalled=true" in str(refusal.value)
     for text in (str(refusal.value), render(wanted.recipe)):
         assert re.findall("sudo ufw (.*)", text) == [*RULES[node], "default deny incoming", "enable"]
+
+
+def test_a_port_on_loopback_is_not_opened():
+    assert re.findall(r"allow (\d+)/tcp", render(deployment_of().recipe)) == ["22"]
 
 
 @pytest.mark.parametrize("node", [0, 1])

@@ -161,7 +161,10 @@ def test_the_two_nodes_differ_only_in_rank_and_address():
         "middleware qwenstack_guard.RequireKey",
     }
     assert [node["environment"]["VLLM_HOST_IP"] for node in (head, worker)] == ["192.168.100.10", "192.168.100.11"]
-    assert (worker["network_mode"], worker["healthcheck"]) == ("host", {"disable": True})
+    assert (worker["network_mode"], worker["healthcheck"]["test"][2:]) == (
+        "host",
+        ["/etc/qwenstack/follow.sh", "29501"],
+    )
     assert worker["devices"][0]["source"] == "/dev/infiniband"
 
 

@@ -1,6 +1,7 @@
 """A small real model, SmolLM2-135M-Instruct: its publisher's weights, and GGUFs made from them."""
 
 import json
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -124,3 +125,37 @@ def tensors_in(file: Path) -> Iterator[tuple]:
             yield name, (np.frombuffer(data, "<u2").astype(np.uint32) << 16).view(np.float32).reshape(entry["shape"])
         elif entry["dtype"] == "F32":
             yield name, np.frombuffer(data, "<f4").reshape(entry["shape"])
+
+
+def divisible_checkpoint() -> Path:
+    """The same model with 12 attention heads in place of 9, so that two machines can share them.
+
+    The new heads' weights are zero, so they add nothing to any answer.
+    """
+    folder = CACHE / "divisible-checkpoint"
+    with making(folder.name):
+        if not folder.exists():
+            with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+                _add_heads(shutil.copytree(small_checkpoint(), made := Path(scratch, folder.name)))
+                made.replace(folder)
+    return folder
+
+
+def _add_heads(folder: Path) -> None:
+    import numpy as np
+
+    config = json.loads((folder / "config.json").read_text())
+    size = config["hidden_size"] // config["num_attention_heads"]
+    config |= {"head_dim": size, "num_attention_heads": 12, "num_key_value_heads": 4}
+    (folder / "config.json").write_text(json.dumps(config))
+    rows_and_columns = {"q_proj": (3, 0), "k_proj": (1, 0), "v_proj": (1, 0), "o_proj": (0, 3)}
+    index, body = {}, bytearray()
+    for name, weights in tensors_in(folder / "model.safetensors"):
+        if heads := rows_and_columns.get(name.split(".")[-2]):
+            weights = np.pad(weights, [(0, count * size) for count in heads])
+        data = (weights.view(np.uint32) >> 16).astype("<u2").tobytes()
+        index[name] = {"dtype": "BF16", "shape": weights.shape, "data_offsets": [len(body), len(body) + len(data)]}
+        body += data
+    header = json.dumps(index).encode()
+    header += b" " * (-len(header) % 8)
+    (folder / "model.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + body)

@@ -1,4 +1,5 @@
 from qwenstack.cli import output
+from qwenstack.cli.measuring import signals_interrupt
 from qwenstack.cli.options import AsJson, StackArgument
 from qwenstack.cli.stack_output import print_started
 
@@ -8,4 +9,6 @@ def command(stack: StackArgument = None, as_json: AsJson = False) -> None:
     from qwenstack.runtime.daemon import connect
     from qwenstack.stack.restart import restart
 
-    print_started(restart(stack, report=output.progress), connect(), as_json)
+    with signals_interrupt():
+        started = restart(stack, report=output.progress)
+    print_started(started, connect(), as_json)

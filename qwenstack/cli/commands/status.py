@@ -20,7 +20,7 @@ def command(
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Keep it current on one screen, until Ctrl-C.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show what each stack is doing. Exits 1 if one is open that should have a key."""
+    """Show what each stack is doing. Exits 1 if one is open that should have a key, or has lost a node."""
     from qwenstack.cli.json_outputs import StackList, StackStatus
     from qwenstack.cli.status_output import status_text
     from qwenstack.stack.status import status

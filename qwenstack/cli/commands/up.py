@@ -1,15 +1,18 @@
+from contextlib import nullcontext
 from typing import Annotated
 
 import typer
 
 from qwenstack.cli import output
 from qwenstack.cli.hardware_options import AimOption, Desktop, Streams
+from qwenstack.cli.measuring import signals_interrupt
 from qwenstack.cli.options import (
     Addons,
     AsJson,
     EngineFlags,
     NodeOption,
     OptionalRecipe,
+    Peers,
     SetOption,
     StackName,
     recipe_or_default,
@@ -23,6 +26,7 @@ def command(
     settings: SetOption = None,
     name: StackName = None,
     addons: Addons = None,
+    peers: Peers = None,
     node: NodeOption = None,
     aim: AimOption = None,
     streams: Streams = None,
@@ -55,20 +59,22 @@ def command(
     recipe, engine_flags = recipe_or_default(recipe, engine_flags)
     if guest := guest_meant_by(recipe):
         host = DockerHost.current(output.progress)
-        has_changes = any([settings, engine_flags, name, addons, dry, replace])
+        has_changes = any([settings, engine_flags, name, addons, dry, replace, peers])
         print_started(start_guest(guest, host, has_changes=has_changes), host.daemon, as_json)
         return
     target = Hardware(aim=aim, desktop=desktop, streams=streams)
     loaded = prepare(
         recipe, settings, engine_flags, name=name, addons=addons, node=node, report=output.progress, target=target
     )
-    request = UpRequest(loaded, force, rollback, settings or (), replace or ())
+    request = UpRequest(loaded, force, rollback, settings or (), replace or (), peers=peers or ())
     host = DockerHost.current(output.progress)
     if dry:
         print_plan(dry_run(request, host), as_json)
         return
     try:
-        stack = bring_up_adapting(request, host) if adapt else bring_up(request, host)
+        # One machine's start can go on by itself. Half a cluster would only hold a GPU.
+        with signals_interrupt() if loaded.cluster else nullcontext():
+            stack = bring_up_adapting(request, host) if adapt else bring_up(request, host)
     except KeyboardInterrupt:
         output.progress("\nInterrupted. `qwenstack status` shows how far it got; `up` goes on and `down` removes it.")
         raise
