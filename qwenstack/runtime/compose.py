@@ -58,10 +58,6 @@ class ComposeProject:
         # An image that Compose built would be neither fitted to this host nor verified.
         self._run("up", "--detach", "--remove-orphans", "--no-deps", "--no-build", *services)
 
-    def create(self) -> None:
-        """The same for all services, but start none."""
-        self._run("up", "--no-start", "--remove-orphans", "--no-build")
-
     def _run(self, *arguments: str) -> str:
         client = DockerClient(
             compose_files=[*self.files],

@@ -21,7 +21,6 @@ from qwenstack.runtime.stacks import Stack, get_stack
 from qwenstack.stack.cluster.logs import whole_log
 from qwenstack.stack.cluster.nodes import Node, nodes_of
 from qwenstack.stack.cluster.stopping import stop_everywhere
-from qwenstack.stack.cluster.workers import create_workers
 from qwenstack.stack.deployment import Deployment, compose_project, compose_text
 from qwenstack.stack.docker_host import DockerHost, explained
 from qwenstack.stack.doors import open_doors
@@ -51,21 +50,22 @@ def apply(plan: Plan, host: DockerHost, *, rollback: bool) -> Stack:
             room.enter_context(replacing(plan.name, own.stops, node.host(host)))
         if plan.is_guest:
             return start(plan.name, host, plan.wanted.recipe.health.start_period)
+        workers = {} if plan.action == "keep" else {node: own.wanted for node, own in plan.workers.items()}
         try:
-            if plan.workers and plan.action != "keep":
-                create_workers(plan.name, {node: own.wanted for node, own in plan.workers.items()}, host)
-            return _deploy(plan.wanted, host, reload=plan.reloads)
+            return _deploy(plan.wanted, workers, host, reload=plan.reloads)
         except StartFailed as failure:
             if way_back:
                 way_back.take(failure, plan.wanted, host)
             raise
 
 
-def _deploy(deployment: Deployment, host: DockerHost, *, reload: bool = False) -> Stack:
+def _deploy(
+    deployment: Deployment, workers: Mapping[Node, Deployment], host: DockerHost, *, reload: bool = False
+) -> Stack:
     recipe, daemon = deployment.running, host.daemon
     text = compose_text(deployment, host)
     file = write_compose_file(daemon.key, recipe.name, text, deployment.variables, host.report)
-    if reload:
+    if reload and not workers:  # with those, `start` stops every node
         unpause_stack(daemon, recipe.name)
         stop_stack(daemon, recipe.name)  # Docker mounts a path anew at every start
     # vLLM sizes its cache from free memory, so add-ons wait for it, except the proxy through which it answers.
@@ -73,7 +73,7 @@ def _deploy(deployment: Deployment, host: DockerHost, *, reload: bool = False) -
     if "proxy" in recipe.addons:
         first.append(names.addon_service(recipe.service, names.PROXY_SERVICE))
     with compose_project(deployment, host, file) as project:
-        stack = start(recipe.name, host, recipe.health.start_period, launch=partial(project.up, first))
+        stack = start(recipe.name, host, recipe.health.start_period, launch=partial(project.up, first), workers=workers)
         if later := [service for service in project.services() if service not in first]:
             try:
                 project.up(later)
@@ -133,8 +133,7 @@ class WayBack:
             host.progress.enter("rolling back", "to the last recipe that answered")
             with explained():
                 workers = {node: _as_it_ran(own, None, failed, node.connect()) for node, own in self.workers.items()}
-                create_workers(failed.recipe.name, workers, host)
-                stack = _deploy(earlier, host)
+                stack = _deploy(earlier, workers, host)
             save_last_good(host.daemon.key, replace(self.good, container_id=stack.container_id))
             for node, own in self.workers.items():
                 save_last_good(key_of(node.url), own)

@@ -1,6 +1,6 @@
 """The one routine that starts a stack's containers and awaits the answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from qwenstack.diagnosis.root import UNKNOWN
@@ -11,7 +11,9 @@ from qwenstack.recipe.schema import Health
 from qwenstack.runtime.containers import start_containers, stop_stack, unpause_stack
 from qwenstack.runtime.logs import OUT_OF_MEMORY, crash_line, ran_out_of_memory, read_log
 from qwenstack.runtime.stacks import Stack, find_stack, get_stack
+from qwenstack.stack.cluster.nodes import Node
 from qwenstack.stack.cluster.workers import workers_started
+from qwenstack.stack.deployment import Deployment
 from qwenstack.stack.docker_host import DockerHost, explained
 from qwenstack.stack.doors import open_doors
 from qwenstack.stack.evidence import machine_line, start_warnings
@@ -22,14 +24,20 @@ from qwenstack.state.stacks import readable_last_good
 _SHOWN_LINES = 8
 
 
-def start(name: str, host: DockerHost, patience: int | None = None, launch: Callable[[], None] | None = None) -> Stack:
+def start(
+    name: str,
+    host: DockerHost,
+    patience: int | None = None,
+    launch: Callable[[], None] | None = None,
+    workers: Mapping[Node, Deployment] | None = None,
+) -> Stack:
     """Start the containers that the stack has, or those that `launch` makes, and return once the model has answered.
 
     `patience` is the seconds allowed without progress, by default those of the stack's recipe. An engine that fails
     is stopped, so that it does not loop, and is kept, so that its log can be read. A stack of several machines
-    starts and fails on all of them.
+    starts and fails on all of them, and `workers` is to them what `launch` is to this one.
     """
-    with workers_started(name, host) as check_workers:
+    with workers_started(name, host, workers or {}) as check_workers:
         return _start_here(name, host, patience, launch, check_workers)
 
 

@@ -23,49 +23,29 @@ from qwenstack.state.stacks import write_compose_file
 _LOOK_SECONDS = 1.0
 
 
-def create_workers(name: str, deployments: Mapping[Node, Deployment], head: DockerHost) -> None:
-    """Stop every node, and make the workers' containers. `workers_started` starts them."""
-    stop_nodes(nodes_of(head.daemon.url, name), name)
-    for node, deployment in deployments.items():
-        with _starting(node, head) as host:
-            text = compose_text(deployment, host)
-            file = write_compose_file(host.daemon.key, name, text, deployment.variables, host.report)
-            with compose_project(deployment, host, file) as project:
-                project.create()
-
-
 @contextmanager
-def _starting(node: Node, head: DockerHost) -> Iterator[DockerHost]:
-    """As on node 0, what Docker refuses is the recipe's fault, and leads to a rollback."""
-    try:
-        with node.working(head) as host:
-            yield host
-    except HostError:
-        raise
-    except QwenstackError as error:
-        raise StartFailed.from_findings(error.findings) from None
-
-
-@contextmanager
-def workers_started(name: str, host: DockerHost) -> Iterator[Callable[[], None]]:
+def workers_started(
+    name: str, host: DockerHost, deployments: Mapping[Node, Deployment]
+) -> Iterator[Callable[[], None]]:
     """Node 0 starts in the block, which gets a function that raises once a worker has died.
 
-    No node can join a group that has formed, so if one is missing, all are stopped first.
+    No node can join a group that has formed, so all are stopped first if one is missing, or if there are
+    `deployments` to run in place of the containers that the workers have.
     """
     nodes = nodes_of(host.daemon.url, name)
     seen = sightings(nodes, name)
     if away := [each.node.unreachable() for each in seen if not each.daemon]:
         raise HostError.from_findings(away)
-    whole = is_whole(seen)
-    if not nodes or (whole and is_serving(seen[0])):
+    stays = not deployments and is_whole(seen)
+    if not nodes or (stays and is_serving(seen[0])):
         yield lambda: None
         return
     workers = _Workers(name)
     try:
-        if not whole:
+        if not stays:
             stop_nodes(nodes, name)
         for node in nodes[1:]:
-            workers.start(node, host)
+            workers.start(node, deployments.get(node), host)
         yield workers.check_alive
     except BaseException as failure:
         remains = stop_nodes(nodes, name)
@@ -77,18 +57,35 @@ def workers_started(name: str, host: DockerHost) -> Iterator[Callable[[], None]]
         raise
 
 
+def _deploy(deployment: Deployment, host: DockerHost) -> None:
+    """Compose puts the file's `configs` into a container only when it starts that itself."""
+    text = compose_text(deployment, host)
+    file = write_compose_file(host.daemon.key, deployment.recipe.name, text, deployment.variables, host.report)
+    with compose_project(deployment, host, file) as project:
+        project.up(list(project.services()))
+
+
 class _Workers:
     def __init__(self, name: str) -> None:
         self._name = name
         self._started: dict[Node, tuple[Daemon, Stack]] = {}
         self._looked = time.monotonic()
 
-    def start(self, node: Node, head: DockerHost) -> None:
-        with _starting(node, head) as host:
-            host.progress.enter("starting", self._name)
-            start_containers(host.daemon, self._name)
-            if not (stack := get_stack(host.daemon, self._name)):
-                raise HostError("Its container is gone.", f"qwenstack restart {self._name}", code="node-lost")
+    def start(self, node: Node, deployment: Deployment | None, head: DockerHost) -> None:
+        """As on node 0, what Docker refuses is the recipe's fault, and leads to a rollback."""
+        try:
+            with node.working(head) as host:
+                host.progress.enter("starting", self._name)
+                if deployment:
+                    _deploy(deployment, host)
+                else:
+                    start_containers(host.daemon, self._name)
+                if not (stack := get_stack(host.daemon, self._name)):
+                    raise HostError("Its container is gone.", f"qwenstack restart {self._name}", code="node-lost")
+        except HostError:
+            raise
+        except QwenstackError as error:
+            raise StartFailed.from_findings(error.findings) from None
         self._started[node] = host.daemon, stack
 
     def check_alive(self) -> None:
