@@ -1,6 +1,7 @@
 """Real vLLM on the CPU, with a real small model."""
 
 import json
+import os
 
 import pytest
 
@@ -12,7 +13,7 @@ from tests.rig.ports import unused_port
 @pytest.fixture(scope="session")
 def vllm_image(engine):
     try:
-        return vllm.vllm_image()
+        return vllm.vllm_image(os.environ.get("RIG_VLLM", vllm.VERSION))
     except Unavailable as error:
         unavailable(str(error))
 
