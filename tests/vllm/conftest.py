@@ -1,7 +1,6 @@
 """Real vLLM on the CPU, with a real small model."""
 
 import json
-import os
 
 import pytest
 
@@ -13,7 +12,7 @@ from tests.rig.ports import unused_port
 @pytest.fixture(scope="session")
 def vllm_image(engine):
     try:
-        return vllm.vllm_image(os.environ.get("RIG_VLLM", vllm.VERSION))
+        return vllm.vllm_image()
     except Unavailable as error:
         unavailable(str(error))
 
