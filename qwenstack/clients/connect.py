@@ -292,5 +292,7 @@ async def _ask(server: Client, client: Definition, target: ServedStack) -> tuple
     models = target.models if server.model in target.models else [server.model]
     if not target.is_stack:
         target = replace(target, engine=server.engine, family=server.family)
-    with_images = target.with_images | {models[0]} if await takes_images(server) else target.with_images - {models[0]}
+    with_images = target.with_images
+    with suppress(ServerError):  # then the recipe's word stands
+        with_images = with_images | {models[0]} if await takes_images(server) else with_images - {models[0]}
     return replace(target, models=models, context=context, with_images=with_images), await outcomes_of(server, client)

@@ -48,15 +48,20 @@ async def identify(client: Client, *, was_refused: bool = False) -> int | None:
 
 
 async def takes_images(client: Client) -> bool:
-    """By the server's own word, or else by whether it reads an image into its prompt."""
+    """By the server's own word, or else by whether it reads an image into its prompt.
+
+    Only a refusal means no. Raises if the server hangs or dies over the image.
+    """
     if isinstance(modalities := (await optional(client, "/props")).get("modalities"), dict):
         return bool(modalities.get("vision"))
     try:
         seen = await client.chat([user_with_images("Hi", [coloured_square((0, 0, 0), 64)])], max_tokens=1)
-        unseen = await client.chat([user_with_images("Hi", [])], max_tokens=1)
-    except ServerError:
-        return False
-    return seen.prompt_tokens > unseen.prompt_tokens
+    except ServerError as error:
+        if not error.status:
+            raise
+        seen = None
+    unseen = await client.chat([user_with_images("Hi", [])], max_tokens=1)
+    return seen is not None and seen.prompt_tokens > unseen.prompt_tokens
 
 
 async def self_description(client: Client) -> dict[str, str]:

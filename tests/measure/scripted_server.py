@@ -87,6 +87,11 @@ class ScriptedServer:
 
     async def _chat(self, request):
         body = await request.json()
+        if "image_url" in str(body["messages"]) and self.faults & {"refuse-images", "die-at-image", "hang-at-image"}:
+            if "hang-at-image" in self.faults:
+                await asyncio.Event().wait()
+            self.refusal = (500, "the engine is dead") if "die-at-image" in self.faults else None
+            return web.json_response({"error": {"message": "no"}}, status=500)
         words = " ".join(f"<{m['role']}> {m['content']}" for m in body["messages"]).split()
         if self.context and len(words) + body.get("max_tokens", 0) > self.context:
             return web.json_response({"error": {"message": "the request exceeds the context"}}, status=400)

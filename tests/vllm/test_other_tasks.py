@@ -31,7 +31,7 @@ def up(run):
 
 
 def results_of(run, *options):
-    checked = run("check", *options, "--json", timeout=900)
+    checked = run("check", *options, "--json", "--timeout=400", timeout=900)
     assert checked.returncode == 0, checked.stdout + checked.stderr
     print(checked.stderr)
     return {result["name"]: result["status"] for result in json.loads(checked.stdout)["checks"]}
@@ -65,6 +65,7 @@ def test_a_reranker_orders_a_pair_and_its_hang_is_seen(run, up, engine, vllm_ima
         assert container.exec_run(probe).exit_code == 0
     container.exec_run(["bash", "-c", FREEZE])
     container.exec_run(["touch", "/tmp/qwenstack-unanswered"])
+    container.exec_run(probe)  # which may still see the counters move
     assert container.exec_run(probe).exit_code == 124
 
 
@@ -72,9 +73,11 @@ def test_a_model_sees_beside_both_encoders(run, up, engine, base_image, vllm_ima
     addons = ["addons=embeddings,rerank", f"addon_images.proxy={addon_images(engine, base_image)['proxy']}"]
     for addon, task in {"embeddings": "embed", "rerank": "rerank"}.items():
         addons += [f"addon_images.{addon}={llama_image}", f"addon_models.{addon}={small_encoder(task)}"]
-    up("HuggingFaceTB/SmolVLM-256M-Instruct", stack_name, f"image={vllm_image}", *ONE_THREAD, *addons)
+    one_tile = 'flags.mm-processor-kwargs={"do_image_splitting": false}'  # seventeen take a CPU minutes
+    up("HuggingFaceTB/SmolVLM-256M-Instruct", stack_name, f"image={vllm_image}", one_tile, *ONE_THREAD, *addons)
     (image := tmp_path / "a.png").write_bytes(base64.b64decode(coloured_square((0, 0, 255), 64).partition(",")[2]))
-    said = run("chat", stack_name, "What colour is this image?", "--image", image, "--max-tokens=12", timeout=900)
+    question = ["What colour is this image?", "--image", image, "--max-tokens=12"]
+    said = run("chat", stack_name, *question, "--timeout=400", timeout=900)
     print(said.stdout)
     assert "blue" in said.stdout.lower(), said.stderr
     assert results_of(run, stack_name, "--only=image") == dict.fromkeys(["image", "embed", "rerank"], "pass")

@@ -17,7 +17,7 @@ from selenium.webdriver.support.ui import WebDriverWait
 
 from qwenstack.compose.addons.webui import ADMINISTRATOR, PASSWORD_FILE
 from tests.rig.addons import addon_images
-from tests.rig.browser import chromium
+from tests.rig.browser import chromium, visit
 from tests.rig.encoders import small_encoder
 from tests.rig.ports import unused_port
 from tests.rig.webui import webui_image
@@ -45,7 +45,10 @@ services:
   webui:
     dns: [127.0.0.1]  # only the stack's own names resolve, so it can download no model
     environment:
-      ENABLE_RETRIEVAL_QUERY_GENERATION: "false"  # the small model would reword the question at random
+      # The question is searched as it is typed. The small model would reword it at random, and for tools it would
+      # get the file's random id added.
+      ENABLE_RETRIEVAL_QUERY_GENERATION: "false"
+      DEFAULT_MODEL_PARAMS: '{"function_calling": "legacy"}'
 """
 
 
@@ -109,7 +112,7 @@ def ask_in_a_browser(stack, folder):
             return next((message for message in messages if message.get("done") or message.get("error")), None)
 
         try:
-            browser.get(stack.page)
+            visit(browser, stack.page, "#email", PATIENCE)
             shown("#email").send_keys(ADMINISTRATOR)
             shown("input[type=password]").send_keys(stack.password, Keys.ENTER)
             shown("//button[contains(., 'Okay, Let')]", By.XPATH).click()  # the release notes

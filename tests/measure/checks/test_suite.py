@@ -46,7 +46,7 @@ def test_a_server_that_is_right_passes_everything(habit):
         ("lose-record", {"extraction"}, "not a JSON array of 12"),
         ("truncate", {"recall"}, "silently truncated the prompt: it read 1000 of"),
         ("truncate-and-lie", {"recall"}, "at 0%"),
-        ("cut-stream", set(CHECKS) - {"chat", "image"}, "cut off"),
+        ("cut-stream", set(CHECKS) - {"chat"}, "cut off"),
     ],
 )
 def test_each_fault_fails_its_own_checks_and_is_shown(fault, failing, shown):
@@ -178,3 +178,11 @@ def test_drafts_are_tried_in_as_many_conversations_as_the_context_holds(context,
     cold = [chat for chat in server.chats if "cache_salt" in chat]
     assert (len(cold), len({chat["messages"][0]["content"] for chat in cold})) == (3, conversations)
     assert sum(chat["usage"]["prompt_tokens"] for chat in cold[-conversations:]) < context
+
+
+@pytest.mark.parametrize(
+    ("fault", "status"), [("refuse-images", "skip"), ("die-at-image", "fail"), ("hang-at-image", "fail")]
+)
+def test_only_a_refusal_means_that_a_server_takes_no_images(fault, status):
+    with serve(fault) as server:
+        assert check(server, timeout=5, names=["image"])["image"].status == status
