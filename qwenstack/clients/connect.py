@@ -101,6 +101,9 @@ def connection(
     if url and stack_name is None:
         return _to_server(client, url, model)
     daemon, stack, whole = _find(stack_name)
+    if (task := stack.task if stack else whole.served_task if whole else "chat") != "chat":
+        cause = f"The settings for {client.title} are for a chat model, and this is one to {task} with."
+        raise InputError(cause, "Name a stack with a chat model. `qwenstack status` shows this one's address.")
     recipe, served = member_named(whole, model) if whole else None, _served(stack, whole)
     is_here = daemon is None or daemon.is_local
     reviewed = Review()

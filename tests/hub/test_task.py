@@ -77,7 +77,7 @@ def test_a_hub_id_is_read_before_its_download(hub, tmp_path):
 
     bert = {"model_type": "bert", "architectures": ["BertForMaskedLM"]}
     checkpoint = {"config.json": json.dumps(bert).encode(), "model.safetensors": b"weights"}
-    assert picked({"a.gguf": gguf(tmp_path / "a.gguf", "bert", [], "cls.weight").read_bytes()}) == "rerank"
+    assert picked({"a.gguf": gguf(tmp_path / "a.gguf", "modern-bert", [], "cls.weight").read_bytes()}) == "rerank"
     assert picked(checkpoint | {"modules.json": json.dumps(POOLED).encode()}) == "embed"
     assert picked(checkpoint, "sentence-similarity") == "embed"
     assert picked(checkpoint, "feature-extraction") == "chat"

@@ -36,7 +36,8 @@ def visit(browser: webdriver.Chrome, page: str, awaited: str, seconds: float) ->
 
     def is_loaded(_: object) -> bool:
         errors = [entry["message"] for entry in browser.get_log("browser")]
-        print(*errors, sep="\n", end="")
+        if errors:
+            print(errors[0])
         if any("ERR_NETWORK_CHANGED" in error for error in errors):
             browser.get(page)
         return bool(browser.find_elements(By.CSS_SELECTOR, awaited))

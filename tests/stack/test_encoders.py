@@ -58,9 +58,17 @@ def test_a_real_encoder_needs_no_word_of_its_task(task, recipe, llama_image, sta
     assert "next:  qwenstack check" in started.stdout and "page:" not in started.stdout
     assert "the right passage scores" in run("check", stack_name).stdout
     assert "pp64 tg0" in run("bench", stack_name, "--quick", "--prompt", "64", "--concurrency", "1").stdout
+    assert "are for a chat model" in run("connect", "codex", stack_name).stderr
     assert "cannot chat" in run("chat", stack_name, "Hello").stderr
 
 
 def test_fit_counts_their_ram():
     spare = [fit(load_recipe("cpu-demo", settings), ram=16).plan.devices[-1].spare for settings in ([], [WITH_BOTH])]
     assert spare[0] - spare[1] > 2 * 639_000_000
+
+
+def test_fit_counts_a_bert_too():
+    model = small_encoder("embed")
+    settings = ["addons=embeddings", f"addon_models.embeddings={model}"]
+    spare = [fit(load_recipe("cpu-demo", each), ram=16).plan.devices[-1].spare for each in ([], settings)]
+    assert spare[0] - spare[1] > model.stat().st_size
