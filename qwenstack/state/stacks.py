@@ -148,7 +148,9 @@ def names_with_peers(daemon_key: str) -> list[str]:
 
 def any_stack_has_peers() -> bool:
     """On whichever Docker host. It saves asking Docker which one is meant."""
-    return any(state_dir().glob("stacks/*/*/peers.json"))
+    with suppress(OSError):
+        return any(state_dir().glob("stacks/*/*/peers.json"))
+    return False
 
 
 def failed_log_path(daemon_key: str, name: str) -> Path:
