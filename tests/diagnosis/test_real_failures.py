@@ -66,6 +66,12 @@ def test_a_taken_port(run, recipe, free_port, tmp_path):
     assert str(free_port) in errors(run("diagnose", "--json", input=plain.stderr))["port-in-use"]["cause"]
 
 
+def test_our_own_requests_without_the_key_are_no_trouble(run, recipe, stack_name):
+    run("up", *recipe, check=True)
+    findings = json.loads(run("diagnose", stack_name, "--json").stdout)["findings"]
+    assert [finding["severity"] for finding in findings if finding["code"] == "api-key-wrong"] == ["info"]
+
+
 def test_a_healthy_stack_has_no_error_until_a_prompt_is_too_long(run, recipe, stack_name, free_port):
     run("up", *recipe, "--set=require_api_key=false", check=True)
     assert errors(run("diagnose", stack_name, "--json")) == {}
