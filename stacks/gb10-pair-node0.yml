@@ -86,7 +86,7 @@ services:
     init: true # Passes a stop signal on, even while the model is still loading.
     restart: unless-stopped
     healthcheck:
-      test: [CMD, sh, /etc/qwenstack/watch.sh, "600", python3, /etc/qwenstack/probe.py, "127.0.0.1:8888", qwen3.6-35b-a3b]
+      test: [CMD, sh, /etc/qwenstack/watch.sh, "600", python3, /etc/qwenstack/probe.py, "127.0.0.1:8888", /v1/completions, '{"prompt":"Hi","max_tokens":1}']
       interval: "30s"
       timeout: "10s"
       retries: 3
@@ -102,7 +102,7 @@ services:
       io.qwenstack.context: "262144"
       io.qwenstack.port: "8888"
       io.qwenstack.bind: "127.0.0.1"
-      io.qwenstack.files: fc6bc2e108a6 # Changes with the scripts, so that new ones are applied.
+      io.qwenstack.files: a225b7da655e # Changes with the scripts, so that new ones are applied.
   key:
     image: vllm/vllm-openai:v0.28.0
     # Runs for a moment before the engine, so that the stack is never open.
@@ -159,16 +159,10 @@ configs:
   engine-probe:
     content: |
       # Passes while vLLM is idle or advances. Its /health alone says yes while its engine hangs.
-      import http.client, json, os, re, signal, subprocess, sys
+      import http.client, os, re, signal, subprocess, sys
       from pathlib import Path
 
-      address, model, *task = sys.argv[1:]
-      questions: dict[str, tuple[str, dict[str, object]]] = {
-          "": ("/v1/completions", {"prompt": "Hi", "max_tokens": 1}),
-          "embed": ("/v1/embeddings", {"input": "Hi"}),
-          "rerank": ("/v1/rerank", {"query": "Hi", "documents": ["Hi"]}),
-      }
-      route, question = questions["".join(task)]
+      address, route, question = sys.argv[1:]
       last_counters = Path("/tmp/qwenstack-counters")
       idle_clients = Path("/tmp/qwenstack-idle-clients")
       unanswered = Path("/tmp/qwenstack-unanswered")
@@ -176,11 +170,11 @@ configs:
       def read(pattern: object) -> str:
           return subprocess.getoutput(f"cat {pattern} 2>/dev/null")
 
-      def ask(path: str, body: object = None) -> str:
+      def ask(path: str, body: str = "") -> str:
           key = os.getenv("VLLM_API_KEY") or read("/run/qwenstack/key")
           headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
           server = http.client.HTTPConnection(address)
-          server.request("POST" if body else "GET", path, json.dumps(body) if body else None, headers)
+          server.request("POST" if body else "GET", path, body or None, headers)
           reply = server.getresponse()
           if reply.status >= 500:
               sys.exit(f"{path} answers {reply.status}")
@@ -199,7 +193,7 @@ configs:
       if has_work and counters and counters == read(last_counters) and not compiles:
           # The last resort, since even one token takes a block of the cache.
           unanswered.touch()
-          ask(route, {"model": model, **question})
+          ask(route, question)
           unanswered.unlink()
           idle_clients.write_text(" ".join(clients))
       last_counters.write_text(counters)

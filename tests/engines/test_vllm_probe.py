@@ -32,12 +32,13 @@ def vllm(tmp_path):
                 self.do_GET()
 
     recipe = load_recipe("datacenter-80gb")
-    (script,) = hang_probe(recipe, engine_for(recipe).launch(recipe)).files.values()
+    probe = hang_probe(recipe, engine_for(recipe).launch(recipe))
+    (script,) = probe.files.values()
     script = script.replace("/tmp/", f"{tmp_path}/").replace("/proc/[0-9]*", str(tmp_path))
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         state.address, where = server.server_address, f"127.0.0.1:{server.server_port}"
-        state.probe = lambda: subprocess.run([sys.executable, "-c", script, where, "small"]).returncode
+        state.probe = lambda: subprocess.run([sys.executable, "-c", script, where, *probe.command[-2:]]).returncode
         yield state
         server.shutdown()
 

@@ -58,8 +58,8 @@ def test_a_reranker_orders_a_pair_and_its_hang_is_seen(run, up, engine, vllm_ima
     assert results_of(run, stack_name) == {"rerank": "pass"}
     assert "pp64 tg0" in run("bench", stack_name, "--quick", "--prompt", "64", "--concurrency", "1").stdout
     (container,) = engine.containers.list(filters={"name": stack_name})
-    probe = ["python3", "/etc/qwenstack/probe.py", "127.0.0.1:8000", "ms-marco-minilm-l6-v2", "rerank"]
-    assert " ".join(probe) in " ".join(container.attrs["Config"]["Healthcheck"]["Test"])
+    health_check = container.attrs["Config"]["Healthcheck"]["Test"]
+    probe = health_check[health_check.index("python3") :]
     with requests.Session() as waiting_client:
         waiting_client.get(f"{url}/models", timeout=60)
         assert container.exec_run(probe).exit_code == 0

@@ -1,14 +1,8 @@
 # Passes while vLLM is idle or advances. Its /health alone says yes while its engine hangs.
-import http.client, json, os, re, signal, subprocess, sys
+import http.client, os, re, signal, subprocess, sys
 from pathlib import Path
 
-address, model, *task = sys.argv[1:]
-questions: dict[str, tuple[str, dict[str, object]]] = {
-    "": ("/v1/completions", {"prompt": "Hi", "max_tokens": 1}),
-    "embed": ("/v1/embeddings", {"input": "Hi"}),
-    "rerank": ("/v1/rerank", {"query": "Hi", "documents": ["Hi"]}),
-}
-route, question = questions["".join(task)]
+address, route, question = sys.argv[1:]
 last_counters = Path("/tmp/qwenstack-counters")
 idle_clients = Path("/tmp/qwenstack-idle-clients")
 unanswered = Path("/tmp/qwenstack-unanswered")
@@ -16,11 +10,11 @@ unanswered = Path("/tmp/qwenstack-unanswered")
 def read(pattern: object) -> str:
     return subprocess.getoutput(f"cat {pattern} 2>/dev/null")
 
-def ask(path: str, body: object = None) -> str:
+def ask(path: str, body: str = "") -> str:
     key = os.getenv("VLLM_API_KEY") or read("/run/qwenstack/key")
     headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
     server = http.client.HTTPConnection(address)
-    server.request("POST" if body else "GET", path, json.dumps(body) if body else None, headers)
+    server.request("POST" if body else "GET", path, body or None, headers)
     reply = server.getresponse()
     if reply.status >= 500:
         sys.exit(f"{path} answers {reply.status}")
@@ -39,7 +33,7 @@ compiles = re.search(r"(?m)^(ninja|nvcc|cicc|ptxas|cc1plus)$", read("/proc/[0-9]
 if has_work and counters and counters == read(last_counters) and not compiles:
     # The last resort, since even one token takes a block of the cache.
     unanswered.touch()
-    ask(route, {"model": model, **question})
+    ask(route, question)
     unanswered.unlink()
     idle_clients.write_text(" ".join(clients))
 last_counters.write_text(counters)
