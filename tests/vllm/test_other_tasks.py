@@ -15,6 +15,7 @@ from tests.vllm.test_recovery import FREEZE
 
 pytestmark = [pytest.mark.optin, pytest.mark.vllm, pytest.mark.timeout(1800, func_only=True)]
 KEY = "a-key-for-other-tasks"
+HEADERS = {"Authorization": f"Bearer {KEY}"}
 ONE_THREAD = ["env.VLLM_CPU_OMP_THREADS_BIND=nobind", "env.OMP_NUM_THREADS=1"]
 
 
@@ -38,8 +39,7 @@ def results_of(run, *options):
 
 
 def vector_from(url):
-    headers = {"Authorization": f"Bearer {KEY}"}
-    answer = requests.post(f"{url}/embeddings", json={"input": "Bees make honey."}, headers=headers, timeout=60)
+    answer = requests.post(f"{url}/embeddings", json={"input": "Bees make honey."}, headers=HEADERS, timeout=60)
     return answer.json()["data"][0]["embedding"]
 
 
@@ -73,11 +73,14 @@ def test_a_model_sees_beside_both_encoders(run, up, engine, base_image, vllm_ima
     addons = ["addons=embeddings,rerank", f"addon_images.proxy={addon_images(engine, base_image)['proxy']}"]
     for addon, task in {"embeddings": "embed", "rerank": "rerank"}.items():
         addons += [f"addon_images.{addon}={llama_image}", f"addon_models.{addon}={small_encoder(task)}"]
-    one_tile = 'flags.mm-processor-kwargs={"do_image_splitting": false}'  # seventeen take a CPU minutes
-    up("HuggingFaceTB/SmolVLM-256M-Instruct", stack_name, f"image={vllm_image}", one_tile, *ONE_THREAD, *addons)
+    few_tiles = 'flags.mm-processor-kwargs={"size": {"longest_edge": 1024}}'  # the usual 17 take a CPU minutes
+    url = up("HuggingFaceTB/SmolVLM-256M-Instruct", stack_name, f"image={vllm_image}", few_tiles, *ONE_THREAD, *addons)
     (image := tmp_path / "a.png").write_bytes(base64.b64decode(coloured_square((0, 0, 255), 64).partition(",")[2]))
     question = ["What colour is this image?", "--image", image, "--max-tokens=12"]
     said = run("chat", stack_name, *question, "--timeout=400", timeout=900)
     print(said.stdout)
     assert "blue" in said.stdout.lower(), said.stderr
-    assert results_of(run, stack_name, "--only=image") == dict.fromkeys(["image", "embed", "rerank"], "pass")
+    assert results_of(run, stack_name, "--only=image") == {"image": "pass"}
+    pair = {"query": "What do bees make?", "documents": ["Paris is in France.", "Bees make honey."]}
+    ranked = requests.post(f"{url}/rerank", json=pair, headers=HEADERS, timeout=60).json()["results"]
+    assert (len(vector_from(url)), [each["index"] for each in ranked]) == (384, [1, 0])
