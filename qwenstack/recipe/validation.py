@@ -27,7 +27,7 @@ _PLAIN_WORDS = {
     "bool_parsing": "should be true or false",
     "model_type": "should be a mapping of `key: value` lines",
     "dict_type": "should be a mapping of `key: value` lines",
-    "string_pattern_mismatch": "is not in a form that Docker takes",
+    "string_pattern_mismatch": "has a form or a character that cannot be used here",
     "string_type": "should be a single value",
 }
 

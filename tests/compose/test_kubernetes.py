@@ -263,3 +263,8 @@ def test_refusals(name, changes, replicas, cause):
     recipe = load_recipe(name, changes)
     with pytest.raises(InputError, match=cause):
         render_kubernetes(recipe, replicas)
+
+
+def test_replicas_are_not_dropped_in_silence_from_a_compose_file(run):
+    done = run("render", "cpu-demo", "--replicas", "2")
+    assert (done.returncode, done.stdout) == (2, "") and "--format kubernetes" in done.stderr

@@ -6,6 +6,7 @@ import typer
 
 from qwenstack.cli import output
 from qwenstack.cli.options import Addons, EngineFlags, NodeOption, OptionalRecipe, SetOption, StackName, required_recipe
+from qwenstack.errors import InputError
 
 
 class RenderFormat(StrEnum):
@@ -38,6 +39,8 @@ def command(
 
     recipe, engine_flags = required_recipe(recipe, engine_flags)
     pods = replicas if kind is RenderFormat.kubernetes else None
+    if replicas > 1 and not pods:
+        raise InputError("A Compose file runs one replica.", "Add --format kubernetes, or leave --replicas out.")
     request = RenderRequest(recipe, settings or [], engine_flags, name, addons or [], node, pods)
     if not check:
         write_rendered(request, file or "-", output.progress)
@@ -50,7 +53,6 @@ def command(
 def _check_by_header(context: typer.Context, file: Path, *, is_alone: bool) -> None:
     from contextlib import chdir
 
-    from qwenstack.errors import InputError
     from qwenstack.preparing.rendered import recorded_command
 
     if not is_alone or not file.is_file():
