@@ -14,7 +14,7 @@ from qwenstack.facts.makers import DEFAULT_MAKER, backend_in, makers
 from qwenstack.facts.targets import targets
 from qwenstack.findings import Finding
 from qwenstack.recipe.drafting import DRAFTER_KEYS
-from qwenstack.recipe.layers import Layer, data_layer, file_layers, name_from_file, setting_layer, with_parents
+from qwenstack.recipe.layers import Layer, data_layer, file_layers, name_from_file, setting_layers, with_parents
 from qwenstack.recipe.locations import hub_gguf, local_path, model_fields, projector_beside
 from qwenstack.recipe.members import member_data
 from qwenstack.recipe.merging import merge, outdated_by_model
@@ -40,7 +40,7 @@ def recipe_layers(
     source: str | Path | Mapping[str, Any], settings: Sequence[str], engine_flags: Sequence[str], name: str | None
 ) -> list[Layer]:
     layers = _data_layers(source, "recipe") if isinstance(source, Mapping) else file_layers(source)
-    layers += map(setting_layer, settings)
+    layers += setting_layers(settings)
     if engine_flags:
         layers.append(data_layer({"flags": _engine_of(layers).dialect.read_flags(engine_flags)}, "after --"))
     if name is not None:

@@ -1,9 +1,10 @@
 """A recipe is a pile of layers: the files of an `extends` chain, then each `--set`. This reads them."""
 
 import json
+import math
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ MAX_EXTENDS = 10
 MAX_RECIPE_BYTES = 64 * 1024
 _ANY_KEY = "|".join(key.replace("_", "[-_]") for key in Recipe.model_fields)
 _KEY_OF_A_MEMBER = re.compile(rf"more[-_]models\.(.+?)\.((?:{_ANY_KEY})(?:\..+)?)", re.IGNORECASE)
+# A new model, for one, resets the file, the revision and the drafter. Each key here can reset those of a higher number.
+_RESETS_OTHERS = {"maker": 0, "backend": 1, "build": 2, "image": 2, "model": 3, "drafter": 4}
 
 
 @dataclass
@@ -86,6 +89,17 @@ def with_parents(layer: Layer, path: Path | None = None) -> list[Layer]:
         for own in ("description", "picked_for"):
             layers[0].data.pop(own, None)
     return layers
+
+
+def setting_layers(settings: Sequence[str]) -> list[Layer]:
+    """Those that reset other keys go first, so that nothing typed beside them is lost. A repeat keeps its place."""
+    keys = [setting.partition("=")[0].strip().lower() for setting in settings]
+
+    def rank(place: int) -> float:
+        member = _KEY_OF_A_MEMBER.fullmatch(key := keys[place])
+        return _RESETS_OTHERS.get(member[2] if member else key, math.inf) if keys.index(key) == place else math.inf
+
+    return [setting_layer(settings[place]) for place in sorted(range(len(settings)), key=rank)]
 
 
 def setting_layer(setting: str) -> Layer:

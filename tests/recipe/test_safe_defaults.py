@@ -1,5 +1,7 @@
 """A setting means what it says, and no default gives wrong answers or leaks."""
 
+from itertools import permutations
+
 import pytest
 
 from qwenstack import InputError, lint, load_recipe, render
@@ -74,7 +76,11 @@ def test_sampling_can_be_left_to_the_engine():
         (["turboquant", "model=/m/Qwen3-8B-Q8_0.gguf"], ["qwen3-8b-q8_0"]),
         (["desktop-16gb", "model=unsloth/Qwen3.6-35B-A3B-MTP-GGUF"], ["qwen3.6-35b-a3b"]),
         (["gb10-awq", "model=Qwen/Qwen3.6-35B-A3B-FP8"], ["qwen3.6-35b-a3b"]),
-        (["gb10-fp8", "served_names=default,qwen3.6-35b", "model=Qwen/Qwen3-8B"], ["qwen3-8b", "default"]),
+        (
+            [{"extends": "gb10-fp8", "served_names": "default,qwen3.6-35b"}, "model=Qwen/Qwen3-8B"],
+            ["qwen3-8b", "default"],
+        ),
+        (["gb10-fp8", "served_names=qwen3.6-35b", "model=Qwen/Qwen3-8B"], ["qwen3.6-35b"]),
         (["cpu-demo", "model=/m/other.gguf"], ["cpu-demo"]),
     ],
 )
@@ -148,3 +154,28 @@ def test_no_part_of_a_recipe_holds_a_secret(fields):
 def test_naming_a_secrets_variable_or_file_is_no_secret():
     words = ["sh", "-c", 'exec serve --api-key "$KEY" --api-key-file /run/key']
     assert load_recipe({"extends": "cpu-demo", "container": {"entrypoint": words}}).container.entrypoint == words
+
+
+@pytest.mark.parametrize(
+    ("recipe", "settings"),
+    [
+        ("desktop-16gb", {"model_file": "b-Q4_0.gguf", "revision": "v2", "projector": "mmproj.gguf", "model": "a/b"}),
+        ("desktop-16gb", {"speculative_tokens": 5, "drafter_revision": "v2", "drafter": "c/d", "model": "a/b"}),
+        ("desktop-16gb", {"engine_version": "b9222", "image": "mirror.example/llama:mine"}),
+        ("desktop-16gb", {"backend": "rocm", "image": "mirror.example/llama:mine", "maker": "amd"}),
+        ("desktop-16gb", {"build_ref": "v2", "build": "turboquant"}),
+    ],
+)
+def test_no_setting_is_lost_to_a_later_one_for_another_key(recipe, settings):
+    for order in permutations(settings):
+        loaded = load_recipe(recipe, [f"{key}={settings[key]}" for key in order])
+        assert {key: getattr(loaded, key) for key in settings} == settings, order
+
+
+def test_a_second_model_on_the_line_still_resets_the_file_of_the_first():
+    assert load_recipe("desktop-16gb", ["model=a/b", "model_file=b.gguf", "model=c/d"]).model_file is None
+
+
+def test_a_further_model_keeps_a_file_that_is_named_before_it():
+    settings = ["more_models.small.model_file=d.gguf", "more_models.small.model=c/d"]
+    assert load_recipe("desktop-16gb", settings).more_models["small"]["model_file"] == "d.gguf"
