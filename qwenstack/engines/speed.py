@@ -80,6 +80,8 @@ def speed_of(
     """`ram_bandwidth` is in GB a second. Whether the recipe fits is not asked."""
     if situation.model is None or situation.plan is None:
         return NoSpeed("the model cannot be sized")
+    if situation.recipe.served_task != "chat":
+        return NoSpeed("the estimate is for models that generate")
     if situation.recipe.uses_gpu and not situation.gpus:
         return NoSpeed("there is no GPU to estimate it for")
     if (decoding := engine_for(situation.recipe).sizing.decoding(situation, situation.model)) is None:

@@ -223,3 +223,9 @@ class TestStoredRuns:
         self.store(builtin("cpu-demo"), {0: 20})
         self.store(builtin("desktop-16gb", cpu_experts=40), {0: 20})
         assert qwenstack.fit("dense-27b").speed.run is None
+
+
+@pytest.mark.parametrize("name", ["qwen3-embedding", "qwen3-reranker"])
+def test_a_model_that_generates_nothing_gets_no_speed_of_generation(run, name):
+    done = run("fit", name, "--gpu", "none", "--ram", "16")
+    assert "Fits" in done.stdout and "models that generate" in done.stdout and "Tokens a second" not in done.stdout
