@@ -11,6 +11,7 @@ from qwenstack.recipe.schema import Health
 from qwenstack.runtime.containers import start_containers, stop_stack, unpause_stack
 from qwenstack.runtime.logs import OUT_OF_MEMORY, crash_line, ran_out_of_memory, read_log
 from qwenstack.runtime.stacks import Stack, find_stack, get_stack
+from qwenstack.stack.addon_health import failing_addons
 from qwenstack.stack.cluster.nodes import Node
 from qwenstack.stack.cluster.workers import workers_started
 from qwenstack.stack.deployment import Deployment
@@ -95,10 +96,10 @@ def _start_here(
 
 
 def announce(stack: Stack, host: DockerHost, *, key_is_proven: bool = False) -> Stack:
-    """Say that the stack is ready. Warn if it is open, if its log shows a fault, or if a hang would go unnoticed."""
+    """Say that the stack is ready. Warn of open routes, faults in its log, a blind health check and failing add-ons."""
     daemon = host.daemon
     doors = [] if key_is_proven else open_doors(daemon, stack)
-    for finding in [*doors, *start_warnings(daemon, stack), *watch_gaps(daemon, stack)]:
+    for finding in [*doors, *start_warnings(daemon, stack), *watch_gaps(daemon, stack), *failing_addons(daemon, stack)]:
         if finding.severity != "info":
             host.report(str(replace(finding, severity="warning")))
     host.progress.enter("ready")

@@ -22,6 +22,7 @@ from qwenstack.runtime.logs import ran_out_of_memory, read_log
 from qwenstack.runtime.model_states import model_states, overall
 from qwenstack.runtime.ports import listening_urls
 from qwenstack.runtime.stacks import Stack, choose_name, get_stack, list_stacks
+from qwenstack.stack.addon_health import failing_addons
 from qwenstack.stack.cluster.lost import Sighting, lost_nodes, sightings
 from qwenstack.stack.cluster.nodes import Node, cluster_meant_by, nodes_of
 from qwenstack.stack.docker_host import known_names
@@ -132,7 +133,7 @@ def _status(daemon: Daemon, name: str, stack: Stack | None) -> Status:
     doors = [] if state == "unhealthy" else open_doors(daemon, stack)
     if errors_in(doors):
         state = "open"
-    findings = doors + watch_gaps(daemon, stack)
+    findings = doors + watch_gaps(daemon, stack) + failing_addons(daemon, stack)
     found = Status(name, state, detail, stack, urls, busy, death, models, findings, published_ports(daemon, name))
     if not stack.is_running:
         return found

@@ -40,6 +40,7 @@ def stack(run, engine, images, llama_image, small_model):
         started = run("up", "cpu-demo", *options, env=env)
         assert started.returncode == 0, started.stderr
         yield SimpleNamespace(
+            name=name,
             port=port,
             client=openai.OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key=KEY),
             prometheus=f"http://127.0.0.1:{ports['PROMETHEUS']}/api/v1",
@@ -100,6 +101,21 @@ def test_open_webui_s_settings_reach_the_model(stack):
     ask = """curl -fsS "$OPENAI_API_BASE_URL/chat/completions" -H "Authorization: Bearer $OPENAI_API_KEY" \
         -d '{"model": "'$DEFAULT_MODELS'", "max_tokens": 2, "messages": [{"role": "user", "content": "Hi"}]}'"""
     assert json.loads(stack.container("webui").exec_run(["sh", "-c", ask]).output)["model"] == "cpu-demo"
+
+
+def test_status_names_an_add_on_that_keeps_failing(run, stack, images, demo_settings, stack_name, free_port, tmp_path):
+    def failing(name):
+        (status,) = json.loads(run("status", name, "--json").stdout)["stacks"]
+        return [found["cause"] for found in status["findings"] if found["code"] == "addon-failing"]
+
+    settings = [*demo_settings, f"port={free_port}", "context=256", f"addon_images.webui={images['webui']}"]
+    options = ["--name", stack_name, "--with", "webui", *(f"--set={setting}" for setting in settings)]
+    override = tmp_path / "failing.yml"
+    override.write_text("services: {webui: {command: ['false']}}")
+    env = {"QWENSTACK_WEBUI_PORT": str(unused_port())}
+    run("up", "cpu-demo", *options, f"--set=compose_override={override}", env=env, check=True)
+    assert eventually(lambda: failing(stack_name)) == [f"The service webui of {stack_name} fails."]
+    assert failing(stack.name) == []
 
 
 @pytest.fixture
