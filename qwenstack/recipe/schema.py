@@ -30,6 +30,7 @@ from qwenstack.recipe.values import (
     GpuList,
     HostName,
     Labels,
+    LinkAddress,
     Mebibytes,
     Name,
     Port,
@@ -119,7 +120,7 @@ class Health(Section):
 
 
 class Cluster(Section):
-    addresses: Annotated[list[Address], COMMA_LIST] = Field(
+    addresses: Annotated[list[LinkAddress], COMMA_LIST] = Field(
         min_length=2, description="Each machine's address on the link between them. The first serves HTTP."
     )
     interface: Name = Field(description="The link's network interface.")

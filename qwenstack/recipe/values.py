@@ -127,6 +127,14 @@ def _check_address(text: str) -> str:
         raise ValueError("should be an IP address: 127.0.0.1 for this machine only, 0.0.0.0 for all") from None
 
 
+def _check_link_address(text: str) -> str:
+    """`ip address` prints one with its network's length after it."""
+    try:
+        return _check_address(text.partition("/")[0])
+    except ValueError:
+        raise ValueError("should be the IP address that `ip address` shows for the link on that machine") from None
+
+
 def parse_labels(value: Any) -> Any:
     """Compose's list of `NAME=VALUE` lines is how most proxies' manuals write labels."""
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
@@ -172,6 +180,7 @@ DraftMethods = Annotated[
 Port = Annotated[int, Field(ge=1, le=65535), BeforeValidator(parse_count)]
 Share = Annotated[float, AfterValidator(_check_share), BeforeValidator(_parse_share), _or_text("number")]
 Address = Annotated[str, AfterValidator(_check_address)]
+LinkAddress = Annotated[str, AfterValidator(_check_link_address)]
 Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_.]*$")]
 Size = Annotated[str, Field(pattern=r"^\d+(\.\d+)?([kmgt]b?|b)?$"), BeforeValidator(_parse_size)]
 DockerName = Annotated[str, Field(pattern=DOCKER_NAME)]

@@ -107,3 +107,10 @@ def test_caches_at_different_commits_are_refused(tmp_path, revision):
     check_same_model(head, same, here, node)
     with pytest.raises(HostError, match=f"node 0 has the commit {'a' * 40}"):
         check_same_model(head, other, here, node)
+
+
+def test_a_link_address_is_read_as_ip_prints_it_and_a_name_is_refused():
+    recipe = load_recipe("gb10-pair", ["cluster.addresses=10.0.0.1/24, 10.0.0.2/24"])
+    assert recipe.cluster.addresses == ["10.0.0.1", "10.0.0.2"]
+    with pytest.raises(InputError, match="`ip address` shows"):
+        load_recipe("gb10-pair", ["cluster.addresses=spark1,spark2"])
