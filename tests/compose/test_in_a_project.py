@@ -68,7 +68,7 @@ def test_labels_may_be_a_list_as_in_compose(tmp_path):
         ("cpu-demo", f"labels.token=hf_{'a1B2' * 9}", "a token"),
         ("cpu-demo", "networks=host", "cannot hold host"),
         ("cpu-demo", "networks=a b", "networks.0"),
-        ("cpu-demo", "service=My Service", "service is not in a form"),
+        ("cpu-demo", "service=My Service", "service has a form"),
         ("gb10-pair", "publish=false", "host's network"),
     ],
 )

@@ -48,7 +48,6 @@ def test_another_maker_gets_its_image_and_no_word_of_nvidia(maker, backend):
         (["maker=nvidia"], OFFICIAL + "cuda-b12407", "cuda"),
         (["image=mine/llama:b9246", "maker=amd"], "mine/llama:b9246", "vulkan"),
         (["image=mine/llama:rocm7-b9246", "maker=amd"], "mine/llama:rocm7-b9246", "rocm"),
-        (["build=llamacpp", "maker=amd"], OFFICIAL + "vulkan", "vulkan"),
         (["build=vulkan", "maker=amd"], "qwenstack/llamacpp:vulkan-server", "vulkan"),
     ],
 )
@@ -56,6 +55,13 @@ def test_only_an_image_for_another_back_end_is_swapped(settings, image, backend)
     recipe = load_recipe("desktop-16gb", settings)
     assert (recipe.image[: len(image)], recipe.gpu_backend.name) == (image, backend)
     assert bool(recipe.build) == image.startswith("qwenstack/")
+
+
+def test_a_build_for_another_back_end_is_swapped_if_inherited_and_refused_if_asked_for():
+    inherited = load_recipe({"extends": "desktop-16gb", "build": "llamacpp"}, ["maker=amd"])
+    assert inherited.image.startswith(OFFICIAL + "vulkan") and not inherited.build
+    with pytest.raises(InputError, match="is built for CUDA"):
+        render(load_recipe("desktop-16gb", ["build=llamacpp", "maker=amd"]))
 
 
 @pytest.mark.parametrize(

@@ -59,8 +59,9 @@ def test_skipped_weights_are_an_error_although_the_server_answers():
 def test_up_warns_of_skipped_weights_and_not_of_a_refused_request(monkeypatch):
     log = "Parameter lm_head.weight not found in params_dict, skip loading\nThe model `a` does not exist."
     monkeypatch.setattr(evidence, "read_log", lambda *_, **__: log)
+    monkeypatch.setattr("qwenstack.stack.addon_health.containers_of", lambda *_: [])
     said = []
-    stack = SimpleNamespace(engine="vllm", started_at=1, is_running=True, container_port=None)
+    stack = SimpleNamespace(name="a", engine="vllm", started_at=1, is_running=True, container_port=None)
     announce(stack, DockerHost(None, Progress(said.append)))
     warning, ready = said
     assert warning.startswith("warning:")
