@@ -19,6 +19,9 @@ from qwenstack.redaction import secrets_in
 from qwenstack.runtime.archives import read_file
 from qwenstack.runtime.daemon import Daemon
 
+# 0 after a clean stop; 130, 137 and 143 after the signals that `docker stop` and Ctrl-C send.
+STOPPED_CODES = {0, 130, 137, 143}
+
 
 @dataclass(frozen=True)
 class Stack:

@@ -21,7 +21,7 @@ from qwenstack.runtime.endpoint import open_endpoint
 from qwenstack.runtime.logs import ran_out_of_memory, read_log
 from qwenstack.runtime.model_states import model_states, overall
 from qwenstack.runtime.ports import listening_urls
-from qwenstack.runtime.stacks import Stack, choose_name, get_stack, list_stacks
+from qwenstack.runtime.stacks import STOPPED_CODES, Stack, choose_name, get_stack, list_stacks
 from qwenstack.stack.addon_health import failing_addons
 from qwenstack.stack.cluster.lost import Sighting, lost_nodes, sightings
 from qwenstack.stack.cluster.nodes import Node, cluster_meant_by, nodes_of
@@ -32,8 +32,6 @@ from qwenstack.stack.vitals import activity, gpu_bytes, last_death
 from qwenstack.state.keys import load_key
 from qwenstack.state.stacks import failed_log_path, load_last_good, load_pause, load_peers
 
-# 0 after a clean stop; 130, 137 and 143 after the signals that `docker stop` and Ctrl-C send.
-_STOPPED_CODES = {0, 130, 137, 143}
 # A crash loop that `up` stopped in mid-restart also ends with such a code, after a very short life.
 _LOOP_SECONDS = 10
 # What Docker answers about a container that has just gone, or is going.
@@ -189,7 +187,7 @@ def _is_stopped_for_a_measurement(daemon: Daemon, stack: Stack) -> bool:
 
 
 def _crashed(daemon: Daemon, stack: Stack) -> bool:
-    if stack.exit_code not in _STOPPED_CODES or (
+    if stack.exit_code not in STOPPED_CODES or (
         stack.restarts and stack.finished_at - stack.started_at < _LOOP_SECONDS
     ):
         return True
