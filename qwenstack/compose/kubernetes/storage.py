@@ -13,7 +13,7 @@ from qwenstack.engines import engine_for
 from qwenstack.engines.values import HUB_CACHE, Launch
 from qwenstack.errors import InputError
 from qwenstack.facts.models.entries import entry_of
-from qwenstack.facts.models.gguf_names import is_gguf, split_parts
+from qwenstack.facts.models.gguf_names import is_gguf
 from qwenstack.recipe.members import with_companions
 from qwenstack.recipe.schema import Mount, Recipe
 
@@ -104,8 +104,8 @@ def _listed_bytes(weights: Recipe) -> int:
         return 0
     if checkpoint := entry.checkpoints.get(weights.model):
         return checkpoint.bytes
-    files = entry.gguf[weights.model].files if weights.model in entry.gguf else {}
-    return sum(files[part].bytes for part in split_parts(weights.model_file or "") if part in files)
+    listed, file = entry.gguf.get(weights.model), weights.model_file or ""
+    return listed.size_of(file) if listed and file in listed.files else 0
 
 
 def _path_type(recipe: Recipe, mount: Mount) -> dict[str, str]:
