@@ -1,10 +1,9 @@
 """A small real embedder and a small real reranker: their publishers' weights, and GGUFs made from them."""
 
 import json
-import tempfile
 from pathlib import Path
 
-from tests.rig.cache import CACHE, making
+from tests.rig.cache import CACHE, made_once
 from tests.rig.model import downloaded, tensors_in
 
 REPOSITORIES = {"embed": "sentence-transformers/all-MiniLM-L6-v2", "rerank": "cross-encoder/ms-marco-MiniLM-L6-v2"}
@@ -16,13 +15,7 @@ def small_encoder(task: str) -> Path:
     """Its name does not tell its task."""
     name = REPOSITORIES[task].partition("/")[2]
     model = CACHE / "encoders" / f"{name}.gguf"
-    with making("encoders"):
-        if not model.exists():
-            model.parent.mkdir(exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-                _convert(downloaded(REPOSITORIES[task], _FILES), made := Path(scratch, model.name), task)
-                made.replace(model)
-    return model
+    return made_once(model, lambda draft: _convert(downloaded(REPOSITORIES[task], _FILES), draft, task))
 
 
 def _convert(source: Path, target: Path, task: str) -> None:

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from tests.rig.cache import CACHE, making
+from tests.rig.cache import CACHE, made_once, making
 from tests.rig.need import Unavailable
 
 _REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -24,13 +24,7 @@ def smaller_quant() -> Path:
 
 def _quantised(folder: str, quant: str) -> Path:
     model = CACHE / folder / f"SmolLM2-135M-Instruct-{quant}.gguf"
-    with making(folder):
-        if not model.exists():
-            model.parent.mkdir(exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-                _convert(small_checkpoint(), made := Path(scratch, model.name), quant)
-                made.replace(model)
-    return model
+    return made_once(model, lambda draft: _convert(small_checkpoint(), draft, quant))
 
 
 def small_checkpoint() -> Path:
