@@ -59,7 +59,7 @@ def test_without_a_gpu_it_is_that_release_for_the_cpu(checkpoint):
 
 
 def test_a_known_model_needs_no_network_for_that(monkeypatch):
-    monkeypatch.delattr("qwenstack.hub.api.listing")
+    monkeypatch.delattr("qwenstack.hub.api.page_of")
     assert picked(FLASH, "h200", "h200", "h200", "h200", ram=512).image == f"{VLLM}:v0.34.0"
 
 

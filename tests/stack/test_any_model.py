@@ -36,7 +36,7 @@ def picked(model, *gpus, ram=32, settings=(), flags=(), said=None, **wanted):
 
 @pytest.fixture
 def offline(monkeypatch):
-    monkeypatch.delattr("qwenstack.hub.api.listing")
+    monkeypatch.delattr("qwenstack.hub.api.page_of")
 
 
 @pytest.fixture
